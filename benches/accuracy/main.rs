@@ -1,0 +1,82 @@
+//! Results on public data, each beside its mark. `docs/accuracy.md` lists the files.
+//!
+//! ```text
+//! COVARY_DATA=folder cargo bench --all-features --bench accuracy -- [GROUP...]
+//! ```
+
+#[path = "../../tests/suite/common.rs"]
+#[allow(dead_code)]
+mod common;
+mod data;
+mod fit;
+mod gp;
+#[path = "../../tests/suite/trials.rs"]
+#[cfg_attr(test, allow(dead_code))]
+mod trials;
+
+use std::process::ExitCode;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+type Group = fn(&mut Marks) -> Outcome;
+
+const GROUPS: [(&str, Group); 2] = [("gp", gp::run), ("fit", fit::run)];
+
+/// Prints figures beside their marks, and counts the misses.
+#[derive(Default)]
+struct Marks {
+    missed: usize,
+}
+
+impl Marks {
+    fn check(&mut self, what: &str, figure: f64, mark: String, is_met: bool) {
+        self.missed += usize::from(!is_met);
+        println!("{what:<66} {figure:>11.4}  {mark:<20} {}", if is_met { "ok" } else { "MISSED" });
+    }
+
+    fn near(&mut self, what: &str, figure: f64, mark: f64, tolerance: f64) {
+        self.check(
+            what,
+            figure,
+            format!("{mark} ± {tolerance}"),
+            (figure - mark).abs() <= tolerance,
+        );
+    }
+
+    fn at_least(&mut self, what: &str, figure: f64, mark: f64) {
+        self.check(what, figure, format!("≥ {mark:.4}"), figure >= mark);
+    }
+
+    fn at_most(&mut self, what: &str, figure: f64, mark: f64) {
+        self.check(what, figure, format!("≤ {mark:.4}"), figure <= mark);
+    }
+}
+
+fn run() -> Outcome {
+    let names = GROUPS.map(|(name, _)| name);
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        return Err(format!("no group is named {unknown:?}; use any of {names:?}").into());
+    }
+    let mut marks = Marks::default();
+    for (name, group) in GROUPS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!("\n{name}");
+            group(&mut marks)?;
+        }
+    }
+    match marks.missed {
+        0 => Ok(()),
+        missed => Err(format!("marks missed: {missed}").into()),
+    }
+}
+
+fn main() -> ExitCode {
+    run().map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

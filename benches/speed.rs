@@ -1,0 +1,80 @@
+//! The main operations at three sizes, and the gradient for other kernels and many columns.
+
+use covary::prelude::*;
+use criterion::{BenchmarkId, Criterion, SamplingMode, criterion_group, criterion_main};
+use nalgebra::{DMatrix, DVector};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use std::hint::black_box;
+
+fn points(count: usize, columns: usize, seed: u64) -> DMatrix<f64> {
+    let mut rng = StdRng::seed_from_u64(seed);
+    DMatrix::from_fn(count, columns, |_, _| rng.random_range(-1.7..1.7))
+}
+
+fn data(count: usize, columns: usize) -> (DMatrix<f64>, DVector<f64>) {
+    let x = points(count, columns, 0);
+    let y =
+        x.map(f64::sin).column_mean().map(|mean| (3.0 * mean).sin()) + points(count, 1, 1) * 0.2;
+    (x, y)
+}
+
+fn model(kernel: impl Kernel) -> Gp {
+    Gp::new(kernel).with_noise_variance(0.1).with_mean(Param::fixed(0.0))
+}
+
+fn operations(criterion: &mut Criterion) {
+    let (gp, queries) = (model(Rbf::ard([2.0; 8])), points(1000, 8, 2));
+    for n in [100, 1000, 4000] {
+        let (x, y) = data(n, 8);
+        let posterior = gp.condition(&x, &y).unwrap();
+        let mut rng = StdRng::seed_from_u64(3);
+        let mut bench = |name: &str, work: &mut dyn FnMut()| {
+            let mut group = criterion.benchmark_group(name);
+            group.sample_size(10).sampling_mode(SamplingMode::Flat);
+            group
+                .bench_function(BenchmarkId::from_parameter(n), |bencher| bencher.iter(&mut *work));
+        };
+        bench("kernel_matrix", &mut || drop(black_box(gp.kernel().matrix(&x, &x).unwrap())));
+        bench("condition", &mut || drop(black_box(gp.condition(&x, &y).unwrap())));
+        bench("gradient", &mut || drop(black_box(gradient(&gp, &x, &y))));
+        bench("predict", &mut || drop(black_box(posterior.predict(&queries).unwrap())));
+        bench("predict_at", &mut || _ = black_box(posterior.predict_at(&[0.1; 8]).unwrap()));
+        bench("sample", &mut || drop(black_box(posterior.sample(&queries, 10, &mut rng).unwrap())));
+        bench("fit_local", &mut || {
+            drop(black_box(gp.fit_with(&x, &y, FitOptions::local()).unwrap()))
+        });
+        bench("fit", &mut || drop(black_box(gp.fit(&x, &y).unwrap())));
+    }
+}
+
+/// The likelihood and its gradient, from scratch.
+fn gradient(gp: &Gp, x: &DMatrix<f64>, y: &DVector<f64>) -> DVector<f64> {
+    gp.condition(x, y).unwrap().log_marginal_likelihood_gradient().unwrap()
+}
+
+fn kernels(criterion: &mut Criterion) {
+    let mauna_loa = Rbf::new(3.0)
+        + Periodic::new(0.08) * Rbf::new(4.0)
+        + RationalQuadratic::new(0.1)
+        + Rbf::new(0.01);
+    let cases = [
+        ("rbf", 8, Rbf::ard([2.0; 8]).boxed()),
+        ("matern", 8, Matern::ard([2.0; 8]).boxed()),
+        ("periodic", 8, Periodic::new(5.0).boxed()),
+        ("rbf", 100, Rbf::ard([7.0; 100]).boxed()),
+        ("rbf", 1, Rbf::new(0.5).boxed()),
+        ("matern", 1, Matern::new(0.5).boxed()),
+        ("periodic", 1, Periodic::new(0.5).boxed()),
+        ("mauna_loa", 1, mauna_loa),
+    ];
+    let mut group = criterion.benchmark_group("kernel_gradient");
+    for (name, columns, kernel) in cases {
+        let (gp, (x, y)) = (model(kernel), data(1000, columns));
+        group.bench_function(BenchmarkId::new(name, columns), |bencher| {
+            bencher.iter(|| gradient(&gp, &x, &y))
+        });
+    }
+}
+
+criterion_group!(benches, operations, kernels);
+criterion_main!(benches);

@@ -1,0 +1,32 @@
+//! The forms in which points and targets can be passed.
+//!
+//! Users' arrays become checked points and targets here, and nowhere else.
+
+mod inputs;
+mod observations;
+mod point;
+mod points;
+mod targets;
+
+pub use inputs::{Inputs, Rows};
+pub use point::{Number, Point};
+pub use points::Points;
+pub use targets::{Outputs, Targets};
+
+pub(crate) use inputs::{ensure_columns, read_points};
+pub(crate) use observations::Observations;
+pub(crate) use point::read_point;
+pub(crate) use targets::read_targets;
+
+use crate::{Error, Result};
+
+fn finite(what: &'static str, row: usize, column: usize, value: f64) -> Result<f64> {
+    if value.is_finite() {
+        return Ok(value);
+    }
+    let advice = match what {
+        "y" if value.is_nan() => "drop the row, or pass `Targets::new(&y).skip_missing()`",
+        _ => "drop the row or fill in a finite value",
+    };
+    Err(Error::NotFinite { what, row, column, value, advice })
+}

@@ -1,0 +1,123 @@
+//! Single numbers and single points.
+
+use crate::{Error, Result};
+use nalgebra::{Dim, Matrix, RawStorage};
+
+/// A number that converts to `f64`: a float, or an integer of any width.
+///
+/// An integer that `f64` cannot hold exactly, such as a timestamp in nanoseconds, is an error.
+pub trait Number: Copy + sealed::Number {}
+
+/// One point: a slice, array, `Vec` or nalgebra vector of [`Number`]s, or a bare number for a
+/// point on a line.
+pub trait Point: sealed::Point {}
+
+impl<T: Copy + sealed::Number> Number for T {}
+impl<T: sealed::Point + ?Sized> Point for T {}
+
+mod sealed {
+    pub trait Number {
+        fn exact(self) -> Option<f64>;
+    }
+
+    pub trait Point {
+        fn columns(&self) -> usize;
+        fn coordinate(&self, column: usize) -> Option<f64>;
+
+        /// False for a matrix with several rows and several columns.
+        fn is_one_point(&self) -> bool {
+            true
+        }
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty),* => |$value:ident| $exact:expr) => {$(
+        impl sealed::Number for $type {
+            fn exact(self) -> Option<f64> {
+                let $value = self;
+                $exact
+            }
+        }
+
+        impl sealed::Point for $type {
+            fn columns(&self) -> usize {
+                1
+            }
+
+            fn coordinate(&self, _: usize) -> Option<f64> {
+                sealed::Number::exact(*self)
+            }
+        }
+    )*};
+}
+
+numbers!(f64, f32, i8, i16, i32, u8, u16, u32 => |value| Some(f64::from(value)));
+numbers!(u64, u128, usize => |value| fits_mantissa(value as u128).then_some(value as f64));
+numbers!(i64, i128, isize => |value| fits_mantissa(value.unsigned_abs() as u128).then_some(value as f64));
+
+fn fits_mantissa(magnitude: u128) -> bool {
+    magnitude.leading_zeros() + magnitude.trailing_zeros() + f64::MANTISSA_DIGITS >= u128::BITS
+}
+
+macro_rules! sequences {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        impl<T: Number, $($generics)*> sealed::Point for $type {
+            fn columns(&self) -> usize {
+                self.len()
+            }
+
+            fn coordinate(&self, column: usize) -> Option<f64> {
+                self[column].exact()
+            }
+        }
+    )*};
+}
+
+sequences!([] [T], [] Vec<T>, [const D: usize] [T; D]);
+
+impl<T: Number, R: Dim, C: Dim, S: RawStorage<T, R, C>> sealed::Point for Matrix<T, R, C, S> {
+    fn columns(&self) -> usize {
+        self.len()
+    }
+
+    fn coordinate(&self, column: usize) -> Option<f64> {
+        self[column].exact()
+    }
+
+    fn is_one_point(&self) -> bool {
+        self.nrows() == 1 || self.ncols() == 1
+    }
+}
+
+impl<P: Point + ?Sized> sealed::Point for &P {
+    fn columns(&self) -> usize {
+        (**self).columns()
+    }
+
+    fn coordinate(&self, column: usize) -> Option<f64> {
+        (**self).coordinate(column)
+    }
+
+    fn is_one_point(&self) -> bool {
+        (**self).is_one_point()
+    }
+}
+
+pub(super) fn ensure_one_point(point: &(impl Point + ?Sized), what: &'static str) -> Result<()> {
+    if point.columns() > 0 && point.is_one_point() {
+        return Ok(());
+    }
+    Err(Error::argument(what, "a point must be one row of at least one number"))
+}
+
+/// Checks one query and copies it to `coordinates`, which has its length.
+pub(crate) fn read_point(point: &(impl Point + ?Sized), coordinates: &mut [f64]) -> Result<()> {
+    let (what, row) = ("the query", 0);
+    ensure_one_point(point, what)?;
+    for (column, coordinate) in coordinates.iter_mut().enumerate() {
+        let value = point.coordinate(column).ok_or(Error::Inexact { what, row, column })?;
+        *coordinate = super::finite(what, row, column, value)?;
+    }
+    Ok(())
+}

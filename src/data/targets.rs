@@ -1,0 +1,143 @@
+//! Targets, with their known noise and missing values.
+
+use super::inputs::Inputs;
+use crate::{Error, Result};
+
+/// Targets, passed by reference: any one-column [`Inputs`], or [`Targets`].
+pub trait Outputs: sealed::Outputs {}
+
+impl<T: sealed::Outputs + ?Sized> Outputs for T {}
+
+mod sealed {
+    pub trait Outputs {
+        fn to_targets(&self) -> super::Targets;
+    }
+}
+
+impl<T: Inputs + ?Sized> sealed::Outputs for T {
+    fn to_targets(&self) -> Targets {
+        Targets::new(self)
+    }
+}
+
+impl sealed::Outputs for Targets {
+    fn to_targets(&self) -> Targets {
+        self.clone()
+    }
+}
+
+impl sealed::Outputs for &Targets {
+    fn to_targets(&self) -> Targets {
+        (*self).clone()
+    }
+}
+
+/// Targets that have noise of a known size, or gaps.
+///
+/// Known noise is added to the model's own, and applies to these rows alone: it is never reused
+/// for a query. Faults are reported by the call that uses the targets.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let y = Targets::new(&[1.0, f64::NAN, 0.5]).with_noise_std_devs(&[0.1, 0.1, 0.3]).skip_missing();
+/// let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0, 1.0, 2.0], &y)?;
+/// assert_eq!(posterior.targets().len(), 2);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Targets {
+    values: Result<Vec<f64>>,
+    noise: Option<Noise>,
+    skip_missing: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Noise {
+    values: Result<Vec<f64>>,
+    is_std_dev: bool,
+}
+
+const NOISE: &str = "the known noise";
+
+impl Targets {
+    /// A copy of `y`, with no known noise.
+    pub fn new(y: &(impl Inputs + ?Sized)) -> Self {
+        Self { values: read_column(y, "y"), noise: None, skip_missing: false }
+    }
+
+    /// Sets each target's known noise variance.
+    #[must_use]
+    pub fn with_noise_variances(self, variances: &(impl Inputs + ?Sized)) -> Self {
+        let noise = Noise { values: read_column(variances, NOISE), is_std_dev: false };
+        Self { noise: Some(noise), ..self }
+    }
+
+    /// Sets each target's known noise as a standard deviation, such as an error bar.
+    #[must_use]
+    pub fn with_noise_std_devs(self, std_devs: &(impl Inputs + ?Sized)) -> Self {
+        let noise = Noise { values: read_column(std_devs, NOISE), is_std_dev: true };
+        Self { noise: Some(noise), ..self }
+    }
+
+    /// Drops the rows whose target is NaN, whatever else they hold. Errors and warnings still
+    /// count rows as they were given.
+    #[must_use]
+    pub fn skip_missing(self) -> Self {
+        Self { skip_missing: true, ..self }
+    }
+}
+
+fn read_column(values: &(impl Inputs + ?Sized), what: &'static str) -> Result<Vec<f64>> {
+    let matrix = values.to_matrix(what)?;
+    match matrix.ncols() {
+        0 | 1 => Ok(matrix.data.into()),
+        columns => Err(Error::argument(
+            what,
+            format!("it has {columns} columns; give one number for each row"),
+        )),
+    }
+}
+
+/// The targets that are kept, all finite.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CheckedTargets {
+    pub values: Vec<f64>,
+    pub noise_variances: Vec<f64>,
+    /// Where each stood among the rows given.
+    pub rows: Vec<usize>,
+}
+
+/// Checks that there is a target for each of `expected` points.
+pub(crate) fn read_targets(y: &(impl Outputs + ?Sized), expected: usize) -> Result<CheckedTargets> {
+    check(y.to_targets(), expected)
+}
+
+fn check(targets: Targets, expected: usize) -> Result<CheckedTargets> {
+    let of_length = |what, values: Vec<f64>| match values.len() {
+        found if found == expected => Ok(values),
+        found => Err(Error::Mismatch { what, expected, found, advice: "give one for each point" }),
+    };
+    let values = of_length("targets", targets.values?)?;
+    let (noise, is_std_dev) = match targets.noise {
+        Some(noise) => (of_length("known noise values", noise.values?)?, noise.is_std_dev),
+        None => (vec![0.0; expected], false),
+    };
+    let mut checked = CheckedTargets::default();
+    for (row, (value, noise)) in values.into_iter().zip(noise).enumerate() {
+        if targets.skip_missing && value.is_nan() {
+            continue;
+        }
+        if noise < 0.0 {
+            return Err(Error::argument(
+                "known noise",
+                format!("row {row} has {noise}, but noise cannot be negative"),
+            ));
+        }
+        let variance = if is_std_dev { noise * noise } else { noise };
+        checked.values.push(super::finite("y", row, 0, value)?);
+        checked.noise_variances.push(super::finite("the known noise variance", row, 0, variance)?);
+        checked.rows.push(row);
+    }
+    Ok(checked)
+}

@@ -1,0 +1,99 @@
+//! The search for hyperparameters, its options and its report.
+//!
+//! [`Gp::fit`](crate::Gp::fit) maximises the log marginal likelihood plus the log priors. It never
+//! rescales the data. It scales the search, from each parameter's [`Kind`](crate::Kind), so that a
+//! change of units changes the answer by that change and no more.
+//!
+//! 1. It draws starts from the data: length scales from the points' spacing to their span, periods
+//!    from a periodogram, variances from the targets' spread.
+//! 2. It races them, on a subset if there are many rows, and drops those that fall behind or join
+//!    another. The values as written are one more start.
+//! 3. It tries moves away from the winner, such as half or twice a period, while they pay.
+//!
+//! Each start climbs by trust-region Newton steps, with the average information matrix as its
+//! curvature. The same call gives the same result, on any number of threads.
+
+mod amplitudes;
+mod diagnose;
+mod global;
+mod model;
+mod options;
+mod order;
+mod periodogram;
+mod race;
+mod redundancy;
+mod report;
+mod scales;
+mod space;
+mod starts;
+mod subset;
+mod summary;
+mod warning;
+
+pub use options::{FitOptions, Progress};
+pub use report::{Finding, FitReport, Optimum, Stop};
+pub use warning::Warning;
+
+pub(crate) use model::{Model, Request};
+pub(crate) use summary::Summary;
+
+use crate::optimize::State;
+use crate::{Error, Result};
+use race::Race;
+use space::Space;
+
+/// A value for each of a model's parameters, and how they were found.
+pub(crate) struct Found {
+    pub values: Vec<f64>,
+    pub report: FitReport,
+}
+
+/// Finds the model's best parameters.
+///
+/// If the objective has no value at any start, this gives a start, at which the model can say why.
+pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Found> {
+    options.check()?;
+    if model.data().len() == 0 {
+        return Err(Error::argument(
+            "data",
+            "there are no points to fit; `condition` on none gives the prior",
+        ));
+    }
+    let space = Space::new(model)?;
+    let mut race = Race::new(&space, options);
+    let searches = if options.is_local {
+        let mut searches = race.enter(model, vec![starts::written(&space)])?;
+        race.finish(model, &mut searches)?;
+        searches
+    } else {
+        global::search(model, &space, &mut race)?
+    };
+
+    let best = searches.first();
+    let stop = race.interruption().unwrap_or(match best.map(|search| search.state()) {
+        Some(State::Converged) => Stop::Converged,
+        Some(State::Climbing) => Stop::EvaluationLimit,
+        Some(State::Stalled) | None => Stop::Stalled,
+    });
+    let optimum = |search: &crate::optimize::Search| {
+        let (values, _) = order::restore(&space, search);
+        Optimum::new(search.value(), space.log_prior(&values), values)
+    };
+    let optima =
+        searches.iter().filter(|search| search.state() == State::Converged).map(optimum).collect();
+    let (values, curvature) = best.map(|best| order::restore(&space, best)).unzip();
+    let fallback =
+        || if options.is_local { starts::written(&space) } else { starts::central(&space) };
+    let values = values.unwrap_or_else(|| space.values(&fallback()));
+    let (estimates, warnings) = diagnose::diagnose(&space, &values, curvature.as_ref(), stop);
+    let report = FitReport {
+        stop,
+        evaluations: race.evaluations(),
+        starts: race.starts(),
+        log_prior: space.log_prior(&values),
+        optima,
+        estimates,
+        warnings,
+    };
+    Ok(Found { values, report })
+}

@@ -1,0 +1,147 @@
+//! How far to search, and how to watch.
+
+use crate::{Error, Result};
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+type Callback<'a> = Arc<Mutex<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>>;
+
+/// Options for [`Gp::fit_with`](crate::Gp::fit_with). The default is what
+/// [`Gp::fit`](crate::Gp::fit) does.
+///
+/// A fit that a limit or the callback cuts short still gives the best model that it found, with a
+/// warning in its report.
+///
+/// ```
+/// use covary::prelude::*;
+/// use std::time::Duration;
+///
+/// let options = FitOptions::default().with_max_starts(4).with_time_limit(Duration::from_secs(10));
+/// let posterior = Gp::new(Rbf::new(1.0)).fit_with(&[0.0, 1.0, 2.0, 3.0], &[0.0, 0.8, 0.9, 0.1], options)?;
+/// assert!(posterior.fit_report().unwrap().starts() <= 4);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct FitOptions<'a> {
+    pub(super) is_local: bool,
+    pub(super) max_starts: Option<usize>,
+    pub(super) max_evaluations: Option<usize>,
+    pub(super) time_limit: Option<Duration>,
+    progress: Option<Callback<'a>>,
+}
+
+impl<'a> FitOptions<'a> {
+    /// One search, from the values as written. A value that was never set starts from the data, as
+    /// does a variance of 0.
+    ///
+    /// Use it when those values are known to be good, such as from an earlier fit.
+    pub fn local() -> Self {
+        Self { is_local: true, ..Self::default() }
+    }
+
+    /// Begins at most this many local searches. The first start comes from the data, and the
+    /// second is the values as written.
+    #[must_use]
+    pub fn with_max_starts(self, starts: usize) -> Self {
+        Self { max_starts: Some(starts), ..self }
+    }
+
+    /// Evaluates the likelihood at most this many times, on all the rows or on a subset.
+    #[must_use]
+    pub fn with_max_evaluations(self, evaluations: usize) -> Self {
+        Self { max_evaluations: Some(evaluations), ..self }
+    }
+
+    /// Begins no evaluation after this long, except the first. Those under way finish, and the
+    /// model is then conditioned. This is the one option whose result can differ from run to run.
+    #[must_use]
+    pub fn with_time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Calls `callback` on the caller's thread after each evaluation. `ControlFlow::Break` stops
+    /// the fit, which keeps the best so far.
+    #[must_use]
+    pub fn with_progress(
+        self,
+        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        Self { progress: Some(Arc::new(Mutex::new(callback))), ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        match (self.max_starts, self.max_evaluations) {
+            (Some(0), _) => Err(Error::argument("limit on starts", "it is 0; allow at least 1")),
+            (_, Some(0)) => {
+                Err(Error::argument("limit on evaluations", "it is 0; allow at least 1"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn tell(&self, progress: &Progress) -> ControlFlow<()> {
+        match &self.progress {
+            Some(callback) => callback.lock().unwrap_or_else(PoisonError::into_inner)(progress),
+            None => ControlFlow::Continue(()),
+        }
+    }
+}
+
+impl fmt::Debug for FitOptions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FitOptions")
+            .field("is_local", &self.is_local)
+            .field("max_starts", &self.max_starts)
+            .field("max_evaluations", &self.max_evaluations)
+            .field("time_limit", &self.time_limit)
+            .finish_non_exhaustive()
+    }
+}
+
+/// How far a fit has come.
+///
+/// ```
+/// use covary::{fit::Stop, prelude::*};
+/// use std::ops::ControlFlow;
+///
+/// let options = FitOptions::default().with_progress(|progress| {
+///     println!("{:.0}%: {:?}", 100.0 * progress.fraction(), progress.best());
+///     if progress.evaluations() < 10 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+/// });
+/// let posterior = Gp::new(Rbf::new(1.0)).fit_with(&[0.0, 1.0, 2.0, 3.0], &[0.0, 0.8, 0.9, 0.1], options)?;
+/// assert_eq!(posterior.fit_report().unwrap().stop(), Stop::Cancelled);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub(super) evaluations: usize,
+    pub(super) fraction: f64,
+    pub(super) best: Option<f64>,
+    pub(super) elapsed: Duration,
+}
+
+impl Progress {
+    /// The evaluations so far.
+    pub fn evaluations(&self) -> usize {
+        self.evaluations
+    }
+
+    /// A rough share of the work that is done, from 0 to 1. It never falls, and an easy fit ends
+    /// well before it reaches 1.
+    pub fn fraction(&self) -> f64 {
+        self.fraction
+    }
+
+    /// The highest log marginal likelihood plus log prior so far, or `None` while the search has
+    /// seen only a subset of the rows.
+    pub fn best(&self) -> Option<f64> {
+        self.best
+    }
+
+    /// The time since the search began.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+}

@@ -1,0 +1,162 @@
+//! Candidate periods, from a least-squares periodogram that works on irregular points.
+
+use crate::linalg::elementary::{cos_pi, sin_pi};
+use crate::linalg::{blocks, parallel, vector};
+
+/// Frequencies for each width of a peak.
+const OVERSAMPLING: f64 = 5.0;
+/// How far to look past the Nyquist frequency of the typical gap. Irregular points have no
+/// aliases, so a period below their spacing can be real.
+const BEYOND_NYQUIST: f64 = 4.0;
+const PEAKS: usize = 6;
+
+pub(super) struct Spectrum {
+    /// Likely periods with their power, which runs from 0 to 1, strongest first.
+    pub peaks: Vec<(f64, f64)>,
+    /// The step of the grid that the points lie on or near, if they do.
+    grid: Option<f64>,
+}
+
+impl Spectrum {
+    /// `x` must not be constant. `spacing` is its typical gap.
+    pub fn new(x: &[f64], y: &[f64], spacing: f64) -> Self {
+        let mut pairs: Vec<(f64, f64)> = x.iter().copied().zip(y.iter().copied()).collect();
+        pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (n, first) = (pairs.len(), pairs[0]);
+        let span = pairs[n - 1].0 - first.0;
+        // Times run from 0 to 1, so a frequency is a number of cycles in the span.
+        let (times, y): (Vec<f64>, Vec<f64>) =
+            pairs.iter().map(|(x, y)| ((x - first.0) / span, y - first.1)).unzip();
+        // A trend leaks into every frequency, so one series keeps only what is faster than it.
+        let series = [residuals(&times, &y, n), residuals(&times, &y, (n / 16).max(4))];
+
+        let wanted = OVERSAMPLING * BEYOND_NYQUIST * 0.5 * span / spacing;
+        let affordable = (2e7 / n as f64).max(OVERSAMPLING * 1.1 * n as f64);
+        let count = wanted.min(affordable) as usize;
+        let frequency = |index: usize| (index + 3) as f64 / OVERSAMPLING;
+        let flops = 200.0 * count as f64 * n as f64;
+        let powers = parallel::map(blocks(0..count, 256), flops, |indices| {
+            let mut waves = [times.clone(), times.clone()];
+            indices
+                .map(|index| Powers::at(frequency(index), &times, &series, &mut waves))
+                .collect::<Vec<_>>()
+        });
+        let powers: Vec<Powers> = powers.into_iter().flatten().collect();
+
+        // Points on a grid are all in phase at its frequency. Past half of that lie only aliases.
+        let beyond_lobe = |&(index, _): &(f64, f64)| index / OVERSAMPLING > 0.4 * span / spacing;
+        let in_phase = peaks(&powers, |powers| powers.window)
+            .into_iter()
+            .filter(beyond_lobe)
+            .find(|&(_, window)| window > 0.7);
+        let grid_frequency = in_phase.map(|(index, _)| (index + 3.0) / OVERSAMPLING);
+        let end =
+            grid_frequency.map_or(count, |grid| count.min((0.5 * grid * OVERSAMPLING) as usize));
+
+        let mut found: Vec<(f64, f64)> = Vec::new();
+        let ranked = [0, 1].map(|which| {
+            let mut ranked = peaks(&powers[..end], |powers| powers.explained[which]);
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            ranked
+        });
+        for &(index, power) in
+            (0..PEAKS).flat_map(|rank| ranked.iter().filter_map(move |ranked| ranked.get(rank)))
+        {
+            let cycles = (index + 3.0) / OVERSAMPLING;
+            if found.iter().all(|(period, _)| (span / period - cycles).abs() > 0.5) {
+                found.push((span / cycles, power));
+            }
+        }
+        found.truncate(PEAKS);
+        Self { peaks: found, grid: grid_frequency.map(|cycles| grid_step(&times, cycles) * span) }
+    }
+
+    /// The longest period that looks the same as `period` on these points.
+    pub fn longest_alias(&self, period: f64) -> f64 {
+        match self.grid {
+            Some(step) if period < 2.0 * step => {
+                step / (step / period - (step / period).round()).abs()
+            }
+            _ => period,
+        }
+    }
+}
+
+/// The step that best fits times which lie near a grid of about `cycles` steps.
+fn grid_step(times: &[f64], cycles: f64) -> f64 {
+    let steps: f64 = times.windows(2).map(|pair| ((pair[1] - pair[0]) * cycles).round()).sum();
+    if (steps - cycles).abs() < 0.5 { steps.recip() } else { cycles.recip() }
+}
+
+/// What a sinusoid of one frequency makes of the data.
+struct Powers {
+    /// The share of each series' sum of squares that it explains.
+    explained: [f64; 2],
+    /// How nearly the points are all in phase, from 0 to 1.
+    window: f64,
+}
+
+impl Powers {
+    /// Regresses each series, which has mean 0 and norm 1, on a constant, a cosine and a sine.
+    fn at(
+        frequency: f64,
+        times: &[f64],
+        series: &[Vec<f64>; 2],
+        [cos, sin]: &mut [Vec<f64>; 2],
+    ) -> Self {
+        vector::zip_map(
+            cos,
+            times,
+            #[inline(always)]
+            move |_, time| cos_pi(2.0 * frequency * time),
+        );
+        vector::zip_map(
+            sin,
+            times,
+            #[inline(always)]
+            move |_, time| sin_pi(2.0 * frequency * time),
+        );
+        let n = times.len() as f64;
+        let (cos_sum, sin_sum) = (vector::sum(cos), vector::sum(sin));
+        // The ridge keeps the fit finite where a wave vanishes at every point.
+        let cos_squares = vector::dot(cos, cos);
+        let cc = cos_squares - cos_sum * cos_sum / n + 1e-3 * n;
+        let ss = (n - cos_squares) - sin_sum * sin_sum / n + 1e-3 * n;
+        let cs = vector::dot(cos, sin) - cos_sum * sin_sum / n;
+        let explained = series.each_ref().map(|y| {
+            let (yc, ys) = (vector::dot(y, cos), vector::dot(y, sin));
+            (ss * yc * yc - 2.0 * cs * yc * ys + cc * ys * ys) / (cc * ss - cs * cs)
+        });
+        Self { explained, window: cos_sum.hypot(sin_sum) / n }
+    }
+}
+
+/// The local maxima in order, each at the fractional index where a parabola puts it.
+fn peaks(powers: &[Powers], height: impl Fn(&Powers) -> f64) -> Vec<(f64, f64)> {
+    let peak = |(index, three): (usize, &[Powers])| {
+        let (before, top, after) = (height(&three[0]), height(&three[1]), height(&three[2]));
+        let offset = 0.5 * (before - after) / (before - 2.0 * top + after);
+        (top > before && top >= after).then_some(((index + 1) as f64 + offset, top))
+    };
+    powers.windows(3).enumerate().filter_map(peak).collect()
+}
+
+/// Each y less the straight line through the `reach` points on either side, with mean 0 and norm 1.
+fn residuals(times: &[f64], y: &[f64], reach: usize) -> Vec<f64> {
+    let mut residuals: Vec<f64> = (0..y.len())
+        .map(|i| {
+            let near = i.saturating_sub(reach)..y.len().min(i + reach + 1);
+            let (t, count) = (&times[near.clone()], near.len() as f64);
+            let (t_mean, y_mean) = (vector::sum(t) / count, vector::sum(&y[near.clone()]) / count);
+            let moments = t.iter().zip(&y[near]).map(|(t, y)| (t - t_mean, y - y_mean));
+            let (tt, ty) =
+                moments.fold((f64::MIN_POSITIVE, 0.0), |(tt, ty), (t, y)| (tt + t * t, ty + t * y));
+            y[i] - y_mean - ty / tt * (times[i] - t_mean)
+        })
+        .collect();
+    let mean = vector::sum(&residuals) / y.len() as f64;
+    residuals.iter_mut().for_each(|residual| *residual -= mean);
+    let norm = vector::dot(&residuals, &residuals).sqrt().max(f64::MIN_POSITIVE);
+    residuals.iter_mut().for_each(|residual| *residual /= norm);
+    residuals
+}

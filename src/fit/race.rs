@@ -1,0 +1,191 @@
+//! Advances many local searches together, within the user's limits.
+
+use super::model::Model;
+use super::space::Space;
+use super::{FitOptions, Progress, Stop};
+use crate::Result;
+use crate::kernels::FLOPS_PER_ENTRY;
+use crate::linalg::parallel;
+use crate::optimize::{Evaluation, Search, State};
+use nalgebra::DVector;
+use std::time::Instant;
+
+/// The most evaluations that one search may take.
+const MOST_STEPS: usize = 500;
+
+/// The operations in one evaluation on `n` rows.
+pub(super) fn cost(n: usize) -> f64 {
+    let n = n as f64;
+    n * n * (n + 4.0 * FLOPS_PER_ENTRY) + 1e6
+}
+
+pub(super) struct Race<'a, 'o> {
+    space: &'a Space<'a>,
+    options: &'a FitOptions<'o>,
+    began: Instant,
+    starts: usize,
+    progress: Progress,
+    /// The operations so far, and the number that the progress bar stands for.
+    spent: f64,
+    expected: f64,
+    interruption: Option<Stop>,
+}
+
+impl<'a, 'o> Race<'a, 'o> {
+    pub fn new(space: &'a Space<'a>, options: &'a FitOptions<'o>) -> Self {
+        let progress =
+            Progress { evaluations: 0, fraction: 0.0, best: None, elapsed: Default::default() };
+        let expected = 20.0 * cost(space.data.len());
+        Self {
+            space,
+            options,
+            began: Instant::now(),
+            starts: 0,
+            progress,
+            spent: 0.0,
+            expected,
+            interruption: None,
+        }
+    }
+
+    pub fn expect(&mut self, operations: f64) {
+        self.expected = operations;
+    }
+
+    pub fn spent(&self) -> f64 {
+        self.spent
+    }
+
+    pub fn evaluations(&self) -> usize {
+        self.progress.evaluations
+    }
+
+    pub fn starts(&self) -> usize {
+        self.starts
+    }
+
+    pub fn starts_left(&self) -> usize {
+        self.options.max_starts.unwrap_or(usize::MAX) - self.starts
+    }
+
+    pub fn evaluations_left(&self) -> usize {
+        self.options.max_evaluations.unwrap_or(usize::MAX) - self.evaluations()
+    }
+
+    /// What cut the race short, if anything did. After that, nothing more is evaluated.
+    pub fn interruption(&self) -> Option<Stop> {
+        self.interruption
+    }
+
+    /// Begins a search at each new start that the limits allow and that has a value.
+    pub fn enter(
+        &mut self,
+        model: &impl Model,
+        mut starts: Vec<DVector<f64>>,
+    ) -> Result<Vec<Search>> {
+        starts.truncate(self.starts_left());
+        let before = self.evaluations();
+        let searches = self.resume(model, starts)?;
+        self.starts += self.evaluations() - before;
+        Ok(searches)
+    }
+
+    /// Carries searches on from these points, on other rows than before.
+    pub fn resume(&mut self, model: &impl Model, points: Vec<DVector<f64>>) -> Result<Vec<Search>> {
+        let trials: Vec<_> = points.into_iter().map(|point| (point, f64::NEG_INFINITY)).collect();
+        let evaluations = self.evaluate(model, &trials)?;
+        let begin = |((point, _), evaluation): ((DVector<f64>, f64), Option<Evaluation>)| {
+            let bounds = self.space.bounds(&point);
+            Search::new(point, evaluation?, bounds)
+        };
+        Ok(trials.into_iter().zip(evaluations).filter_map(begin).collect())
+    }
+
+    /// Takes one step in each search that is still climbing, and says whether any was.
+    pub fn step(&mut self, model: &impl Model, searches: &mut [Search]) -> Result<bool> {
+        let is_active =
+            |search: &&mut Search| search.state() == State::Climbing && search.steps() < MOST_STEPS;
+        let active: Vec<&mut Search> = searches.iter_mut().filter(is_active).collect();
+        let trials: Vec<_> = active.iter().map(|search| (search.trial(), search.value())).collect();
+        let evaluations = self.evaluate(model, &trials)?;
+        let has_moved = !evaluations.is_empty();
+        active
+            .into_iter()
+            .zip(evaluations)
+            .for_each(|(search, evaluation)| search.advance(evaluation));
+        Ok(has_moved)
+    }
+
+    /// Takes each search to its end.
+    pub fn finish(&mut self, model: &impl Model, searches: &mut [Search]) -> Result<()> {
+        while self.step(model, searches)? {}
+        Ok(())
+    }
+
+    /// Evaluates trials, each with the value that it has to beat, until the race is interrupted.
+    ///
+    /// Several may run at once, but they are counted and reported one by one, and any after an
+    /// interruption are discarded. So the number of threads leaves no trace.
+    fn evaluate(
+        &mut self,
+        model: &impl Model,
+        trials: &[(DVector<f64>, f64)],
+    ) -> Result<Vec<Option<Evaluation>>> {
+        let (space, n) = (self.space, model.data().len());
+        let mut evaluations = Vec::new();
+        while evaluations.len() < trials.len() && self.may_continue() {
+            let rest = &trials[evaluations.len()..];
+            let threads = parallel::threads(cost(n) * rest.len() as f64);
+            // A large evaluation keeps every thread busy by itself.
+            let together = match n {
+                ..=200 => 16 * threads,
+                ..=1500 if rest.len() >= threads => threads,
+                _ => 1,
+            };
+            let together = if threads > model.most_at_once() { 1 } else { together };
+            let batch = &rest[..together.min(rest.len()).min(self.evaluations_left())];
+            let flops = cost(n) * batch.len() as f64;
+            for evaluation in parallel::map(batch, flops, |(point, to_beat)| {
+                space.evaluate(model, point, *to_beat)
+            }) {
+                if self.interruption.is_none() {
+                    let evaluation = evaluation?;
+                    self.record(n, evaluation.as_ref());
+                    evaluations.push(evaluation);
+                }
+            }
+        }
+        Ok(evaluations)
+    }
+
+    fn may_continue(&mut self) -> bool {
+        let is_late = self.evaluations() > 0
+            && self.options.time_limit.is_some_and(|limit| self.began.elapsed() >= limit);
+        let limit = (self.evaluations_left() == 0)
+            .then_some(Stop::EvaluationLimit)
+            .or(is_late.then_some(Stop::TimeLimit));
+        self.interruption = self.interruption.or(limit);
+        self.interruption.is_none()
+    }
+
+    fn record(&mut self, n: usize, evaluation: Option<&Evaluation>) {
+        self.spent += cost(n);
+        let progress = &mut self.progress;
+        progress.evaluations += 1;
+        progress.elapsed = self.began.elapsed();
+        let of_evaluations = self
+            .options
+            .max_evaluations
+            .map_or(0.0, |most| progress.evaluations as f64 / most as f64);
+        let of_time =
+            self.options.time_limit.map_or(0.0, |limit| progress.elapsed.div_duration_f64(limit));
+        progress.fraction =
+            (self.spent / self.expected).tanh().max(of_evaluations).max(of_time).min(1.0);
+        if let Some(&Evaluation { value, .. }) = evaluation.filter(|_| n == self.space.data.len()) {
+            progress.best = Some(progress.best.map_or(value, |best| best.max(value)));
+        }
+        if self.options.tell(progress).is_break() {
+            self.interruption = Some(Stop::Cancelled);
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! What a fit says about itself.
+
+use super::Warning;
+use std::fmt;
+
+/// How a fit went: why it stopped, what else it found, and how well each parameter is known.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 4.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| x.sin() + 0.1 * (1e3 * x * x).sin()).collect();
+/// let posterior = Gp::new(Rbf::new(1.0)).fit(&x, &y)?;
+///
+/// let report = posterior.fit_report().unwrap();
+/// assert!(report.converged() && report.warnings().is_empty());
+/// assert!(report.standard_error("rbf.length_scale").unwrap() < 1.0);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct FitReport {
+    pub(super) stop: Stop,
+    pub(super) evaluations: usize,
+    pub(super) starts: usize,
+    pub(super) log_prior: f64,
+    pub(super) optima: Vec<Optimum>,
+    /// One for each parameter.
+    pub(super) estimates: Vec<Estimate>,
+    pub(super) warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Estimate {
+    pub name: String,
+    pub standard_error: Option<f64>,
+    pub finding: Option<Finding>,
+}
+
+impl FitReport {
+    /// Whether the search ran its course and ended at an optimum.
+    pub fn converged(&self) -> bool {
+        self.stop == Stop::Converged
+    }
+
+    /// Why the search ended.
+    pub fn stop(&self) -> Stop {
+        self.stop
+    }
+
+    /// How many times the likelihood was evaluated, on all the rows or on a subset.
+    pub fn evaluations(&self) -> usize {
+        self.evaluations
+    }
+
+    /// How many local searches were begun.
+    pub fn starts(&self) -> usize {
+        self.starts
+    }
+
+    /// The sum of the free parameters' log prior densities, or 0 if none has a prior. The search
+    /// maximised this plus [`log_marginal_likelihood`](crate::Posterior::log_marginal_likelihood).
+    pub fn log_prior(&self) -> f64 {
+        self.log_prior
+    }
+
+    /// The distinct optima that were reached on all the rows, best first. A close second is another
+    /// reading of the data, and worth a look.
+    pub fn optima(&self) -> &[Optimum] {
+        &self.optima
+    }
+
+    /// Doubts about the fit. An ordinary good fit has none.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// A rough standard error for the parameter of this name, in its own units, from the curvature
+    /// at the optimum.
+    ///
+    /// It is `None` if there is no such parameter, if it is fixed, or if it has a
+    /// [`finding`](Self::finding).
+    pub fn standard_error(&self, name: &str) -> Option<f64> {
+        self.estimate(name)?.standard_error
+    }
+
+    /// What is special about the fitted value of the parameter of this name, if anything.
+    pub fn finding(&self, name: &str) -> Option<Finding> {
+        self.estimate(name)?.finding
+    }
+
+    fn estimate(&self, name: &str) -> Option<&Estimate> {
+        self.estimates.iter().find(|estimate| estimate.name == name)
+    }
+
+    /// Adds a warning about the data, ahead of those about parameters that it may explain.
+    pub(crate) fn warn(&mut self, warning: Warning) {
+        self.warnings.insert(0, warning);
+    }
+}
+
+/// Why a search ended. See [`Progress`](super::Progress) for an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// No step promises a gain of more than about 1e-6 in the objective, or than its rounding error.
+    Converged,
+    /// The slope promises a gain that no step delivers.
+    Stalled,
+    /// The limit on evaluations was reached: the user's, or 500 for one start.
+    EvaluationLimit,
+    /// The time limit was reached.
+    TimeLimit,
+    /// The progress callback asked to stop.
+    Cancelled,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Converged => "converged",
+            Self::Stalled => "stalled",
+            Self::EvaluationLimit => "reached the limit on evaluations",
+            Self::TimeLimit => "reached the time limit",
+            Self::Cancelled => "was cancelled",
+        })
+    }
+}
+
+/// Something special about a fitted value. Only some findings are also a [`Warning`].
+///
+/// ```
+/// use covary::{fit::Finding, prelude::*};
+///
+/// let x: Vec<f64> = (0..20).map(|i| f64::from(i) / 3.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
+/// let posterior = Gp::new(Rbf::new(1.0)).fit(&x, &y)?;
+/// assert_eq!(posterior.fit_report().unwrap().finding("noise_variance"), Some(Finding::Negligible));
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finding {
+    /// It keeps its written value, since the likelihood cannot depend on it: another factor's
+    /// variance does its work, or its column is constant.
+    Held,
+    /// It is as good as zero: the data has no noise, or no use for this term.
+    Negligible,
+    /// It is as good as infinite. For a column's length scale, the column is irrelevant.
+    Unbounded,
+    /// It belongs to a term that is negligible.
+    Unused,
+    /// It is at a bound.
+    AtBound,
+    /// The data does not determine it.
+    Undetermined,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Held => "held",
+            Self::Negligible => "as good as zero",
+            Self::Unbounded => "as good as infinite",
+            Self::Unused => "unused",
+            Self::AtBound => "at a bound",
+            Self::Undetermined => "not determined",
+        })
+    }
+}
+
+/// A local optimum that the search reached.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let (x, y) = ([0.0, 1.0, 2.0, 3.0, 4.0], [0.0, 0.8, 0.9, 0.1, -0.8]);
+/// let posterior = Gp::new(Rbf::new(1.0)).fit(&x, &y)?;
+/// let last = posterior.fit_report().unwrap().optima().last().unwrap();
+///
+/// let mut other = posterior.gp().clone();
+/// for (param, &value) in posterior.gp().params().iter().zip(last.values()) {
+///     other.set_param(param.name(), value)?;
+/// }
+/// println!("{}", other.condition(&x, &y)?);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Optimum {
+    log_marginal_likelihood: f64,
+    log_prior: f64,
+    values: Vec<f64>,
+}
+
+impl Optimum {
+    pub(super) fn new(objective: f64, log_prior: f64, values: Vec<f64>) -> Self {
+        Self { log_marginal_likelihood: objective - log_prior, log_prior, values }
+    }
+
+    /// The log marginal likelihood there.
+    pub fn log_marginal_likelihood(&self) -> f64 {
+        self.log_marginal_likelihood
+    }
+
+    /// The log prior there.
+    pub fn log_prior(&self) -> f64 {
+        self.log_prior
+    }
+
+    /// A value for each item of [`Gp::params`](crate::Gp::params).
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+}

@@ -1,0 +1,88 @@
+//! The sizes of things in the data, from which the search takes its units.
+
+use crate::data::Observations;
+
+/// The root mean square, safe from overflow and underflow.
+fn rms(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
+    let (count, largest) =
+        (values.len() as f64, values.clone().fold(0.0, |largest, value| value.abs().max(largest)));
+    if largest == 0.0 {
+        return 0.0;
+    }
+    largest * (values.map(|value| (value / largest).powi(2)).sum::<f64>() / count).sqrt()
+}
+
+/// The average, which for equal values is exactly that value.
+fn average(values: &[f64]) -> f64 {
+    values[0] + values.iter().map(|value| (value - values[0]) / values.len() as f64).sum::<f64>()
+}
+
+pub(super) struct TargetScale {
+    pub average: f64,
+    /// The root mean square about the average. Never zero.
+    pub spread: f64,
+    /// The same about the model's mean, if that is fixed: what the kernel has to account for.
+    pub size: f64,
+    pub is_constant: bool,
+}
+
+impl TargetScale {
+    pub fn new(data: &Observations, fixed_mean: Option<f64>) -> Self {
+        let y = data.y.as_slice();
+        let average = average(y);
+        let spread = rms(y.iter().map(|y| y - average));
+        let is_constant = spread <= 2.0 * f64::EPSILON * average.abs();
+        let spread = match is_constant {
+            false => spread,
+            true if average == 0.0 => 1.0,
+            true => average.abs(),
+        };
+        let size = spread.hypot(fixed_mean.map_or(0.0, |mean| mean - average));
+        Self { average, spread, size, is_constant }
+    }
+}
+
+/// The layout of the points in one column, or in several taken together.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extent {
+    pub least: f64,
+    /// From the least value to the greatest. Zero for a constant column.
+    pub span: f64,
+    /// The span that evenly spread values would have for the same standard deviation.
+    pub width: f64,
+    /// The median and the least gap between neighbouring distinct values.
+    pub spacing: f64,
+    pub finest: f64,
+    /// The root mean square distance from the origin.
+    pub magnitude: f64,
+}
+
+impl Extent {
+    pub fn of_column(values: &[f64]) -> Self {
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let mut gaps: Vec<f64> =
+            sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect();
+        gaps.sort_by(f64::total_cmp);
+        let centre = average(values);
+        Self {
+            least: sorted[0],
+            span: sorted[sorted.len() - 1] - sorted[0],
+            width: 12f64.sqrt() * rms(values.iter().map(|value| value - centre)),
+            spacing: gaps.get(gaps.len() / 2).copied().unwrap_or(f64::INFINITY),
+            finest: gaps.first().copied().unwrap_or(f64::INFINITY),
+            magnitude: rms(values.iter().copied()),
+        }
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            least: self.least.min(other.least),
+            span: self.span.hypot(other.span),
+            width: self.width.hypot(other.width),
+            spacing: self.spacing.min(other.spacing),
+            finest: self.finest.min(other.finest),
+            magnitude: self.magnitude.hypot(other.magnitude),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! One parameter's coordinate, its bounds and its likely range, from its kind and the data.
+
+use super::Space;
+use crate::params::{Domain, Param, Role};
+use crate::{Error, Result};
+
+/// The coordinate z of a parameter: its value is unit·eᶻ, or origin + unit·z if it has an origin.
+#[derive(Clone, Debug)]
+pub(in crate::fit) struct Axis {
+    pub param: usize,
+    pub role: Role,
+    /// The leaf that it belongs to, and the number of columns which that leaf measures.
+    pub leaf: usize,
+    pub dimensions: usize,
+    /// Whether it scales a term of the kernel.
+    pub is_amplitude: bool,
+    /// The range of z that starts are drawn from.
+    pub likely: (f64, f64),
+    pub bounds: (f64, f64),
+    origin: Option<f64>,
+    unit: f64,
+    /// The user's bounds on the value.
+    limits: (f64, f64),
+}
+
+impl Axis {
+    pub(super) fn new(param: usize, space: &Space<'_>, (leaf, dimensions): (usize, usize)) -> Self {
+        let kind = &space.table.params()[param].kind;
+        let (targets, extent) = (&space.targets, space.extent(kind));
+        let length = [extent.width, extent.magnitude, 1.0]
+            .into_iter()
+            .find(|&length| length > 0.0)
+            .unwrap_or(1.0);
+        let length = if kind.role == Role::Magnitude && extent.magnitude > 0.0 {
+            extent.magnitude
+        } else {
+            length
+        };
+        let unit = targets.size.powf(kind.y_power) * length.powf(kind.x_power);
+        // The range of z in which the quantity is the unit times (low..high)^power.
+        let logs = |low: f64, high: f64, power: f64| {
+            let (low, high) = (power * low.ln(), power * high.ln());
+            (low.min(high), low.max(high))
+        };
+        // A fixed mean far from the targets makes their size much more than their spread.
+        let detail = targets.spread / targets.size;
+        let anywhere = (f64::NEG_INFINITY, f64::INFINITY);
+
+        let (origin, unit, likely, bounds) = match kind.role {
+            Role::Mean => (Some(targets.average), targets.spread, (0.0, 0.0), anywhere),
+            Role::Location => (Some(extent.least), extent.span / 8.0, (0.0, 8.0), (-8.0, 16.0)),
+            _ if kind.domain == Domain::Real => (Some(0.0), unit, (-1.0, 2.0), anywhere),
+            Role::Noise => (
+                None,
+                targets.spread.powi(2),
+                logs(1e-3, 0.5, 1.0),
+                logs(1e-18, 1e4 / detail.powi(2), 1.0),
+            ),
+            _ if kind.y_power != 0.0 => {
+                (None, unit, (0.0, 0.0), logs(1e-10 * detail, 1e8, kind.y_power))
+            }
+            Role::Magnitude => {
+                (None, unit, logs(0.3, 3.0, kind.x_power), logs(1e-8, 1e8, kind.x_power))
+            }
+            _ if kind.x_power == 0.0 => {
+                (None, 1.0, logs(0.3, 1.0 / 0.3, 1.0), logs(1e-6, 1e8, 1.0))
+            }
+            _ => {
+                let (shortest, longest) = match dimensions {
+                    1 => (extent.spacing, extent.span),
+                    // Neighbours lie n^(−1/d) of the width apart, and the distances along d columns add.
+                    d => {
+                        let own_columns = space.columns(kind).len().min(d) as f64;
+                        let neighbours = (space.data.len() as f64).powf(-1.0 / d as f64);
+                        (
+                            0.3 * neighbours * length / own_columns.sqrt(),
+                            length * (d as f64 / own_columns).sqrt(),
+                        )
+                    }
+                };
+                let range = |low: f64, high: f64| logs(low / length, high / length, kind.x_power);
+                (
+                    None,
+                    unit,
+                    range(shortest, longest),
+                    range(1e-2 * extent.finest.min(shortest), 1e8 * extent.span),
+                )
+            }
+        };
+        let is_amplitude = kind.y_power != 0.0 && !matches!(kind.role, Role::Mean | Role::Noise);
+        Self {
+            param,
+            role: kind.role,
+            leaf,
+            dimensions,
+            is_amplitude,
+            likely,
+            bounds,
+            origin,
+            unit,
+            limits: anywhere,
+        }
+    }
+
+    pub(super) fn set_unit(&mut self, unit: f64) {
+        self.unit = unit.abs();
+    }
+
+    /// Takes in the user's bounds and prior, which overrule what the data suggests.
+    pub(super) fn constrain(&mut self, param: &Param) -> Result<()> {
+        if !(self.unit.is_normal() && self.likely.0.is_finite() && self.likely.1.is_finite()) {
+            return Err(Error::Overflow {
+                what: "the scale that the data gives a parameter, or its inverse,",
+                row: None,
+            });
+        }
+        let (mut lower, mut upper) = self.bounds;
+        let reach = upper - lower;
+        if let Some(z) = param.prior.as_ref().and_then(|prior| self.coordinate(prior.centre())) {
+            (lower, upper) = (lower.min(z - 10.0), upper.max(z + 10.0));
+        }
+        self.limits = param.bounds.unwrap_or(self.limits);
+        self.bounds = match (self.coordinate(self.limits.0), self.coordinate(self.limits.1)) {
+            (Some(lower), Some(upper)) => (lower, upper),
+            (Some(lower), None) => (lower, upper.max(lower + reach / 4.0)),
+            (None, Some(upper)) => (lower.min(upper - reach / 4.0), upper),
+            (None, None) => (lower, upper),
+        };
+        let likely = (self.clamp(self.likely.0), self.clamp(self.likely.1));
+        // Bounds that rule out all the likely values are themselves the best guide.
+        let is_ruled_out = likely.0 == likely.1 && self.likely.0 < self.likely.1;
+        self.likely = if is_ruled_out {
+            (self.clamp(likely.0 - 4.0), self.clamp(likely.0 + 4.0))
+        } else {
+            likely
+        };
+        Ok(())
+    }
+
+    pub fn is_logarithmic(&self) -> bool {
+        self.origin.is_none()
+    }
+
+    pub fn clamp(&self, z: f64) -> f64 {
+        z.max(self.bounds.0).min(self.bounds.1)
+    }
+
+    /// The coordinate this `fraction` of the way through the likely range.
+    pub fn likely_at(&self, fraction: f64) -> f64 {
+        self.likely.0 + fraction * (self.likely.1 - self.likely.0)
+    }
+
+    pub fn centre(&self) -> f64 {
+        self.likely_at(0.5)
+    }
+
+    /// The value at a coordinate. At one of the user's bounds it is exactly that bound.
+    pub fn value(&self, z: f64) -> f64 {
+        let (lower, upper) = self.limits;
+        if self.coordinate(lower).is_some_and(|bound| z <= bound + 1e-12) {
+            lower
+        } else if self.coordinate(upper).is_some_and(|bound| z >= bound - 1e-12) {
+            upper
+        } else {
+            self.origin
+                .map_or(self.unit * z.exp(), |origin| origin + self.unit * z)
+                .clamp(lower, upper)
+        }
+    }
+
+    /// The coordinate of a value, if it has a finite one.
+    pub fn coordinate(&self, value: f64) -> Option<f64> {
+        let z = self.origin.map_or((value / self.unit).ln(), |origin| (value - origin) / self.unit);
+        z.is_finite().then_some(z)
+    }
+
+    /// The value's derivative by the coordinate.
+    pub fn rate(&self, value: f64) -> f64 {
+        if self.is_logarithmic() { value } else { self.unit }
+    }
+}

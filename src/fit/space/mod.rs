@@ -1,0 +1,209 @@
+//! The coordinates of the search: one for each parameter that it moves, free of units.
+
+mod axis;
+
+pub(super) use axis::Axis;
+
+use super::amplitudes::Balance;
+use super::model::{Model, Request};
+use super::redundancy::held_amplitudes;
+use super::scales::{Extent, TargetScale};
+use crate::data::{Observations, Points};
+use crate::kernels::Tree;
+use crate::optimize::{Bounds, Evaluation};
+use crate::params::{Kind, Role, Table};
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+
+/// A step costs the cube of their number.
+const MOST_AXES: usize = 1024;
+
+pub(super) struct Space<'a> {
+    pub table: &'a Table,
+    pub tree: &'a Tree,
+    pub data: &'a Observations,
+    pub targets: TargetScale,
+    pub extents: Vec<Extent>,
+    pub axes: Vec<Axis>,
+    /// Free parameters that the search leaves as written. One that measures a constant column
+    /// comes with that column.
+    pub held: Vec<(usize, Option<usize>)>,
+    /// A few of the points, on which to measure the kernel.
+    pub probes: DMatrix<f64>,
+}
+
+impl<'a> Space<'a> {
+    pub fn new(model: &'a impl Model) -> Result<Self> {
+        let (table, tree, data) = (model.table(), model.kernel().tree(), model.data());
+        let params = table.params();
+        let free: Vec<usize> = (0..params.len()).filter(|&index| params[index].is_free()).collect();
+        if free.len() > MOST_AXES {
+            let reason = format!(
+                "it has {} free parameters but `fit` takes {MOST_AXES} at most; fix or share some",
+                free.len()
+            );
+            return Err(Error::argument("model", reason));
+        }
+        let fixed_mean =
+            params.iter().find(|param| param.kind.role == Role::Mean && !param.is_free());
+        let points = data.points();
+        let probes: Vec<usize> = (0..data.len()).step_by(data.len().div_ceil(32)).collect();
+        let mut space = Self {
+            table,
+            tree,
+            data,
+            targets: TargetScale::new(data, fixed_mean.map(|mean| mean.value())),
+            extents: (0..points.columns())
+                .map(|column| Extent::of_column(points.column(column)))
+                .collect(),
+            axes: Vec::new(),
+            held: held_amplitudes(tree, table, &free)
+                .into_iter()
+                .map(|index| (index, None))
+                .collect(),
+            probes: data.x.select_rows(&probes),
+        };
+        let leaves = space.leaves_and_dimensions();
+        for index in free {
+            let kind = &params[index].kind;
+            let is_distance =
+                kind.y_power == 0.0 && kind.x_power != 0.0 && kind.role != Role::Magnitude;
+            if is_distance && space.extent(kind).span == 0.0 {
+                space.held.push((index, space.columns(kind).first().copied()));
+            } else if !space.held.contains(&(index, None)) {
+                space.axes.push(Axis::new(index, &space, leaves[index]));
+            }
+        }
+        space.calibrate();
+        space.axes.iter_mut().try_for_each(|axis| axis.constrain(&params[axis.param].param))?;
+        Ok(space)
+    }
+
+    /// The input columns that give a quantity its unit.
+    pub fn columns(&self, kind: &Kind) -> Vec<usize> {
+        kind.columns.clone().unwrap_or_else(|| (0..self.extents.len()).collect())
+    }
+
+    fn extent(&self, kind: &Kind) -> Extent {
+        let extents = self.columns(kind).into_iter().map(|column| self.extents[column]);
+        extents.reduce(Extent::merge).unwrap_or(self.extents[0])
+    }
+
+    /// For each parameter, its leaf and the number of varying columns that the leaf measures.
+    fn leaves_and_dimensions(&self) -> Vec<(usize, usize)> {
+        let mut found = vec![(0, 1); self.table.params().len()];
+        for (leaf, slots) in self.tree.leaf_slots(0).into_iter().enumerate() {
+            let kinds = slots
+                .clone()
+                .map(|slot| &self.table.in_slot(slot).kind)
+                .filter(|kind| kind.x_power != 0.0);
+            let mut columns: Vec<usize> = kinds.flat_map(|kind| self.columns(kind)).collect();
+            columns.sort_unstable();
+            columns.dedup();
+            let varying = columns.iter().filter(|&&column| self.extents[column].span > 0.0).count();
+            slots.for_each(|slot| found[self.table.owners()[slot]] = (leaf, varying.max(1)));
+        }
+        found
+    }
+
+    /// Moves each amplitude's unit to where the kernel's variance matches the targets'.
+    fn calibrate(&mut self) {
+        let mut values = self.values(&self.point(Axis::centre));
+        self.balance(&mut values, |_| true, &mut |_| 1.0);
+        for axis in self.axes.iter_mut().filter(|axis| axis.is_amplitude) {
+            axis.set_unit(values[axis.param]);
+        }
+    }
+
+    /// Sets the `chosen` amplitudes so that the kernel accounts for the targets.
+    pub fn balance(
+        &self,
+        values: &mut [f64],
+        chosen: impl Fn(&Axis) -> bool,
+        share: &mut dyn FnMut(usize) -> f64,
+    ) {
+        let mut powers = vec![0.0; values.len()];
+        for axis in self.axes.iter().filter(|axis| axis.is_amplitude && chosen(axis)) {
+            powers[axis.param] = self.table.params()[axis.param].kind.y_power;
+        }
+        let mut slots = self.table.spread(values);
+        let mut balance = Balance { slots: &mut slots, powers: &self.table.spread(&powers), share };
+        balance.set(self.tree, 0, Points::of(&self.probes), self.targets.size.powi(2));
+        self.table
+            .owners()
+            .iter()
+            .zip(slots)
+            .rev()
+            .for_each(|(&owner, value)| values[owner] = value);
+    }
+
+    /// The index of a parameter's axis, if the search moves it.
+    pub fn axis_of(&self, param: usize) -> Option<usize> {
+        self.axes.binary_search_by_key(&param, |axis| axis.param).ok()
+    }
+
+    /// The point with this coordinate on each axis.
+    pub fn point(&self, coordinate: impl FnMut(&Axis) -> f64) -> DVector<f64> {
+        DVector::from_iterator(self.axes.len(), self.axes.iter().map(coordinate))
+    }
+
+    /// The value of every parameter at a point.
+    pub fn values(&self, point: &DVector<f64>) -> Vec<f64> {
+        let mut values: Vec<f64> = self.table.params().iter().map(|param| param.value()).collect();
+        self.axes.iter().zip(point).for_each(|(axis, &z)| values[axis.param] = axis.value(z));
+        values
+    }
+
+    /// The bounds of a search, which are widened if need be to hold its `start`.
+    pub fn bounds(&self, start: &DVector<f64>) -> Bounds {
+        Bounds {
+            lower: self.point(|axis| axis.bounds.0).inf(start),
+            upper: self.point(|axis| axis.bounds.1).sup(start),
+        }
+    }
+
+    pub fn log_prior(&self, values: &[f64]) -> f64 {
+        let density = |axis: &Axis| {
+            Some(self.table.params()[axis.param].prior()?.log_density(values[axis.param]))
+        };
+        self.axes.iter().filter_map(density).fold(0.0, |sum, density| sum + density)
+    }
+
+    /// The model's objective plus the log prior, with slopes if it is above `worth_above`.
+    pub fn evaluate(
+        &self,
+        model: &impl Model,
+        point: &DVector<f64>,
+        worth_above: f64,
+    ) -> Result<Option<Evaluation>> {
+        let (params, values) = (self.table.params(), self.values(point));
+        let log_prior = self.log_prior(&values);
+        if !(log_prior.is_finite()
+            && params.iter().zip(&values).all(|(param, &value)| param.kind.domain.contains(value)))
+        {
+            return Ok(None);
+        }
+        let mut directions = vec![None; params.len()];
+        for (coordinate, axis) in self.axes.iter().enumerate() {
+            directions[axis.param] = Some((coordinate, axis.rate(values[axis.param])));
+        }
+        let request = Request {
+            slots: &self.table.spread(&values),
+            directions: &self.table.spread(&directions),
+            coordinates: self.axes.len(),
+            worth_above: worth_above - log_prior,
+        };
+        let Some(Evaluation { value, mut slopes }) = model.evaluate(&request)? else {
+            return Ok(None);
+        };
+        for (i, axis) in self.axes.iter().enumerate() {
+            if let (Some(slopes), Some(prior)) = (&mut slopes, params[axis.param].prior()) {
+                let value = values[axis.param];
+                let (slope, curvature) = prior.slope_and_curvature(value, axis.rate(value));
+                slopes.gradient[i] += slope;
+                slopes.curvature.iter_mut().for_each(|matrix| matrix[(i, i)] += curvature);
+            }
+        }
+        Ok(Some(Evaluation { value: value + log_prior, slopes }))
+    }
+}

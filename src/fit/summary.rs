@@ -1,0 +1,91 @@
+//! The printed table of a model's parameters.
+
+use super::{Finding, FitReport};
+use crate::params::{NamedParam, Role};
+use std::fmt;
+
+/// A table of parameters, and what a fit had to say about them.
+pub(crate) struct Summary<'a> {
+    params: &'a [NamedParam],
+    report: Option<&'a FitReport>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(params: &'a [NamedParam], report: Option<&'a FitReport>) -> Self {
+        Self { params, report }
+    }
+
+    fn row(&self, index: usize) -> [String; 4] {
+        let param = &self.params[index];
+        let estimate = self.report.map(|report| &report.estimates[index]);
+        let is_column_length = param.kind.role == Role::Scale && param.name().ends_with(']');
+        let finding = estimate.and_then(|estimate| estimate.finding).map(|finding| match finding {
+            Finding::Unbounded if is_column_length => {
+                format!("{finding}: its column is irrelevant")
+            }
+            _ => finding.to_string(),
+        });
+        let notes = [
+            param.is_fixed().then(|| "fixed".to_owned()),
+            finding,
+            param.bounds().map(|(lower, upper)| format!("within {lower:?} to {upper:?}")),
+            param.prior().map(|prior| format!("prior {prior}")),
+        ];
+        let error = estimate.and_then(|estimate| estimate.standard_error);
+        // A value that is known closely, such as a period, shows the digits that are known.
+        let known_digits = error.map_or(0.0, |error| (param.value().abs() / error).log10() + 2.0);
+        [
+            param.name().escape_debug().to_string(),
+            significant(param.value(), (known_digits as usize).clamp(5, 15)),
+            error.map(|error| significant(error, 2)).unwrap_or_default(),
+            notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
+        ]
+    }
+}
+
+fn significant(value: f64, digits: usize) -> String {
+    let scientific = format!("{value:.*e}", digits - 1);
+    match scientific.parse::<f64>() {
+        Ok(rounded) if rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs()) => {
+            rounded.to_string()
+        }
+        _ => scientific,
+    }
+}
+
+impl fmt::Display for Summary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(report) = self.report {
+            if self.params.iter().any(|param| param.prior().is_some()) {
+                writeln!(f, "log prior: {:.4}", report.log_prior)?;
+            }
+            let FitReport { stop, starts, evaluations, optima, .. } = report;
+            writeln!(
+                f,
+                "fit: {stop} (starts: {starts}, evaluations: {evaluations}, optima: {})",
+                optima.len()
+            )?;
+        }
+        let header =
+            ["parameter", "value", if self.report.is_some() { "std. error" } else { "" }, ""];
+        let rows = (0..self.params.len()).map(|index| self.row(index));
+        let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
+        // One long name does not widen every row.
+        let width = |column: usize| {
+            rows.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0)
+        };
+        let (names, values, errors) = (width(0), width(1), width(2));
+        for [name, value, error, note] in &rows {
+            write!(
+                f,
+                "\n{}",
+                format!("{name:names$}  {value:>values$}  {error:>errors$}  {note}").trim_end()
+            )?;
+        }
+        let warnings = self.report.map_or(&[][..], FitReport::warnings);
+        for (index, warning) in warnings.iter().enumerate() {
+            write!(f, "{}\nwarning: {warning}", if index == 0 { "\n" } else { "" })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! A fit's doubts.
+
+use std::fmt;
+
+/// A reason to doubt a fit. It prints in plain words, with what to do.
+///
+/// ```
+/// use covary::{fit::Warning, prelude::*};
+///
+/// let posterior = Gp::new(Rbf::new(1.0)).fit(&[0.0, 1.0, 2.0], &[5.0, 5.0, 5.0])?;
+/// assert_eq!(posterior.fit_report().unwrap().warnings(), [Warning::ConstantTargets]);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A parameter ended at a bound, so the best value may lie beyond it.
+    #[non_exhaustive]
+    AtBound {
+        /// Its name.
+        name: String,
+        /// The bound.
+        bound: f64,
+    },
+    /// The likelihood hardly changes with a parameter.
+    #[non_exhaustive]
+    Undetermined {
+        /// Its name.
+        name: String,
+    },
+    /// The model does no better than a constant with noise.
+    AllNoise,
+    /// All the targets are equal.
+    ConstantTargets,
+    /// A column has one value in every row, so a parameter that measures it was held.
+    #[non_exhaustive]
+    ConstantColumn {
+        /// The column.
+        column: usize,
+        /// The parameter's name.
+        name: String,
+    },
+    /// Some rows lie far from what the others predict.
+    #[non_exhaustive]
+    Outliers {
+        /// The rows, as they were given and in ascending order: the worst 20 at most.
+        rows: Vec<usize>,
+    },
+    /// A limit on evaluations or on time ended the search.
+    BudgetSpent,
+    /// The search stalled or was cancelled.
+    NotConverged,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtBound { name, bound } => write!(f, "{name:?} ended at its bound, {bound:.4e}; if a value beyond that makes sense, give it wider bounds"),
+            Self::Undetermined { name } => write!(f, "the data does not determine {name:?}; fix it, give it a prior, or add data"),
+            Self::AllNoise => f.write_str("the model explains everything as noise, so it predicts little but the mean; check that x and y are paired correctly, or try another kernel"),
+            Self::ConstantTargets => f.write_str("the targets are constant, so the model predicts that value and its error bars mean nothing; check the data"),
+            Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
+            Self::Outliers { rows } => write!(f, "rows {rows:?} look like outliers; check them, and drop any that are wrong or give them a known noise"),
+            Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
+            Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Where the dense solvers get their matrices.
+
+use crate::Result;
+use crate::data::Points;
+use crate::kernels::{Contraction, FLOPS_PER_ENTRY, Term};
+use crate::linalg::{BAND, EDGE, Panels, Scratch, blocks, parallel};
+use std::ops::Range;
+
+/// A symmetric matrix with parameters, which is read a cache-sized block at a time.
+pub(super) trait Covariance: Sync {
+    fn order(&self) -> usize;
+
+    fn slots(&self) -> usize;
+
+    fn diagonal(&self) -> Vec<f64>;
+
+    /// Sets the column-major `block` to these entries.
+    fn fill(&self, rows: Range<usize>, columns: Range<usize>, block: &mut [f64]);
+
+    /// Passes their derivative by each slot to `sink`.
+    fn differentiate(&self, rows: Range<usize>, columns: Range<usize>, sink: &mut Contraction<'_>);
+
+    /// The lower triangle, stored.
+    fn lower(&self) -> Result<Panels> {
+        let n = self.order();
+        let mut lower = Panels::lower(n)?;
+        let flops = 0.5 * (n as f64).powi(2) * FLOPS_PER_ENTRY;
+        parallel::map(lower.bands(BAND).into_iter().rev(), flops, |mut band| {
+            let rows = band.rows().start..band.rows().end.min(n);
+            for (rows, columns) in lower_blocks(rows.clone(), 0..rows.end) {
+                let mut block = Scratch::new(rows.len() * columns.len());
+                self.fill(rows.clone(), columns.clone(), &mut block);
+                band.write_block(rows, columns, &block);
+            }
+        });
+        Ok(lower)
+    }
+}
+
+/// Cache-sized blocks that cover what a band of `rows` has of the lower triangle in `columns`.
+pub(super) fn lower_blocks(
+    rows: Range<usize>,
+    columns: Range<usize>,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    blocks(columns, EDGE).map(move |columns| (rows.start.max(columns.start)..rows.end, columns))
+}
+
+/// A kernel's matrix on a set of points.
+pub(super) struct Gram<'a> {
+    pub kernel: Term<'a>,
+    pub points: Points<'a>,
+}
+
+impl Covariance for Gram<'_> {
+    fn order(&self) -> usize {
+        self.points.len()
+    }
+
+    fn slots(&self) -> usize {
+        self.kernel.theta.len()
+    }
+
+    fn diagonal(&self) -> Vec<f64> {
+        let mut diagonal = vec![0.0; self.order()];
+        for rows in blocks(0..self.order(), BAND * EDGE) {
+            self.kernel.diagonal(self.points.rows(rows.clone()), &mut diagonal[rows]);
+        }
+        diagonal
+    }
+
+    fn fill(&self, rows: Range<usize>, columns: Range<usize>, block: &mut [f64]) {
+        self.kernel.fill(self.points.rows(rows), self.points.rows(columns), block);
+    }
+
+    fn differentiate(&self, rows: Range<usize>, columns: Range<usize>, sink: &mut Contraction<'_>) {
+        self.kernel.differentiate(self.points.rows(rows), self.points.rows(columns), sink);
+    }
+}

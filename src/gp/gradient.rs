@@ -1,0 +1,104 @@
+//! Contracts a covariance's derivatives with symmetric weights, block by block.
+
+use super::covariance::{Covariance, lower_blocks};
+use crate::Result;
+use crate::kernels::{Contraction, FLOPS_PER_ENTRY, Products};
+use crate::linalg::{BAND, Panels, Scratch, blocks, memory, parallel, vector};
+use std::ops::Range;
+
+/// The most tasks, each with its own partial sums. Were this the number of threads, the order of
+/// the additions, and so the last bits, would depend on it.
+pub(super) const STRIPES: usize = 32;
+
+/// W = outer·outerᵀ + B, where B is made a block at a time and never held whole.
+pub(super) struct Weights<'a> {
+    pub outer: &'a [f64],
+    /// A block of B below the diagonal, or the lower triangle of one on it.
+    pub block: &'a (dyn Fn(Range<usize>, Range<usize>) -> Result<Panels> + Sync),
+    /// The cost of all the blocks.
+    pub flops: f64,
+}
+
+pub(super) struct Contracted {
+    /// Σ W∘∂K/∂θ for each slot.
+    pub sums: Vec<f64>,
+    /// (∂K/∂θ)·outer for each slot, one after another, or nothing.
+    pub products: Vec<f64>,
+    /// The diagonal of W.
+    pub diagonal: Vec<f64>,
+}
+
+/// Contracts the derivatives of K with its diagonal scaled by 1 + `nugget`.
+pub(super) fn contract(
+    covariance: &dyn Covariance,
+    weights: &Weights<'_>,
+    nugget: f64,
+    with_products: bool,
+) -> Result<Contracted> {
+    let (n, slots) = (covariance.order(), covariance.slots());
+    let zeros = || -> Result<Contracted> {
+        let products = memory::zeros(if with_products { slots * n } else { 0 })?;
+        Ok(Contracted { sums: vec![0.0; slots], products, diagonal: vec![0.0; n] })
+    };
+    let flops = weights.flops + (n as f64).powi(2) * FLOPS_PER_ENTRY;
+    let stripes = parallel::map(0..n.div_ceil(BAND).min(STRIPES), flops, |stripe| {
+        let mut partial = zeros()?;
+        for rows in blocks(0..n, BAND).rev().skip(stripe).step_by(STRIPES) {
+            for columns in blocks(0..rows.end, BAND) {
+                let stored = (weights.block)(rows.clone(), columns.clone())?;
+                for (rows, columns) in lower_blocks(rows.clone(), columns) {
+                    partial.add_block(covariance, &stored, weights.outer, nugget, rows, columns);
+                }
+            }
+        }
+        Ok(partial)
+    });
+    let mut total = zeros()?;
+    for stripe in stripes {
+        let stripe: Contracted = stripe?;
+        // Each entry below the diagonal stands for its mirror image too.
+        vector::add_scaled(&mut total.sums, 2.0, &stripe.sums);
+        vector::add_scaled(&mut total.products, 1.0, &stripe.products);
+        vector::add_scaled(&mut total.diagonal, 1.0, &stripe.diagonal);
+    }
+    Ok(total)
+}
+
+impl Contracted {
+    fn add_block(
+        &mut self,
+        covariance: &dyn Covariance,
+        stored: &Panels,
+        outer: &[f64],
+        nugget: f64,
+        rows: Range<usize>,
+        columns: Range<usize>,
+    ) {
+        let mut weights = Scratch::new(rows.len() * columns.len());
+        stored.read_block(rows.clone(), columns.clone(), &mut weights);
+        vector::outer_map(
+            &mut weights,
+            &outer[rows.clone()],
+            &outer[columns.clone()],
+            |w, a, b| w + a * b,
+        );
+        let products = (!self.products.is_empty()).then(|| Products {
+            alpha: outer,
+            rows: rows.clone(),
+            columns: columns.clone(),
+            vectors: &mut self.products,
+        });
+        let mut sink = Contraction::new(&weights, &mut self.sums, products);
+        if rows.start > columns.start {
+            return covariance.differentiate(rows, columns, &mut sink);
+        }
+        // The diagonal is its own mirror image, so counts for half; what is above it, for nothing.
+        let mut share = Scratch::filled(weights.len(), 1.0);
+        for (j, column) in share.chunks_exact_mut(rows.len()).enumerate() {
+            column[..j].fill(0.0);
+            column[j] = 0.5 * (1.0 + nugget);
+            self.diagonal[columns.start + j] = weights[j * rows.len() + j];
+        }
+        covariance.differentiate(rows, columns, &mut sink.times(&mut share));
+    }
+}

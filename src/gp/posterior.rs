@@ -1,0 +1,174 @@
+//! The posterior: a prior, its data and their solver.
+
+use super::covariance::Gram;
+use super::dense::Dense;
+use super::{Gp, jitter};
+use crate::data::Observations;
+use crate::fit::{FitReport, Summary};
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+use std::fmt;
+
+/// A Gaussian process given data, from [`Gp::condition`] or [`Gp::fit`].
+///
+/// It predicts and draws samples through [`ProcessExt`](super::ProcessExt), and prints as a table
+/// of its parameters.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let (x, y) = ([0.0, 1.0, 2.0, 3.0], [0.0, 0.8, 0.9, 0.1]);
+/// let posterior = Gp::new(Matern::new(1.5)).with_noise_variance(0.01).condition(&x, &y)?;
+/// println!("{posterior}");
+///
+/// let gradient = posterior.log_marginal_likelihood_gradient()?;
+/// for (param, slope) in posterior.gp().params().iter().zip(&gradient) {
+///     println!("{}: {slope}", param.name());
+/// }
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Posterior {
+    gp: Gp,
+    pub(super) data: Observations,
+    pub(super) solver: Dense,
+    jitter: f64,
+    pub(super) report: Option<FitReport>,
+}
+
+impl Posterior {
+    pub(super) fn new(gp: Gp, data: Observations) -> Result<Self> {
+        gp.check(data.points().columns())?;
+        Dense::check_memory(data.len(), gp.memory_limit)?;
+        let values = gp.values();
+        let gram = Gram { kernel: values.kernel, points: data.points() };
+        let noise: Vec<f64> =
+            data.known_noise.iter().map(|known| known + values.noise_variance).collect();
+        let (solver, jitter) =
+            jitter::solve(&gram, &noise, &data.y.add_scalar(-values.mean), &data.rows)?;
+        Ok(Self { gp, data, solver, jitter, report: None })
+    }
+
+    /// The prior, with any fitted values in it.
+    pub fn gp(&self) -> &Gp {
+        &self.gp
+    }
+
+    /// The training points, a row each, in the order given and less any that were skipped.
+    pub fn inputs(&self) -> &DMatrix<f64> {
+        &self.data.x
+    }
+
+    /// Their targets.
+    pub fn targets(&self) -> &DVector<f64> {
+        &self.data.y
+    }
+
+    /// α = (K + σ²I)⁻¹(y − m), so that the mean at x is m + Σ αᵢ·k(x, xᵢ).
+    pub fn weights(&self) -> &DVector<f64> {
+        &self.solver.weights
+    }
+
+    /// The variance that was added to each diagonal entry so that the matrix would factor.
+    ///
+    /// It is 0 unless the matrix is singular to rounding, and then about 10·n·ε of the largest
+    /// prior variance. It never moves a training mean by more than 1e-4 of the targets' size.
+    pub fn jitter(&self) -> f64 {
+        self.jitter
+    }
+
+    /// log p(y | x), with no prior on the parameters in it.
+    pub fn log_marginal_likelihood(&self) -> f64 {
+        self.solver.terms.total()
+    }
+
+    /// The three terms whose sum is the log marginal likelihood.
+    pub fn log_marginal_likelihood_terms(&self) -> LikelihoodTerms {
+        self.solver.terms
+    }
+
+    /// The log marginal likelihood's derivative by each item of [`Gp::params`], fixed or not, by
+    /// the value itself and not its logarithm. It costs about twice as much as conditioning.
+    ///
+    /// # Errors
+    /// If a derivative is not finite, or the work would pass the
+    /// [memory limit](Gp::with_memory_limit).
+    pub fn log_marginal_likelihood_gradient(&self) -> Result<DVector<f64>> {
+        Dense::check_gradient_memory(self.data.len(), 0, self.gp.memory_limit)?;
+        let gram = Gram { kernel: self.gp.values().kernel, points: self.data.points() };
+        let gradient = self.gp.table.gather(&self.solver.derivatives(&gram, 0.0, false)?.gradient);
+        if gradient.iter().any(|slope| !slope.is_finite()) {
+            return Err(Error::Overflow { what: "the likelihood's gradient", row: None });
+        }
+        Ok(gradient.into())
+    }
+
+    /// How the fit went, or `None` if this came from [`Gp::condition`].
+    pub fn fit_report(&self) -> Option<&FitReport> {
+        self.report.as_ref()
+    }
+}
+
+/// The kernel's formula, the likelihood, a table of the parameters and any warnings.
+impl fmt::Display for Posterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let n = self.data.len();
+        writeln!(f, "Gaussian process posterior on {n} point{}", if n == 1 { "" } else { "s" })?;
+        writeln!(f, "kernel: {}", self.gp.kernel())?;
+        writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
+        if self.jitter > 0.0 {
+            writeln!(f, "jitter: {:.3e}", self.jitter)?;
+        }
+        Summary::new(self.gp.params(), self.fit_report()).fmt(f)
+    }
+}
+
+impl fmt::Debug for Posterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Posterior")
+            .field("gp", &self.gp)
+            .field("points", &self.data.len())
+            .field("terms", &self.solver.terms)
+            .field("jitter", &self.jitter)
+            .field("report", &self.report)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The terms of the log marginal likelihood: Rasmussen & Williams (5.8), with A = K + σ²I.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0], &[2.0])?;
+/// let terms = posterior.log_marginal_likelihood_terms();
+/// assert_eq!((terms.data_fit(), terms.complexity()), (-2.0, 0.0));
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LikelihoodTerms {
+    pub(super) data_fit: f64,
+    pub(super) complexity: f64,
+    pub(super) constant: f64,
+}
+
+impl LikelihoodTerms {
+    /// −½·(y − m)ᵀA⁻¹(y − m).
+    pub fn data_fit(&self) -> f64 {
+        self.data_fit
+    }
+
+    /// −½·log det A.
+    pub fn complexity(&self) -> f64 {
+        self.complexity
+    }
+
+    /// −½·n·log 2π.
+    pub fn constant(&self) -> f64 {
+        self.constant
+    }
+
+    pub(super) fn total(&self) -> f64 {
+        self.data_fit + self.complexity + self.constant
+    }
+}

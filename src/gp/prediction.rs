@@ -1,0 +1,122 @@
+//! Gaussian predictions, point by point and jointly.
+
+use crate::data::{Outputs, read_targets};
+use crate::error::ensure_finite;
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+use std::f64::consts::{SQRT_2, TAU};
+
+/// A Gaussian at each of some points, in the order in which they were given.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let prediction = Gp::new(Rbf::new(1.0).with_variance(4.0)).predict(&[0.0, 1.0])?;
+/// assert_eq!(prediction.std_dev()[0], 2.0);
+/// let (lower, upper) = prediction.interval(0.95)?;
+/// approx::assert_relative_eq!(upper[0], 2.0 * 1.959964, epsilon = 1e-6);
+/// assert_eq!(lower, -upper);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prediction {
+    pub(super) mean: DVector<f64>,
+    pub(super) variance: DVector<f64>,
+}
+
+impl Prediction {
+    /// The mean at each point.
+    pub fn mean(&self) -> &DVector<f64> {
+        &self.mean
+    }
+
+    /// The variance at each point, which is never negative.
+    pub fn variance(&self) -> &DVector<f64> {
+        &self.variance
+    }
+
+    /// The standard deviation at each point.
+    pub fn std_dev(&self) -> DVector<f64> {
+        self.variance.map(f64::sqrt)
+    }
+
+    /// The lower and upper ends of the central interval that holds `level` of the probability.
+    ///
+    /// # Errors
+    /// If `level` is not strictly between 0 and 1.
+    pub fn interval(&self, level: f64) -> Result<(DVector<f64>, DVector<f64>)> {
+        if !(level > 0.0 && level < 1.0) {
+            let reason = format!("it is {level}, but must lie between 0 and 1, such as 0.95");
+            return Err(Error::argument("level", reason));
+        }
+        let half_width = self.std_dev() * deviations_holding(level);
+        Ok((&self.mean - &half_width, &self.mean + half_width))
+    }
+
+    /// The log density of each target, with any known noise that [`Targets`](crate::Targets)
+    /// carries added to the variance. Rows that it skips are left out of the result.
+    ///
+    /// To score observations, use [`predict_observed`](super::ProcessExt::predict_observed).
+    ///
+    /// # Errors
+    /// If the targets are invalid or are not one for each point, or a variance is 0, where there
+    /// is no density.
+    pub fn log_density(&self, y: &(impl Outputs + ?Sized)) -> Result<DVector<f64>> {
+        let targets = read_targets(y, self.mean.len())?;
+        let mut densities = DVector::zeros(self.mean.len());
+        for ((&row, target), noise) in
+            targets.rows.iter().zip(targets.values).zip(targets.noise_variances)
+        {
+            let std_dev = (self.variance[row] + noise).sqrt();
+            if std_dev == 0.0 {
+                let reason = format!(
+                    "its variance is 0 at row {row}, so it has no density; give the model or the targets some noise"
+                );
+                return Err(Error::argument("prediction", reason));
+            }
+            densities[row] =
+                -0.5 * (((target - self.mean[row]) / std_dev).powi(2) + TAU.ln()) - std_dev.ln();
+        }
+        ensure_finite("the log density", densities.as_slice())?;
+        Ok(densities.select_rows(&targets.rows))
+    }
+}
+
+/// The z with P(|Z| ≤ z) = `level`, by bisection. Each tail uses the function that is accurate there.
+fn deviations_holding(level: f64) -> f64 {
+    let is_short = |x| if level < 0.5 { libm::erf(x) < level } else { libm::erfc(x) > 1.0 - level };
+    let (mut low, mut high) = (0.0, 8.0);
+    for _ in 0..80 {
+        let middle = 0.5 * (low + high);
+        *(if is_short(middle) { &mut low } else { &mut high }) = middle;
+    }
+    SQRT_2 * high
+}
+
+/// The joint Gaussian of the function's values at some points.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let joint = Gp::new(Rbf::new(1.0)).predict_joint(&[0.0, 1.0])?;
+/// approx::assert_relative_eq!(joint.covariance()[(0, 1)], (-0.5f64).exp());
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct JointPrediction {
+    pub(super) mean: DVector<f64>,
+    pub(super) covariance: DMatrix<f64>,
+}
+
+impl JointPrediction {
+    /// The mean at each point.
+    pub fn mean(&self) -> &DVector<f64> {
+        &self.mean
+    }
+
+    /// The covariance of each pair. It is exactly symmetric, and its diagonal is the variance that
+    /// [`predict`](super::ProcessExt::predict) gives.
+    pub fn covariance(&self) -> &DMatrix<f64> {
+        &self.covariance
+    }
+}

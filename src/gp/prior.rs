@@ -1,0 +1,231 @@
+//! The prior: a kernel, a mean and noise.
+
+use super::{Mean, Posterior, objective};
+use crate::Result;
+use crate::data::{Inputs, Observations, Outputs};
+use crate::fit::{FitOptions, Summary};
+use crate::kernels::{BoxedKernel, Kernel, Term};
+use crate::linalg::memory;
+use crate::params::{Domain, Kind, NamedParam, Param, ParamChange, Role, Table};
+use std::fmt;
+
+/// A Gaussian process prior: y = f(x) + noise, where f has this kernel and a constant mean.
+///
+/// [`condition`](Self::condition) uses the values as written, and [`fit`](Self::fit) learns every
+/// value that is not fixed. The mean and the noise variance start at 0 and are both free.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let gp = Gp::new(Rbf::new(1.0)).with_noise_variance(0.25);
+/// let posterior = gp.condition(&[0.0], &[1.0])?;
+/// approx::assert_relative_eq!(posterior.mean_at(&[0.0])?, 0.8);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Gp {
+    kernel: BoxedKernel,
+    noise_variance: Param,
+    mean: Mean,
+    pub(super) memory_limit: u64,
+    /// Derived from the above. Its slots are the kernel's, then the noise variance, then the mean.
+    pub(super) table: Table,
+}
+
+/// A prior's values, in the form that the formulas use.
+#[derive(Clone, Copy)]
+pub(super) struct Values<'a> {
+    pub kernel: Term<'a>,
+    pub noise_variance: f64,
+    pub mean: f64,
+}
+
+impl Gp {
+    /// A prior with this kernel, mean 0 and no noise.
+    pub fn new(kernel: impl Kernel) -> Self {
+        let gp = Self {
+            kernel: kernel.boxed(),
+            noise_variance: Param::default_of(0.0),
+            mean: Param::default_of(0.0).into(),
+            memory_limit: memory::DEFAULT_LIMIT,
+            table: Table::default(),
+        };
+        gp.tabulated()
+    }
+
+    /// Sets the variance of the noise on every observation. Noise that differs from row to row
+    /// goes with the [`Targets`](crate::Targets).
+    #[must_use]
+    pub fn with_noise_variance(self, variance: impl Into<Param>) -> Self {
+        Self { noise_variance: variance.into(), ..self }.tabulated()
+    }
+
+    /// Sets the mean.
+    #[must_use]
+    pub fn with_mean(self, mean: impl Into<Mean>) -> Self {
+        Self { mean: mean.into(), ..self }.tabulated()
+    }
+
+    /// Sets the most memory that one call on this model or its posteriors may need, which is
+    /// 16 GiB by default. Work that needs more is refused before it starts.
+    ///
+    /// Conditioning on n points takes about 4n² bytes, and a gradient or a fit 8n².
+    #[must_use]
+    pub fn with_memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// The kernel, with the present values in it.
+    pub fn kernel(&self) -> &BoxedKernel {
+        &self.kernel
+    }
+
+    /// The kernel's parameters in the order written, then `noise_variance` and `mean`. A shared
+    /// parameter is listed once.
+    ///
+    /// Names are such as `rbf.variance` and `matern.length_scale[3]`, or under a name
+    /// `trend.length_scale` and `season.periodic.period`. Repeats are numbered: `rbf`, `rbf_2`.
+    pub fn params(&self) -> &[NamedParam] {
+        self.table.params()
+    }
+
+    /// The value of one parameter.
+    ///
+    /// # Errors
+    /// If no parameter has this name. The error lists those that exist.
+    pub fn param(&self, name: &str) -> Result<f64> {
+        Ok(self.params()[self.table.index_of(name)?].value())
+    }
+
+    /// Changes one parameter. An `f64` changes only its value. A [`Param`] replaces it whole,
+    /// though a shared parameter stays shared.
+    ///
+    /// # Errors
+    /// If no parameter has this name, or the new one is invalid or outside its bounds. The model
+    /// is then as it was.
+    pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
+        let index = self.table.index_of(name)?;
+        let param = change.applied_to(&self.params()[index].param);
+        let changed = self.with_slots(|owner, slot| {
+            if owner == index {
+                slot.clone_from(&param);
+            }
+        });
+        let slot = self.table.owners().iter().position(|&owner| owner == index);
+        changed
+            .table
+            .check_where(|owner| slot.is_some_and(|slot| changed.table.owners()[slot] == owner))?;
+        *self = changed;
+        Ok(())
+    }
+
+    /// The posterior given `y` at `x`, with every parameter as written. With no points it is the
+    /// prior.
+    ///
+    /// A covariance matrix that is singular to rounding gets a little
+    /// [`jitter`](Posterior::jitter), provided that the targets are still met.
+    ///
+    /// # Errors
+    /// If the data or a parameter is invalid, if the targets cannot be met without more noise
+    /// ([`Error::NeedsNoise`](crate::Error::NeedsNoise)), or if the work would pass the
+    /// [memory limit](Self::with_memory_limit).
+    pub fn condition(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<Posterior> {
+        Posterior::new(self.clone(), Observations::new(x, y)?)
+    }
+
+    /// The posterior at the parameters that maximise the marginal likelihood, times any priors.
+    ///
+    /// The data can be in any units, and the values written need not be good. The [`fit`](crate::fit)
+    /// module describes the search, and [`Posterior::fit_report`] says how it went.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition), and if there are no points or more than 1,024 free
+    /// parameters.
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<Posterior> {
+        self.fit_with(x, y, FitOptions::default())
+    }
+
+    /// [`fit`](Self::fit), with options.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit in the options is 0.
+    pub fn fit_with(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        options: FitOptions<'_>,
+    ) -> Result<Posterior> {
+        objective::fit(self, Observations::new(x, y)?, &options)
+    }
+
+    /// Checks the parameters, and that the kernel suits points with these columns.
+    pub(super) fn check(&self, columns: usize) -> Result<()> {
+        self.table.check()?;
+        if columns == 0 { Ok(()) } else { self.kernel.check_columns(columns) }
+    }
+
+    pub(super) fn values(&self) -> Values<'_> {
+        self.values_from(self.table.slot_values())
+    }
+
+    pub(super) fn values_from<'a>(&'a self, slots: &'a [f64]) -> Values<'a> {
+        let kernel = self.kernel.term(slots);
+        let rest = &slots[kernel.theta.len()..];
+        Values { kernel, noise_variance: rest[0], mean: rest[1] }
+    }
+
+    /// The same model with a new value for each parameter.
+    pub(super) fn with_values(&self, values: &[f64]) -> Self {
+        self.with_slots(|owner, slot| *slot = slot.with_value(values[owner]))
+    }
+
+    /// A copy in which `change` has seen each slot, with the index of its parameter.
+    fn with_slots(&self, change: impl Fn(usize, &mut Param)) -> Self {
+        let mut gp = self.clone();
+        let slots = gp.kernel.slots_mut().chain([&mut gp.noise_variance, &mut gp.mean.constant]);
+        slots.zip(self.table.owners()).for_each(|(slot, &owner)| change(owner, slot));
+        gp.tabulated()
+    }
+
+    fn tabulated(self) -> Self {
+        let own = [
+            NamedParam::new(
+                "noise_variance",
+                &self.noise_variance,
+                Kind::variance().with_role(Role::Noise),
+            ),
+            NamedParam::new(
+                "mean",
+                &self.mean.constant,
+                Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mean),
+            ),
+        ];
+        Self { table: Table::new(self.kernel.params().into_iter().chain(own)), ..self }
+    }
+}
+
+/// The kernel's formula and a table of the parameters.
+impl fmt::Display for Gp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Gaussian process prior\nkernel: {}", self.kernel)?;
+        Summary::new(self.params(), None).fmt(f)
+    }
+}
+
+impl fmt::Debug for Gp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gp")
+            .field("kernel", &format_args!("{}", self.kernel))
+            .field("params", &self.params())
+            .field("memory_limit", &self.memory_limit)
+            .finish()
+    }
+}

@@ -1,0 +1,86 @@
+//! What a fitted model's leave-one-out residuals say about it.
+
+use super::Posterior;
+use crate::Result;
+use crate::fit::{FitReport, Warning};
+use crate::linalg::InverseFactor;
+use nalgebra::DVector;
+use std::f64::consts::TAU;
+
+/// Adds the warnings that are particular to regression.
+pub(super) fn examine(posterior: &Posterior, report: &mut FitReport) -> Result<()> {
+    if report.warnings().contains(&Warning::ConstantTargets) {
+        return Ok(());
+    }
+    // Row i's residual is αᵢ/[A⁻¹]ᵢᵢ, with variance 1/[A⁻¹]ᵢᵢ: Rasmussen & Williams (5.12).
+    let precisions =
+        DVector::from(InverseFactor::new(&posterior.solver.factor)?.inverse_diagonal());
+    if explains_nothing(posterior, &precisions) {
+        report.warn(Warning::AllNoise);
+    }
+    let rows = outliers(posterior, precisions);
+    if !rows.is_empty() {
+        report.warn(Warning::Outliers { rows });
+    }
+    Ok(())
+}
+
+/// Whether a row's neighbours say little about it, and the kernel has not earned its parameters
+/// over white noise by the Bayesian information criterion.
+fn explains_nothing(posterior: &Posterior, precisions: &DVector<f64>) -> bool {
+    let (y, known) = (posterior.targets(), &posterior.data.known_noise);
+    let n = y.len() as f64;
+    let deviations = y.add_scalar(-y.mean());
+    if posterior.weights().component_div(precisions).norm_squared()
+        < 0.5 * deviations.norm_squared()
+    {
+        return false;
+    }
+    let unknown =
+        ((deviations.norm_squared() - known.iter().sum::<f64>()) / n).max(f64::MIN_POSITIVE);
+    let white: f64 = deviations
+        .iter()
+        .zip(known)
+        .map(|(d, known)| -0.5 * (d * d / (known + unknown) + (TAU * (known + unknown)).ln()))
+        .sum();
+    let of_kernel =
+        posterior.gp().params().iter().rev().skip(2).filter(|param| param.is_free()).count();
+    posterior.log_marginal_likelihood() - white < 0.5 * of_kernel as f64 * n.ln()
+}
+
+/// Rows whose residual is extreme by the model's own error bars, by the other rows' residuals
+/// (since outliers inflate the fitted noise) and against the targets' spread.
+///
+/// An outlier spoils its neighbours' residuals, so each is removed before the next is sought.
+fn outliers(posterior: &Posterior, mut precisions: DVector<f64>) -> Vec<usize> {
+    const MOST: usize = 20;
+    let n = precisions.len();
+    let spread =
+        posterior.targets().add_scalar(-posterior.targets().mean()).norm() / (n as f64).sqrt();
+    let mut weights = posterior.weights().clone();
+    let mut removed: Vec<(usize, DVector<f64>)> = Vec::new();
+
+    while removed.len() < MOST.min(n / 5) {
+        let kept = (0..n).filter(|i| removed.iter().all(|(row, _)| row != i));
+        let mut scores: Vec<(f64, usize)> =
+            kept.map(|i| (weights[i].abs() / precisions[i].sqrt(), i)).collect();
+        scores.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let ((median, _), (score, worst)) = (scores[scores.len() / 2], scores[scores.len() - 1]);
+        let robust_std_dev = median / 0.6745;
+        let miss = (weights[worst] / precisions[worst]).abs();
+        if !(score > 3.5 && score > 6.0 * robust_std_dev && miss > 0.02 * spread) {
+            break;
+        }
+        // Removing a row takes c·cᵀ from A⁻¹, where c is its column over the root of its diagonal.
+        let mut column = DVector::from_fn(n, |i, _| f64::from(i == worst));
+        posterior.solver.factor.solve(column.as_mut_slice());
+        removed.iter().for_each(|(_, earlier)| column.axpy(-earlier[worst], earlier, 1.0));
+        column /= precisions[worst].sqrt();
+        weights.axpy(-weights[worst] / column[worst], &column, 1.0);
+        precisions -= column.component_mul(&column);
+        removed.push((worst, column));
+    }
+    let mut rows: Vec<usize> = removed.iter().map(|&(row, _)| posterior.data.rows[row]).collect();
+    rows.sort_unstable();
+    rows
+}

@@ -1,0 +1,103 @@
+//! The cosine kernel.
+
+use super::Contraction;
+use super::leaf::{Leaf, built_in};
+use crate::data::Points;
+use crate::linalg::elementary::{cos_pi, sin_pi};
+use crate::linalg::{Scratch, vector};
+use crate::params::{Kind, NamedParam, Param};
+use std::f64::consts::TAU;
+
+/// The cosine kernel: v·Π_d cos(2π Δ_d / p).
+///
+/// On a line its functions are sinusoids of period p, with any amplitude and phase. They span
+/// only two dimensions, so a model with this kernel alone needs noise. Multiply it by an
+/// [`Rbf`](super::Rbf) or a [`Matern`](super::Matern) for an oscillation that loses its phase.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// assert_eq!(Cosine::new(4.0).matrix(&[0.0], &[2.0])?[(0, 0)], -1.0);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Cosine {
+    variance: Param,
+    period: Param,
+}
+
+impl Cosine {
+    /// A kernel with period p.
+    pub fn new(period: impl Into<Param>) -> Self {
+        Self { variance: Param::default_of(1.0), period: period.into() }
+    }
+
+    /// Sets the variance v, which is 1 by default.
+    #[must_use]
+    pub fn with_variance(self, variance: impl Into<Param>) -> Self {
+        Self { variance: variance.into(), ..self }
+    }
+
+    fn declare(&self) -> Vec<NamedParam> {
+        vec![
+            NamedParam::new("variance", &self.variance, Kind::variance()),
+            NamedParam::new("period", &self.period, Kind::period()),
+        ]
+    }
+}
+
+fn multiply_by_cosine(block: &mut [f64], period: f64, a: &[f64], b: &[f64]) {
+    vector::outer_map(
+        block,
+        a,
+        b,
+        #[inline(always)]
+        move |product, a, b| product * cos_pi(2.0 * ((a - b) / period)),
+    );
+}
+
+impl Leaf for Cosine {
+    fn label(&self) -> String {
+        "cosine".into()
+    }
+
+    fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+        block.fill(theta[0]);
+        for column in 0..a.columns() {
+            multiply_by_cosine(block, theta[1], a.column(column), b.column(column));
+        }
+    }
+
+    fn differentiate(
+        &self,
+        theta: &[f64],
+        a: Points<'_>,
+        b: Points<'_>,
+        sink: &mut Contraction<'_>,
+    ) {
+        let (variance, period) = (theta[0], theta[1]);
+        let mut product = Scratch::filled(sink.len(), 1.0);
+        let mut slope = Scratch::filled(sink.len(), 0.0);
+        // The product rule, a column at a time. With t = Δ_d/p, ∂cos(2πt)/∂p = 2π/p·t·sin(2πt).
+        for (a, b) in (0..a.columns()).map(|column| (a.column(column), b.column(column))) {
+            let mut term = Scratch::copy_of(&product);
+            vector::outer_map(
+                &mut term,
+                a,
+                b,
+                #[inline(always)]
+                move |product, a, b| {
+                    let turns = (a - b) / period;
+                    product * turns * sin_pi(2.0 * turns)
+                },
+            );
+            multiply_by_cosine(&mut slope, period, a, b);
+            vector::add_scaled(&mut slope, 1.0, &term);
+            multiply_by_cosine(&mut product, period, a, b);
+        }
+        sink.add(0, &mut product);
+        sink.add_scaled(1, TAU * variance / period, &slope);
+    }
+}
+
+built_in!(Cosine);

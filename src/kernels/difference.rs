@@ -1,0 +1,88 @@
+//! Derivatives of a block by finite differences.
+
+use crate::linalg::{Scratch, vector};
+use crate::params::Domain;
+
+/// The first node's offset and the weights, in twelfths, of two five-point rules.
+const CENTRAL: (f64, [f64; 5]) = (-2.0, [1.0, -8.0, 0.0, 8.0, -1.0]);
+const FORWARD: (f64, [f64; 5]) = (0.0, [-25.0, 48.0, -36.0, 16.0, -3.0]);
+
+/// Sets `derivative` to that of `fill` by `theta[index]`, and returns a bound on the rounding
+/// error of each entry.
+///
+/// A parameter's size says little about the scale on which it acts: a change point may lie at 0 or
+/// at 1.7e9. So the step shrinks until the block is nearly linear across it, and grows while its
+/// effect is lost in rounding.
+pub(super) fn finite_difference(
+    fill: &dyn Fn(&[f64], &mut [f64]),
+    theta: &[f64],
+    index: usize,
+    domain: Domain,
+    derivative: &mut [f64],
+) -> f64 {
+    let value = theta[index];
+    let mut moved = Scratch::copy_of(theta);
+    let mut blocks: [Scratch; 5] = std::array::from_fn(|_| Scratch::new(derivative.len()));
+    let mut wanted = 5e-4 * if value == 0.0 { 1.0 } else { value.abs() };
+    let mut growths_left = if domain == Domain::Positive { 0 } else { 8 };
+    let (mut least_bend, mut rounding) = (f64::INFINITY, 0.0);
+    derivative.fill(f64::NAN);
+
+    for _ in 0..40 {
+        // A power of two, so that the nodes are evenly spaced after rounding.
+        let step = wanted.log2().floor().exp2();
+        if value + step == value {
+            break;
+        }
+        let (first, weights) = if domain.contains(value - 2.0 * step) { CENTRAL } else { FORWARD };
+        for (node, block) in blocks.iter_mut().enumerate() {
+            moved[index] = value + (first + node as f64) * step;
+            fill(&moved, block);
+        }
+        let Variation { size, change, third_difference } = Variation::of(&blocks);
+        let noise = 64.0 * f64::EPSILON * size;
+        let bend = if third_difference <= noise { 0.0 } else { third_difference / change };
+        let is_linear = bend <= 1e-5;
+        if is_linear || bend < least_bend {
+            (least_bend, rounding) = (bend, noise / step);
+            derivative.fill(0.0);
+            for (block, weight) in blocks.iter().zip(weights) {
+                vector::add_scaled(derivative, weight, block);
+            }
+            vector::map(derivative, move |sum| sum / (12.0 * step));
+        }
+        if !is_linear {
+            (wanted, growths_left) = (wanted / 8.0, 0);
+        } else if change < 1e-5 * size && growths_left > 0 {
+            (wanted, growths_left) = (wanted * 1e3, growths_left - 1);
+        } else {
+            break;
+        }
+    }
+    rounding
+}
+
+/// The largest entry, change and third difference across five evenly spaced blocks.
+#[derive(Default)]
+struct Variation {
+    size: f64,
+    change: f64,
+    third_difference: f64,
+}
+
+impl Variation {
+    fn of(blocks: &[Scratch; 5]) -> Self {
+        let mut largest = Self::default();
+        for entry in 0..blocks[0].len() {
+            let f: [f64; 5] = std::array::from_fn(|node| blocks[node][entry]);
+            let third = |i: usize| ((f[i + 3] - f[i]) - 3.0 * (f[i + 2] - f[i + 1])).abs();
+            if !(third(0) + third(1)).is_finite() {
+                return Self { third_difference: f64::NAN, ..largest };
+            }
+            largest.size = largest.size.max(f[2].abs());
+            largest.change = largest.change.max((f[4] - f[2]).abs().max((f[2] - f[0]).abs()));
+            largest.third_difference = largest.third_difference.max(third(0).max(third(1)));
+        }
+        largest
+    }
+}

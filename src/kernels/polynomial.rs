@@ -1,0 +1,109 @@
+//! The polynomial kernel.
+
+use super::Contraction;
+use super::leaf::{Leaf, built_in};
+use super::linear::{dot_products, squared_norms};
+use crate::data::Points;
+use crate::linalg::{Scratch, vector};
+use crate::params::{Domain, Kind, NamedParam, Param, Role};
+
+/// The polynomial kernel: v·(xᵀx′ + c)^degree.
+///
+/// Its functions are the polynomials of up to that degree; with c = 0, only the terms of exactly
+/// that degree. Like [`Linear`](super::Linear) it depends on where the origin lies.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let k = Polynomial::new(2).with_offset(3.0).matrix(&[1.0], &[2.0])?;
+/// assert_eq!(k[(0, 0)], 25.0);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Polynomial {
+    degree: u32,
+    variance: Param,
+    offset: Param,
+}
+
+impl Polynomial {
+    /// A kernel of this degree, which `fit` does not learn.
+    pub fn new(degree: u32) -> Self {
+        Self { degree, variance: Param::default_of(1.0), offset: Param::default_of(1.0) }
+    }
+
+    /// Sets the offset c, which is 1 by default and cannot be negative.
+    #[must_use]
+    pub fn with_offset(self, offset: impl Into<Param>) -> Self {
+        Self { offset: offset.into(), ..self }
+    }
+
+    /// Sets the variance v, which is 1 by default.
+    #[must_use]
+    pub fn with_variance(self, variance: impl Into<Param>) -> Self {
+        Self { variance: variance.into(), ..self }
+    }
+
+    fn declare(&self) -> Vec<NamedParam> {
+        let kind = |y_power, x_power| {
+            Kind::new(y_power, x_power, Domain::NonNegative).with_role(Role::Magnitude)
+        };
+        vec![
+            NamedParam::new("variance", &self.variance, kind(2.0, -2.0 * f64::from(self.degree))),
+            NamedParam::new("offset", &self.offset, kind(0.0, 2.0)),
+        ]
+    }
+}
+
+/// Turns each dot product into scale·(dot + offset)^degree, by repeated squaring.
+fn raise(dots: &mut [f64], scale: f64, offset: f64, degree: u32) {
+    let mut base = Scratch::new(dots.len());
+    vector::zip_map(&mut base, dots, move |_, dot| dot + offset);
+    dots.fill(scale);
+    for bit in 0..u32::BITS - degree.leading_zeros() {
+        if degree >> bit & 1 == 1 {
+            vector::multiply(dots, &base);
+        }
+        vector::map(&mut base, |base| base * base);
+    }
+}
+
+impl Leaf for Polynomial {
+    fn label(&self) -> String {
+        "polynomial".into()
+    }
+
+    fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+        dot_products(a, b, block);
+        raise(block, theta[0], theta[1], self.degree);
+    }
+
+    fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
+        squared_norms(x, diagonal);
+        raise(diagonal, theta[0], theta[1], self.degree);
+    }
+
+    fn differentiate(
+        &self,
+        theta: &[f64],
+        a: Points<'_>,
+        b: Points<'_>,
+        sink: &mut Contraction<'_>,
+    ) {
+        let (variance, offset) = (theta[0], theta[1]);
+        let mut by_variance = Scratch::new(sink.len());
+        dot_products(a, b, &mut by_variance);
+        let mut by_offset = Scratch::copy_of(&by_variance);
+        raise(&mut by_variance, 1.0, offset, self.degree);
+        sink.add(0, &mut by_variance);
+        raise(
+            &mut by_offset,
+            variance * f64::from(self.degree),
+            offset,
+            self.degree.saturating_sub(1),
+        );
+        sink.add(1, &mut by_offset);
+    }
+}
+
+built_in!(Polynomial);

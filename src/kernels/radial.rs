@@ -1,0 +1,183 @@
+//! Kernels that depend only on the scaled distance r, and so are only a profile and its slope.
+
+use super::Contraction;
+use super::leaf::Leaf;
+use crate::data::Points;
+use crate::linalg::{Scratch, vector};
+use crate::params::{Kind, NamedParam, Param};
+
+/// k = v·f(r²) with f(0) = 1. Its parameters are v, the length scales, then those of its shape.
+pub(super) trait Radial: Send + Sync + 'static {
+    const NAME: &str;
+
+    fn scales(&self) -> &Scales;
+
+    fn check_shape(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Turns each r² into `variance`·f(r²).
+    fn profile(&self, variance: f64, shape: &[f64], block: &mut [f64]);
+
+    /// Turns each r² into −2·f′(r²), given f(r²) in `profile`. Where r = 0 any finite value will
+    /// do, since it is multiplied by zero.
+    fn slope(&self, shape: &[f64], profile: &[f64], block: &mut [f64]);
+
+    /// Turns each r² into ∂f/∂θ for the shape's parameter, if it has one.
+    fn shape_derivative(&self, _shape: &[f64], _profile: &[f64], _block: &mut [f64]) {}
+}
+
+/// The variance and the length scales.
+#[derive(Clone, Debug)]
+pub(super) struct Scales {
+    pub variance: Param,
+    lengths: Vec<Param>,
+    is_per_column: bool,
+}
+
+/// The most columns that a kernel can list.
+pub(super) const MOST_COLUMNS: usize = 1 << 16;
+
+impl Scales {
+    pub fn isotropic(length: Param) -> Self {
+        Self { variance: Param::default_of(1.0), lengths: vec![length], is_per_column: false }
+    }
+
+    pub fn per_column(lengths: impl IntoIterator<Item: Into<Param>>) -> Self {
+        let lengths = lengths.into_iter().take(MOST_COLUMNS + 1).map(Into::into).collect();
+        Self { variance: Param::default_of(1.0), lengths, is_per_column: true }
+    }
+
+    pub fn declare(&self) -> Vec<NamedParam> {
+        let lengths =
+            self.lengths.iter().enumerate().map(|(column, length)| match self.is_per_column {
+                true => NamedParam::new(
+                    format!("length_scale[{column}]"),
+                    length,
+                    Kind::length_scale().in_column(column),
+                ),
+                false => NamedParam::new("length_scale", length, Kind::length_scale()),
+            });
+        [NamedParam::new("variance", &self.variance, Kind::variance())]
+            .into_iter()
+            .chain(lengths)
+            .collect()
+    }
+
+    /// The variance, the length scales and the shape.
+    fn split<'a>(&self, theta: &'a [f64]) -> (f64, &'a [f64], &'a [f64]) {
+        let (lengths, shape) = theta[1..].split_at(self.lengths.len());
+        (theta[0], lengths, shape)
+    }
+}
+
+impl<R: Radial> Leaf for R {
+    fn label(&self) -> String {
+        R::NAME.into()
+    }
+
+    fn accepts(&self, columns: usize) -> Result<(), String> {
+        let Scales { lengths, is_per_column, .. } = self.scales();
+        match lengths.len() {
+            count if count > MOST_COLUMNS => {
+                Err(format!("it has more than {MOST_COLUMNS} length scales, which is the limit"))
+            }
+            count if *is_per_column && count != columns => Err(format!(
+                "it has {count} length scales but sees {columns} columns; give one for each column, or choose columns with `on`"
+            )),
+            _ => self.check_shape(),
+        }
+    }
+
+    fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+        let (variance, lengths, shape) = self.scales().split(theta);
+        squared_distances(lengths, a, b, block);
+        self.profile(variance, shape, block);
+    }
+
+    fn differentiate(
+        &self,
+        theta: &[f64],
+        a: Points<'_>,
+        b: Points<'_>,
+        sink: &mut Contraction<'_>,
+    ) {
+        let (variance, lengths, shape) = self.scales().split(theta);
+        let mut r2 = Scratch::new(sink.len());
+        squared_distances(lengths, a, b, &mut r2);
+        let mut profile = Scratch::copy_of(&r2);
+        self.profile(1.0, shape, &mut profile);
+        let mut slope = Scratch::copy_of(&r2);
+        self.slope(shape, &profile, &mut slope);
+
+        // ∂k/∂l_d = v·(−2f′)·(Δ_d/l_d)²/l_d, summed over the columns that share l_d.
+        if let [length] = lengths {
+            let scale = variance / length;
+            vector::zip_map(&mut slope, &r2, move |slope, r2| scale * (slope * r2.min(f64::MAX)));
+            sink.add(1, &mut slope);
+        } else {
+            let mut sink = sink.times(&mut slope);
+            let mut squares = Scratch::new(sink.len());
+            for (column, length) in lengths.iter().enumerate() {
+                let (inverse, scale) = (length.recip(), variance / length);
+                vector::outer_map(
+                    &mut squares,
+                    a.column(column),
+                    b.column(column),
+                    move |_, a, b| scale * ((a - b) * inverse).powi(2),
+                );
+                sink.add(1 + column, &mut squares);
+            }
+        }
+        if !shape.is_empty() {
+            self.shape_derivative(shape, &profile, &mut r2);
+            sink.add_scaled(1 + lengths.len(), variance, &r2);
+        }
+        sink.add(0, &mut profile);
+    }
+}
+
+/// r² for each pair. Subtracting before scaling keeps every digit of points far from the origin.
+fn squared_distances(lengths: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+    let mut inverses = Scratch::new(a.columns());
+    inverses
+        .iter_mut()
+        .zip(lengths.iter().cycle())
+        .for_each(|(inverse, length)| *inverse = length.recip());
+    let mut point = Scratch::new(a.columns());
+    vector::vectorized(
+        #[inline(always)]
+        || {
+            for (j, r2) in block.chunks_exact_mut(a.len()).enumerate() {
+                point.iter_mut().enumerate().for_each(|(column, x)| *x = b.column(column)[j]);
+                let done = distances_in_runs::<32>(a, 0, &point, &inverses, r2);
+                let done = distances_in_runs::<4>(a, done, &point, &inverses, r2);
+                distances_in_runs::<1>(a, done, &point, &inverses, r2);
+            }
+        },
+    );
+}
+
+/// Does whole runs of `N` points from `first` on, each summed in registers, and returns the end.
+#[inline(always)]
+fn distances_in_runs<const N: usize>(
+    a: Points<'_>,
+    mut first: usize,
+    point: &[f64],
+    inverses: &[f64],
+    r2: &mut [f64],
+) -> usize {
+    for run in r2[first..].as_chunks_mut::<N>().0 {
+        let mut sums = [0.0; N];
+        for (column, (x, inverse)) in point.iter().zip(inverses).enumerate() {
+            let a = &a.column(column)[first..][..N];
+            for i in 0..N {
+                let scaled = (a[i] - x) * inverse;
+                sums[i] += scaled * scaled;
+            }
+        }
+        *run = sums;
+        first += N;
+    }
+    first
+}

@@ -1,0 +1,80 @@
+//! Gaussian processes: exact to rounding, fast, and at home on raw data.
+//!
+//! ```
+//! use covary::prelude::*;
+//! use covary::rand::{SeedableRng, rngs::StdRng};
+//!
+//! // Hourly readings, with Unix timestamps. Nothing needs to be standardised.
+//! let times: Vec<f64> = (0..48).map(|hour| 1.7e9 + 3600.0 * f64::from(hour)).collect();
+//! let pascals: Vec<f64> = times.iter().map(|t| 101_325.0 + 80.0 * (t / 2e4).sin()).collect();
+//!
+//! let posterior = Gp::new(Matern::new(3600.0)).fit(&times, &pascals)?;
+//! println!("{posterior}"); // a table of parameters, and any warnings
+//!
+//! let queries = [1.7e9 + 5400.0, 1.7e9 + 2e5];
+//! let forecast = posterior.predict(&queries)?;
+//! let (lower, upper) = forecast.interval(0.95)?;
+//! assert!(upper[0] - lower[0] < upper[1] - lower[1]);
+//!
+//! let draws = posterior.sample(&queries, 5, &mut StdRng::seed_from_u64(1))?;
+//! assert_eq!(draws.shape(), (2, 5));
+//! # Ok::<(), covary::Error>(())
+//! ```
+//!
+//! # The one rule
+//!
+//! [`Gp::condition`] uses the values as written. [`Gp::fit`] learns every value that is not
+//! [`Param::fixed`], the mean and the noise among them. Every number that goes in or comes out is
+//! in the data's own units.
+//!
+//! # Where to look
+//!
+//! | For | See |
+//! |---|---|
+//! | Kernels, how to combine them, and how to write one | [`kernels`] |
+//! | The prior and the posterior | [`Gp`], [`Posterior`] |
+//! | Predictions and samples | [`ProcessExt`] |
+//! | Bounds, priors and shared parameters | [`Param`] |
+//! | The search, its options and its report | [`fit`] |
+//! | The types that points and targets can have | [`data`] |
+//!
+//! Builders never fail. Values are checked where a model meets data, and every [`Error`] says
+//! what is wrong, where, and what to do.
+//!
+//! # Features
+//!
+//! `parallel` (on by default) spreads large jobs over the caller's rayon pool. Results are the
+//! same to the last bit without it, and with any number of threads.
+//!
+//! Vector instructions are chosen at run time, so no `target-cpu` is needed. Optimisation is: to
+//! keep debug builds fast, put this in your `Cargo.toml`.
+//!
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 2
+//! ```
+
+pub mod data;
+mod error;
+pub mod fit;
+pub mod gp;
+pub mod kernels;
+mod linalg;
+mod optimize;
+pub mod params;
+
+pub use error::{Error, Result};
+pub use prelude::*;
+pub use {nalgebra, rand};
+
+/// What most programs need: `use covary::prelude::*`.
+pub mod prelude {
+    pub use crate::data::{Rows, Targets};
+    pub use crate::fit::FitOptions;
+    pub use crate::gp::{Gp, Mean, Posterior, Prediction, Process, ProcessExt};
+    pub use crate::kernels::{
+        BoxedKernel, Constant, Cosine, Kernel, Linear, Matern, Periodic, Polynomial,
+        RationalQuadratic, Rbf, check_kernel,
+    };
+    pub use crate::params::{Domain, Kind, NamedParam, Param, Prior};
+}

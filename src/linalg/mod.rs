@@ -1,0 +1,27 @@
+//! Dense linear algebra and vector maths.
+//!
+//! Large matrices are stored as [`Panels`], the form that the matrix product's inner loop reads.
+//! Factoring, solving and inverting are all that one product, so none of them repacks anything.
+//! The order of every sum depends on the sizes alone, never on the number of threads.
+
+mod cholesky;
+pub mod elementary;
+mod inverse;
+pub mod memory;
+mod panels;
+pub mod parallel;
+mod pivoted;
+mod product;
+mod scratch;
+mod solve;
+mod tile;
+pub mod vector;
+
+pub use cholesky::Cholesky;
+pub use inverse::InverseFactor;
+pub use panels::{BAND, Band, EDGE, Panels, blocks};
+pub use pivoted::PivotedFactor;
+pub use scratch::Scratch;
+
+#[cfg(test)]
+mod tests;

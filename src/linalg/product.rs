@@ -1,0 +1,34 @@
+//! The blocked matrix product.
+
+use super::panels::{BAND, Band, Panels, View, blocks, overlap};
+use std::ops::{Deref, DerefMut};
+
+impl<D: DerefMut<Target = [f64]>> Panels<D> {
+    /// `self -= a·bᵀ` on the entries that `self` stores. Row i of `self` goes with row i of `a`,
+    /// and column j with row j of `b`. Tiles that `a` or `b` does not store count as zero.
+    pub fn subtract_product<A, B>(&mut self, a: &Panels<A>, b: &Panels<B>)
+    where
+        A: Deref<Target = [f64]>,
+        B: Deref<Target = [f64]>,
+    {
+        subtract_product(self.band(), a.view(), b.view());
+    }
+}
+
+fn subtract_product(mut c: Band<'_>, a: View<'_>, b: View<'_>) {
+    let isa = c.isa();
+    for columns in blocks(c.all_columns(), BAND) {
+        for depth in blocks(overlap(&a.all_columns(), &b.all_columns()), BAND) {
+            for j in columns.clone().step_by(c.height()) {
+                let depth = overlap(&depth, &b.columns(j));
+                for i in c.panel_rows() {
+                    let depth = overlap(&depth, &a.columns(i));
+                    if !depth.is_empty() && c.columns(i).contains(&j) {
+                        let (a, b) = (a.strip(i, depth.clone()), b.strip(j, depth));
+                        isa.subtract_product(c.tile_mut(i, j), a, b);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Triangular solves with a Cholesky factor.
+
+use super::cholesky::Cholesky;
+use super::panels::{BAND, Band, Panels, View, blocks, overlap};
+use super::scratch::Scratch;
+use super::vector;
+use std::ops::{DerefMut, Range};
+
+impl Cholesky {
+    /// `rows = rows·L⁻ᵀ`: each row b becomes L⁻¹b.
+    pub fn solve_rows(&self, rows: &mut Panels<impl DerefMut<Target = [f64]>>) {
+        let mut rows = rows.band();
+        for columns in blocks(rows.all_columns(), BAND) {
+            solve_columns(&mut rows, &self.lower.view(), columns, self.negligible);
+        }
+    }
+
+    /// `b = L⁻¹b`.
+    pub fn solve_lower(&self, b: &mut [f64]) {
+        let height = self.lower.height();
+        for rows in blocks(0..b.len(), height) {
+            let (solved, b) = b[..rows.end].split_at_mut(rows.start);
+            let left = self.lower.strip(rows.start, 0..rows.start);
+            vector::subtract_columns(b, left, height, solved);
+            let tile = self.lower.tile(rows.start, rows.start);
+            for (j, column) in tile.chunks_exact(height).take(b.len()).enumerate() {
+                let x = b[j] * column[j].recip();
+                b[j] = x;
+                for (b, entry) in b[j + 1..].iter_mut().zip(&column[j + 1..]) {
+                    *b -= entry * x;
+                }
+            }
+        }
+    }
+
+    /// `b = L⁻ᵀb`.
+    pub fn solve_upper(&self, b: &mut [f64]) {
+        let height = self.lower.height();
+        let mut x = Scratch::new(height);
+        for rows in blocks(0..b.len(), height).rev() {
+            x.fill(0.0);
+            let tile = self.lower.tile(rows.start, rows.start);
+            for (j, column) in tile.chunks_exact(height).take(rows.len()).enumerate().rev() {
+                let known: f64 = (j + 1..rows.len()).map(|i| column[i] * x[i]).sum();
+                x[j] = (b[rows.start + j] - known) / column[j];
+            }
+            b[rows.clone()].copy_from_slice(&x[..rows.len()]);
+            let left = self.lower.strip(rows.start, 0..rows.start);
+            vector::subtract_column_dots(&mut b[..rows.start], left, &x);
+        }
+    }
+
+    /// `b = (LLᵀ)⁻¹b`.
+    pub fn solve(&self, b: &mut [f64]) {
+        self.solve_lower(b);
+        self.solve_upper(b);
+    }
+}
+
+/// Finishes `columns` of x·L⁻ᵀ, given that those to their left are finished. `lower` holds the
+/// rows of L that have the same indices as `columns`.
+pub(super) fn solve_columns(
+    x: &mut Band<'_>,
+    lower: &View<'_>,
+    columns: Range<usize>,
+    negligible: f64,
+) {
+    let (isa, height) = (x.isa(), x.height());
+    let subtract = |x: &mut Band<'_>, i: usize, j: usize, depth: &Range<usize>| {
+        let depth = overlap(depth, &x.columns(i));
+        if !depth.is_empty() {
+            let (solved, tile) = x.strip_and_tile(i, depth.clone(), j);
+            isa.subtract_product(tile, solved, lower.strip(j, depth));
+        }
+    };
+    for depth in blocks(x.all_columns().start..columns.start, BAND) {
+        for j in columns.clone().step_by(height) {
+            for i in x.panel_rows() {
+                subtract(x, i, j, &depth);
+            }
+        }
+    }
+    for i in x.panel_rows() {
+        for j in overlap(&columns, &x.columns(i)).step_by(height) {
+            subtract(x, i, j, &(columns.start..j));
+            isa.solve(x.tile_mut(i, j), lower.tile(j, j), negligible);
+        }
+    }
+}

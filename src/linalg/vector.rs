@@ -1,0 +1,183 @@
+//! Loops over slices, compiled for each instruction set and chosen at run time.
+//!
+//! None fuses a multiplication with an addition or leaves the order of a sum open, so all give
+//! the same bits on every processor.
+
+/// The independent partial sums in a reduction: enough to hide the latency of an addition.
+const LANES: usize = 16;
+
+/// Runs `work` with the processor's widest vectors. Mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// `x = f(x)`, for an `f` that is inlined and has no branch.
+#[inline(always)]
+pub fn map(x: &mut [f64], f: impl Fn(f64) -> f64) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for x in x {
+                *x = f(*x);
+            }
+        },
+    );
+}
+
+/// `x = f(x, y)`, for an `f` that is inlined and has no branch.
+#[inline(always)]
+pub fn zip_map(x: &mut [f64], y: &[f64], f: impl Fn(f64, f64) -> f64) {
+    debug_assert_eq!(x.len(), y.len());
+    vectorized(
+        #[inline(always)]
+        || {
+            for (x, y) in x.iter_mut().zip(y) {
+                *x = f(*x, *y);
+            }
+        },
+    );
+}
+
+/// `block[i, j] = f(block[i, j], a[i], b[j])` for a column-major block.
+#[inline(always)]
+pub fn outer_map(block: &mut [f64], a: &[f64], b: &[f64], f: impl Fn(f64, f64, f64) -> f64) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (column, &b) in block.chunks_exact_mut(a.len()).zip(b) {
+                for (entry, &a) in column.iter_mut().zip(a) {
+                    *entry = f(*entry, a, b);
+                }
+            }
+        },
+    );
+}
+
+pub fn multiply(x: &mut [f64], y: &[f64]) {
+    zip_map(x, y, |x, y| x * y);
+}
+
+/// `x += scale·y`.
+pub fn add_scaled(x: &mut [f64], scale: f64, y: &[f64]) {
+    zip_map(x, y, move |x, y| x + scale * y);
+}
+
+pub fn dot(x: &[f64], y: &[f64]) -> f64 {
+    vectorized(
+        #[inline(always)]
+        || inlined_dot(x, y),
+    )
+}
+
+#[inline(always)]
+fn inlined_dot(x: &[f64], y: &[f64]) -> f64 {
+    debug_assert_eq!(x.len(), y.len());
+    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (x, y) in x.iter().zip(y) {
+        for lane in 0..LANES {
+            sums[lane] += x[lane] * y[lane];
+        }
+    }
+    x_rest.iter().zip(y_rest).fold(total(sums), |sum, (x, y)| sum + x * y)
+}
+
+pub fn sum(x: &[f64]) -> f64 {
+    let (x, rest) = x.as_chunks::<LANES>();
+    let sums =
+        x.iter().fold([0.0; LANES], |sums, x| std::array::from_fn(|lane| sums[lane] + x[lane]));
+    total(sums) + rest.iter().sum::<f64>()
+}
+
+#[inline(always)]
+fn total(sums: [f64; LANES]) -> f64 {
+    let quarter: [f64; 4] =
+        std::array::from_fn(|i| (sums[i] + sums[i + 8]) + (sums[i + 4] + sums[i + 12]));
+    (quarter[0] + quarter[2]) + (quarter[1] + quarter[3])
+}
+
+/// `sums += block·x` for a column-major block with `sums.len()` rows.
+pub fn add_product(sums: &mut [f64], block: &[f64], x: &[f64]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (column, x) in block.chunks_exact(sums.len()).zip(x) {
+                for (sum, entry) in sums.iter_mut().zip(column) {
+                    *sum += entry * x;
+                }
+            }
+        },
+    );
+}
+
+/// `sums += blockᵀ·x` for a column-major block with `x.len()` rows.
+pub fn add_transposed_product(sums: &mut [f64], block: &[f64], x: &[f64]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (sum, column) in sums.iter_mut().zip(block.chunks_exact(x.len())) {
+                *sum += inlined_dot(column, x);
+            }
+        },
+    );
+}
+
+/// Every panel's height is a multiple of this.
+const SLAB: usize = 12;
+
+/// `apply(out[i], Σ_k term(strip[i, k], k))` for a strip of a panel of this `height`.
+#[inline(always)]
+fn fold_rows(
+    out: &mut [f64],
+    strip: &[f64],
+    height: usize,
+    term: impl Fn(f64, usize) -> f64,
+    apply: impl Fn(&mut f64, f64),
+) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (slab, out) in out.chunks_mut(SLAB).enumerate() {
+                let mut sums = [0.0; SLAB];
+                for (k, column) in strip.chunks_exact(height).enumerate() {
+                    let column = &column.as_chunks::<SLAB>().0[slab];
+                    for i in 0..SLAB {
+                        sums[i] += term(column[i], k);
+                    }
+                }
+                out.iter_mut().zip(sums).for_each(|(out, sum)| apply(out, sum));
+            }
+        },
+    );
+}
+
+/// `b -= strip·x`, for the first `b.len()` rows of a strip.
+pub(super) fn subtract_columns(b: &mut [f64], strip: &[f64], height: usize, x: &[f64]) {
+    fold_rows(b, strip, height, |entry, k| entry * x[k], |b, sum| *b -= sum);
+}
+
+/// The sum of squares of each of the first `sums.len()` rows of a strip.
+pub(super) fn row_squares(strip: &[f64], height: usize, sums: &mut [f64]) {
+    fold_rows(sums, strip, height, |entry, _| entry * entry, |out, sum| *out = sum);
+}
+
+/// `b -= stripᵀ·x`, for a strip of height `x.len()`.
+pub(super) fn subtract_column_dots(b: &mut [f64], strip: &[f64], x: &[f64]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (b, column) in b.iter_mut().zip(strip.chunks_exact(x.len())) {
+                let mut sums = [0.0; 4];
+                for (column, x) in column.as_chunks::<SLAB>().0.iter().zip(x.as_chunks::<SLAB>().0)
+                {
+                    for i in 0..4 {
+                        sums[i] +=
+                            column[i] * x[i] + column[i + 4] * x[i + 4] + column[i + 8] * x[i + 8];
+                    }
+                }
+                *b -= (sums[0] + sums[2]) + (sums[1] + sums[3]);
+            }
+        },
+    );
+}

@@ -1,0 +1,139 @@
+//! What kind of quantity a parameter is.
+
+/// The values that a parameter can take. All are finite.
+///
+/// ```
+/// use covary::params::{Domain, Kind};
+///
+/// // The γ of exp(−γ·Δ²) is in units of 1/x².
+/// let gamma = Kind::new(0.0, -2.0, Domain::Positive);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Domain {
+    /// Above zero.
+    Positive,
+    /// Zero or above.
+    NonNegative,
+    /// Of either sign.
+    Real,
+}
+
+impl Domain {
+    pub(crate) fn contains(self, value: f64) -> bool {
+        match self {
+            // A subnormal number has no finite reciprocal.
+            Self::Positive => value.is_normal() && value > 0.0,
+            Self::NonNegative => value.is_finite() && value >= 0.0,
+            Self::Real => value.is_finite(),
+        }
+    }
+
+    pub(super) fn description(self) -> &'static str {
+        match self {
+            Self::Positive => "positive and finite",
+            Self::NonNegative => "finite and not negative",
+            Self::Real => "finite",
+        }
+    }
+}
+
+/// A parameter's units, as powers of the targets' unit y and the inputs' unit x, and its domain.
+///
+/// From this alone `fit` derives starts, bounds and steps, so that its answer does not depend on
+/// the data's units.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let second_length = NamedParam::new("length_scale[1]", 2.0, Kind::length_scale().in_column(1));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Kind {
+    pub(crate) y_power: f64,
+    pub(crate) x_power: f64,
+    pub(crate) domain: Domain,
+    pub(crate) role: Role,
+    /// The input columns that set the unit x, or `None` for all.
+    pub(crate) columns: Option<Vec<usize>>,
+}
+
+/// Which feature of the data gives a parameter its likely values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// The distances between points, and the spread of the targets.
+    Scale,
+    /// The points' distance from the origin.
+    Magnitude,
+    /// The targets' spectrum.
+    Period,
+    /// Where the points lie.
+    Location,
+    /// A pure number that divides a phase, as in a periodic kernel.
+    Sharpness,
+    Noise,
+    Mean,
+}
+
+impl Kind {
+    /// A quantity in units of y^`y_power`·x^`x_power`. A linear kernel's variance has powers 2
+    /// and −2.
+    pub fn new(y_power: f64, x_power: f64, domain: Domain) -> Self {
+        Self { y_power, x_power, domain, role: Role::Scale, columns: None }
+    }
+
+    /// A factor of the whole kernel, in y².
+    pub fn variance() -> Self {
+        Self::new(2.0, 0.0, Domain::NonNegative)
+    }
+
+    /// A distance over which the function changes, in x.
+    pub fn length_scale() -> Self {
+        Self::new(0.0, 1.0, Domain::Positive)
+    }
+
+    /// A distance after which the function repeats, in x. Its starts come from a periodogram.
+    pub fn period() -> Self {
+        Self::length_scale().with_role(Role::Period)
+    }
+
+    /// A place among the inputs, such as a change point. It moves with them when they are shifted.
+    pub fn location() -> Self {
+        Self::new(0.0, 1.0, Domain::Real).with_role(Role::Location)
+    }
+
+    /// A positive number with no unit, of the order of 1.
+    pub fn number() -> Self {
+        Self::new(0.0, 0.0, Domain::Positive)
+    }
+
+    /// Takes the unit x from this one column, of those that the kernel sees.
+    #[must_use]
+    pub fn in_column(self, column: usize) -> Self {
+        Self { columns: Some(vec![column]), ..self }
+    }
+
+    pub(crate) fn with_role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    /// The same quantity, for a kernel that sees only the `selected` columns.
+    pub(crate) fn seen_through(&mut self, selected: &[usize]) {
+        self.columns = Some(match &self.columns {
+            None => selected.to_vec(),
+            Some(own) => own.iter().filter_map(|&column| selected.get(column).copied()).collect(),
+        });
+    }
+
+    /// Takes in the kind of another use of the same shared parameter.
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.domain = self.domain.min(other.domain);
+        self.columns =
+            self.columns.take().zip(other.columns.as_ref()).map(|(mut columns, more)| {
+                columns.extend(more);
+                columns.sort_unstable();
+                columns.dedup();
+                columns
+            });
+    }
+}

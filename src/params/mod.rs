@@ -1,0 +1,15 @@
+//! Hyperparameters: their values, bounds, priors, ties, names and kinds.
+
+mod kind;
+mod named;
+mod param;
+mod prior;
+mod table;
+
+pub use kind::{Domain, Kind};
+pub use named::NamedParam;
+pub use param::{Param, ParamChange};
+pub use prior::Prior;
+
+pub(crate) use kind::Role;
+pub(crate) use table::{Table, UniqueNames};

@@ -1,0 +1,12 @@
+//! The tests of the public API, as one program so that they build and link once.
+
+mod api;
+mod bad_input;
+mod common;
+mod custom_kernels;
+mod fitting;
+mod numerics;
+mod oracles;
+mod properties;
+mod sampling;
+mod trials;
