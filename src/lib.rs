@@ -78,3 +78,10 @@ pub mod prelude {
     };
     pub use crate::params::{Domain, Kind, NamedParam, Param, Prior};
 }
+
+/// Compiles and runs the manual's snippets.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/fitting.md")]
+struct Manual;

@@ -52,12 +52,14 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(f64, f32, i8, i16, i32, u8, u16, u32 => |value| Some(f64::from(value)));
-numbers!(u64, u128, usize => |value| fits_mantissa(value as u128).then_some(value as f64));
-numbers!(i64, i128, isize => |value| fits_mantissa(value.unsigned_abs() as u128).then_some(value as f64));
+numbers!(f64 => |value| Some(value));
+numbers!(f32, i8, i16, i32, u8, u16, u32 => |value| Some(f64::from(value)));
+numbers!(u64, u128, usize => |value| fits_mantissa(value).then_some(value as f64));
+numbers!(i64, i128, isize => |value| fits_mantissa(value.unsigned_abs()).then_some(value as f64));
 
-fn fits_mantissa(magnitude: u128) -> bool {
-    magnitude.leading_zeros() + magnitude.trailing_zeros() + f64::MANTISSA_DIGITS >= u128::BITS
+fn fits_mantissa(magnitude: impl TryInto<u128>) -> bool {
+    let zeros = |magnitude: u128| magnitude.leading_zeros() + magnitude.trailing_zeros();
+    magnitude.try_into().map_or(0, zeros) + f64::MANTISSA_DIGITS >= u128::BITS
 }
 
 macro_rules! sequences {

@@ -77,15 +77,20 @@ impl Reading<'_> {
         let z = |axis: &Axis| axis.coordinate(values[axis.param]).unwrap_or(0.0);
         let is_flat = |i: usize| curvature[(i, i)] < VAGUE.powi(-2);
 
-        self.mark(Finding::AtBound, |_, axis| {
+        let is_at_bound = |axis: &Axis| {
             param(axis)
                 .bounds()
                 .is_some_and(|(lower, upper)| [lower, upper].contains(&values[axis.param]))
-        });
+        };
+
         // Doubling a variance that matters to even one degree of freedom is not flat.
         self.mark(Finding::Negligible, |i, axis| {
             let can_vanish = axis.is_amplitude || param(axis).kind.domain == Domain::NonNegative;
-            can_vanish && axis.is_logarithmic() && is_flat(i) && z(axis) < axis.centre()
+            can_vanish
+                && axis.is_logarithmic()
+                && is_flat(i)
+                && z(axis) < axis.centre()
+                && !is_at_bound(axis)
         });
         let mut unused = vec![false; space.tree.slots];
         if !self.find_unused(space.tree, 0, &mut unused) {
@@ -98,6 +103,8 @@ impl Reading<'_> {
                 .for_each(|(slot, &owner)| is_used[owner] |= unused.get(slot) != Some(&true));
             self.mark(Finding::Unused, |_, axis| !is_used[axis.param]);
         }
+
+        self.mark(Finding::AtBound, |_, axis| is_at_bound(axis));
 
         // A column or a decay that does not matter is a result, if some other distance does.
         let errors = self.standard_errors();

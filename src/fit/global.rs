@@ -1,174 +1,140 @@
 //! The global search: which starts to race, on how many rows, and when to stop.
 
 use super::model::Model;
-use super::race::{Race, cost};
+use super::race::{Race, cost, ranked};
 use super::space::Space;
 use super::starts::{self, Sampler};
 use super::subset;
 use crate::Result;
-use crate::optimize::{Search, State};
+use crate::optimize::Search;
 use nalgebra::DVector;
 
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+/// The rows of the first subset. Each later one has three times as many.
+const FIRST_SUBSET: usize = 300;
+/// The optima that go on from one subset to the next.
+const PROMOTED: usize = 3;
+/// A shorter alias of a period must be better by this much to be believed.
+const ALIAS_MARGIN: f64 = 10.0;
 
-/// Optima whose values are closer than this count as one.
-const SAME_VALUE: f64 = 0.01;
-
-/// The searches that lasted, best first.
+/// The searches on all the rows that lasted, best first. If the race was cut short, the best point
+/// may be none of theirs, and then it comes with them.
 pub(super) fn search<'a>(
     model: &impl Model,
     space: &'a Space<'a>,
     race: &mut Race<'_, '_>,
-) -> Result<Vec<Search>> {
+) -> Result<(Vec<Search>, Option<DVector<f64>>)> {
     let n = space.data.len();
-    let budget = cost(n) * (knob("BUD", 2e5) / n as f64).clamp(60.0, 2000.0);
+    let budget = cost(n) * (2e5 / n as f64).clamp(60.0, 2000.0);
     race.expect(budget);
-    let mut sampler = Sampler::new(space);
+    let mut global = Global { model, space, sampler: Sampler::new(space), race, budget };
+    let (searches, leader) = global.race_from_the_data()?;
 
-    // The sizes of the subsets, smallest first.
-    let mut sizes = Vec::new();
-    let mut size = knob("SUB", 300.0) as usize;
-    while size * 3 / 2 <= n {
-        sizes.push(size);
-        size *= 3;
+    // The written values never displace a start from the data, so they can only improve the result.
+    let written = global.sampler.without_aliases(&starts::written(space));
+    let from_written = global.race.climb(model, written.clone(), &searches)?;
+    let mut searches = global.explore(searches)?;
+    let from_data = searches.first().map_or(f64::NEG_INFINITY, Search::value);
+    searches = ranked(searches, from_written);
+    if searches.first().is_some_and(|best| best.value() > from_data + 0.1) {
+        searches = global.explore(searches)?;
     }
-    let first_size = sizes.first().copied().unwrap_or(n);
-    let shapes = space.axes.iter().filter(|axis| !axis.is_amplitude).count();
-    let count = (knob("STARTS", 6000.0) as usize / first_size).clamp(16, 48).min(8 * shapes.max(1));
-    let count =
-        count.min(race.starts_left().saturating_sub(1)).min(race.evaluations_left() / 20).max(1);
+    let searches = global.prefer_long_periods(searches)?;
 
-    let mut points = sampler.spread(count);
-    let mut searches = Vec::new();
-    for (level, &size) in sizes.iter().enumerate() {
-        let part = model.subset(&subset::choose(space, size));
-        let entered = if level == 0 {
-            race.enter(&part, points.clone())?
-        } else {
-            race.resume(&part, points.clone())?
-        };
-        let found = run(&part, race, Vec::new(), entered, if level == 0 { 4 } else { 2 })?;
-        if std::env::var("TRACE").is_ok() {
-            eprintln!(
-                "  subset {size}: {:.2?} evals {}",
-                found.iter().map(|s| s.value()).collect::<Vec<_>>(),
-                race.evaluations()
-            );
-        }
-        if !found.is_empty() {
-            points = found
-                .iter()
-                .take(knob("PROMOTE", 3.0) as usize)
-                .map(|search| sampler.revived(search.point()))
-                .collect();
-            searches = found;
-        }
-    }
-    let entered =
-        if sizes.is_empty() { race.enter(model, points)? } else { race.resume(model, points)? };
-    if entered.is_empty() && race.interruption().is_some() {
-        searches.truncate(1);
-        return Ok(searches);
-    }
-    let mut searches = run(model, race, Vec::new(), entered, if sizes.is_empty() { 4 } else { 2 })?;
-    if std::env::var("TRACE").is_ok() {
-        eprintln!(
-            "  full: {:.2?} evals {}",
-            searches.iter().map(|s| s.value()).collect::<Vec<_>>(),
-            race.evaluations()
-        );
-    }
-
-    let reserve = usize::from(race.starts_left() > 0);
-    let mut idle = 0;
-    while idle < knob("IDLE", 2.0) as usize
-        && race.spent() < budget
-        && race.starts_left() > reserve
-        && race.interruption().is_none()
-    {
-        let Some(best) = searches.first().cloned() else { break };
-        let mut points = if idle == 0 { sampler.harmonics(best.point()) } else { Vec::new() };
-        points.extend(sampler.neighbours(best.point(), knob("NEIGH", 4.0) as usize));
-        points.truncate(race.starts_left() - reserve);
-        let entered = race.enter(model, points)?;
-        searches = run(model, race, searches, entered, 2)?;
-        if std::env::var("TRACE").is_ok() {
-            eprintln!(
-                "  hop: {:.2?} evals {}",
-                searches.iter().map(|s| s.value()).collect::<Vec<_>>(),
-                race.evaluations()
-            );
-        }
-        idle = if searches[0].value() > best.value() + 0.1 { 0 } else { idle + 1 };
-    }
-
-    let mut written = race.enter(model, vec![sampler.without_aliases(&starts::written(space))])?;
-    while race.step(model, &mut written)? {
-        written.retain(|search| !searches.iter().any(|other| is_bound_for(search, other)));
-    }
-    Ok(ranked(searches, written))
-}
-
-/// Races `entered` against each other and against the `finished`. At intervals it keeps the better
-/// half, down to `finalists`.
-fn run(
-    model: &impl Model,
-    race: &mut Race<'_, '_>,
-    finished: Vec<Search>,
-    mut entered: Vec<Search>,
-    finalists: usize,
-) -> Result<Vec<Search>> {
-    let outlook = |search: &Search| search.value() + search.promise();
-    let mut steps = 0;
-    while race.step(model, &mut entered)? {
-        steps += 1;
-        entered.sort_by(|a, b| b.value().total_cmp(&a.value()));
-        let mut kept: Vec<Search> = Vec::new();
-        for search in entered {
-            let leader =
-                finished.iter().chain(&kept).map(Search::value).fold(f64::NEG_INFINITY, f64::max);
-            let is_hopeless = steps >= 4
-                && search.value() + knob("HOPE", 10.0) * search.promise() + knob("MARGIN", 3.0)
-                    < leader;
-            let is_merged = finished.iter().chain(&kept).any(|other| is_bound_for(&search, other));
-            if search.state() != State::Climbing || !(is_hopeless || is_merged) {
-                kept.push(search);
+    let mut unranked = searches.is_empty().then(|| leader.clone());
+    if global.race.interruption().is_some() {
+        let mut best = searches.first().map_or(f64::NEG_INFINITY, Search::value);
+        for point in [leader, written] {
+            let evaluation = space.evaluate(model, &point, f64::INFINITY)?;
+            if let Some(value) =
+                evaluation.map(|evaluation| evaluation.value).filter(|&value| value > best)
+            {
+                (best, unranked) = (value, Some(point));
             }
         }
-        let (mut climbing, done): (Vec<_>, Vec<_>) =
-            kept.into_iter().partition(|search| search.state() == State::Climbing);
-        if steps % knob("RUNG", 4.0) as usize == 0 {
-            climbing.sort_by(|a, b| outlook(b).total_cmp(&outlook(a)));
-            climbing.truncate(climbing.len().div_ceil(2).max(finalists));
-        }
-        entered = done;
-        entered.extend(climbing);
     }
-    entered.sort_by(|a, b| b.value().total_cmp(&a.value()));
-    Ok(ranked(finished, entered))
+    Ok((searches, unranked))
 }
 
-/// Whether `search` is behind `other` and so near it, by both their curvatures, that they will end
-/// together.
-fn is_bound_for(search: &Search, other: &Search) -> bool {
-    let gap: DVector<f64> = search.trial() - other.point();
-    let distance = |search: &Search| 0.5 * gap.dot(&(search.curvature() * &gap));
-    search.value() + search.promise() <= other.value() + other.promise() + knob("SLACK", 0.5)
-        && search.value() <= other.value()
-        && distance(search).max(distance(other)) < knob("MERGE", 1.0)
+struct Global<'a, 'r, 's, 'o, M> {
+    model: &'r M,
+    space: &'a Space<'a>,
+    sampler: Sampler<'a>,
+    race: &'r mut Race<'s, 'o>,
+    /// The operations after which no new round of starts begins.
+    budget: f64,
 }
 
-/// One search for each optimum, best first. Of two that tie, the `earlier` stays.
-fn ranked(mut earlier: Vec<Search>, later: Vec<Search>) -> Vec<Search> {
-    for search in later {
-        match earlier.iter_mut().find(|other| (other.value() - search.value()).abs() < SAME_VALUE) {
-            Some(same) if search.value() > same.value() + 1e-4 => *same = search,
-            Some(_) => {}
-            None => earlier.push(search),
+impl<M: Model> Global<'_, '_, '_, '_, M> {
+    /// Races starts drawn from the data, through ever larger subsets to all the rows. Also gives the
+    /// best point of the last subset, or else the first start.
+    fn race_from_the_data(&mut self) -> Result<(Vec<Search>, DVector<f64>)> {
+        let (space, race, n) = (self.space, &mut *self.race, self.space.data.len());
+        let sizes = std::iter::successors(Some(FIRST_SUBSET), |size| Some(3 * size));
+        let sizes: Vec<usize> = sizes.take_while(|size| size * 3 / 2 <= n).chain([n]).collect();
+        let shapes = space.axes.iter().filter(|axis| !axis.is_amplitude).count();
+        let wanted = (6000 / sizes[0]).clamp(16, 48).min(8 * shapes);
+        let count = wanted.min(race.starts_left() - 1).min(race.evaluations_left() / 20).max(1);
+
+        let mut points = self.sampler.spread(count);
+        let (mut leader, mut searches) = (points[0].clone(), Vec::new());
+        for (level, &size) in sizes.iter().enumerate() {
+            if let Some(best) = searches.first().map(Search::point) {
+                leader.clone_from(best);
+                points = searches
+                    .iter()
+                    .take(PROMOTED)
+                    .map(|search| self.sampler.revived(search.point()))
+                    .collect();
+            }
+            let part = (size < n).then(|| self.model.subset(&subset::choose(space, size)));
+            let model = part.as_ref().unwrap_or(self.model);
+            let (entered, finalists) = match level {
+                0 => (race.enter(model, points.clone())?, 4),
+                _ => (race.resume(model, points.clone())?, 2),
+            };
+            searches = race.run(model, Vec::new(), entered, finalists)?;
         }
+        Ok((searches, leader))
     }
-    earlier.sort_by(|a, b| b.value().total_cmp(&a.value()));
-    earlier
+
+    /// Races moves away from the best optimum, until a few rounds in a row find no better.
+    fn explore(&mut self, mut searches: Vec<Search>) -> Result<Vec<Search>> {
+        let patience = if self.space.data.len() <= 500 { 4 } else { 2 };
+        let mut idle = 0;
+        while let Some(best) = searches.first().cloned() {
+            let race = &mut *self.race;
+            if idle == patience
+                || race.spent() > self.budget
+                || race.starts_left() == 0
+                || race.interruption().is_some()
+            {
+                break;
+            }
+            let mut points = self.sampler.neighbours(best.point(), 4);
+            if idle == 0 {
+                points.extend(self.sampler.harmonics(best.point()));
+                points.extend(self.sampler.sharpened(best.point()));
+            }
+            let entered = race.enter(self.model, points)?;
+            searches = race.run(self.model, searches, entered, 2)?;
+            idle = if searches[0].value() > best.value() + 0.1 { 0 } else { idle + 1 };
+        }
+        Ok(searches)
+    }
+
+    /// Replaces a winner whose period has a longer alias that fits about as well.
+    fn prefer_long_periods(&mut self, mut searches: Vec<Search>) -> Result<Vec<Search>> {
+        let Some(best) = searches.first() else { return Ok(searches) };
+        let (longest, to_match) =
+            (self.sampler.without_aliases(best.point()), best.value() - ALIAS_MARGIN);
+        if longest == *best.point() {
+            return Ok(searches);
+        }
+        let entered = self.race.resume(self.model, vec![longest])?;
+        let found = self.race.run(self.model, Vec::new(), entered, 1)?;
+        if let Some(found) = found.first().filter(|found| found.value() > to_match) {
+            searches.retain(|search| search.value() < found.value());
+        }
+        Ok(ranked(found, searches))
+    }
 }

@@ -17,6 +17,7 @@ mod amplitudes;
 mod diagnose;
 mod global;
 mod model;
+mod moves;
 mod options;
 mod order;
 mod periodogram;
@@ -37,7 +38,7 @@ pub use warning::Warning;
 pub(crate) use model::{Model, Request};
 pub(crate) use summary::Summary;
 
-use crate::optimize::State;
+use crate::optimize::{Search, State};
 use crate::{Error, Result};
 use race::Race;
 use space::Space;
@@ -61,30 +62,36 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     }
     let space = Space::new(model)?;
     let mut race = Race::new(&space, options);
-    let searches = if options.is_local {
-        let mut searches = race.enter(model, vec![starts::written(&space)])?;
-        race.finish(model, &mut searches)?;
-        searches
-    } else {
-        global::search(model, &space, &mut race)?
+    let (searches, unranked) = match options.is_local {
+        true => (race.climb(model, starts::written(&space), &[])?, None),
+        false => global::search(model, &space, &mut race)?,
     };
 
-    let best = searches.first();
-    let stop = race.interruption().unwrap_or(match best.map(|search| search.state()) {
+    let best = searches.first().filter(|_| unranked.is_none());
+    let stop = race.interruption().unwrap_or(match best.map(Search::state) {
         Some(State::Converged) => Stop::Converged,
         Some(State::Climbing) => Stop::EvaluationLimit,
         Some(State::Stalled) | None => Stop::Stalled,
     });
-    let optimum = |search: &crate::optimize::Search| {
-        let (values, _) = order::restore(&space, search);
+    let optimum = |search: &Search| {
+        let mut values = space.values(search.point());
+        order::restore(&space, &mut values);
         Optimum::new(search.value(), space.log_prior(&values), values)
     };
     let optima =
         searches.iter().filter(|search| search.state() == State::Converged).map(optimum).collect();
-    let (values, curvature) = best.map(|best| order::restore(&space, best)).unzip();
-    let fallback =
-        || if options.is_local { starts::written(&space) } else { starts::central(&space) };
-    let values = values.unwrap_or_else(|| space.values(&fallback()));
+
+    let point = unranked.or(best.map(|best| best.point().clone()));
+    let mut values = space.values(&point.unwrap_or_else(|| starts::written(&space)));
+    let swaps = order::restore(&space, &mut values);
+    let curvature = best.map(|best| {
+        let mut curvature = best.curvature().clone();
+        for (a, b) in swaps {
+            curvature.swap_rows(a, b);
+            curvature.swap_columns(a, b);
+        }
+        curvature
+    });
     let (estimates, warnings) = diagnose::diagnose(&space, &values, curvature.as_ref(), stop);
     let report = FitReport {
         stop,

@@ -6,27 +6,23 @@
 use super::space::Space;
 use crate::data::Points;
 use crate::kernels::{Term, Tree};
-use crate::optimize::Search;
 use crate::params::{NamedParam, Role};
-use nalgebra::DMatrix;
 use std::cmp::Ordering;
 
-/// The values and the curvature that a search ended with, after any swaps that put the terms'
-/// length scales in their written order. Where those tie, the first term is the longest.
-pub(super) fn restore(space: &Space<'_>, search: &Search) -> (Vec<f64>, DMatrix<f64>) {
-    let mut sorter = Sorter {
-        space,
-        values: space.values(search.point()),
-        curvature: search.curvature().clone(),
-    };
+/// Makes the swaps in `values` that put the terms' length scales in their written order. Where
+/// those tie, the first term is the longest. Returns the pairs of axes that it swapped.
+pub(super) fn restore(space: &Space<'_>, values: &mut [f64]) -> Vec<(usize, usize)> {
+    let written = space.table.params().iter().map(NamedParam::value).collect();
+    let mut sorter = Sorter { space, written, values, swaps: Vec::new() };
     sorter.sort_children(space.tree, 0, Points::of(&space.probes));
-    (sorter.values, sorter.curvature)
+    sorter.swaps
 }
 
 struct Sorter<'a> {
     space: &'a Space<'a>,
-    values: Vec<f64>,
-    curvature: DMatrix<f64>,
+    written: Vec<f64>,
+    values: &'a mut [f64],
+    swaps: Vec<(usize, usize)>,
 }
 
 /// A term, and the slot at which it starts.
@@ -34,17 +30,16 @@ type Placed<'a> = (usize, &'a Tree);
 
 impl Sorter<'_> {
     fn sort_children(&mut self, tree: &Tree, first: usize, points: Points<'_>) {
-        let written: Vec<f64> = self.space.table.params().iter().map(NamedParam::value).collect();
         let is_searched = |&term: &Placed<'_>| {
             self.owners(term).iter().any(|&owner| self.space.axis_of(owner).is_some())
         };
         let mut children: Vec<Placed<'_>> =
             tree.placed_children(first).filter(is_searched).collect();
-        children.sort_by(|&a, &b| self.compare(&written, b, a));
+        children.sort_by(|&a, &b| self.compare(&self.written, b, a));
         tree.with_columns([points], |[points]| {
             for (i, &longer) in children.iter().enumerate() {
                 for &shorter in &children[i + 1..] {
-                    if self.compare(&self.values, longer, shorter).is_lt()
+                    if self.compare(self.values, longer, shorter).is_lt()
                         && self.can_swap(longer, shorter, points)
                     {
                         self.swap(longer, shorter);
@@ -104,10 +99,7 @@ impl Sorter<'_> {
             self.owners(a).iter().copied().zip(self.owners(b).iter().copied()).collect();
         for (a, b) in pairs {
             self.values.swap(a, b);
-            if let (Some(a), Some(b)) = (self.space.axis_of(a), self.space.axis_of(b)) {
-                self.curvature.swap_rows(a, b);
-                self.curvature.swap_columns(a, b);
-            }
+            self.swaps.extend(self.space.axis_of(a).zip(self.space.axis_of(b)));
         }
     }
 }

@@ -8,13 +8,16 @@ const OVERSAMPLING: f64 = 5.0;
 /// How far to look past the Nyquist frequency of the typical gap. Irregular points have no
 /// aliases, so a period below their spacing can be real.
 const BEYOND_NYQUIST: f64 = 4.0;
-const PEAKS: usize = 6;
+/// Enough that some lie within any bounds that the user has set.
+const PEAKS: usize = 100;
 
 pub(super) struct Spectrum {
     /// Likely periods with their power, which runs from 0 to 1, strongest first.
     pub peaks: Vec<(f64, f64)>,
     /// The step of the grid that the points lie on or near, if they do.
     grid: Option<f64>,
+    /// On a grid aliases tie. Near one, the data may tell them apart.
+    is_exact_grid: bool,
 }
 
 impl Spectrum {
@@ -33,25 +36,25 @@ impl Spectrum {
         let wanted = OVERSAMPLING * BEYOND_NYQUIST * 0.5 * span / spacing;
         let affordable = (2e7 / n as f64).max(OVERSAMPLING * 1.1 * n as f64);
         let count = wanted.min(affordable) as usize;
-        let frequency = |index: usize| (index + 3) as f64 / OVERSAMPLING;
+        let frequency = |index: f64| (index + 3.0) / OVERSAMPLING;
         let flops = 200.0 * count as f64 * n as f64;
         let powers = parallel::map(blocks(0..count, 256), flops, |indices| {
             let mut waves = [times.clone(), times.clone()];
             indices
-                .map(|index| Powers::at(frequency(index), &times, &series, &mut waves))
+                .map(|index| Powers::at(frequency(index as f64), &times, &series, &mut waves))
                 .collect::<Vec<_>>()
         });
         let powers: Vec<Powers> = powers.into_iter().flatten().collect();
 
         // Points on a grid are all in phase at its frequency. Past half of that lie only aliases.
-        let beyond_lobe = |&(index, _): &(f64, f64)| index / OVERSAMPLING > 0.4 * span / spacing;
+        let beyond_lobe = |&(index, _): &(f64, f64)| frequency(index) > 0.4 * span / spacing;
         let in_phase = peaks(&powers, |powers| powers.window)
             .into_iter()
             .filter(beyond_lobe)
             .find(|&(_, window)| window > 0.7);
-        let grid_frequency = in_phase.map(|(index, _)| (index + 3.0) / OVERSAMPLING);
-        let end =
-            grid_frequency.map_or(count, |grid| count.min((0.5 * grid * OVERSAMPLING) as usize));
+        let grid_frequency = in_phase.map(|(index, _)| frequency(index));
+        let end = grid_frequency
+            .map_or(count, |grid| count.min((0.5 * grid * OVERSAMPLING) as usize + 1));
 
         let mut found: Vec<(f64, f64)> = Vec::new();
         let ranked = [0, 1].map(|which| {
@@ -62,13 +65,24 @@ impl Spectrum {
         for &(index, power) in
             (0..PEAKS).flat_map(|rank| ranked.iter().filter_map(move |ranked| ranked.get(rank)))
         {
-            let cycles = (index + 3.0) / OVERSAMPLING;
+            let cycles = frequency(index);
             if found.iter().all(|(period, _)| (span / period - cycles).abs() > 0.5) {
                 found.push((span / cycles, power));
             }
         }
-        found.truncate(PEAKS);
-        Self { peaks: found, grid: grid_frequency.map(|cycles| grid_step(&times, cycles) * span) }
+        let step = grid_frequency.map(|cycles| grid_step(&times, cycles));
+        let is_on = |step: f64| times.iter().all(|time| sin_pi(time / step).abs() < 0.01);
+        Self {
+            peaks: found,
+            grid: step.map(|step| step * span),
+            is_exact_grid: step.is_some_and(is_on),
+        }
+    }
+
+    /// The shorter periods that look most like `period` on these points.
+    pub fn shorter_aliases(&self, period: f64) -> impl Iterator<Item = f64> {
+        let aliases = move |step: f64| [-1.0, 1.0].map(|sign| (1.0 / step + sign / period).recip());
+        self.grid.filter(|_| !self.is_exact_grid).into_iter().flat_map(aliases)
     }
 
     /// The longest period that looks the same as `period` on these points.

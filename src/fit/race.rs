@@ -102,11 +102,12 @@ impl<'a, 'o> Race<'a, 'o> {
     }
 
     /// Takes one step in each search that is still climbing, and says whether any was.
-    pub fn step(&mut self, model: &impl Model, searches: &mut [Search]) -> Result<bool> {
+    fn step(&mut self, model: &impl Model, searches: &mut [Search]) -> Result<bool> {
         let is_active =
             |search: &&mut Search| search.state() == State::Climbing && search.steps() < MOST_STEPS;
         let active: Vec<&mut Search> = searches.iter_mut().filter(is_active).collect();
-        let trials: Vec<_> = active.iter().map(|search| (search.trial(), search.value())).collect();
+        let trials: Vec<_> =
+            active.iter().map(|search| (search.trial(), search.worth_above())).collect();
         let evaluations = self.evaluate(model, &trials)?;
         let has_moved = !evaluations.is_empty();
         active
@@ -116,13 +117,62 @@ impl<'a, 'o> Race<'a, 'o> {
         Ok(has_moved)
     }
 
-    /// Takes each search to its end.
-    pub fn finish(&mut self, model: &impl Model, searches: &mut [Search]) -> Result<()> {
-        while self.step(model, searches)? {}
-        Ok(())
+    /// One new search, taken to its end unless it joins one of the `finished`.
+    pub fn climb(
+        &mut self,
+        model: &impl Model,
+        start: DVector<f64>,
+        finished: &[Search],
+    ) -> Result<Vec<Search>> {
+        let mut searches = self.enter(model, vec![start])?;
+        while self.step(model, &mut searches)? {
+            searches.retain(|search| !finished.iter().any(|other| is_bound_for(search, other)));
+        }
+        Ok(searches)
     }
 
-    /// Evaluates trials, each with the value that it has to beat, until the race is interrupted.
+    /// Races the `entered` against each other and the `finished`, and ranks all that last.
+    ///
+    /// A search drops out when it joins a better one, or when ten times its promise would not bring
+    /// it near the leader. Every few steps the worse half go too, down to the `finalists`.
+    pub fn run(
+        &mut self,
+        model: &impl Model,
+        finished: Vec<Search>,
+        mut entered: Vec<Search>,
+        finalists: usize,
+    ) -> Result<Vec<Search>> {
+        const HEAT: usize = 4;
+        let outlook = |search: &Search| search.value() + search.promise();
+        let mut steps = 0;
+        while self.step(model, &mut entered)? {
+            steps += 1;
+            sort_best_first(&mut entered);
+            let mut kept: Vec<Search> = Vec::new();
+            for search in entered {
+                let hope = search.value() + 10.0 * search.promise() + 3.0;
+                let rules_out = |other: &Search| {
+                    is_bound_for(&search, other) || (steps >= HEAT && hope < other.value())
+                };
+                if search.state() != State::Climbing || !finished.iter().chain(&kept).any(rules_out)
+                {
+                    kept.push(search);
+                }
+            }
+            let mut climbing: Vec<_> =
+                kept.extract_if(.., |search| search.state() == State::Climbing).collect();
+            if steps % HEAT == 0 {
+                climbing.sort_by(|a, b| outlook(b).total_cmp(&outlook(a)));
+                climbing.truncate(climbing.len().div_ceil(2).max(finalists));
+            }
+            kept.extend(climbing);
+            entered = kept;
+        }
+        sort_best_first(&mut entered);
+        Ok(ranked(finished, entered))
+    }
+
+    /// Evaluates trials, each with the value above which it needs slopes, until the race is interrupted.
     ///
     /// Several may run at once, but they are counted and reported one by one, and any after an
     /// interruption are discarded. So the number of threads leaves no trace.
@@ -145,10 +195,10 @@ impl<'a, 'o> Race<'a, 'o> {
             let together = if threads > model.most_at_once() { 1 } else { together };
             let batch = &rest[..together.min(rest.len()).min(self.evaluations_left())];
             let flops = cost(n) * batch.len() as f64;
-            for evaluation in parallel::map(batch, flops, |(point, to_beat)| {
-                space.evaluate(model, point, *to_beat)
+            for evaluation in parallel::map(batch, flops, |(point, worth_above)| {
+                space.evaluate(model, point, *worth_above)
             }) {
-                if self.interruption.is_none() {
+                if self.may_continue() {
                     let evaluation = evaluation?;
                     self.record(n, evaluation.as_ref());
                     evaluations.push(evaluation);
@@ -188,4 +238,32 @@ impl<'a, 'o> Race<'a, 'o> {
             self.interruption = Some(Stop::Cancelled);
         }
     }
+}
+
+/// Whether `search` is behind `other` and so near it, by both their curvatures, that they will end
+/// together.
+fn is_bound_for(search: &Search, other: &Search) -> bool {
+    let gap: DVector<f64> = search.trial() - other.point();
+    let distance = |search: &Search| 0.5 * gap.dot(&(search.curvature() * &gap));
+    search.value() <= other.value()
+        && search.value() + search.promise() <= other.value() + other.promise() + 0.5
+        && distance(search).max(distance(other)) < 1.0
+}
+
+fn sort_best_first(searches: &mut [Search]) {
+    searches.sort_by(|a, b| b.value().total_cmp(&a.value()));
+}
+
+/// One search for each optimum, best first. Values within 0.01 count as one optimum, and of two
+/// that differ by no more than the tolerance leaves, the `earlier` stays.
+pub(super) fn ranked(mut earlier: Vec<Search>, later: Vec<Search>) -> Vec<Search> {
+    for search in later {
+        match earlier.iter_mut().find(|other| (other.value() - search.value()).abs() < 0.01) {
+            Some(same) if search.value() > same.value() + 1e-4 => *same = search,
+            Some(_) => {}
+            None => earlier.push(search),
+        }
+    }
+    sort_best_first(&mut earlier);
+    earlier
 }

@@ -8,6 +8,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
+/// The periodogram's peaks that are tried.
+const PEAKS: usize = 6;
+
 /// The middle of each likely range, or of the prior where there is one.
 pub(super) fn central(space: &Space<'_>) -> DVector<f64> {
     let point = space.point(|axis| prior_centre(space, axis).unwrap_or(axis.centre()));
@@ -56,10 +59,10 @@ fn balanced(
 
 /// Draws starts from the data, the same ones on every run.
 pub(super) struct Sampler<'a> {
-    space: &'a Space<'a>,
+    pub space: &'a Space<'a>,
     /// The spectrum of each column that a period measures.
     spectra: Vec<Option<Spectrum>>,
-    rng: Xoshiro256PlusPlus,
+    pub rng: Xoshiro256PlusPlus,
 }
 
 impl<'a> Sampler<'a> {
@@ -69,7 +72,7 @@ impl<'a> Sampler<'a> {
         sampler.spectra.resize_with(space.extents.len(), || None);
         let y = space.data.y.map(|y| (y - space.targets.average) / space.targets.spread);
         for axis in space.axes.iter().filter(|axis| axis.role == Role::Period) {
-            for column in sampler.columns(axis) {
+            for column in space.varying_columns(axis) {
                 let (x, spacing) =
                     (space.data.points().column(column), space.extents[column].spacing);
                 sampler.spectra[column]
@@ -79,27 +82,20 @@ impl<'a> Sampler<'a> {
         sampler
     }
 
-    fn columns(&self, axis: &Axis) -> Vec<usize> {
-        let mut columns = self.space.columns(&self.space.table.params()[axis.param].kind);
-        columns.retain(|&column| self.space.extents[column].span > 0.0);
-        columns
+    pub fn spectra(&self, axis: &Axis) -> impl Iterator<Item = &Spectrum> {
+        self.space
+            .varying_columns(axis)
+            .into_iter()
+            .filter_map(|column| self.spectra[column].as_ref())
     }
 
     /// The coordinates of the periodogram's peaks that the axis can reach, likeliest first.
     fn peaks(&self, axis: &Axis) -> Vec<f64> {
-        if axis.role != Role::Period {
-            return Vec::new();
-        }
-        let spectra =
-            self.columns(axis).into_iter().filter_map(|column| self.spectra[column].as_ref());
+        let spectra = self.spectra(axis).filter(|_| axis.role == Role::Period);
         let mut peaks: Vec<_> =
             spectra.flat_map(|spectrum| spectrum.peaks.iter().enumerate()).collect();
         peaks.sort_by(|(rank, a), (other_rank, b)| rank.cmp(other_rank).then(b.1.total_cmp(&a.1)));
-        peaks
-            .iter()
-            .filter_map(|(_, (period, _))| axis.coordinate(*period))
-            .filter(|&z| axis.clamp(z) == z)
-            .collect()
+        peaks.iter().filter_map(|(_, (period, _))| axis.reachable(*period)).take(PEAKS).collect()
     }
 
     /// `count` starts: the central one, then a Latin hypercube over the likely ranges.
@@ -139,6 +135,7 @@ impl<'a> Sampler<'a> {
                 if terms == 1 { 1.0 } else { 10f64.powf(self.rng.random_range(-2.0..0.0)) }
             };
             *point = balanced(space, point, |_| true, &mut share);
+            *point = self.without_aliases(point);
         }
         points
     }
@@ -151,74 +148,22 @@ impl<'a> Sampler<'a> {
         strata
     }
 
-    /// `point` with each period replaced by its longest alias that the bounds allow.
+    pub fn longest_alias(&self, axis: &Axis, period: f64) -> f64 {
+        self.spectra(axis)
+            .map(|spectrum| spectrum.longest_alias(period))
+            .fold(f64::INFINITY, f64::min)
+    }
+
+    /// `point` with each period replaced by its longest alias, where the bounds allow that and no
+    /// prior says which is meant.
     pub fn without_aliases(&self, point: &DVector<f64>) -> DVector<f64> {
         let mut point = point.clone();
-        for (z, axis) in
-            point.iter_mut().zip(&self.space.axes).filter(|(_, axis)| axis.role == Role::Period)
-        {
-            let spectra =
-                self.columns(axis).into_iter().filter_map(|column| self.spectra[column].as_ref());
-            let alias = spectra
-                .map(|spectrum| spectrum.longest_alias(axis.value(*z)))
-                .fold(f64::INFINITY, f64::min);
-            if alias > axis.value(*z) {
-                *z = axis
-                    .coordinate(alias)
-                    .filter(|&alias| axis.clamp(alias) == alias)
-                    .unwrap_or(*z);
+        for (z, axis) in point.iter_mut().zip(&self.space.axes) {
+            if axis.role == Role::Period && prior_centre(self.space, axis).is_none() {
+                let (period, alias) = (axis.value(*z), self.longest_alias(axis, axis.value(*z)));
+                *z = axis.reachable(alias).filter(|_| alias > period).unwrap_or(*z);
             }
         }
         point
-    }
-
-    /// Starts with each period at a simple multiple or fraction of its value in `best`. The
-    /// strongest peak may be a harmonic, and twice the true period fits nearly as well as it does.
-    pub fn harmonics(&self, best: &DVector<f64>) -> Vec<DVector<f64>> {
-        let periods =
-            self.space.axes.iter().enumerate().filter(|(_, axis)| axis.role == Role::Period);
-        let moved = |(i, axis): (usize, &Axis), ratio: f64| {
-            let mut point = self.revived(best);
-            point[i] = best[i] + ratio.ln();
-            (axis.clamp(point[i]) == point[i]).then(|| self.without_aliases(&point))
-        };
-        periods
-            .flat_map(|period| {
-                [0.5, 2.0, 1.0 / 3.0, 3.0].into_iter().filter_map(move |ratio| moved(period, ratio))
-            })
-            .collect()
-    }
-
-    /// `best` with what has run off to nothing or to infinity brought back to where it has a slope.
-    pub fn revived(&self, best: &DVector<f64>) -> DVector<f64> {
-        let mut z = best.iter();
-        self.space.point(|axis| {
-            let z = z.next().copied().unwrap_or_default();
-            match axis.role {
-                Role::Mean | Role::Period => z,
-                _ if axis.is_amplitude || axis.role == Role::Noise => {
-                    axis.clamp(z.max(axis.likely.0 - 7.0))
-                }
-                _ => axis.clamp(z.clamp(axis.likely.0 - 1.0, axis.likely.1 + 1.0)),
-            }
-        })
-    }
-
-    /// Starts that keep most of `best` and draw the rest afresh.
-    pub fn neighbours(&mut self, best: &DVector<f64>, count: usize) -> Vec<DVector<f64>> {
-        let shapes: Vec<usize> = (0..best.len())
-            .filter(|&i| !self.space.axes[i].is_amplitude && self.space.axes[i].role != Role::Mean)
-            .collect();
-        let mut fresh = self.spread(count + 1);
-        let revived = self.revived(best);
-        for point in &mut fresh[1..] {
-            let mut redrawn = shapes.clone();
-            redrawn.shuffle(&mut self.rng);
-            redrawn.truncate(self.rng.random_range(1..=shapes.len().div_ceil(3).max(1)));
-            let mut moved = revived.clone();
-            redrawn.iter().for_each(|&i| moved[i] = point[i]);
-            *point = moved;
-        }
-        fresh.split_off(1)
     }
 }

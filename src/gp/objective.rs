@@ -112,11 +112,11 @@ impl Model for Regression<'_> {
         let derivatives = dense.derivatives(&gram, self.nugget(), true)?;
         let slopes = Slopes {
             gradient: request.project(&derivatives.gradient),
-            curvature: Some(dense.average_information(
+            curvature: dense.average_information(
                 &derivatives,
                 request.directions,
                 request.coordinates,
-            )?),
+            )?,
             resolution: f64::EPSILON * (derivatives.sensitivity + 16.0 * value.abs()),
         };
         Ok(Some(Evaluation { value, slopes: Some(slopes) }))

@@ -68,7 +68,11 @@ fn outliers(posterior: &Posterior, mut precisions: DVector<f64>) -> Vec<usize> {
         let ((median, _), (score, worst)) = (scores[scores.len() / 2], scores[scores.len() - 1]);
         let robust_std_dev = median / 0.6745;
         let miss = (weights[worst] / precisions[worst]).abs();
-        if !(score > 3.5 && score > 6.0 * robust_std_dev && miss > 0.02 * spread) {
+        let is_outlier = score > 3.5 && score > 6.0 * robust_std_dev && miss > 0.02 * spread;
+        // Real noise has heavier tails than a Gaussian, so the first row has a higher bar. It is
+        // lower for few rows, among which no score can pass √n.
+        let is_gross = score > (0.55 * (n as f64).sqrt()).min(7.0) || score > 12.0 * robust_std_dev;
+        if !is_outlier || (removed.is_empty() && !is_gross) {
             break;
         }
         // Removing a row takes c·cᵀ from A⁻¹, where c is its column over the root of its diagonal.

@@ -73,8 +73,7 @@ struct Variation {
 impl Variation {
     fn of(blocks: &[Scratch; 5]) -> Self {
         let mut largest = Self::default();
-        for entry in 0..blocks[0].len() {
-            let f: [f64; 5] = std::array::from_fn(|node| blocks[node][entry]);
+        for f in (0..blocks[0].len()).map(|entry| blocks.each_ref().map(|block| block[entry])) {
             let third = |i: usize| ((f[i + 3] - f[i]) - 3.0 * (f[i + 2] - f[i + 1])).abs();
             if !(third(0) + third(1)).is_finite() {
                 return Self { third_difference: f64::NAN, ..largest };

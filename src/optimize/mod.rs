@@ -18,17 +18,20 @@ pub struct Evaluation {
 #[derive(Clone, Debug)]
 pub struct Slopes {
     pub gradient: DVector<f64>,
-    /// A positive semi-definite stand-in for minus the Hessian. Without one the method is
-    /// quasi-Newton.
-    pub curvature: Option<DMatrix<f64>>,
+    /// A positive semi-definite stand-in for minus the Hessian. With the identity, the method
+    /// is quasi-Newton.
+    pub curvature: DMatrix<f64>,
     /// The rounding error in the value.
     pub resolution: f64,
 }
 
-impl Slopes {
-    fn is_finite(&self) -> bool {
-        let mut numbers = self.gradient.iter().chain(self.curvature.iter().flatten());
-        self.resolution.is_finite() && numbers.all(|number| number.is_finite())
+impl Evaluation {
+    /// The value and the slopes, if all are there and finite.
+    fn finite(self) -> Option<(f64, Slopes)> {
+        let slopes = self.slopes?;
+        let scalars = [self.value, slopes.resolution];
+        let mut numbers = slopes.gradient.iter().chain(&slopes.curvature).chain(&scalars);
+        numbers.all(|number| number.is_finite()).then_some((self.value, slopes))
     }
 }
 

@@ -4,11 +4,10 @@ use super::step::Quadratic;
 use super::{Evaluation, Slopes};
 use nalgebra::{DMatrix, DVector};
 
-/// The search ends when a step of length 1 promises less than this.
+/// The search ends when its next step promises less than this.
 const TOLERANCE: f64 = 1e-6;
-/// A step that gains less than this is near an optimum, where secants are worth keeping.
+/// A step that changes the value by less than this is near an optimum.
 const NEAR: f64 = 1.0;
-const SECANTS: usize = 8;
 const FIRST_RADIUS: f64 = 1.5;
 const LARGEST_RADIUS: f64 = 4.0;
 
@@ -16,12 +15,6 @@ const LARGEST_RADIUS: f64 = 4.0;
 pub struct Bounds {
     pub lower: DVector<f64>,
     pub upper: DVector<f64>,
-}
-
-impl Bounds {
-    pub fn clamp(&self, point: &DVector<f64>) -> DVector<f64> {
-        point.sup(&self.lower).inf(&self.upper)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,41 +26,39 @@ pub enum State {
 }
 
 /// A trust-region search, in coordinates where a step of 1 is a large one.
+///
+/// Its model's curvature is the objective's own plus a correction, which it learns from secants.
+/// Far from an optimum the correction goes stale at each step and is dropped. Near one it supplies
+/// what the objective's stand-in for the Hessian leaves out, and so convergence is superlinear.
 #[derive(Clone, Debug)]
 pub struct Search {
     bounds: Bounds,
     point: DVector<f64>,
     value: f64,
     slopes: Slopes,
-    model: Quadratic,
-    /// Recent steps, each with the fall in the gradient along it.
-    secants: Vec<(DVector<f64>, DVector<f64>)>,
+    correction: DMatrix<f64>,
     radius: f64,
-    step: DVector<f64>,
-    promise: f64,
     steps: usize,
-    state: State,
+    plan: Plan,
+}
+
+/// The next step, and what the model expects of it.
+#[derive(Clone, Debug, Default)]
+struct Plan {
+    step: DVector<f64>,
+    gain: f64,
+    /// The gain of a step that is not cramped by a small radius.
+    promise: f64,
 }
 
 impl Search {
     /// Starts from an evaluated point, unless its numbers are not finite.
     pub fn new(point: DVector<f64>, start: Evaluation, bounds: Bounds) -> Option<Self> {
-        let slopes = start.slopes.filter(|slopes| start.value.is_finite() && slopes.is_finite())?;
-        let (model, step) = (quadratic(&slopes, &[]), DVector::zeros(point.len()));
-        let mut search = Self {
-            bounds,
-            point,
-            value: start.value,
-            slopes,
-            model,
-            secants: Vec::new(),
-            radius: FIRST_RADIUS,
-            step,
-            promise: 0.0,
-            steps: 0,
-            state: State::Climbing,
-        };
-        search.plan();
+        let (value, slopes) = start.finite()?;
+        let correction = DMatrix::zeros(point.len(), point.len());
+        let (radius, plan) = (FIRST_RADIUS, Plan::default());
+        let mut search = Self { bounds, point, value, slopes, correction, radius, steps: 0, plan };
+        search.replan();
         Some(search)
     }
 
@@ -80,9 +71,9 @@ impl Search {
         self.value
     }
 
-    /// The objective's own curvature at the best point, or else the quasi-Newton estimate.
+    /// The objective's own curvature at the best point.
     pub fn curvature(&self) -> &DMatrix<f64> {
-        self.slopes.curvature.as_ref().unwrap_or(&self.model.curvature)
+        &self.slopes.curvature
     }
 
     /// The trials so far, accepted or not.
@@ -90,95 +81,78 @@ impl Search {
         self.steps
     }
 
-    pub fn state(&self) -> State {
-        self.state
-    }
-
     /// The gain that the model expects from a step of ordinary length.
     pub fn promise(&self) -> f64 {
-        self.promise
+        self.plan.promise
+    }
+
+    pub fn state(&self) -> State {
+        let tolerance = TOLERANCE.max(self.slopes.resolution);
+        let is_settled = self.plan.promise <= 1e3 * tolerance;
+        // Written so that a NaN ends the search.
+        match (self.plan.gain > if is_settled { tolerance } else { 1e-3 * tolerance }, is_settled) {
+            (true, _) => State::Climbing,
+            (false, true) => State::Converged,
+            (false, false) => State::Stalled,
+        }
     }
 
     /// The point to evaluate next.
     pub fn trial(&self) -> DVector<f64> {
-        self.bounds.clamp(&(&self.point + &self.step))
+        (&self.point + &self.plan.step).sup(&self.bounds.lower).inf(&self.bounds.upper)
+    }
+
+    /// The trial's slopes are of no use if its value is below this.
+    pub fn worth_above(&self) -> f64 {
+        self.value - NEAR
     }
 
     /// Takes the evaluation at [`trial`](Self::trial), or `None` if there is none there.
     pub fn advance(&mut self, evaluation: Option<Evaluation>) {
-        let length = self.step.norm();
-        self.steps += 1;
-        match evaluation {
-            Some(Evaluation { value, slopes: Some(slopes) })
-                if value > self.value && value.is_finite() && slopes.is_finite() =>
-            {
-                let gain = value - self.value;
-                let agreement = gain / self.model.gain(&self.step);
-                if agreement < 0.25 {
-                    self.radius = 0.5 * length;
-                } else if agreement > 0.6 {
-                    self.radius = self.radius.max(2.0 * length).min(LARGEST_RADIUS);
-                }
-                self.remember(&slopes, gain);
-                (self.point, self.value, self.slopes) = (self.trial(), value, slopes);
-                self.model = quadratic(&self.slopes, &self.secants);
+        let length = self.plan.step.norm();
+        let mut radius = 0.3 * length;
+        if let Some((value, slopes)) = evaluation.and_then(Evaluation::finite) {
+            let gain = value - self.value;
+            if gain > NEAR {
+                self.correction.fill(0.0);
+            } else {
+                self.learn_secant(&slopes);
             }
-            _ => self.radius = 0.3 * length,
+            if gain > 0.0 {
+                radius = match gain / self.plan.gain {
+                    ..0.25 => 0.5 * length,
+                    ..0.6 => self.radius,
+                    _ => self.radius.max(2.0 * length).min(LARGEST_RADIUS),
+                };
+                (self.point, self.value, self.slopes) = (self.trial(), value, slopes);
+            }
         }
-        self.plan();
+        self.radius = radius;
+        self.steps += 1;
+        self.replan();
     }
 
-    fn remember(&mut self, next: &Slopes, gain: f64) {
-        if gain > NEAR && next.curvature.is_some() {
-            return self.secants.clear();
+    /// The symmetric rank-one update, which makes the model give the gradient at the trial. Unlike
+    /// BFGS it can learn a correction of either sign.
+    fn learn_secant(&mut self, at_trial: &Slopes) {
+        let step = &self.plan.step;
+        let modelled =
+            ((&self.slopes.curvature + &at_trial.curvature) / 2.0 + &self.correction) * step;
+        let error = &self.slopes.gradient - &at_trial.gradient - modelled;
+        if error.dot(step).abs() > 1e-8 * error.norm() * step.norm() {
+            self.correction.ger(error.dot(step).recip(), &error, &error, 1.0);
         }
-        if self.secants.len() == SECANTS {
-            self.secants.remove(0);
-        }
-        self.secants.push((self.step.clone(), &self.slopes.gradient - &next.gradient));
     }
 
-    fn plan(&mut self) {
+    fn replan(&mut self) {
+        let model =
+            Quadratic::new(&self.slopes.gradient, &self.slopes.curvature + &self.correction);
         let (lower, upper) = (&self.bounds.lower - &self.point, &self.bounds.upper - &self.point);
-        self.step = self.model.best_step(self.radius, &lower, &upper);
-        let gain = self.model.gain(&self.step);
-        let is_cramped = self.radius < 1.0 && self.step.norm() > 0.99 * self.radius;
-        self.promise = if is_cramped {
-            self.model.gain(&self.model.best_step(1.0, &lower, &upper))
-        } else {
-            gain
-        };
-        let tolerance = TOLERANCE.max(self.slopes.resolution);
-        // Written so that a NaN ends the search.
-        let is_worthwhile =
-            gain > tolerance || (self.promise > 1e3 * tolerance && gain > 1e-3 * tolerance);
-        self.state = match is_worthwhile {
-            true => State::Climbing,
-            false if self.promise <= 1e3 * tolerance => State::Converged,
-            false => State::Stalled,
-        };
+        let step = model.best_step(self.radius, &lower, &upper);
+        let gain = model.gain(&step);
+        let is_cramped = self.radius < 1.0 && step.norm() > 0.99 * self.radius;
+        let promise =
+            if is_cramped { model.gain(&model.best_step(1.0, &lower, &upper)) } else { gain };
+        self.plan = Plan { step, gain, promise };
     }
-}
-
-/// The objective's curvature, corrected by a BFGS update for each secant.
-fn quadratic(slopes: &Slopes, secants: &[(DVector<f64>, DVector<f64>)]) -> Quadratic {
-    let mut curvature = slopes.curvature.clone().unwrap_or_else(|| {
-        let latest = secants.last().map(|(step, fall)| fall.norm_squared() / step.dot(fall));
-        let scale = latest.filter(|&scale| scale > 0.0 && scale.is_finite()).unwrap_or(1.0);
-        DMatrix::from_diagonal_element(slopes.gradient.len(), slopes.gradient.len(), scale)
-    });
-    for (step, fall) in secants {
-        let expected = &curvature * step;
-        let (modelled, observed) = (step.dot(&expected), step.dot(fall));
-        if modelled <= 1e-12 * step.norm_squared() {
-            continue;
-        }
-        // Powell's damping keeps the matrix positive where the objective is not concave.
-        let trust =
-            if observed < 0.2 * modelled { 0.8 * modelled / (modelled - observed) } else { 1.0 };
-        let fall = fall * trust + &expected * (1.0 - trust);
-        curvature.ger(-modelled.recip(), &expected, &expected, 1.0);
-        curvature.ger(step.dot(&fall).recip(), &fall, &fall, 1.0);
-    }
-    Quadratic { gradient: slopes.gradient.clone(), curvature }
 }

@@ -1,15 +1,35 @@
 //! The best step within a ball and a box, for a quadratic model.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+
+/// Keeps rounding error from choosing the step along a flat direction.
+const LEAST_DAMPING: f64 = 1e-9;
 
 /// The model gᵀs − ½·sᵀBs of the gain from a step s. B is positive semi-definite.
-#[derive(Clone, Debug)]
-pub(super) struct Quadratic {
-    pub gradient: DVector<f64>,
-    pub curvature: DMatrix<f64>,
+pub(super) struct Quadratic<'a> {
+    gradient: &'a DVector<f64>,
+    curvature: DMatrix<f64>,
 }
 
-impl Quadratic {
+impl<'a> Quadratic<'a> {
+    /// Any negative eigenvalue of `curvature` is replaced by its size, since secants measure how
+    /// fast a slope changes more reliably than which way.
+    pub fn new(gradient: &'a DVector<f64>, mut curvature: DMatrix<f64>) -> Self {
+        if damped(&curvature, LEAST_DAMPING).is_none() {
+            // Scaled, or a period's huge curvature would leave the others no correct digit.
+            let scales = curvature.map_diagonal(|entry| (1.0 + entry.abs()).sqrt());
+            let scales = &scales * scales.transpose();
+            let sweeps = 100 * gradient.len();
+            if let Some(mut eigen) =
+                curvature.component_div(&scales).try_symmetric_eigen(f64::EPSILON, sweeps)
+            {
+                eigen.eigenvalues.apply(|value| *value = value.abs());
+                curvature = eigen.recompose().component_mul(&scales);
+            }
+        }
+        Self { gradient, curvature }
+    }
+
     pub fn gain(&self, step: &DVector<f64>) -> f64 {
         self.gradient.dot(step) - 0.5 * step.dot(&(&self.curvature * step))
     }
@@ -31,7 +51,7 @@ impl Quadratic {
         while !free.is_empty() {
             let mut pinned = step.clone();
             free.iter().for_each(|&i| pinned[i] = 0.0);
-            let gradient = (&self.gradient - &self.curvature * &pinned).select_rows(&free);
+            let gradient = (self.gradient - &self.curvature * &pinned).select_rows(&free);
             let curvature = self.curvature.select_rows(&free).select_columns(&free);
             let room = (radius * radius - pinned.norm_squared()).max(0.0).sqrt();
             let direction = best_in_ball(&gradient, &curvature, room) - step.select_rows(&free);
@@ -51,16 +71,12 @@ impl Quadratic {
 }
 
 /// (B + λI)⁻¹g for about the least λ ≥ 0 that keeps it within `radius`, by the iteration of Moré
-/// and Sorensen. Cholesky factors, unlike eigenvalues, stay accurate when a period's curvature is
-/// many orders above the others'.
+/// and Sorensen.
 fn best_in_ball(gradient: &DVector<f64>, curvature: &DMatrix<f64>, radius: f64) -> DVector<f64> {
     let mut step = DVector::zeros(gradient.len());
-    // A little damping keeps rounding error from choosing the step along a flat direction.
-    let mut damping = 1e-9;
+    let mut damping = LEAST_DAMPING;
     for _ in 0..40 {
-        let mut damped = curvature.clone();
-        (0..gradient.len()).for_each(|i| damped[(i, i)] += damping + 1e-13 * curvature[(i, i)]);
-        let Some(factor) = damped.cholesky() else {
+        let Some(factor) = damped(curvature, damping) else {
             damping = 100.0 * damping + 1e-16 * curvature.amax();
             continue;
         };
@@ -72,4 +88,10 @@ fn best_in_ball(gradient: &DVector<f64>, curvature: &DMatrix<f64>, radius: f64) 
         damping += length * length / step.dot(&factor.solve(&step)) * (length - radius) / radius;
     }
     step.cap_magnitude(radius)
+}
+
+fn damped(curvature: &DMatrix<f64>, damping: f64) -> Option<Cholesky<f64, Dyn>> {
+    let mut damped = curvature.clone();
+    damped.set_diagonal(&curvature.map_diagonal(|entry| entry + damping + 1e-13 * entry.abs()));
+    damped.cholesky()
 }

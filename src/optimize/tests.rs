@@ -6,7 +6,8 @@ use nalgebra::{dmatrix, dvector};
 fn rosenbrock(point: &DVector<f64>, with_curvature: bool) -> Evaluation {
     let residuals = dvector![100.0 * (point[1] - point[0] * point[0]), 10.0 * (1.0 - point[0])];
     let jacobian = dmatrix![-200.0 * point[0], 100.0; -10.0, 0.0];
-    let curvature = with_curvature.then(|| jacobian.tr_mul(&jacobian));
+    let curvature =
+        if with_curvature { jacobian.tr_mul(&jacobian) } else { DMatrix::identity(2, 2) };
     let slopes = Slopes { gradient: -jacobian.tr_mul(&residuals), curvature, resolution: 0.0 };
     Evaluation { value: -0.5 * residuals.norm_squared(), slopes: Some(slopes) }
 }

@@ -174,7 +174,7 @@ fn kernels_past_a_limit_are_refused() {
         &["16384 kernels"],
     );
     assert_unusable(
-        &Gp::new(std::iter::repeat(Rbf::new(1.0)).sum::<BoxedKernel>()),
+        &Gp::new(std::iter::repeat_n(Rbf::new(1.0), usize::MAX).sum::<BoxedKernel>()),
         &["16384 kernels"],
     );
     assert_unusable(&Gp::new(Rbf::new(1.0).on(0..)), &["65536 columns"]);

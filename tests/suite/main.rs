@@ -3,10 +3,13 @@
 mod api;
 mod bad_input;
 mod common;
+mod control;
 mod custom_kernels;
 mod fitting;
 mod numerics;
 mod oracles;
 mod properties;
 mod sampling;
+mod search;
 mod trials;
+mod units;

@@ -228,8 +228,11 @@ fn ordinary_fit(seed: u64) -> Verdict {
         seed,
     );
     let x: Vec<[f64; 3]> = u.iter().map(|u| [u[0] * units.x.0, u[1], u[2] / units.x.0]).collect();
-    let kernel =
-        if seed % 2 == 0 { Rbf::ard([1.0; 3]).boxed() } else { Matern::ard([1.0; 3]).boxed() };
+    let kernel = if seed.is_multiple_of(2) {
+        Rbf::ard([1.0; 3]).boxed()
+    } else {
+        Matern::ard([1.0; 3]).boxed()
+    };
     let posterior = Gp::new(kernel).fit(&x, &y).map_err(|error| error.to_string())?;
     verdict(warnings(&posterior).is_empty(), &posterior)
 }

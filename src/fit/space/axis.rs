@@ -17,6 +17,8 @@ pub(in crate::fit) struct Axis {
     /// The range of z that starts are drawn from.
     pub likely: (f64, f64),
     pub bounds: (f64, f64),
+    /// For a length scale, the z at which it resolves about the finest detail that the points show.
+    pub fine: Option<f64>,
     origin: Option<f64>,
     unit: f64,
     /// The user's bounds on the value.
@@ -62,6 +64,7 @@ impl Axis {
             Role::Magnitude => {
                 (None, unit, logs(0.3, 3.0, kind.x_power), logs(1e-8, 1e8, kind.x_power))
             }
+            Role::Sharpness => (None, 1.0, logs(0.15, 3.0, 1.0), logs(1e-6, 1e8, 1.0)),
             _ if kind.x_power == 0.0 => {
                 (None, 1.0, logs(0.3, 1.0 / 0.3, 1.0), logs(1e-6, 1e8, 1.0))
             }
@@ -88,7 +91,15 @@ impl Axis {
             }
         };
         let is_amplitude = kind.y_power != 0.0 && !matches!(kind.role, Role::Mean | Role::Noise);
+        let fine = match kind.role {
+            Role::Sharpness => Some(likely.0),
+            Role::Scale if origin.is_none() && !is_amplitude && kind.x_power != 0.0 => {
+                Some(if kind.x_power > 0.0 { likely.0 } else { likely.1 } + 0.7 * kind.x_power)
+            }
+            _ => None,
+        };
         Self {
+            fine,
             param,
             role: kind.role,
             leaf,
@@ -172,6 +183,11 @@ impl Axis {
     pub fn coordinate(&self, value: f64) -> Option<f64> {
         let z = self.origin.map_or((value / self.unit).ln(), |origin| (value - origin) / self.unit);
         z.is_finite().then_some(z)
+    }
+
+    /// The coordinate of a value, if it is within the bounds.
+    pub fn reachable(&self, value: f64) -> Option<f64> {
+        self.coordinate(value).filter(|&z| self.clamp(z) == z)
     }
 
     /// The value's derivative by the coordinate.

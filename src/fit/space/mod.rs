@@ -84,6 +84,13 @@ impl<'a> Space<'a> {
         kind.columns.clone().unwrap_or_else(|| (0..self.extents.len()).collect())
     }
 
+    /// Those of an axis's columns that are not constant.
+    pub fn varying_columns(&self, axis: &Axis) -> Vec<usize> {
+        let mut columns = self.columns(&self.table.params()[axis.param].kind);
+        columns.retain(|&column| self.extents[column].span > 0.0);
+        columns
+    }
+
     fn extent(&self, kind: &Kind) -> Extent {
         let extents = self.columns(kind).into_iter().map(|column| self.extents[column]);
         extents.reduce(Extent::merge).unwrap_or(self.extents[0])
@@ -201,7 +208,7 @@ impl<'a> Space<'a> {
                 let value = values[axis.param];
                 let (slope, curvature) = prior.slope_and_curvature(value, axis.rate(value));
                 slopes.gradient[i] += slope;
-                slopes.curvature.iter_mut().for_each(|matrix| matrix[(i, i)] += curvature);
+                slopes.curvature[(i, i)] += curvature;
             }
         }
         Ok(Some(Evaluation { value: value + log_prior, slopes }))

@@ -1,0 +1,86 @@
+//! Starts made from an optimum, to look for a better one nearby.
+
+use super::space::Axis;
+use super::starts::Sampler;
+use crate::params::Role;
+use nalgebra::DVector;
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+impl Sampler<'_> {
+    /// Starts with a period at a simple multiple or fraction of its value in `best`, or at an alias.
+    /// The strongest peak may be a harmonic, and twice the true period fits nearly as well as it.
+    pub fn harmonics(&self, best: &DVector<f64>) -> Vec<DVector<f64>> {
+        let mut points = Vec::new();
+        for (i, axis) in
+            self.space.axes.iter().enumerate().filter(|(_, axis)| axis.role == Role::Period)
+        {
+            let period = axis.value(best[i]);
+            let multiples =
+                [0.5, 2.0, 1.0 / 3.0, 3.0].map(|ratio| self.longest_alias(axis, ratio * period));
+            let aliases = self.spectra(axis).flat_map(|spectrum| spectrum.shorter_aliases(period));
+            for z in
+                multiples.into_iter().chain(aliases).filter_map(|period| axis.reachable(period))
+            {
+                let mut point = self.revived(best);
+                point[i] = z;
+                points.push(point);
+            }
+        }
+        points
+    }
+
+    /// Starts with one leaf's length scales far shorter than in `best`, and with less noise. What
+    /// passes for noise may be fine detail, and no slope leads from the one reading to the other.
+    pub fn sharpened(&self, best: &DVector<f64>) -> Vec<DVector<f64>> {
+        let is_length = |axis: &&Axis| axis.fine.is_some();
+        let mut leaves: Vec<usize> =
+            self.space.axes.iter().filter(is_length).map(|axis| axis.leaf).collect();
+        leaves.dedup();
+        let sharpen = |leaf: usize| {
+            let mut point = self.revived(best);
+            for (z, axis) in point.iter_mut().zip(&self.space.axes) {
+                match axis.fine {
+                    Some(fine) if axis.leaf == leaf => *z = axis.clamp(fine),
+                    _ if axis.role == Role::Noise => *z = axis.clamp(*z - 1.5),
+                    _ => {}
+                }
+            }
+            point
+        };
+        leaves.into_iter().map(sharpen).collect()
+    }
+
+    /// `best` with what has run off to nothing or to infinity brought back to where it has a slope.
+    pub fn revived(&self, best: &DVector<f64>) -> DVector<f64> {
+        let mut z = best.iter();
+        self.space.point(|axis| {
+            let z = z.next().copied().unwrap_or_default();
+            match axis.role {
+                Role::Mean | Role::Period => z,
+                _ if axis.is_amplitude || axis.role == Role::Noise => {
+                    axis.clamp(z.max(axis.likely.0 - 7.0))
+                }
+                _ => axis.clamp(z.clamp(axis.likely.0 - 1.0, axis.likely.1 + 1.0)),
+            }
+        })
+    }
+
+    /// Starts that keep most of `best` and draw the rest afresh.
+    pub fn neighbours(&mut self, best: &DVector<f64>, count: usize) -> Vec<DVector<f64>> {
+        let shapes: Vec<usize> = (0..best.len())
+            .filter(|&i| !self.space.axes[i].is_amplitude && self.space.axes[i].role != Role::Mean)
+            .collect();
+        let mut fresh = self.spread(count + 1);
+        let revived = self.revived(best);
+        for point in &mut fresh[1..] {
+            let mut redrawn = shapes.clone();
+            redrawn.shuffle(&mut self.rng);
+            redrawn.truncate(self.rng.random_range(1..=shapes.len().div_ceil(3).max(2)));
+            let mut moved = revived.clone();
+            redrawn.iter().for_each(|&i| moved[i] = point[i]);
+            *point = moved;
+        }
+        fresh.split_off(1)
+    }
+}
