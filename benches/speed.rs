@@ -1,4 +1,4 @@
-//! The main operations at three sizes, and the gradient for other kernels and many columns.
+//! The main operations at three sizes. `peers/run` times them beside other libraries.
 
 use covary::prelude::*;
 use criterion::{BenchmarkId, Criterion, SamplingMode, criterion_group, criterion_main};
@@ -52,29 +52,5 @@ fn gradient(gp: &Gp, x: &DMatrix<f64>, y: &DVector<f64>) -> DVector<f64> {
     gp.condition(x, y).unwrap().log_marginal_likelihood_gradient().unwrap()
 }
 
-fn kernels(criterion: &mut Criterion) {
-    let mauna_loa = Rbf::new(3.0)
-        + Periodic::new(0.08) * Rbf::new(4.0)
-        + RationalQuadratic::new(0.1)
-        + Rbf::new(0.01);
-    let cases = [
-        ("rbf", 8, Rbf::ard([2.0; 8]).boxed()),
-        ("matern", 8, Matern::ard([2.0; 8]).boxed()),
-        ("periodic", 8, Periodic::new(5.0).boxed()),
-        ("rbf", 100, Rbf::ard([7.0; 100]).boxed()),
-        ("rbf", 1, Rbf::new(0.5).boxed()),
-        ("matern", 1, Matern::new(0.5).boxed()),
-        ("periodic", 1, Periodic::new(0.5).boxed()),
-        ("mauna_loa", 1, mauna_loa),
-    ];
-    let mut group = criterion.benchmark_group("kernel_gradient");
-    for (name, columns, kernel) in cases {
-        let (gp, (x, y)) = (model(kernel), data(1000, columns));
-        group.bench_function(BenchmarkId::new(name, columns), |bencher| {
-            bencher.iter(|| gradient(&gp, &x, &y))
-        });
-    }
-}
-
-criterion_group!(benches, operations, kernels);
+criterion_group!(benches, operations);
 criterion_main!(benches);

@@ -3,6 +3,7 @@
 //! No model needs ∂K/∂θ itself, only Σ W∘∂K/∂θ for weights W of its choosing, and (∂K/∂θ)·α for
 //! its curvature. So each block of each derivative is reduced at once, and never stored.
 
+use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use std::ops::Range;
 
@@ -74,11 +75,45 @@ impl<'a> Contraction<'a> {
         self.reduce(index, derivative);
     }
 
-    /// Takes `scale·block` as the derivative by the parameter at `index`.
-    pub fn add_scaled(&mut self, index: usize, scale: f64, block: &[f64]) {
-        let mut derivative = Scratch::new(block.len());
-        vector::zip_map(&mut derivative, block, move |_, entry| scale * entry);
-        self.add(index, &mut derivative);
+    /// Takes `scale·a∘b` as the derivative by the parameter at `index`, and overwrites `a`.
+    pub fn add_product(&mut self, index: usize, scale: f64, a: &mut [f64], b: &[f64]) {
+        vector::zip_map(a, b, move |a, b| scale * (a * b));
+        self.add(index, a);
+    }
+
+    /// Takes `slope·v·(Δ_d/l_d)²/l_d` as the derivative by each length scale l_d, of which the first
+    /// has the index `first`. Overwrites `slope`.
+    pub fn add_by_length_scales(
+        &mut self,
+        first: usize,
+        slope: &mut [f64],
+        variance: f64,
+        lengths: &[f64],
+        [a, b]: [Points<'_>; 2],
+    ) {
+        self.apply_factor(slope);
+        let columns = lengths
+            .iter()
+            .enumerate()
+            .map(|(d, length)| (first + d, length.recip(), a.column(d), b.column(d)));
+        if self.products.is_none() {
+            // With many columns this is most of the work, so the derivative is never formed.
+            vector::multiply(slope, self.weights);
+            for (index, inverse, a, b) in columns {
+                self.sums[index] += variance
+                    * inverse
+                    * vector::outer_dot(slope, a, b, move |a, b| ((a - b) * inverse).powi(2));
+            }
+            return;
+        }
+        let mut derivative = Scratch::new(slope.len());
+        for (index, inverse, a, b) in columns {
+            derivative.copy_from_slice(slope);
+            vector::outer_map(&mut derivative, a, b, move |slope, a, b| {
+                variance * inverse * (slope * ((a - b) * inverse).powi(2))
+            });
+            self.reduce(index, &derivative);
+        }
     }
 
     fn apply_factor(&self, block: &mut [f64]) {

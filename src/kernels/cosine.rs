@@ -2,8 +2,8 @@
 
 use super::Contraction;
 use super::leaf::{Leaf, built_in};
+use super::phases::Phases;
 use crate::data::Points;
-use crate::linalg::elementary::{cos_pi, sin_pi};
 use crate::linalg::{Scratch, vector};
 use crate::params::{Kind, NamedParam, Param};
 use std::f64::consts::TAU;
@@ -46,14 +46,9 @@ impl Cosine {
     }
 }
 
-fn multiply_by_cosine(block: &mut [f64], period: f64, a: &[f64], b: &[f64]) {
-    vector::outer_map(
-        block,
-        a,
-        b,
-        #[inline(always)]
-        move |product, a, b| product * cos_pi(2.0 * ((a - b) / period)),
-    );
+/// Multiplies by cos 2πt, in the form that is exactly 1 at t = 0.
+fn multiply_by_cosine(block: &mut [f64], phases: &Phases<'_>) {
+    phases.map(block, |product, pair| product * (1.0 - 2.0 * pair.sin * pair.sin));
 }
 
 impl Leaf for Cosine {
@@ -64,7 +59,7 @@ impl Leaf for Cosine {
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
         block.fill(theta[0]);
         for column in 0..a.columns() {
-            multiply_by_cosine(block, theta[1], a.column(column), b.column(column));
+            multiply_by_cosine(block, &Phases::new(a.column(column), b.column(column), theta[1]));
         }
     }
 
@@ -79,24 +74,18 @@ impl Leaf for Cosine {
         let mut product = Scratch::filled(sink.len(), 1.0);
         let mut slope = Scratch::filled(sink.len(), 0.0);
         // The product rule, a column at a time. With t = Δ_d/p, ∂cos(2πt)/∂p = 2π/p·t·sin(2πt).
-        for (a, b) in (0..a.columns()).map(|column| (a.column(column), b.column(column))) {
+        for column in 0..a.columns() {
+            let phases = Phases::new(a.column(column), b.column(column), period);
             let mut term = Scratch::copy_of(&product);
-            vector::outer_map(
-                &mut term,
-                a,
-                b,
-                #[inline(always)]
-                move |product, a, b| {
-                    let turns = (a - b) / period;
-                    product * turns * sin_pi(2.0 * turns)
-                },
-            );
-            multiply_by_cosine(&mut slope, period, a, b);
+            phases.map(&mut term, |product, pair| product * pair.turns * 2.0 * pair.sin * pair.cos);
+            multiply_by_cosine(&mut slope, &phases);
             vector::add_scaled(&mut slope, 1.0, &term);
-            multiply_by_cosine(&mut product, period, a, b);
+            multiply_by_cosine(&mut product, &phases);
         }
+        let scale = TAU * variance / period;
+        vector::map(&mut slope, move |slope| scale * slope);
         sink.add(0, &mut product);
-        sink.add_scaled(1, TAU * variance / period, &slope);
+        sink.add(1, &mut slope);
     }
 }
 

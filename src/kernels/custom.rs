@@ -1,7 +1,7 @@
 //! A user's kernel as a leaf of the tree.
 
 use super::difference::finite_difference;
-use super::leaf::Leaf;
+use super::leaf::{Leaf, row_major};
 use super::{Contraction, Kernel};
 use crate::data::Points;
 use crate::linalg::Scratch;
@@ -83,13 +83,4 @@ pub(super) fn for_each_pair(
         }
     }
     true
-}
-
-fn row_major(x: Points<'_>) -> Scratch {
-    let mut rows = Scratch::new(x.len() * x.columns());
-    for column in 0..x.columns() {
-        let places = rows[column..].iter_mut().step_by(x.columns());
-        places.zip(x.column(column)).for_each(|(place, value)| *place = *value);
-    }
-    rows
 }

@@ -2,6 +2,7 @@
 
 use super::Contraction;
 use crate::data::Points;
+use crate::linalg::Scratch;
 
 /// A single kernel, which works on a cache-sized, column-major block of pairs at each call.
 pub(crate) trait Leaf: Send + Sync + 'static {
@@ -33,6 +34,16 @@ pub(crate) trait Leaf: Send + Sync + 'static {
         b: Points<'_>,
         sink: &mut Contraction<'_>,
     );
+}
+
+/// A copy with one point after another.
+pub(super) fn row_major(x: Points<'_>) -> Scratch {
+    let mut rows = Scratch::new(x.len() * x.columns());
+    for column in 0..x.columns() {
+        let places = rows[column..].iter_mut().step_by(x.columns());
+        places.zip(x.column(column)).for_each(|(place, value)| *place = *value);
+    }
+    rows
 }
 
 /// Implements `Kernel` and the operators for a `Leaf` that has a method `declare`, which lists its

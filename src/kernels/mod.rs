@@ -33,6 +33,7 @@ mod leaf;
 mod linear;
 mod matern;
 mod periodic;
+mod phases;
 mod polynomial;
 mod radial;
 mod rational_quadratic;

@@ -2,8 +2,9 @@
 
 use super::Contraction;
 use super::leaf::{Leaf, built_in};
+use super::phases::Phases;
 use crate::data::Points;
-use crate::linalg::elementary::{exp, sin_pi};
+use crate::linalg::elementary::exp;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Kind, NamedParam, Param, Role};
 use std::f64::consts::PI;
@@ -66,19 +67,10 @@ impl Periodic {
     }
 }
 
-/// E = 2 Σ sin²(π Δ_d / p) / l², so that k = v·exp(−E).
-fn exponents(period: f64, length: f64, a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
-    let inverse = length.recip();
-    block.fill(0.0);
-    for column in 0..a.columns() {
-        vector::outer_map(
-            block,
-            a.column(column),
-            b.column(column),
-            #[inline(always)]
-            move |sum, a, b| sum + 2.0 * (sin_pi((a - b) / period) * inverse).powi(2),
-        );
-    }
+/// Adds one column's part of E = 2 Σ sin²(π Δ_d / p) / l², where k = v·exp(−E).
+fn add_exponents(phases: &Phases<'_>, length: f64, block: &mut [f64]) {
+    let scale = 2.0 / (length * length);
+    phases.map(block, move |sum, pair| sum + scale * (pair.sin * pair.sin));
 }
 
 impl Leaf for Periodic {
@@ -88,7 +80,10 @@ impl Leaf for Periodic {
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
         let (variance, period, length) = (theta[0], theta[1], theta[2]);
-        exponents(period, length, a, b, block);
+        block.fill(0.0);
+        for column in 0..a.columns() {
+            add_exponents(&Phases::new(a.column(column), b.column(column), period), length, block);
+        }
         vector::map(
             block,
             #[inline(always)]
@@ -104,8 +99,13 @@ impl Leaf for Periodic {
         sink: &mut Contraction<'_>,
     ) {
         let (variance, period, length) = (theta[0], theta[1], theta[2]);
-        let mut exponent = Scratch::new(sink.len());
-        exponents(period, length, a, b, &mut exponent);
+        let mut exponent = Scratch::filled(sink.len(), 0.0);
+        let mut slip = Scratch::filled(sink.len(), 0.0);
+        for column in 0..a.columns() {
+            let phases = Phases::new(a.column(column), b.column(column), period);
+            add_exponents(&phases, length, &mut exponent);
+            phases.map(&mut slip, |sum, pair| sum + pair.turns * pair.sin * pair.cos);
+        }
         let mut profile = Scratch::new(sink.len());
         vector::zip_map(
             &mut profile,
@@ -114,26 +114,10 @@ impl Leaf for Periodic {
             |_, exponent| exp(-exponent),
         );
 
-        // ∂k/∂p = k·2π/(p·l²)·Σ t·sin(2πt), where t = Δ_d/p.
-        let mut phases = Scratch::filled(sink.len(), 0.0);
-        for column in 0..a.columns() {
-            vector::outer_map(
-                &mut phases,
-                a.column(column),
-                b.column(column),
-                #[inline(always)]
-                move |sum, a, b| {
-                    let turns = (a - b) / period;
-                    sum + turns * sin_pi(2.0 * turns)
-                },
-            );
-        }
-        vector::multiply(&mut phases, &profile);
-        sink.add_scaled(1, 2.0 * PI * variance / period / length / length, &phases);
-
+        // ∂k/∂p = k·4π/(p·l²)·Σ t·sin(πt)·cos(πt), where t = Δ_d/p.
+        sink.add_product(1, 4.0 * PI * variance / period / length / length, &mut slip, &profile);
         // ∂k/∂l = k·2E/l.
-        vector::multiply(&mut exponent, &profile);
-        sink.add_scaled(2, 2.0 * variance / length, &exponent);
+        sink.add_product(2, 2.0 * variance / length, &mut exponent, &profile);
         sink.add(0, &mut profile);
     }
 }

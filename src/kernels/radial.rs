@@ -1,7 +1,7 @@
 //! Kernels that depend only on the scaled distance r, and so are only a profile and its slope.
 
 use super::Contraction;
-use super::leaf::Leaf;
+use super::leaf::{Leaf, row_major};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Kind, NamedParam, Param};
@@ -23,8 +23,8 @@ pub(super) trait Radial: Send + Sync + 'static {
     /// do, since it is multiplied by zero.
     fn slope(&self, shape: &[f64], profile: &[f64], block: &mut [f64]);
 
-    /// Turns each r² into ∂f/∂θ for the shape's parameter, if it has one.
-    fn shape_derivative(&self, _shape: &[f64], _profile: &[f64], _block: &mut [f64]) {}
+    /// Turns each r² into ∂(ln f)/∂θ for the shape's parameter, if it has one.
+    fn log_slope_by_shape(&self, _shape: &[f64], _block: &mut [f64]) {}
 }
 
 /// The variance and the length scales.
@@ -116,22 +116,11 @@ impl<R: Radial> Leaf for R {
             vector::zip_map(&mut slope, &r2, move |slope, r2| scale * (slope * r2.min(f64::MAX)));
             sink.add(1, &mut slope);
         } else {
-            let mut sink = sink.times(&mut slope);
-            let mut squares = Scratch::new(sink.len());
-            for (column, length) in lengths.iter().enumerate() {
-                let (inverse, scale) = (length.recip(), variance / length);
-                vector::outer_map(
-                    &mut squares,
-                    a.column(column),
-                    b.column(column),
-                    move |_, a, b| scale * ((a - b) * inverse).powi(2),
-                );
-                sink.add(1 + column, &mut squares);
-            }
+            sink.add_by_length_scales(1, &mut slope, variance, lengths, [a, b]);
         }
         if !shape.is_empty() {
-            self.shape_derivative(shape, &profile, &mut r2);
-            sink.add_scaled(1 + lengths.len(), variance, &r2);
+            self.log_slope_by_shape(shape, &mut r2);
+            sink.add_product(1 + lengths.len(), variance, &mut r2, &profile);
         }
         sink.add(0, &mut profile);
     }
@@ -139,21 +128,24 @@ impl<R: Radial> Leaf for R {
 
 /// r² for each pair. Subtracting before scaling keeps every digit of points far from the origin.
 fn squared_distances(lengths: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+    if let (1, [length]) = (a.columns(), lengths) {
+        let inverse = length.recip();
+        return vector::outer_map(block, a.column(0), b.column(0), move |_, a, b| {
+            ((a - b) * inverse).powi(2)
+        });
+    }
     let mut inverses = Scratch::new(a.columns());
     inverses
         .iter_mut()
         .zip(lengths.iter().cycle())
         .for_each(|(inverse, length)| *inverse = length.recip());
-    let mut point = Scratch::new(a.columns());
+    let others = row_major(b);
     vector::vectorized(
         #[inline(always)]
         || {
-            for (j, r2) in block.chunks_exact_mut(a.len()).enumerate() {
-                point.iter_mut().enumerate().for_each(|(column, x)| *x = b.column(column)[j]);
-                let done = distances_in_runs::<32>(a, 0, &point, &inverses, r2);
-                let done = distances_in_runs::<4>(a, done, &point, &inverses, r2);
-                distances_in_runs::<1>(a, done, &point, &inverses, r2);
-            }
+            let done = distances_in_runs::<32>(a, 0, &others, &inverses, block);
+            let done = distances_in_runs::<4>(a, done, &others, &inverses, block);
+            distances_in_runs::<1>(a, done, &others, &inverses, block);
         },
     );
 }
@@ -163,20 +155,25 @@ fn squared_distances(lengths: &[f64], a: Points<'_>, b: Points<'_>, block: &mut 
 fn distances_in_runs<const N: usize>(
     a: Points<'_>,
     mut first: usize,
-    point: &[f64],
+    others: &[f64],
     inverses: &[f64],
-    r2: &mut [f64],
+    block: &mut [f64],
 ) -> usize {
-    for run in r2[first..].as_chunks_mut::<N>().0 {
-        let mut sums = [0.0; N];
-        for (column, (x, inverse)) in point.iter().zip(inverses).enumerate() {
-            let a = &a.column(column)[first..][..N];
-            for i in 0..N {
-                let scaled = (a[i] - x) * inverse;
-                sums[i] += scaled * scaled;
-            }
+    let mut run = Scratch::new(N * a.columns());
+    let run = run.as_chunks_mut::<N>().0;
+    while first + N <= a.len() {
+        for (column, coordinates) in run.iter_mut().enumerate() {
+            coordinates.copy_from_slice(&a.column(column)[first..][..N]);
         }
-        *run = sums;
+        for (other, r2) in others.chunks_exact(a.columns()).zip(block.chunks_exact_mut(a.len())) {
+            let mut sums = [0.0; N];
+            for (coordinates, (x, inverse)) in run.iter().zip(other.iter().zip(inverses)) {
+                for i in 0..N {
+                    sums[i] += ((coordinates[i] - x) * inverse).powi(2);
+                }
+            }
+            r2[first..][..N].copy_from_slice(&sums);
+        }
         first += N;
     }
     first

@@ -82,15 +82,14 @@ impl Radial for RationalQuadratic {
         vector::zip_map(block, profile, move |r2, f| f / (1.0 + r2 * to_u));
     }
 
-    fn shape_derivative(&self, shape: &[f64], profile: &[f64], block: &mut [f64]) {
+    fn log_slope_by_shape(&self, shape: &[f64], block: &mut [f64]) {
         let to_u = 0.5 / shape[0];
-        vector::zip_map(
+        vector::map(
             block,
-            profile,
             #[inline(always)]
-            move |r2, f| {
+            move |r2| {
                 let u = (r2 * to_u).min(f64::MAX);
-                f * (u / (1.0 + u) - ln_1p(u))
+                u / (1.0 + u) - ln_1p(u)
             },
         );
     }

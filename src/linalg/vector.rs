@@ -54,6 +54,29 @@ pub fn outer_map(block: &mut [f64], a: &[f64], b: &[f64], f: impl Fn(f64, f64, f
     );
 }
 
+/// Σ `block[i, j]·f(a[i], b[j])` for a column-major block.
+#[inline(always)]
+pub fn outer_dot(block: &[f64], a: &[f64], b: &[f64], f: impl Fn(f64, f64) -> f64) -> f64 {
+    vectorized(
+        #[inline(always)]
+        || {
+            let (mut sums, mut rest) = ([0.0; LANES], 0.0);
+            let (runs, a_rest) = a.as_chunks::<LANES>();
+            for (column, &b) in block.chunks_exact(a.len()).zip(b) {
+                let (column, column_rest) = column.as_chunks::<LANES>();
+                for (entries, a) in column.iter().zip(runs) {
+                    for lane in 0..LANES {
+                        sums[lane] += entries[lane] * f(a[lane], b);
+                    }
+                }
+                rest +=
+                    column_rest.iter().zip(a_rest).map(|(entry, &a)| entry * f(a, b)).sum::<f64>();
+            }
+            total(sums) + rest
+        },
+    )
+}
+
 pub fn multiply(x: &mut [f64], y: &[f64]) {
     zip_map(x, y, |x, y| x * y);
 }

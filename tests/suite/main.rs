@@ -11,5 +11,6 @@ mod oracles;
 mod properties;
 mod sampling;
 mod search;
+mod threads;
 mod trials;
 mod units;

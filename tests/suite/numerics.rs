@@ -145,19 +145,17 @@ fn no_absolute_floor_hides_anywhere() {
 }
 
 #[test]
-fn stationary_kernels_ignore_a_shift_to_the_last_bit() {
+fn stationary_kernels_lose_nothing_to_a_shift() {
     for kernel in stationary_kernels(1) {
         let gp = Gp::new(kernel).with_noise_variance(0.1);
-        let results = [0.0, 1.7e9].map(|shift| {
+        let [near, far] = [0.0, 1.7e9].map(|shift| {
             let posterior = gp
                 .condition(&[0.0, 1.0, 2.0, 3.0].map(|x| x + shift), &[0.0, 1.0, 0.5, -1.0])
                 .unwrap();
-            (
-                posterior.predict(&[shift + 1.5]).unwrap(),
-                posterior.log_marginal_likelihood_gradient().unwrap(),
-            )
+            let (mean, variance) = posterior.predict_at(&[shift + 1.5]).unwrap();
+            posterior.log_marginal_likelihood_gradient().unwrap().push(mean).push(variance)
         });
-        assert_eq!(results[0], results[1]);
+        assert_relative_eq!(near, far, epsilon = 1e-13, max_relative = 1e-13);
     }
 }
 

@@ -1,0 +1,125 @@
+"""Times covary beside its peers, checks that they agree, and prints the tables of docs/performance.md.
+
+Each library is a worker process that reads a line `TASK N` and answers with its best time and the
+numbers that it computed. Workers take turns, round after round, so all see the same machine.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+PEERS = ["gprx", "scikit-learn", "GPy", "GPyTorch", "tinygp"]
+FLOOR = "OpenBLAS"
+SIZES = (100, 1000, 4000)
+ROWS = [(task, n) for task in ("condition", "gradient", "predict") for n in SIZES]
+ROWS += [("predict_at", 100), ("fit_local", 100), ("fit_local", 1000), ("fit", 1000)]
+KERNELS = ["rbf/8", "matern/8", "periodic/8", "rbf/100", "rbf/1", "matern/1", "periodic/1", "mauna_loa/1"]
+
+
+class Worker:
+    def __init__(self, name, table):
+        if name in ("covary", "gprx"):
+            command = [HERE / "target/release/worker"]
+        else:
+            command = [HERE / "target" / ("torch" if name == "GPyTorch" else "pip") / "bin/python", HERE / "worker.py"]
+        self.name = name
+        self.process = subprocess.Popen([*command, name, table], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.version = self.read()
+
+    def read(self):
+        return json.loads(self.process.stdout.readline() or sys.exit(f"{self.name} failed"))
+
+    def ask(self, task, n):
+        """The seconds and the numbers, or None if the library has no such call."""
+        time.sleep(0.2)  # the last worker's threads spin for a while before they sleep
+        print(task, n, file=self.process.stdin, flush=True)
+        return self.read()
+
+    def finish(self):
+        """Ends the worker, and returns its peak resident memory in bytes."""
+        self.process.stdin.close()
+        return os.wait4(self.process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def standardised(name, folder):
+    """Writes a data set of 8 inputs and a target as raw rows of doubles, and returns the path."""
+    source = Path(os.environ.get("COVARY_DATA") or sys.exit("set COVARY_DATA to the folder that holds the data"))
+    table = np.loadtxt(source / f"regression/{name}.csv", delimiter=",", skiprows=1)
+    ((table - table.mean(0)) / table.std(0)).astype("<f8").tofile(path := Path(folder) / name)
+    return path
+
+
+def print_table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("|", " | ".join(row), "|")
+    print()
+
+
+def milliseconds(seconds):
+    return "" if seconds is None else f"{float(f'{1e3 * seconds:.3g}'):,g}"
+
+
+def compare(table, rounds):
+    workers = [Worker(name, table) for name in ["covary", *PEERS, FLOOR]]
+    print(", ".join(f"{worker.name} {worker.version}" for worker in workers), end="\n\n")
+    best = {}
+    for task, n in ROWS * rounds:
+        print(f"{task} {n}", " " * 9, end="\r", file=sys.stderr)
+        for worker in workers:
+            # A peer's fit is a local one, timed once: it takes seconds, and varies little.
+            if worker.name != "covary" and (task == "fit" or best.get((task, n, worker.name), 0) > 2):
+                continue
+            if (answer := worker.ask(task, n)) is None:
+                continue
+            seconds, numbers = answer
+            best[task, n, worker.name] = min(seconds, best.get((task, n, worker.name), seconds))
+            if worker.name == "covary":
+                expected = numbers
+            elif worker.name != FLOOR and not np.allclose(numbers, expected, rtol=1e-5, atol=1e-6):
+                sys.exit(f"{worker.name} disagrees on {task} at n = {n}: {numbers}, not {expected}")
+
+    rows = []
+    for task, n in ROWS:
+        ours, floor = best[task, n, "covary"], best.get((task, n, FLOOR))
+        theirs = [best.get(("fit_local" if task == "fit" else task, n, peer)) for peer in PEERS]
+        ratios = [f"{min(filter(None, theirs)) / ours:.2f}", f"{ours / floor:.2f}" if floor else ""]
+        rows.append([task, f"{n:,}", *map(milliseconds, [ours, *theirs, floor]), *ratios])
+    print_table(["ms", "n", "covary", *PEERS, FLOOR, "Best peer / covary", f"covary / {FLOOR}"], rows)
+
+
+def kernels(table, rounds):
+    worker = Worker("covary", table)
+    times = np.min([[worker.ask(kernel, 1000)[0] for kernel in KERNELS] for _ in range(2 * rounds)], axis=0)
+    rows = [[*kernel.split("/"), milliseconds(t), f"{t / times[0]:.2f}"] for kernel, t in zip(KERNELS, times)]
+    print_table(["Gradient, n = 1,000", "Columns", "ms", "Against the first"], rows)
+
+
+def scale(table):
+    rows = []
+    for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit_local", 10000), ("fit", 10000)]:
+        worker = Worker("covary", table)
+        seconds = worker.ask(task, n)[0]
+        peak = worker.finish()
+        rows.append([task, f"{n:,}", f"{seconds:.2f}", f"{seconds / n**3 * 1e12:.2f}", f"{peak / 2**20:,.0f}", f"{peak / (8 * n * n):.2f}"])
+    print_table(["Work", "n", "s", "ps / n³", "Peak MiB", "In n×n matrices"], rows)
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--only", choices=["peers", "kernels", "scale"], help="print just this table")
+parser.add_argument("--rounds", type=int, default=3)
+arguments = parser.parse_args()
+with tempfile.TemporaryDirectory() as folder:
+    if arguments.only in (None, "peers"):
+        compare(standardised("kin8nm", folder), arguments.rounds)
+    if arguments.only in (None, "kernels"):
+        kernels(standardised("kin8nm", folder), arguments.rounds)
+    if arguments.only in (None, "scale"):
+        scale(standardised("kin40k", folder))

@@ -1,0 +1,59 @@
+//! covary or gprx as a worker for `compare.py`: `worker NAME TABLE`. The tasks, and the numbers
+//! that they return, are those of `worker.py`.
+
+mod ours;
+mod theirs;
+
+use covary::nalgebra::{DMatrix, DVector};
+use std::time::Instant;
+
+const LENGTHS: [f64; 8] = [2.0; 8];
+const VARIANCE: f64 = 1.0;
+const NOISE: f64 = 0.1;
+/// One prediction is too quick for the clock, so this many are timed together.
+const SINGLE_QUERIES: usize = 100;
+
+type Task = Box<dyn FnMut() -> Vec<f64>>;
+
+struct Problem {
+    x: DMatrix<f64>,
+    y: DVector<f64>,
+    query: DMatrix<f64>,
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let arguments: Vec<String> = std::env::args().collect();
+    let is_ours = arguments[1] == "covary";
+    let bytes = std::fs::read(&arguments[2])?;
+    let numbers = bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
+    let table = DMatrix::from_row_iterator(bytes.len() / 72, 9, numbers);
+    println!("{:?}", if is_ours { "from this checkout" } else { "0.2.0" });
+
+    for line in std::io::stdin().lines() {
+        let line = line?;
+        let (name, n) = line.split_once(' ').ok_or("expected TASK N")?;
+        let n = n.parse()?;
+        let problem = Problem {
+            x: table.view((0, 0), (n, 8)).into(),
+            y: table.column(8).rows(0, n).into(),
+            query: table.view((table.nrows() - 1000, 0), (1000, 8)).into(),
+        };
+        match if is_ours { ours::task(name, problem) } else { theirs::task(name, problem) } {
+            Some(task) => measure(task, if name == "predict_at" { SINGLE_QUERIES } else { 1 }),
+            None => println!("null"),
+        }
+    }
+    Ok(())
+}
+
+/// The best of as many runs as start within a second, and of two unless the first is long.
+fn measure(mut task: Task, calls_per_run: usize) {
+    let (mut runs, mut total, mut best, mut numbers) = (0, 0.0, f64::INFINITY, Vec::new());
+    while total < 1.0 || (runs < 2 && total < 2.0) {
+        let began = Instant::now();
+        numbers = task();
+        let seconds = began.elapsed().as_secs_f64();
+        (runs, total, best) = (runs + 1, total + seconds, best.min(seconds));
+    }
+    println!("[{}, {numbers:?}]", best / calls_per_run as f64);
+}

@@ -1,0 +1,84 @@
+//! Sines of the differences between points, for the kernels that repeat.
+//!
+//! By the angle-difference formulas, a block needs a sine and a cosine for each point and not for
+//! each pair. Points are first reduced modulo the period exactly, so none loses a digit by lying far
+//! from the origin.
+
+use crate::linalg::elementary::{cos_pi, sin_pi};
+use crate::linalg::{Scratch, vector};
+
+/// One column of a block's points, as angles of π per period.
+pub(super) struct Phases<'a> {
+    a: Angles<'a>,
+    b: Angles<'a>,
+    frequency: f64,
+}
+
+struct Angles<'a> {
+    x: &'a [f64],
+    sin: Scratch,
+    cos: Scratch,
+}
+
+/// A pair of points that are t = Δ/p periods apart.
+pub(super) struct Pair {
+    pub turns: f64,
+    /// sin πt and cos πt, or both negated.
+    pub sin: f64,
+    pub cos: f64,
+}
+
+impl<'a> Angles<'a> {
+    fn new(x: &'a [f64], period: f64) -> Self {
+        let mut sin = Scratch::new(x.len());
+        vector::zip_map(
+            &mut sin,
+            x,
+            #[inline(always)]
+            move |_, x| (x / period).round_ties_even().mul_add(-period, x) / period,
+        );
+        let mut cos = Scratch::copy_of(&sin);
+        vector::map(
+            &mut sin,
+            #[inline(always)]
+            |turns| sin_pi(turns),
+        );
+        vector::map(
+            &mut cos,
+            #[inline(always)]
+            |turns| cos_pi(turns),
+        );
+        Self { x, sin, cos }
+    }
+}
+
+impl<'a> Phases<'a> {
+    pub fn new(a: &'a [f64], b: &'a [f64], period: f64) -> Self {
+        Self { a: Angles::new(a, period), b: Angles::new(b, period), frequency: period.recip() }
+    }
+
+    /// `entry = f(entry, pair)` over a column-major block, for an `f` that is inlined.
+    #[inline(always)]
+    pub fn map(&self, block: &mut [f64], f: impl Fn(f64, Pair) -> f64) {
+        let Self { a, b, frequency } = self;
+        let (xs, sines, cosines, frequency) = (a.x, &*a.sin, &*a.cos, *frequency);
+        vector::vectorized(
+            #[inline(always)]
+            || {
+                for (j, column) in block.chunks_exact_mut(xs.len()).enumerate() {
+                    let (b_x, b_sin, b_cos) = (b.x[j], b.sin[j], b.cos[j]);
+                    for (entry, (x, (sin, cos))) in
+                        column.iter_mut().zip(xs.iter().zip(sines.iter().zip(cosines)))
+                    {
+                        let pair = Pair {
+                            turns: (x - b_x) * frequency,
+                            sin: sin * b_cos - cos * b_sin,
+                            cos: cos * b_cos + sin * b_sin,
+                        };
+                        *entry = f(*entry, pair);
+                    }
+                }
+            },
+        );
+    }
+}
