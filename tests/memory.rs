@@ -33,7 +33,13 @@ fn one_point_allocates_nothing() {
     let x = points(100, 3);
     let prior = Gp::new(kernel).with_noise_variance(0.1);
     let posterior = prior.condition(&x, &x.column(0)).unwrap();
-    let ask = || (posterior.predict_at(&[0.1; 3]).unwrap(), posterior.mean_at(&[0.2; 3]).unwrap(), prior.predict_at(&[0.3; 3]).unwrap());
+    let ask = || {
+        (
+            posterior.predict_at(&[0.1; 3]).unwrap(),
+            posterior.mean_at(&[0.2; 3]).unwrap(),
+            prior.predict_at(&[0.3; 3]).unwrap(),
+        )
+    };
     for _ in 0..8 {
         ask();
     }
@@ -42,7 +48,8 @@ fn one_point_allocates_nothing() {
 
 fn queries_go_through_in_chunks() {
     let (x, queries) = (points(100, 2), points(1_000_000, 2));
-    let posterior = Gp::new(Rbf::new(1.0)).with_noise_variance(0.1).condition(&x, &x.column(0)).unwrap();
+    let posterior =
+        Gp::new(Rbf::new(1.0)).with_noise_variance(0.1).condition(&x, &x.column(0)).unwrap();
     // A copy of the queries and the answer are 4 million numbers.
     assert!(peak(|| posterior.predict(&queries).unwrap()) < 4.6e6);
 }
@@ -54,7 +61,13 @@ fn matrices_are_triangles_whatever_the_number_of_parameters() {
         let x = points(N, columns);
         let (gp, y) = (Gp::new(Rbf::ard(vec![1.0; columns])).with_noise_variance(0.1), x.column(0));
         assert!(peak(|| gp.condition(&x, &y).unwrap()) < 0.6 * matrix);
-        assert!(peak(|| gp.condition(&x, &y).unwrap().log_marginal_likelihood_gradient().unwrap()) < 1.2 * matrix);
-        assert!(peak(|| gp.fit_with(&x, &y, FitOptions::local().with_max_evaluations(2)).unwrap()) < 1.4 * matrix);
+        assert!(
+            peak(|| gp.condition(&x, &y).unwrap().log_marginal_likelihood_gradient().unwrap())
+                < 1.2 * matrix
+        );
+        assert!(
+            peak(|| gp.fit_with(&x, &y, FitOptions::local().with_max_evaluations(2)).unwrap())
+                < 1.4 * matrix
+        );
     }
 }

@@ -15,6 +15,33 @@ pub(super) struct Balance<'a> {
 }
 
 impl Balance<'_> {
+    /// Like [`set`](Self::set), but brings near `target` only the variance of each term about its
+    /// own average. Far from the origin, that is a sliver of a linear kernel's variance. A term that
+    /// does not vary gets its share of `offset`.
+    pub fn set_variation(
+        &mut self,
+        tree: &Tree,
+        first: usize,
+        points: Points<'_>,
+        target: f64,
+        offset: f64,
+    ) {
+        if !matches!(tree.node, Node::Leaf(_) | Node::Product(_)) {
+            return tree.with_columns([points], |[points]| {
+                for (first, child) in tree.placed_children(first) {
+                    let share = (self.share)(tree.children().len());
+                    self.set_variation(child, first, points, share * target, share * offset);
+                }
+            });
+        }
+        self.set(tree, first, points, target);
+        let mut matrix = vec![0.0; points.len().pow(2)];
+        Term { tree, theta: &self.slots[first..][..tree.slots] }.fill(points, points, &mut matrix);
+        let common = matrix.iter().sum::<f64>() / matrix.len() as f64;
+        let varying = 1.0 - common / level(tree, &self.slots[first..], points);
+        self.set(tree, first, points, if varying > 1e-13 { target / varying } else { offset });
+    }
+
     /// Brings the mean variance of `tree`, whose slots start at `first`, near `target`.
     pub fn set(&mut self, tree: &Tree, first: usize, points: Points<'_>, target: f64) {
         match tree.node {

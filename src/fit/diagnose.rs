@@ -4,7 +4,7 @@ use super::report::Estimate;
 use super::space::{Axis, Space};
 use super::{Finding, Stop, Warning};
 use crate::kernels::{Node, Tree};
-use crate::params::{Domain, Role};
+use crate::params::{Domain, NamedParam, Role};
 use nalgebra::DMatrix;
 
 /// A standard error above this, in a logarithm, leaves a value unknown to a factor of 20.
@@ -18,7 +18,7 @@ pub(super) fn diagnose(
     stop: Stop,
 ) -> (Vec<Estimate>, Vec<Warning>) {
     let params = space.table.params();
-    let blank = |param: &crate::params::NamedParam| Estimate {
+    let blank = |param: &NamedParam| Estimate {
         name: param.name().into(),
         standard_error: None,
         finding: None,
@@ -72,87 +72,96 @@ struct Reading<'a> {
 impl Reading<'_> {
     /// Fills in the findings, and returns each axis's standard error given the values that have one.
     fn classify(&mut self) -> Vec<f64> {
-        let (space, values, curvature) = (self.space, self.values, self.curvature);
-        let param = |axis: &Axis| &space.table.params()[axis.param];
-        let z = |axis: &Axis| axis.coordinate(values[axis.param]).unwrap_or(0.0);
-        let is_flat = |i: usize| curvature[(i, i)] < VAGUE.powi(-2);
-
+        let (space, values) = (self.space, self.values);
         let is_at_bound = |axis: &Axis| {
-            param(axis)
+            space
+                .param(axis)
                 .bounds()
                 .is_some_and(|(lower, upper)| [lower, upper].contains(&values[axis.param]))
         };
-
-        // Doubling a variance that matters to even one degree of freedom is not flat.
-        self.mark(Finding::Negligible, |i, axis| {
-            let can_vanish = axis.is_amplitude || param(axis).kind.domain == Domain::NonNegative;
-            can_vanish
-                && axis.is_logarithmic()
-                && is_flat(i)
-                && z(axis) < axis.centre()
-                && !is_at_bound(axis)
+        // A variance that matters to even one degree of freedom is not flat.
+        self.mark(Finding::Negligible, |reading, i, axis| {
+            let can_vanish =
+                axis.is_amplitude || space.param(axis).kind.domain == Domain::NonNegative;
+            let is_small = axis.is_logarithmic() && reading.coordinate(axis) < axis.centre();
+            can_vanish && is_small && reading.is_flat(i) && !is_at_bound(axis)
         });
-        let mut unused = vec![false; space.tree.slots];
-        if !self.find_unused(space.tree, 0, &mut unused) {
-            let mut is_used = vec![false; values.len()];
-            space
-                .table
-                .owners()
+        self.mark_unused();
+        self.mark(Finding::AtBound, |_, _, axis| is_at_bound(axis));
+        self.mark_limits();
+
+        // Near a limiting form, such as a straight line or a pure sine, a variance trades against a
+        // shape and neither is known alone, yet the function is. So each is judged given the other.
+        let by_kind = [false, true].map(|amplitudes| {
+            self.standard_errors(|axis| {
+                (axis.is_amplitude || axis.role == Role::Noise) == amplitudes
+            })
+        });
+        let errors = self.standard_errors(|_| true);
+        self.mark(Finding::Undetermined, |_, i, axis| {
+            axis.role != Role::Mean && by_kind[0][i].min(by_kind[1][i]) > VAGUE
+        });
+        self.mark(Finding::AtBound, |reading, _, axis| {
+            [axis.bounds.0, axis.bounds.1]
                 .iter()
-                .enumerate()
-                .for_each(|(slot, &owner)| is_used[owner] |= unused.get(slot) != Some(&true));
-            self.mark(Finding::Unused, |_, axis| !is_used[axis.param]);
-        }
-
-        self.mark(Finding::AtBound, |_, axis| is_at_bound(axis));
-
-        // A column or a decay that does not matter is a result, if some other distance does.
-        let errors = self.standard_errors();
-        let x_power = |axis: &Axis| param(axis).kind.x_power;
-        let is_measured = |(i, axis): (usize, &Axis)| {
-            x_power(axis) != 0.0 && self.findings[i].is_none() && !is_flat(i)
-        };
-        let measured: Vec<usize> = space
-            .axes
-            .iter()
-            .enumerate()
-            .filter(|&axis| is_measured(axis))
-            .map(|(i, _)| i)
-            .collect();
-        let has_fixed_distance =
-            space.table.params().iter().any(|param| !param.is_free() && param.kind.x_power != 0.0);
-        self.mark(Finding::Unbounded, |i, axis| {
-            let is_shape = axis.is_logarithmic()
-                && !axis.is_amplitude
-                && matches!(axis.role, Role::Scale | Role::Sharpness);
-            let has_other = has_fixed_distance || measured.iter().any(|&other| other != i);
-            is_shape
-                && has_other
-                && errors[i] > VAGUE
-                && z(axis) > axis.likely.1
-                && x_power(axis) >= 0.0
-        });
-        self.mark(Finding::Negligible, |i, axis| {
-            let is_inverse_length =
-                axis.is_logarithmic() && !axis.is_amplitude && x_power(axis) < 0.0;
-            is_inverse_length
-                && measured.iter().any(|&other| other != i)
-                && errors[i] > VAGUE
-                && z(axis) < axis.likely.0
-        });
-
-        let errors = self.standard_errors();
-        self.mark(Finding::Undetermined, |i, axis| axis.role != Role::Mean && errors[i] > VAGUE);
-        self.mark(Finding::AtBound, |_, axis| {
-            [axis.bounds.0, axis.bounds.1].iter().any(|bound| (z(axis) - bound).abs() < 1e-9)
+                .any(|bound| (reading.coordinate(axis) - bound).abs() < 1e-9)
         });
         errors
     }
 
+    fn coordinate(&self, axis: &Axis) -> f64 {
+        axis.coordinate(self.values[axis.param]).unwrap_or(0.0)
+    }
+
+    fn is_flat(&self, i: usize) -> bool {
+        self.curvature[(i, i)] < VAGUE.powi(-2)
+    }
+
+    /// Marks what belongs only to negligible terms, unless the whole kernel is negligible.
+    fn mark_unused(&mut self) {
+        let mut unused = vec![false; self.space.table.owners().len()];
+        if !self.find_unused(self.space.tree, 0, &mut unused) {
+            let mut is_used = vec![false; self.values.len()];
+            self.space
+                .table
+                .owners()
+                .iter()
+                .zip(unused)
+                .for_each(|(&owner, unused)| is_used[owner] |= !unused);
+            self.mark(Finding::Unused, |_, _, axis| !is_used[axis.param]);
+        }
+    }
+
+    /// Marks the shapes that have run off to where they stop mattering. A column or a decay that
+    /// does not matter is a result, provided that some other distance does.
+    fn mark_limits(&mut self) {
+        let (space, errors) = (self.space, self.standard_errors(|axis| !axis.is_amplitude));
+        let x_power = |axis: &Axis| space.param(axis).kind.x_power;
+        let is_measured = |(i, axis): (usize, &Axis)| {
+            x_power(axis) != 0.0 && self.findings[i].is_none() && !self.is_flat(i)
+        };
+        let is_fixed_distance = |param: &NamedParam| !param.is_free() && param.kind.x_power != 0.0;
+        if !(space.axes.iter().enumerate().any(is_measured)
+            || space.table.params().iter().any(is_fixed_distance))
+        {
+            return;
+        }
+        let is_loose = |i: usize, axis: &Axis| {
+            let is_shape = !axis.is_amplitude && matches!(axis.role, Role::Scale | Role::Sharpness);
+            is_shape && axis.is_logarithmic() && errors[i] > VAGUE
+        };
+        self.mark(Finding::Unbounded, |reading, i, axis| {
+            is_loose(i, axis) && x_power(axis) >= 0.0 && reading.coordinate(axis) > axis.likely.1
+        });
+        self.mark(Finding::Negligible, |reading, i, axis| {
+            is_loose(i, axis) && x_power(axis) < 0.0 && reading.coordinate(axis) < axis.likely.0
+        });
+    }
+
     /// Gives `finding` to each axis that has none yet and to which it `applies`.
-    fn mark(&mut self, finding: Finding, applies: impl Fn(usize, &Axis) -> bool) {
+    fn mark(&mut self, finding: Finding, applies: impl Fn(&Self, usize, &Axis) -> bool) {
         for (i, axis) in self.space.axes.iter().enumerate() {
-            if self.findings[i].is_none() && applies(i, axis) {
+            if self.findings[i].is_none() && applies(self, i, axis) {
                 self.findings[i] = Some(finding);
             }
         }
@@ -182,10 +191,12 @@ impl Reading<'_> {
         is_negligible
     }
 
-    /// The roots of the diagonal of the inverse curvature, among the axes with no finding.
-    fn standard_errors(&self) -> Vec<f64> {
-        let open: Vec<usize> =
-            (0..self.findings.len()).filter(|&i| self.findings[i].is_none()).collect();
+    /// The roots of the diagonal of the inverse curvature, among the `chosen` axes that have no
+    /// finding. The others get infinity.
+    fn standard_errors(&self, chosen: impl Fn(&Axis) -> bool) -> Vec<f64> {
+        let open: Vec<usize> = (0..self.findings.len())
+            .filter(|&i| self.findings[i].is_none() && chosen(&self.space.axes[i]))
+            .collect();
         let mut curvature = self.curvature.select_rows(&open).select_columns(&open);
         // A faint prior, so that a direction with no curvature spoils only the axes along it.
         for (k, &i) in open.iter().enumerate() {

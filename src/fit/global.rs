@@ -30,7 +30,7 @@ pub(super) fn search<'a>(
     let (searches, leader) = global.race_from_the_data()?;
 
     // The written values never displace a start from the data, so they can only improve the result.
-    let written = global.sampler.without_aliases(&starts::written(space));
+    let written = starts::written(space);
     let from_written = global.race.climb(model, written.clone(), &searches)?;
     let mut searches = global.explore(searches)?;
     let from_data = searches.first().map_or(f64::NEG_INFINITY, Search::value);
@@ -45,10 +45,8 @@ pub(super) fn search<'a>(
         let mut best = searches.first().map_or(f64::NEG_INFINITY, Search::value);
         for point in [leader, written] {
             let evaluation = space.evaluate(model, &point, f64::INFINITY)?;
-            if let Some(value) =
-                evaluation.map(|evaluation| evaluation.value).filter(|&value| value > best)
-            {
-                (best, unranked) = (value, Some(point));
+            if let Some(evaluation) = evaluation.filter(|evaluation| evaluation.value > best) {
+                (best, unranked) = (evaluation.value, Some(point + evaluation.shift));
             }
         }
     }
@@ -112,7 +110,10 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
             }
             let mut points = self.sampler.neighbours(best.point(), 4);
             if idle == 0 {
-                points.extend(self.sampler.harmonics(best.point()));
+                if self.space.periods().next().is_some() {
+                    let residuals = self.model.residuals(&self.space.values(best.point()))?;
+                    points.extend(self.sampler.other_periods(best.point(), &residuals));
+                }
                 points.extend(self.sampler.sharpened(best.point()));
             }
             let entered = race.enter(self.model, points)?;
@@ -126,7 +127,7 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
     fn prefer_long_periods(&mut self, mut searches: Vec<Search>) -> Result<Vec<Search>> {
         let Some(best) = searches.first() else { return Ok(searches) };
         let (longest, to_match) =
-            (self.sampler.without_aliases(best.point()), best.value() - ALIAS_MARGIN);
+            (self.sampler.periods.without_aliases(best.point()), best.value() - ALIAS_MARGIN);
         if longest == *best.point() {
             return Ok(searches);
         }

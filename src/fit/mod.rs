@@ -20,7 +20,7 @@ mod model;
 mod moves;
 mod options;
 mod order;
-mod periodogram;
+mod periods;
 mod race;
 mod redundancy;
 mod report;
@@ -76,6 +76,7 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     let optimum = |search: &Search| {
         let mut values = space.values(search.point());
         order::restore(&space, &mut values);
+        model.settle(&mut values);
         Optimum::new(search.value(), space.log_prior(&values), values)
     };
     let optima =
@@ -84,6 +85,7 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     let point = unranked.or(best.map(|best| best.point().clone()));
     let mut values = space.values(&point.unwrap_or_else(|| starts::written(&space)));
     let swaps = order::restore(&space, &mut values);
+    model.settle(&mut values);
     let curvature = best.map(|best| {
         let mut curvature = best.curvature().clone();
         for (a, b) in swaps {

@@ -22,6 +22,12 @@ pub(crate) trait Model: Sync + Sized {
     /// The same model on these rows alone.
     fn subset(&self, rows: &[usize]) -> Self;
 
+    /// What the model leaves unexplained in each row, given a value for each parameter.
+    fn residuals(&self, values: &[f64]) -> Result<DVector<f64>>;
+
+    /// Turns values that the search found into those that give the same model outside it.
+    fn settle(&self, values: &mut [f64]);
+
     /// The objective, or `None` where it has no value.
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>>;
 }

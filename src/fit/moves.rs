@@ -1,5 +1,6 @@
 //! Starts made from an optimum, to look for a better one nearby.
 
+use super::periods::Periods;
 use super::space::Axis;
 use super::starts::Sampler;
 use crate::params::Role;
@@ -8,19 +9,21 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 
 impl Sampler<'_> {
-    /// Starts with a period at a simple multiple or fraction of its value in `best`, or at an alias.
-    /// The strongest peak may be a harmonic, and twice the true period fits nearly as well as it.
-    pub fn harmonics(&self, best: &DVector<f64>) -> Vec<DVector<f64>> {
+    /// Starts with one period moved: to one that is easily taken for it, or to a peak in what `best`
+    /// leaves unexplained, which stronger waves may have hidden.
+    pub fn other_periods(
+        &self,
+        best: &DVector<f64>,
+        residuals: &DVector<f64>,
+    ) -> Vec<DVector<f64>> {
+        let unexplained = Periods::new(self.space, residuals);
         let mut points = Vec::new();
-        for (i, axis) in
-            self.space.axes.iter().enumerate().filter(|(_, axis)| axis.role == Role::Period)
-        {
-            let period = axis.value(best[i]);
-            let multiples =
-                [0.5, 2.0, 1.0 / 3.0, 3.0].map(|ratio| self.longest_alias(axis, ratio * period));
-            let aliases = self.spectra(axis).flat_map(|spectrum| spectrum.shorter_aliases(period));
-            for z in
-                multiples.into_iter().chain(aliases).filter_map(|period| axis.reachable(period))
+        for (i, axis) in self.space.periods() {
+            for z in self
+                .periods
+                .relatives(axis, best[i])
+                .into_iter()
+                .chain(unexplained.peaks(axis).into_iter().take(2))
             {
                 let mut point = self.revived(best);
                 point[i] = z;

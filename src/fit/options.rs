@@ -12,7 +12,7 @@ type Callback<'a> = Arc<Mutex<dyn FnMut(&Progress) -> ControlFlow<()> + Send + '
 /// [`Gp::fit`](crate::Gp::fit) does.
 ///
 /// A fit that a limit or the callback cuts short still gives the best model that it found, with a
-/// warning in its report.
+/// warning in its report. Choosing that model and examining it costs about four conditionings more.
 ///
 /// ```
 /// use covary::prelude::*;
@@ -48,7 +48,8 @@ impl<'a> FitOptions<'a> {
         Self { max_starts: Some(starts), ..self }
     }
 
-    /// Evaluates the likelihood at most this many times, on all the rows or on a subset.
+    /// Lets the search evaluate the likelihood at most this many times, on all the rows or on a
+    /// subset.
     #[must_use]
     pub fn with_max_evaluations(self, evaluations: usize) -> Self {
         Self { max_evaluations: Some(evaluations), ..self }

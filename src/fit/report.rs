@@ -92,6 +92,18 @@ impl FitReport {
         self.estimates.iter().find(|estimate| estimate.name == name)
     }
 
+    /// Warns that rounding has set the `noise`, which is then no finding about the data.
+    pub(crate) fn blame_precision(&mut self, noise: Option<usize>) {
+        if let Some(noise) = noise {
+            let estimate = &mut self.estimates[noise];
+            (estimate.finding, estimate.standard_error) = (None, None);
+            self.warnings.retain(|warning| {
+                *warning != Warning::Undetermined { name: estimate.name.clone() }
+            });
+        }
+        self.warn(Warning::LowPrecision);
+    }
+
     /// Adds a warning about the data, ahead of those about parameters that it may explain.
     pub(crate) fn warn(&mut self, warning: Warning) {
         self.warnings.insert(0, warning);

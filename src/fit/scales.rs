@@ -17,6 +17,11 @@ fn average(values: &[f64]) -> f64 {
     values[0] + values.iter().map(|value| (value - values[0]) / values.len() as f64).sum::<f64>()
 }
 
+fn median(mut values: Vec<f64>) -> f64 {
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
 pub(super) struct TargetScale {
     pub average: f64,
     /// The root mean square about the average. Never zero.
@@ -24,12 +29,24 @@ pub(super) struct TargetScale {
     /// The same about the model's mean, if that is fixed: what the kernel has to account for.
     pub size: f64,
     pub is_constant: bool,
+    pub has_free_mean: bool,
 }
 
 impl TargetScale {
     pub fn new(data: &Observations, fixed_mean: Option<f64>) -> Self {
         let y = data.y.as_slice();
-        let average = average(y);
+        // A target whose known noise is far above the others' says nothing about their scale.
+        let middle = median(y.to_vec());
+        let typical = median(
+            y.iter()
+                .zip(&data.known_noise)
+                .map(|(y, known)| (y - middle).abs() + known.sqrt())
+                .collect(),
+        );
+        let is_informative = |&(_, known): &(&f64, &f64)| known.sqrt() <= 100.0 * typical;
+        let y: Vec<f64> =
+            y.iter().zip(&data.known_noise).filter(is_informative).map(|(y, _)| *y).collect();
+        let average = average(&y);
         let spread = rms(y.iter().map(|y| y - average));
         let is_constant = spread <= 2.0 * f64::EPSILON * average.abs();
         let spread = match is_constant {
@@ -38,7 +55,7 @@ impl TargetScale {
             true => average.abs(),
         };
         let size = spread.hypot(fixed_mean.map_or(0.0, |mean| mean - average));
-        Self { average, spread, size, is_constant }
+        Self { average, spread, size, is_constant, has_free_mean: fixed_mean.is_none() }
     }
 }
 
@@ -50,6 +67,8 @@ pub(super) struct Extent {
     pub span: f64,
     /// The span that evenly spread values would have for the same standard deviation.
     pub width: f64,
+    /// The width without the gaps between clusters and the reach of stray values.
+    pub bulk: f64,
     /// The median and the least gap between neighbouring distinct values.
     pub spacing: f64,
     pub finest: f64,
@@ -65,11 +84,15 @@ impl Extent {
             sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect();
         gaps.sort_by(f64::total_cmp);
         let centre = average(values);
+        let width = 12f64.sqrt() * rms(values.iter().map(|value| value - centre));
+        let spacing = gaps.get(gaps.len() / 2).copied().unwrap_or(f64::INFINITY);
         Self {
             least: sorted[0],
             span: sorted[sorted.len() - 1] - sorted[0],
-            width: 12f64.sqrt() * rms(values.iter().map(|value| value - centre)),
-            spacing: gaps.get(gaps.len() / 2).copied().unwrap_or(f64::INFINITY),
+            width,
+            // Values spread at random have a median gap of ln 2 times their mean gap.
+            bulk: width.min(spacing * (gaps.len() + 1) as f64 / std::f64::consts::LN_2),
+            spacing,
             finest: gaps.first().copied().unwrap_or(f64::INFINITY),
             magnitude: rms(values.iter().copied()),
         }
@@ -80,6 +103,7 @@ impl Extent {
             least: self.least.min(other.least),
             span: self.span.hypot(other.span),
             width: self.width.hypot(other.width),
+            bulk: self.bulk.hypot(other.bulk),
             spacing: self.spacing.min(other.spacing),
             finest: self.finest.min(other.finest),
             magnitude: self.magnitude.hypot(other.magnitude),

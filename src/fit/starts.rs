@@ -1,37 +1,47 @@
 //! Where local searches begin.
 
-use super::periodogram::Spectrum;
+use super::periods::Periods;
 use super::space::{Axis, Space};
 use crate::params::Role;
 use nalgebra::DVector;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-
-/// The periodogram's peaks that are tried.
-const PEAKS: usize = 6;
+use std::collections::HashMap;
 
 /// The middle of each likely range, or of the prior where there is one.
 pub(super) fn central(space: &Space<'_>) -> DVector<f64> {
     let point = space.point(|axis| prior_centre(space, axis).unwrap_or(axis.centre()));
-    balanced(space, &point, |axis| prior_centre(space, axis).is_none(), &mut even_share)
+    balanced(
+        space,
+        &point,
+        |axis| prior_centre(space, axis).is_none(),
+        space.targets.has_free_mean,
+        &mut even_share,
+    )
 }
 
 /// The values as written. Those never set, and zeros that have no logarithm, come from the data.
 pub(super) fn written(space: &Space<'_>) -> DVector<f64> {
     let own = |axis: &Axis| {
-        let named = &space.table.params()[axis.param];
+        let named = space.param(axis);
         let is_possible =
             named.prior().is_none_or(|prior| prior.log_density(named.value()).is_finite());
         axis.coordinate(named.value()).filter(|_| named.param.is_written && is_possible)
     };
     let point =
         space.point(|axis| own(axis).or(prior_centre(space, axis)).unwrap_or(axis.centre()));
-    balanced(space, &point, |axis| own(axis).is_none(), &mut even_share)
+    balanced(
+        space,
+        &point,
+        |axis| own(axis).is_none(),
+        space.targets.has_free_mean,
+        &mut even_share,
+    )
 }
 
 fn prior_centre(space: &Space<'_>, axis: &Axis) -> Option<f64> {
-    let centre = space.table.params()[axis.param].prior()?.centre();
+    let centre = space.param(axis).prior()?.centre();
     axis.coordinate(centre).map(|z| axis.clamp(z))
 }
 
@@ -44,10 +54,11 @@ fn balanced(
     space: &Space<'_>,
     point: &DVector<f64>,
     chosen: impl Fn(&Axis) -> bool,
+    is_centred: bool,
     share: &mut dyn FnMut(usize) -> f64,
 ) -> DVector<f64> {
     let mut values = space.values(point);
-    space.balance(&mut values, &chosen, share);
+    space.balance(&mut values, &chosen, is_centred, share);
     let mut point = point.clone();
     for (z, axis) in
         point.iter_mut().zip(&space.axes).filter(|(_, axis)| axis.is_amplitude && chosen(axis))
@@ -60,50 +71,25 @@ fn balanced(
 /// Draws starts from the data, the same ones on every run.
 pub(super) struct Sampler<'a> {
     pub space: &'a Space<'a>,
-    /// The spectrum of each column that a period measures.
-    spectra: Vec<Option<Spectrum>>,
+    pub periods: Periods<'a>,
     pub rng: Xoshiro256PlusPlus,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(space: &'a Space<'a>) -> Self {
-        let mut sampler =
-            Self { space, spectra: Vec::new(), rng: Xoshiro256PlusPlus::seed_from_u64(0) };
-        sampler.spectra.resize_with(space.extents.len(), || None);
-        let y = space.data.y.map(|y| (y - space.targets.average) / space.targets.spread);
-        for axis in space.axes.iter().filter(|axis| axis.role == Role::Period) {
-            for column in space.varying_columns(axis) {
-                let (x, spacing) =
-                    (space.data.points().column(column), space.extents[column].spacing);
-                sampler.spectra[column]
-                    .get_or_insert_with(|| Spectrum::new(x, y.as_slice(), spacing));
-            }
+        Self {
+            space,
+            periods: Periods::new(space, &space.data.y),
+            rng: Xoshiro256PlusPlus::seed_from_u64(0),
         }
-        sampler
-    }
-
-    pub fn spectra(&self, axis: &Axis) -> impl Iterator<Item = &Spectrum> {
-        self.space
-            .varying_columns(axis)
-            .into_iter()
-            .filter_map(|column| self.spectra[column].as_ref())
-    }
-
-    /// The coordinates of the periodogram's peaks that the axis can reach, likeliest first.
-    fn peaks(&self, axis: &Axis) -> Vec<f64> {
-        let spectra = self.spectra(axis).filter(|_| axis.role == Role::Period);
-        let mut peaks: Vec<_> =
-            spectra.flat_map(|spectrum| spectrum.peaks.iter().enumerate()).collect();
-        peaks.sort_by(|(rank, a), (other_rank, b)| rank.cmp(other_rank).then(b.1.total_cmp(&a.1)));
-        peaks.iter().filter_map(|(_, (period, _))| axis.reachable(*period)).take(PEAKS).collect()
     }
 
     /// `count` starts: the central one, then a Latin hypercube over the likely ranges.
     pub fn spread(&mut self, count: usize) -> Vec<DVector<f64>> {
         let space = self.space;
         let mut points = vec![central(space); count];
-        let mut by_leaf = std::collections::HashMap::new();
-        let mut periods = 0;
+        let mut by_leaf = HashMap::new();
+        let mut periods_by_columns = HashMap::new();
         for (i, axis) in space
             .axes
             .iter()
@@ -112,7 +98,7 @@ impl<'a> Sampler<'a> {
         {
             let own = self.strata(count - 1);
             let common = by_leaf.entry(axis.leaf).or_insert_with(|| self.strata(count - 1));
-            let (peaks, prior) = (self.peaks(axis), prior_centre(space, axis));
+            let (peaks, prior) = (self.periods.peaks(axis), prior_centre(space, axis));
             for (k, point) in points.iter_mut().enumerate().skip(1) {
                 // Were each column's length drawn alone, the shortest would always dominate.
                 let is_one_of_many = axis.dimensions > 1 && axis.role == Role::Scale;
@@ -120,22 +106,29 @@ impl<'a> Sampler<'a> {
                     if is_one_of_many { 0.5 * (own[k - 1] + common[k - 1]) } else { own[k - 1] };
                 point[i] = prior.filter(|_| k % 2 == 1).unwrap_or(axis.likely_at(fraction));
             }
-            // The strongest peaks get the most starts. Each further period begins one peak later.
+            // The strongest peaks get the most starts. Each further period on the same columns
+            // begins one peak later.
+            let periods = periods_by_columns.entry(space.varying_columns(axis)).or_insert(0);
             const RANKS: [usize; 12] = [0, 1, 0, 2, 1, 3, 0, 4, usize::MAX, 2, 5, usize::MAX];
             for (k, point) in
                 points.iter_mut().enumerate().filter(|&(k, _)| prior.is_none() || k % 2 == 0)
             {
-                let rank = RANKS[(k + periods * (1 + k / RANKS.len())) % RANKS.len()];
+                let rank = RANKS[(k + *periods * (1 + k / RANKS.len())) % RANKS.len()];
                 point[i] = peaks.get(rank).copied().unwrap_or(point[i]);
             }
-            periods += usize::from(!peaks.is_empty());
+            *periods += usize::from(!peaks.is_empty());
         }
-        for point in &mut points[1..] {
+        for (k, point) in points.iter_mut().enumerate().skip(1) {
             let mut share = |terms: usize| {
                 if terms == 1 { 1.0 } else { 10f64.powf(self.rng.random_range(-2.0..0.0)) }
             };
-            *point = balanced(space, point, |_| true, &mut share);
-            *point = self.without_aliases(point);
+            *point = balanced(
+                space,
+                point,
+                |_| true,
+                space.targets.has_free_mean || k % 2 == 1,
+                &mut share,
+            );
         }
         points
     }
@@ -146,24 +139,5 @@ impl<'a> Sampler<'a> {
             (0..count).map(|part| (part as f64 + 0.5) / count as f64).collect();
         strata.shuffle(&mut self.rng);
         strata
-    }
-
-    pub fn longest_alias(&self, axis: &Axis, period: f64) -> f64 {
-        self.spectra(axis)
-            .map(|spectrum| spectrum.longest_alias(period))
-            .fold(f64::INFINITY, f64::min)
-    }
-
-    /// `point` with each period replaced by its longest alias, where the bounds allow that and no
-    /// prior says which is meant.
-    pub fn without_aliases(&self, point: &DVector<f64>) -> DVector<f64> {
-        let mut point = point.clone();
-        for (z, axis) in point.iter_mut().zip(&self.space.axes) {
-            if axis.role == Role::Period && prior_centre(self.space, axis).is_none() {
-                let (period, alias) = (axis.value(*z), self.longest_alias(axis, axis.value(*z)));
-                *z = axis.reachable(alias).filter(|_| alias > period).unwrap_or(*z);
-            }
-        }
-        point
     }
 }

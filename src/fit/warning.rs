@@ -46,6 +46,9 @@ pub enum Warning {
         /// The rows, as they were given and in ascending order: the worst 20 at most.
         rows: Vec<usize>,
     },
+    /// The prior variance is so far above the targets' that rounding hides their detail, and sets
+    /// the noise.
+    LowPrecision,
     /// A limit on evaluations or on time ended the search.
     BudgetSpent,
     /// The search stalled or was cancelled.
@@ -57,10 +60,11 @@ impl fmt::Display for Warning {
         match self {
             Self::AtBound { name, bound } => write!(f, "{name:?} ended at its bound, {bound:.4e}; if a value beyond that makes sense, give it wider bounds"),
             Self::Undetermined { name } => write!(f, "the data does not determine {name:?}; fix it, give it a prior, or add data"),
-            Self::AllNoise => f.write_str("the model explains everything as noise, so it predicts little but the mean; check that x and y are paired correctly, or try another kernel"),
+            Self::AllNoise => f.write_str("the model explains everything as noise, or does no better than that by more than chance; check that x and y are paired correctly, or try another kernel"),
             Self::ConstantTargets => f.write_str("the targets are constant, so the model predicts that value and its error bars mean nothing; check the data"),
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
             Self::Outliers { rows } => write!(f, "rows {rows:?} look like outliers; check them, and drop any that are wrong or give them a known noise"),
+            Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and for a linear or polynomial kernel move the origin near the data"),
             Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
             Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
         }

@@ -52,16 +52,32 @@ impl Dense {
         let mut lower = covariance.lower()?;
         noise.iter().enumerate().for_each(|(i, noise)| *lower.get_mut(i, i) += noise);
         Ok(Cholesky::new(lower, n).map(|factor| {
-            let mut weights = centred.clone();
-            factor.solve_lower(weights.as_mut_slice());
             let terms = LikelihoodTerms {
-                data_fit: -0.5 * weights.norm_squared(),
+                data_fit: 0.0,
                 complexity: -0.5 * factor.log_determinant(),
                 constant: -0.5 * n as f64 * TAU.ln(),
             };
-            factor.solve_upper(weights.as_mut_slice());
-            Self { factor, weights, terms }
+            let mut dense = Self { factor, weights: DVector::zeros(0), terms };
+            dense.set_targets(centred.clone());
+            dense
         }))
+    }
+
+    fn set_targets(&mut self, mut centred: DVector<f64>) {
+        self.factor.solve_lower(centred.as_mut_slice());
+        self.terms.data_fit = -0.5 * centred.norm_squared();
+        self.factor.solve_upper(centred.as_mut_slice());
+        self.weights = centred;
+    }
+
+    /// Moves the mean to its generalised least-squares estimate, and says by how much:
+    /// 1ᵀα / 1ᵀA⁻¹1.
+    pub fn fit_mean(&mut self, centred: &DVector<f64>) -> f64 {
+        let mut ones = DVector::repeat(centred.len(), 1.0);
+        self.factor.solve_lower(ones.as_mut_slice());
+        let shift = self.weights.sum() / ones.norm_squared();
+        self.set_targets(centred.add_scalar(-shift));
+        shift
     }
 
     pub fn is_finite(&self) -> bool {

@@ -3,21 +3,25 @@
 use super::covariance::{Covariance, Gram};
 use super::dense::Dense;
 use super::jitter::LARGEST_MISS;
+use super::prior::Values;
 use super::{Gp, Posterior, residuals};
 use crate::Result;
 use crate::data::Observations;
-use crate::fit::{self, FitOptions, Model, Request};
+use crate::fit::{self, FitOptions, Model, Request, Warning};
 use crate::kernels::BoxedKernel;
 use crate::optimize::{Evaluation, Slopes};
-use crate::params::Table;
+use crate::params::{Role, Table};
 use nalgebra::DVector;
 
 pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
     gp.check(data.points().columns())?;
     let bytes = Dense::check_gradient_memory(data.len(), gp.table.owners().len(), gp.memory_limit)?;
     let model = Regression { gp, data, most_at_once: (gp.memory_limit as f64 / bytes) as usize };
-    let fit::Found { mut values, mut report } = fit::search(&model, options)?;
-    model.move_nugget_into_noise(&mut values);
+    let fit::Found { values, mut report } = fit::search(&model, options)?;
+    if model.is_blurred_by_nugget(&values) && !report.warnings().contains(&Warning::ConstantTargets)
+    {
+        report.blame_precision(model.open_noise().map(|(index, _)| index));
+    }
     let mut posterior = Posterior::new(gp.with_values(&values), model.data)?;
     residuals::examine(&posterior, &mut report)?;
     posterior.report = Some(report);
@@ -36,27 +40,58 @@ impl Regression<'_> {
     /// Noise-free targets drive the noise to zero and the matrix to singularity. This keeps every
     /// trial far enough from it that the likelihood is smooth, and not a staircase of rounding.
     fn nugget(&self) -> f64 {
-        256.0 * self.data.len() as f64 * f64::EPSILON
+        64.0 * self.data.len() as f64 * f64::EPSILON
     }
 
-    /// The index of the noise variance, if the search may raise it to include the nugget.
-    fn open_noise(&self) -> Option<usize> {
-        let owners = self.gp.table.owners();
-        let index = owners[owners.len() - 2];
-        let noise = &self.gp.params()[index];
-        (noise.is_free() && noise.param.shared.is_none()).then_some(index)
+    /// The index of the noise variance and its bounds, if the search may raise it by the nugget.
+    fn open_noise(&self) -> Option<(usize, (f64, f64))> {
+        let index = self.gp.unshared(Role::Noise)?;
+        Some((index, self.gp.params()[index].bounds().unwrap_or((0.0, f64::MAX))))
     }
 
-    /// Makes `condition` at the fitted values give the posterior that the search found.
-    fn move_nugget_into_noise(&self, values: &mut [f64]) {
-        let Some(noise) = self.open_noise() else { return };
+    /// The mean nugget and the noise variance, given a value for each parameter.
+    fn nugget_and_noise(&self, values: &[f64]) -> (f64, f64) {
         let slots = self.gp.table.spread(values);
-        let variances =
-            Gram { kernel: self.gp.values_from(&slots).kernel, points: self.data.points() }
-                .diagonal();
-        let nugget = self.nugget() * DVector::from(variances).mean();
-        let upper = self.gp.params()[noise].bounds().map_or(f64::MAX, |(_, upper)| upper);
-        values[noise] = (values[noise] + nugget.max(0.0)).min(upper);
+        let values = self.gp.values_from(&slots);
+        let variances = Gram { kernel: values.kernel, points: self.data.points() }.diagonal();
+        (self.nugget() * DVector::from(variances).mean().max(0.0), values.noise_variance)
+    }
+
+    /// Whether the nugget is most of the noise, and large enough to hide detail in the targets.
+    fn is_blurred_by_nugget(&self, values: &[f64]) -> bool {
+        let ((nugget, noise), y) = (self.nugget_and_noise(values), &self.data.y);
+        let known = self.data.known_noise.iter().copied().fold(f64::INFINITY, f64::min);
+        nugget > 0.5 * (noise + known)
+            && nugget > 1e-5 * y.add_scalar(-y.mean()).norm_squared() / y.len() as f64
+    }
+
+    /// The solver with the nugget in it, and how far it moved a mean that has a closed form.
+    fn solve(&self, values: Values<'_>) -> Result<Option<(Dense, f64)>> {
+        let gram = Gram { kernel: values.kernel, points: self.data.points() };
+        let nuggets = DVector::from(gram.diagonal()) * self.nugget();
+        let noise: Vec<f64> = nuggets
+            .iter()
+            .zip(&self.data.known_noise)
+            .map(|(nugget, known)| values.noise_variance + known + nugget)
+            .collect();
+        let centred = self.data.y.add_scalar(-values.mean);
+        let Ok(mut dense) = Dense::new(&gram, &noise, &centred)? else { return Ok(None) };
+        let shift = if self.has_plain_mean() { dense.fit_mean(&centred) } else { 0.0 };
+
+        // Where the user has capped the noise, the nugget is jitter, and may not do its work.
+        let is_jitter = nuggets.max() > self.open_noise().map_or(0.0, |(_, (_, upper))| upper);
+        let sizes = [centred.add_scalar(-shift).amax(), centred.max() - centred.min()];
+        let tolerance =
+            0.5 * LARGEST_MISS * if sizes[1] > 0.0 { sizes[0].min(sizes[1]) } else { sizes[0] };
+        let is_missed = is_jitter && nuggets.component_mul(&dense.weights).amax() > tolerance;
+        Ok((dense.is_finite() && !is_missed).then_some((dense, shift)))
+    }
+
+    /// Whether the mean is free of any constraint. Its best value can lie thousands of the targets'
+    /// spreads away, as under a linear kernel on calendar years, and no search would walk there.
+    fn has_plain_mean(&self) -> bool {
+        let mean = self.gp.unshared(Role::Mean).map(|index| &self.gp.params()[index]);
+        mean.is_some_and(|mean| mean.bounds().is_none() && mean.prior().is_none())
     }
 }
 
@@ -81,44 +116,51 @@ impl Model for Regression<'_> {
         Self { data: self.data.select(rows), ..*self }
     }
 
+    fn residuals(&self, values: &[f64]) -> Result<DVector<f64>> {
+        let solved = self.solve(self.gp.values_from(&self.gp.table.spread(values)))?;
+        Ok(solved.map_or_else(|| self.data.y.clone(), |(dense, _)| dense.weights))
+    }
+
+    /// Moves the nugget into the noise, unless that would only nudge it off the user's lower bound.
+    fn settle(&self, values: &mut [f64]) {
+        let Some((index, (lower, upper))) = self.open_noise() else { return };
+        let (nugget, noise) = self.nugget_and_noise(values);
+        if noise > lower || nugget > 0.01 * lower {
+            values[index] = (noise + nugget).min(upper);
+        }
+    }
+
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
         let values = self.gp.values_from(request.slots);
+        let Some((dense, mean_shift)) = self.solve(values)? else { return Ok(None) };
+        let mut evaluation = Evaluation {
+            value: dense.terms.total(),
+            shift: DVector::zeros(request.coordinates),
+            slopes: None,
+        };
+        let solved_mean =
+            request.directions.last().copied().flatten().filter(|_| self.has_plain_mean());
+        if let Some((coordinate, rate)) = solved_mean {
+            evaluation.shift[coordinate] = mean_shift / rate;
+        }
+        if evaluation.value < request.worth_above {
+            return Ok(Some(evaluation));
+        }
+
         let gram = Gram { kernel: values.kernel, points: self.data.points() };
-        let nuggets = DVector::from(gram.diagonal()) * self.nugget();
-        let noise: Vec<f64> = nuggets
-            .iter()
-            .zip(&self.data.known_noise)
-            .map(|(nugget, known)| values.noise_variance + known + nugget)
-            .collect();
-        let centred = self.data.y.add_scalar(-values.mean);
-        let Some(dense) = Dense::new(&gram, &noise, &centred)?.ok().filter(Dense::is_finite) else {
-            return Ok(None);
-        };
-
-        // Where the user has capped the noise, the nugget is jitter, and may not do its work.
-        let room = self.open_noise().map_or(0.0, |index| {
-            self.gp.params()[index].bounds().map_or(f64::MAX, |(_, upper)| upper)
-        });
-        if nuggets.max() > room
-            && nuggets.component_mul(&dense.weights).amax() > 0.5 * LARGEST_MISS * centred.amax()
-        {
-            return Ok(None);
-        }
-
-        let value = dense.terms.total();
-        if value < request.worth_above {
-            return Ok(Some(Evaluation { value, slopes: None }));
-        }
         let derivatives = dense.derivatives(&gram, self.nugget(), true)?;
-        let slopes = Slopes {
-            gradient: request.project(&derivatives.gradient),
-            curvature: dense.average_information(
-                &derivatives,
-                request.directions,
-                request.coordinates,
-            )?,
-            resolution: f64::EPSILON * (derivatives.sensitivity + 16.0 * value.abs()),
-        };
-        Ok(Some(Evaluation { value, slopes: Some(slopes) }))
+        let mut gradient = request.project(&derivatives.gradient);
+        let mut curvature =
+            dense.average_information(&derivatives, request.directions, request.coordinates)?;
+        if let Some((mean, _)) = solved_mean {
+            // The search is to leave the mean alone. Its own curvature stays, for its standard error.
+            let own = curvature[(mean, mean)];
+            curvature.fill_row(mean, 0.0);
+            curvature.fill_column(mean, 0.0);
+            (gradient[mean], curvature[(mean, mean)]) = (0.0, own);
+        }
+        let resolution = f64::EPSILON * (derivatives.sensitivity + 16.0 * evaluation.value.abs());
+        evaluation.slopes = Some(Slopes { gradient, curvature, resolution });
+        Ok(Some(evaluation))
     }
 }

@@ -172,6 +172,13 @@ impl Gp {
         if columns == 0 { Ok(()) } else { self.kernel.check_columns(columns) }
     }
 
+    /// The index of the noise variance or the mean, if it is free and has no other use.
+    pub(super) fn unshared(&self, role: Role) -> Option<usize> {
+        self.params().iter().position(|named| {
+            named.kind.role == role && named.is_free() && named.param.shared.is_none()
+        })
+    }
+
     pub(super) fn values(&self) -> Values<'_> {
         self.values_from(self.table.slot_values())
     }

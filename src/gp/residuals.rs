@@ -4,6 +4,7 @@ use super::Posterior;
 use crate::Result;
 use crate::fit::{FitReport, Warning};
 use crate::linalg::InverseFactor;
+use crate::params::{NamedParam, Role};
 use nalgebra::DVector;
 use std::f64::consts::TAU;
 
@@ -15,7 +16,7 @@ pub(super) fn examine(posterior: &Posterior, report: &mut FitReport) -> Result<(
     // Row i's residual is αᵢ/[A⁻¹]ᵢᵢ, with variance 1/[A⁻¹]ᵢᵢ: Rasmussen & Williams (5.12).
     let precisions =
         DVector::from(InverseFactor::new(&posterior.solver.factor)?.inverse_diagonal());
-    if explains_nothing(posterior, &precisions) {
+    if explains_nothing(posterior, report, &precisions) {
         report.warn(Warning::AllNoise);
     }
     let rows = outliers(posterior, precisions);
@@ -25,15 +26,26 @@ pub(super) fn examine(posterior: &Posterior, report: &mut FitReport) -> Result<(
     Ok(())
 }
 
-/// Whether a row's neighbours say little about it, and the kernel has not earned its parameters
-/// over white noise by the Bayesian information criterion.
-fn explains_nothing(posterior: &Posterior, precisions: &DVector<f64>) -> bool {
+/// Whether the kernel has not earned its parameters over white noise, by the Bayesian information
+/// criterion, and a row's neighbours say little about it.
+///
+/// A free period is chosen among at least n² that the points can tell apart, and more if it is
+/// sharply known. One of those will predict noise well, so then the criterion alone decides, and
+/// charges for the choice.
+fn explains_nothing(posterior: &Posterior, report: &FitReport, precisions: &DVector<f64>) -> bool {
     let (y, known) = (posterior.targets(), &posterior.data.known_noise);
     let n = y.len() as f64;
     let deviations = y.add_scalar(-y.mean());
-    if posterior.weights().component_div(precisions).norm_squared()
-        < 0.5 * deviations.norm_squared()
-    {
+    let free = || posterior.gp().params().iter().filter(|param| param.is_free());
+    let choices = |period: &NamedParam| {
+        report.standard_error(period.name()).map_or(0.0, |error| period.value() / error).max(n * n)
+    };
+    let for_periods: f64 = free()
+        .filter(|param| param.kind.role == Role::Period)
+        .map(|period| choices(period).ln())
+        .sum();
+    let unexplained = posterior.weights().component_div(precisions).norm_squared();
+    if for_periods == 0.0 && unexplained < 0.5 * deviations.norm_squared() {
         return false;
     }
     let unknown =
@@ -44,8 +56,8 @@ fn explains_nothing(posterior: &Posterior, precisions: &DVector<f64>) -> bool {
         .map(|(d, known)| -0.5 * (d * d / (known + unknown) + (TAU * (known + unknown)).ln()))
         .sum();
     let of_kernel =
-        posterior.gp().params().iter().rev().skip(2).filter(|param| param.is_free()).count();
-    posterior.log_marginal_likelihood() - white < 0.5 * of_kernel as f64 * n.ln()
+        free().filter(|param| !matches!(param.kind.role, Role::Noise | Role::Mean)).count();
+    posterior.log_marginal_likelihood() - white < 0.5 * of_kernel as f64 * n.ln() + for_periods
 }
 
 /// Rows whose residual is extreme by the model's own error bars, by the other rows' residuals

@@ -11,6 +11,8 @@ use nalgebra::{DMatrix, DVector};
 #[derive(Clone, Debug)]
 pub struct Evaluation {
     pub value: f64,
+    /// The objective may maximise over some coordinates itself. This is how far it moved them.
+    pub shift: DVector<f64>,
     /// Left out where the value was too low to be of use.
     pub slopes: Option<Slopes>,
 }
@@ -26,12 +28,13 @@ pub struct Slopes {
 }
 
 impl Evaluation {
-    /// The value and the slopes, if all are there and finite.
-    fn finite(self) -> Option<(f64, Slopes)> {
+    /// The value, the shift and the slopes, if all are there and finite.
+    fn finite(self) -> Option<(f64, DVector<f64>, Slopes)> {
         let slopes = self.slopes?;
         let scalars = [self.value, slopes.resolution];
-        let mut numbers = slopes.gradient.iter().chain(&slopes.curvature).chain(&scalars);
-        numbers.all(|number| number.is_finite()).then_some((self.value, slopes))
+        let mut numbers =
+            slopes.gradient.iter().chain(&slopes.curvature).chain(&self.shift).chain(&scalars);
+        numbers.all(|number| number.is_finite()).then_some((self.value, self.shift, slopes))
     }
 }
 

@@ -54,7 +54,8 @@ struct Plan {
 impl Search {
     /// Starts from an evaluated point, unless its numbers are not finite.
     pub fn new(point: DVector<f64>, start: Evaluation, bounds: Bounds) -> Option<Self> {
-        let (value, slopes) = start.finite()?;
+        let (value, shift, slopes) = start.finite()?;
+        let point = point + shift;
         let correction = DMatrix::zeros(point.len(), point.len());
         let (radius, plan) = (FIRST_RADIUS, Plan::default());
         let mut search = Self { bounds, point, value, slopes, correction, radius, steps: 0, plan };
@@ -111,7 +112,7 @@ impl Search {
     pub fn advance(&mut self, evaluation: Option<Evaluation>) {
         let length = self.plan.step.norm();
         let mut radius = 0.3 * length;
-        if let Some((value, slopes)) = evaluation.and_then(Evaluation::finite) {
+        if let Some((value, shift, slopes)) = evaluation.and_then(Evaluation::finite) {
             let gain = value - self.value;
             if gain > NEAR {
                 self.correction.fill(0.0);
@@ -124,7 +125,7 @@ impl Search {
                     ..0.6 => self.radius,
                     _ => self.radius.max(2.0 * length).min(LARGEST_RADIUS),
                 };
-                (self.point, self.value, self.slopes) = (self.trial(), value, slopes);
+                (self.point, self.value, self.slopes) = (self.trial() + shift, value, slopes);
             }
         }
         self.radius = radius;

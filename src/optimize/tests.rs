@@ -9,7 +9,11 @@ fn rosenbrock(point: &DVector<f64>, with_curvature: bool) -> Evaluation {
     let curvature =
         if with_curvature { jacobian.tr_mul(&jacobian) } else { DMatrix::identity(2, 2) };
     let slopes = Slopes { gradient: -jacobian.tr_mul(&residuals), curvature, resolution: 0.0 };
-    Evaluation { value: -0.5 * residuals.norm_squared(), slopes: Some(slopes) }
+    Evaluation {
+        value: -0.5 * residuals.norm_squared(),
+        shift: DVector::zeros(2),
+        slopes: Some(slopes),
+    }
 }
 
 fn climb(upper: f64, objective: impl Fn(&DVector<f64>) -> Option<Evaluation>) -> Search {

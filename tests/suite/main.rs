@@ -9,6 +9,7 @@ mod fitting;
 mod numerics;
 mod oracles;
 mod properties;
+mod raw_data;
 mod sampling;
 mod search;
 mod threads;

@@ -1,8 +1,10 @@
 //! One parameter's coordinate, its bounds and its likely range, from its kind and the data.
 
 use super::Space;
-use crate::params::{Domain, Param, Role};
+use crate::fit::scales::Extent;
+use crate::params::{Domain, Kind, Param, Role};
 use crate::{Error, Result};
+use std::f64::consts::LN_2;
 
 /// The coordinate z of a parameter: its value is unit·eᶻ, or origin + unit·z if it has an origin.
 #[derive(Clone, Debug)]
@@ -25,81 +27,92 @@ pub(in crate::fit) struct Axis {
     limits: (f64, f64),
 }
 
-impl Axis {
-    pub(super) fn new(param: usize, space: &Space<'_>, (leaf, dimensions): (usize, usize)) -> Self {
-        let kind = &space.table.params()[param].kind;
-        let (targets, extent) = (&space.targets, space.extent(kind));
-        let length = [extent.width, extent.magnitude, 1.0]
-            .into_iter()
-            .find(|&length| length > 0.0)
-            .unwrap_or(1.0);
-        let length = if kind.role == Role::Magnitude && extent.magnitude > 0.0 {
-            extent.magnitude
-        } else {
-            length
-        };
-        let unit = targets.size.powf(kind.y_power) * length.powf(kind.x_power);
-        // The range of z in which the quantity is the unit times (low..high)^power.
-        let logs = |low: f64, high: f64, power: f64| {
+/// What the data suggests for a parameter. Ranges are in its coordinate.
+struct Suggestion {
+    origin: Option<f64>,
+    unit: f64,
+    likely: (f64, f64),
+    bounds: (f64, f64),
+}
+
+const ANYWHERE: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
+
+impl Suggestion {
+    /// A positive quantity that is `unit` times a ratio to this `power`, with ranges of that ratio.
+    fn logarithmic(unit: f64, power: f64, likely: (f64, f64), bounds: (f64, f64)) -> Self {
+        let logs = |(low, high): (f64, f64)| {
             let (low, high) = (power * low.ln(), power * high.ln());
             (low.min(high), low.max(high))
         };
-        // A fixed mean far from the targets makes their size much more than their spread.
-        let detail = targets.spread / targets.size;
-        let anywhere = (f64::NEG_INFINITY, f64::INFINITY);
+        Self { origin: None, unit, likely: logs(likely), bounds: logs(bounds) }
+    }
 
-        let (origin, unit, likely, bounds) = match kind.role {
-            Role::Mean => (Some(targets.average), targets.spread, (0.0, 0.0), anywhere),
-            Role::Location => (Some(extent.least), extent.span / 8.0, (0.0, 8.0), (-8.0, 16.0)),
-            _ if kind.domain == Domain::Real => (Some(0.0), unit, (-1.0, 2.0), anywhere),
-            Role::Noise => (
-                None,
+    /// Bounds are so wide that a parameter stops mattering long before it reaches one.
+    fn new(kind: &Kind, space: &Space<'_>, dimensions: usize) -> Self {
+        let (targets, extent) = (&space.targets, space.extent(kind));
+        let width = if kind.role == Role::Magnitude { 0.0 } else { extent.width };
+        let length =
+            [width, extent.magnitude].into_iter().find(|&length| length > 0.0).unwrap_or(1.0);
+        let unit = targets.size.powf(kind.y_power) * length.powf(kind.x_power);
+        // This is 1, unless the mean is fixed far from the targets.
+        let detail = targets.spread / targets.size;
+        let linear =
+            |origin, unit, likely, bounds| Self { origin: Some(origin), unit, likely, bounds };
+
+        match kind.role {
+            Role::Mean => linear(targets.average, targets.spread, (0.0, 0.0), ANYWHERE),
+            // In eighths of the span, so that one step does not cross all the data.
+            Role::Location => linear(extent.least, extent.span / 8.0, (0.0, 8.0), (-8.0, 16.0)),
+            _ if kind.domain == Domain::Real => linear(0.0, unit, (-1.0, 2.0), ANYWHERE),
+            Role::Noise => Self::logarithmic(
                 targets.spread.powi(2),
-                logs(1e-3, 0.5, 1.0),
-                logs(1e-18, 1e4 / detail.powi(2), 1.0),
+                1.0,
+                (1e-3, 0.5),
+                (1e-18, 1e4 / detail.powi(2)),
             ),
+            // Amplitudes are not drawn from their range, but balanced against the targets.
             _ if kind.y_power != 0.0 => {
-                (None, unit, (0.0, 0.0), logs(1e-10 * detail, 1e8, kind.y_power))
+                Self::logarithmic(unit, kind.y_power, (detail, 1.0), (1e-10 * detail, 1e8))
             }
-            Role::Magnitude => {
-                (None, unit, logs(0.3, 3.0, kind.x_power), logs(1e-8, 1e8, kind.x_power))
-            }
-            Role::Sharpness => (None, 1.0, logs(0.15, 3.0, 1.0), logs(1e-6, 1e8, 1.0)),
-            _ if kind.x_power == 0.0 => {
-                (None, 1.0, logs(0.3, 1.0 / 0.3, 1.0), logs(1e-6, 1e8, 1.0))
-            }
+            Role::Magnitude => Self::logarithmic(unit, kind.x_power, (0.3, 3.0), (1e-8, 1e8)),
+            Role::Sharpness => Self::logarithmic(1.0, 1.0, (0.15, 3.0), (1e-6, 1e8)),
+            _ if kind.x_power == 0.0 => Self::logarithmic(1.0, 1.0, (0.3, 1.0 / 0.3), (1e-6, 1e8)),
             _ => {
-                let (shortest, longest) = match dimensions {
-                    1 => (extent.spacing, extent.span),
-                    // Neighbours lie n^(−1/d) of the width apart, and the distances along d columns add.
-                    d => {
-                        let own_columns = space.columns(kind).len().min(d) as f64;
-                        let neighbours = (space.data.len() as f64).powf(-1.0 / d as f64);
-                        (
-                            0.3 * neighbours * length / own_columns.sqrt(),
-                            length * (d as f64 / own_columns).sqrt(),
-                        )
-                    }
-                };
-                let range = |low: f64, high: f64| logs(low / length, high / length, kind.x_power);
-                (
-                    None,
-                    unit,
-                    range(shortest, longest),
-                    range(1e-2 * extent.finest.min(shortest), 1e8 * extent.span),
-                )
+                let (shortest, longest) =
+                    distances(extent, space.data.len(), dimensions, space.columns(kind).len());
+                let bounds =
+                    (1e-2 * extent.finest.min(shortest) / length, 1e8 * extent.span / length);
+                Self::logarithmic(unit, kind.x_power, (shortest / length, longest / length), bounds)
             }
-        };
+        }
+    }
+}
+
+/// The length scales that resolve neighbouring points and that span them all, for a length that
+/// measures `own` of the columns in a kernel of this many `dimensions`.
+fn distances(extent: Extent, n: usize, dimensions: usize, own: usize) -> (f64, f64) {
+    if dimensions == 1 {
+        return (extent.spacing, extent.span);
+    }
+    // Neighbours lie n^(−1/d) of the bulk apart, and the squared distances along columns add.
+    let (d, own) = (dimensions as f64, own.min(dimensions) as f64);
+    (0.3 * (n as f64).powf(-1.0 / d) * extent.bulk / own.sqrt(), extent.width * (d / own).sqrt())
+}
+
+impl Axis {
+    pub(super) fn new(param: usize, space: &Space<'_>, (leaf, dimensions): (usize, usize)) -> Self {
+        let kind = &space.table.params()[param].kind;
+        let Suggestion { origin, unit, likely, bounds } = Suggestion::new(kind, space, dimensions);
         let is_amplitude = kind.y_power != 0.0 && !matches!(kind.role, Role::Mean | Role::Noise);
         let fine = match kind.role {
             Role::Sharpness => Some(likely.0),
+            // Twice the shortest length.
             Role::Scale if origin.is_none() && !is_amplitude && kind.x_power != 0.0 => {
-                Some(if kind.x_power > 0.0 { likely.0 } else { likely.1 } + 0.7 * kind.x_power)
+                Some(if kind.x_power > 0.0 { likely.0 } else { likely.1 } + LN_2 * kind.x_power)
             }
             _ => None,
         };
         Self {
-            fine,
             param,
             role: kind.role,
             leaf,
@@ -107,9 +120,10 @@ impl Axis {
             is_amplitude,
             likely,
             bounds,
+            fine,
             origin,
             unit,
-            limits: anywhere,
+            limits: ANYWHERE,
         }
     }
 

@@ -11,7 +11,7 @@ use super::scales::{Extent, TargetScale};
 use crate::data::{Observations, Points};
 use crate::kernels::Tree;
 use crate::optimize::{Bounds, Evaluation};
-use crate::params::{Kind, Role, Table};
+use crate::params::{Kind, NamedParam, Role, Table};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 
@@ -86,7 +86,7 @@ impl<'a> Space<'a> {
 
     /// Those of an axis's columns that are not constant.
     pub fn varying_columns(&self, axis: &Axis) -> Vec<usize> {
-        let mut columns = self.columns(&self.table.params()[axis.param].kind);
+        let mut columns = self.columns(&self.param(axis).kind);
         columns.retain(|&column| self.extents[column].span > 0.0);
         columns
     }
@@ -116,32 +116,70 @@ impl<'a> Space<'a> {
     /// Moves each amplitude's unit to where the kernel's variance matches the targets'.
     fn calibrate(&mut self) {
         let mut values = self.values(&self.point(Axis::centre));
-        self.balance(&mut values, |_| true, &mut |_| 1.0);
+        self.balance(&mut values, |_| true, self.targets.has_free_mean, &mut |_| 1.0);
         for axis in self.axes.iter_mut().filter(|axis| axis.is_amplitude) {
             axis.set_unit(values[axis.param]);
         }
     }
 
-    /// Sets the `chosen` amplitudes so that the kernel accounts for the targets.
+    /// Sets the `chosen` amplitudes so that the kernel accounts for the targets: for their
+    /// variation if `is_centred`, and otherwise for their whole distance from the mean.
     pub fn balance(
         &self,
         values: &mut [f64],
         chosen: impl Fn(&Axis) -> bool,
+        is_centred: bool,
         share: &mut dyn FnMut(usize) -> f64,
     ) {
         let mut powers = vec![0.0; values.len()];
         for axis in self.axes.iter().filter(|axis| axis.is_amplitude && chosen(axis)) {
-            powers[axis.param] = self.table.params()[axis.param].kind.y_power;
+            powers[axis.param] = self.param(axis).kind.y_power;
         }
-        let mut slots = self.table.spread(values);
-        let mut balance = Balance { slots: &mut slots, powers: &self.table.spread(&powers), share };
-        balance.set(self.tree, 0, Points::of(&self.probes), self.targets.size.powi(2));
-        self.table
-            .owners()
+        let (mut slots, powers) = (self.table.spread(values), self.table.spread(&powers));
+        let mut balance = Balance { slots: &mut slots, powers: &powers, share };
+        let (probes, size) = (Points::of(&self.probes), self.targets.size.powi(2));
+        match is_centred {
+            true => balance.set_variation(
+                self.tree,
+                0,
+                probes,
+                self.targets.spread.powi(2),
+                size * self.leverage(),
+            ),
+            false => balance.set(self.tree, 0, probes, size),
+        }
+        // A shared amplitude takes the geometric mean of what its uses want.
+        let mut uses = vec![0.0; values.len()];
+        for (&owner, wanted) in self.table.owners().iter().zip(slots) {
+            uses[owner] += 1.0;
+            if wanted != values[owner] {
+                values[owner] = wanted.signum()
+                    * wanted.abs().powf(1.0 / uses[owner])
+                    * values[owner].abs().powf(1.0 - 1.0 / uses[owner]);
+            }
+        }
+    }
+
+    /// How much an intercept's variance may exceed the targets', because a slope acts on the
+    /// distance from the origin.
+    fn leverage(&self) -> f64 {
+        let kinds = self
+            .table
+            .params()
             .iter()
-            .zip(slots)
-            .rev()
-            .for_each(|(&owner, value)| values[owner] = value);
+            .map(|param| &param.kind)
+            .filter(|kind| kind.role == Role::Magnitude);
+        let extents = kinds.map(|kind| self.extent(kind)).filter(|extent| extent.width > 0.0);
+        extents.map(|extent| 12.0 * (extent.magnitude / extent.width).powi(2)).fold(1.0, f64::max)
+    }
+
+    pub fn param(&self, axis: &Axis) -> &NamedParam {
+        &self.table.params()[axis.param]
+    }
+
+    /// The axes that are periods, with their indices.
+    pub fn periods(&self) -> impl Iterator<Item = (usize, &Axis)> {
+        self.axes.iter().enumerate().filter(|(_, axis)| axis.role == Role::Period)
     }
 
     /// The index of a parameter's axis, if the search moves it.
@@ -170,9 +208,7 @@ impl<'a> Space<'a> {
     }
 
     pub fn log_prior(&self, values: &[f64]) -> f64 {
-        let density = |axis: &Axis| {
-            Some(self.table.params()[axis.param].prior()?.log_density(values[axis.param]))
-        };
+        let density = |axis: &Axis| Some(self.param(axis).prior()?.log_density(values[axis.param]));
         self.axes.iter().filter_map(density).fold(0.0, |sum, density| sum + density)
     }
 
@@ -200,17 +236,20 @@ impl<'a> Space<'a> {
             coordinates: self.axes.len(),
             worth_above: worth_above - log_prior,
         };
-        let Some(Evaluation { value, mut slopes }) = model.evaluate(&request)? else {
+        let Some(mut evaluation) = model.evaluate(&request)? else {
             return Ok(None);
         };
         for (i, axis) in self.axes.iter().enumerate() {
-            if let (Some(slopes), Some(prior)) = (&mut slopes, params[axis.param].prior()) {
+            if let (Some(slopes), Some(prior)) =
+                (&mut evaluation.slopes, params[axis.param].prior())
+            {
                 let value = values[axis.param];
                 let (slope, curvature) = prior.slope_and_curvature(value, axis.rate(value));
                 slopes.gradient[i] += slope;
                 slopes.curvature[(i, i)] += curvature;
             }
         }
-        Ok(Some(Evaluation { value: value + log_prior, slopes }))
+        evaluation.value += log_prior;
+        Ok(Some(evaluation))
     }
 }

@@ -53,8 +53,9 @@ impl Spectrum {
             .filter(beyond_lobe)
             .find(|&(_, window)| window > 0.7);
         let grid_frequency = in_phase.map(|(index, _)| frequency(index));
-        let end = grid_frequency
-            .map_or(count, |grid| count.min((0.5 * grid * OVERSAMPLING) as usize + 1));
+        // Unless the grid is loose enough that the data can tell them apart.
+        let tight = grid_frequency.filter(|_| in_phase.is_some_and(|(_, window)| window > 0.95));
+        let end = tight.map_or(count, |grid| count.min((0.5 * grid * OVERSAMPLING) as usize + 1));
 
         let mut found: Vec<(f64, f64)> = Vec::new();
         let ranked = [0, 1].map(|which| {
@@ -79,9 +80,20 @@ impl Spectrum {
         }
     }
 
+    /// Puts a period first if it is stronger than any peak.
+    pub fn offer(&mut self, period: f64, power: f64) {
+        if power > self.peaks.first().map_or(0.0, |&(_, strongest)| strongest) {
+            self.peaks.insert(0, (period, power));
+        }
+    }
+
     /// The shorter periods that look most like `period` on these points.
     pub fn shorter_aliases(&self, period: f64) -> impl Iterator<Item = f64> {
-        let aliases = move |step: f64| [-1.0, 1.0].map(|sign| (1.0 / step + sign / period).recip());
+        let aliases = move |step: f64| {
+            (1..=4).flat_map(move |k| {
+                [-1.0, 1.0].map(|sign| (f64::from(k) / step + sign / period).recip())
+            })
+        };
         self.grid.filter(|_| !self.is_exact_grid).into_iter().flat_map(aliases)
     }
 
