@@ -1,6 +1,6 @@
 //! Elementary functions with no branch or table, so that loops over them vectorise.
 //!
-//! Each reduces its argument and sums a Taylor series, to within a few units in the last place.
+//! Each reduces its argument and sums a short series, to within a few units in the last place.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 
@@ -17,13 +17,16 @@ pub const LEAST_EXPONENT: f64 = -708.0;
 /// eˣ for x ≤ 709.
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
-    const SERIES: [f64; 12] = inverse_factorials(2, 1, 1.0);
     // x = k·ln 2 + r with |r| ≤ ½ ln 2.
     let rounded = x * LOG2_E + ROUNDER;
     let k = rounded - ROUNDER;
     let r = (x - k * LN_2_HIGH) - k * LN_2_LOW;
     let two_to_k = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
-    let value = (1.0 + (r + r * r * polynomial(r, &SERIES))) * two_to_k;
+    // The (6, 6) Padé approximant, eʳ = (even + odd) / (even − odd), is good to 2e-19 there.
+    let r2 = r * r;
+    let even = 665_280.0 + r2 * (75_600.0 + r2 * (840.0 + r2));
+    let odd = r * (332_640.0 + r2 * (10_080.0 + r2 * 42.0));
+    let value = (1.0 + (odd + odd) / (even - odd)) * two_to_k;
     if x < LEAST_EXPONENT { 0.0 } else { value }
 }
 
@@ -73,7 +76,15 @@ fn within_one(x: f64) -> f64 {
 /// sin πx for |x| ≤ ½.
 #[inline(always)]
 fn central_sin_pi(x: f64) -> f64 {
-    const SERIES: [f64; 12] = inverse_factorials(3, 2, -1.0);
+    // 1/3!, −1/5!, 1/7!, …
+    const SERIES: [f64; 12] = {
+        let (mut series, mut i) = ([1.0 / 6.0; 12], 1);
+        while i < 12 {
+            series[i] = -series[i - 1] / ((2 * i + 2) * (2 * i + 3)) as f64;
+            i += 1;
+        }
+        series
+    };
     let angle = PI * x;
     let square = angle * angle;
     angle - angle * square * polynomial(square, &SERIES)
@@ -86,22 +97,6 @@ fn polynomial(x: f64, c: &[f64; 12]) -> f64 {
     let x4 = x2 * x2;
     let cubic = |i: usize| (c[i] + c[i + 1] * x) + (c[i + 2] + c[i + 3] * x) * x2;
     cubic(0) + (cubic(4) + cubic(8) * x4) * x4
-}
-
-/// signⁱ / (first + i·step)!
-const fn inverse_factorials(first: usize, step: usize, sign: f64) -> [f64; 12] {
-    let (mut series, mut i) = ([0.0; 12], 0);
-    let (mut factorial, mut n) = (1.0, 1);
-    while i < 12 {
-        while n < first + i * step {
-            n += 1;
-            factorial *= n as f64;
-        }
-        series[i] = 1.0 / factorial;
-        factorial *= sign;
-        i += 1;
-    }
-    series
 }
 
 #[cfg(test)]

@@ -38,25 +38,50 @@ pub struct Aligned {
     start: usize,
 }
 
-impl Aligned {
-    /// The numbers in a cache line.
-    pub(super) const SLACK: usize = 8;
+/// The numbers in a cache line, and in a huge page.
+const LINE: usize = 1 << 3;
+const HUGE_PAGE: usize = 1 << 18;
 
+impl Aligned {
     pub fn zeros(len: usize) -> Result<Self> {
-        Ok(Self::within(zeros(len.saturating_add(Self::SLACK))?))
+        if len < HUGE_PAGE {
+            return Ok(Self::within(zeros(len + LINE)?, len, LINE));
+        }
+        let mut values = zeros((len / HUGE_PAGE + 2).saturating_mul(HUGE_PAGE))?;
+        ask_for_huge_pages(&mut values);
+        Ok(Self::within(values, len, HUGE_PAGE))
     }
 
-    /// The aligned part of `values`, which is shorter by [`Self::SLACK`].
-    pub(super) fn within(mut values: Vec<f64>) -> Self {
-        let start = values.as_ptr().align_offset(64) % Self::SLACK;
-        values.truncate(values.len() - Self::SLACK + start);
+    /// For a length that is small, or that is already held once.
+    pub(super) fn small_zeros(len: usize) -> Self {
+        Self::within(vec![0.0; len + LINE], len, LINE)
+    }
+
+    /// The first `len` of `values` that start on a multiple of `alignment` numbers.
+    fn within(mut values: Vec<f64>, len: usize, alignment: usize) -> Self {
+        let start = values.as_ptr().align_offset(alignment * size_of::<f64>()) % alignment;
+        values.truncate(start + len);
         Self { values, start }
     }
 }
 
+/// Faulting in a matrix by ordinary pages takes about a sixth of a gradient's time at n = 1,000.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn ask_for_huge_pages(values: &mut [f64]) {
+    let start = values.as_ptr().align_offset(HUGE_PAGE * size_of::<f64>()) % HUGE_PAGE;
+    let pages = values[start..].as_chunks_mut::<HUGE_PAGE>().0;
+    // SAFETY: the range is memory that we hold, and this advice changes only how the kernel backs
+    // it, never its contents. If the kernel declines, nothing is lost.
+    unsafe { libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages(_: &mut [f64]) {}
+
 impl Clone for Aligned {
     fn clone(&self) -> Self {
-        let mut copy = Self::within(vec![0.0; self.len() + Self::SLACK]);
+        let mut copy = Self::small_zeros(self.len());
         copy.copy_from_slice(self);
         copy
     }

@@ -23,7 +23,7 @@ impl Scratch {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let buffer = match spare {
             Ok(Some(buffer)) if buffer.len() >= len => buffer,
-            _ => Aligned::within(vec![0.0; len + Aligned::SLACK]),
+            _ => Aligned::small_zeros(len),
         };
         Self { buffer, len }
     }
