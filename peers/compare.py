@@ -104,7 +104,7 @@ def kernels(table, rounds):
 
 def scale(table):
     rows = []
-    for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit_local", 10000), ("fit", 10000)]:
+    for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit", 10000)]:
         worker = Worker("covary", table)
         seconds = worker.ask(task, n)[0]
         peak = worker.finish()
@@ -114,7 +114,7 @@ def scale(table):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=["peers", "kernels", "scale"], help="print just this table")
-parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--rounds", type=int, default=2)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:
     if arguments.only in (None, "peers"):

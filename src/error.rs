@@ -185,6 +185,17 @@ impl Error {
         Self::InvalidArgument { what, reason }
     }
 
+    /// The system refused memory for this many numbers.
+    pub(crate) fn allocation(numbers: usize) -> Self {
+        let bytes = (numbers as u64).saturating_mul(size_of::<f64>() as u64);
+        Self::TooLarge {
+            what: "a matrix",
+            bytes,
+            limit: None,
+            advice: "free some memory, or use fewer points",
+        }
+    }
+
     pub(crate) fn param(name: &str, reason: impl Into<String>) -> Self {
         let (name, reason) = (name.into(), reason.into());
         Self::InvalidParam { name, reason }

@@ -109,16 +109,17 @@ fn convert(
     if columns == 0 {
         return Err(Error::argument(what, "its rows are empty; give each at least one number"));
     }
-    let mut matrix = DMatrix::zeros(rows, columns);
-    for (column, values) in matrix.as_mut_slice().chunks_exact_mut(rows).enumerate() {
-        for (row, value) in values.iter_mut().enumerate() {
+    let (mut values, len) = (Vec::new(), rows.saturating_mul(columns));
+    values.try_reserve_exact(len).map_err(|_| Error::allocation(len))?;
+    for column in 0..columns {
+        for row in 0..rows {
             match entry(row, column) {
-                Some(exact) => *value = exact,
+                Some(exact) => values.push(exact),
                 None => return Err(Error::Inexact { what, row, column }),
             }
         }
     }
-    Ok(matrix)
+    Ok(DMatrix::from_vec(rows, columns, values))
 }
 
 /// Finite points, a row each. No points at all have no columns either.

@@ -97,11 +97,12 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
 
     /// Races moves away from the best optimum, until a few rounds in a row find no better.
     fn explore(&mut self, mut searches: Vec<Search>) -> Result<Vec<Search>> {
-        let patience = if self.space.data.len() <= 500 { 4 } else { 2 };
         let mut idle = 0;
         while let Some(best) = searches.first().cloned() {
             let race = &mut *self.race;
-            if idle == patience
+            // Small problems can afford more rounds, and a second optimum suggests a third.
+            let patience = if self.space.data.len() <= 500 { 4 } else { searches.len().min(2) };
+            if idle >= patience
                 || race.spent() > self.budget
                 || race.starts_left() == 0
                 || race.interruption().is_some()

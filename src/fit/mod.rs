@@ -8,7 +8,8 @@
 //!    from a periodogram, variances from the targets' spread.
 //! 2. It races them, on a subset if there are many rows, and drops those that fall behind or join
 //!    another. The values as written are one more start.
-//! 3. It tries moves away from the winner, such as half or twice a period, while they pay.
+//! 3. It tries moves away from the winner, such as other periods and much shorter length scales,
+//!    while they pay.
 //!
 //! Each start climbs by trust-region Newton steps, with the average information matrix as its
 //! curvature. The same call gives the same result, on any number of threads.

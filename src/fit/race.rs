@@ -247,7 +247,7 @@ fn is_bound_for(search: &Search, other: &Search) -> bool {
     let distance = |search: &Search| 0.5 * gap.dot(&(search.curvature() * &gap));
     search.value() <= other.value()
         && search.value() + search.promise() <= other.value() + other.promise() + 0.5
-        && distance(search).max(distance(other)) < 1.0
+        && distance(search).max(distance(other)) < 3.0
 }
 
 fn sort_best_first(searches: &mut [Search]) {

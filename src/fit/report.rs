@@ -114,7 +114,8 @@ impl FitReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stop {
-    /// No step promises a gain of more than about 1e-6 in the objective, or than its rounding error.
+    /// No step promises a gain of more than 1e-6 in the objective, or 2e-8 for each row, or its
+    /// rounding error.
     Converged,
     /// The slope promises a gain that no step delivers.
     Stalled,

@@ -2,7 +2,7 @@
 
 use super::LikelihoodTerms;
 use super::covariance::Covariance;
-use super::gradient::{Contracted, STRIPES, Weights, contract};
+use super::gradient::{Contracted, Weights, contract, stripes};
 use crate::Result;
 use crate::linalg::{BAND, Cholesky, InverseFactor, Panels, memory, vector};
 use nalgebra::{DMatrix, DVector};
@@ -36,8 +36,7 @@ impl Dense {
     /// Likewise for the gradient, with the products for `slots` parameters. Returns the bytes
     /// that it needs.
     pub fn check_gradient_memory(n: usize, slots: usize, limit: u64) -> Result<f64> {
-        let numbers = 2.0 * triangle(n)
-            + (n.div_ceil(BAND).min(STRIPES) + 2) as f64 * n as f64 * slots as f64;
+        let numbers = 2.0 * triangle(n) + (stripes(n, slots) + 2) as f64 * n as f64 * slots as f64;
         memory::check("the likelihood's gradient", numbers, limit, FEWER_POINTS)?;
         Ok(numbers * size_of::<f64>() as f64)
     }

@@ -6,9 +6,13 @@ use crate::kernels::{Contraction, FLOPS_PER_ENTRY, Products};
 use crate::linalg::{BAND, Panels, Scratch, blocks, memory, parallel, vector};
 use std::ops::Range;
 
-/// The most tasks, each with its own partial sums. Were this the number of threads, the order of
-/// the additions, and so the last bits, would depend on it.
-pub(super) const STRIPES: usize = 32;
+/// The number of tasks, each with its own partial sums and `vectors` partial products. Were this the
+/// number of threads, the order of the additions, and so the last bits, would depend on it.
+pub(super) fn stripes(n: usize, vectors: usize) -> usize {
+    // Together the products stay within an eighth of a matrix.
+    let affordable = 1 << (n / (8 * vectors.max(1))).clamp(4, 32).ilog2();
+    n.div_ceil(BAND).min(affordable)
+}
 
 /// W = outer·outerᵀ + B, where B is made a block at a time and never held whole.
 pub(super) struct Weights<'a> {
@@ -36,14 +40,16 @@ pub(super) fn contract(
     with_products: bool,
 ) -> Result<Contracted> {
     let (n, slots) = (covariance.order(), covariance.slots());
+    let vectors = if with_products { slots } else { 0 };
+    let count = stripes(n, vectors);
     let zeros = || -> Result<Contracted> {
-        let products = memory::zeros(if with_products { slots * n } else { 0 })?;
+        let products = memory::zeros(vectors * n)?;
         Ok(Contracted { sums: vec![0.0; slots], products, diagonal: vec![0.0; n] })
     };
     let flops = weights.flops + (n as f64).powi(2) * FLOPS_PER_ENTRY;
-    let stripes = parallel::map(0..n.div_ceil(BAND).min(STRIPES), flops, |stripe| {
+    let partials = parallel::map(0..count, flops, |stripe| {
         let mut partial = zeros()?;
-        for rows in blocks(0..n, BAND).rev().skip(stripe).step_by(STRIPES) {
+        for rows in blocks(0..n, BAND).rev().skip(stripe).step_by(count) {
             for columns in blocks(0..rows.end, BAND) {
                 let stored = (weights.block)(rows.clone(), columns.clone())?;
                 for (rows, columns) in lower_blocks(rows.clone(), columns) {
@@ -54,7 +60,7 @@ pub(super) fn contract(
         Ok(partial)
     });
     let mut total = zeros()?;
-    for stripe in stripes {
+    for stripe in partials {
         let stripe: Contracted = stripe?;
         // Each entry below the diagonal stands for its mirror image too.
         vector::add_scaled(&mut total.sums, 2.0, &stripe.sums);

@@ -73,15 +73,16 @@ impl<'a> Predictor<'a> {
 
     pub(super) fn marginals(&self, x: Points<'_>, with_noise: bool) -> Result<Prediction> {
         let (mut means, mut variances) = (memory::zeros(x.len())?, memory::zeros(x.len())?);
-        let bands =
-            blocks(0..x.len(), BAND).zip(means.chunks_mut(BAND).zip(variances.chunks_mut(BAND)));
-        let outcomes =
-            parallel::map(bands, self.flops(x.len(), true), |(rows, (means, variances))| {
-                let mut solved = Panels::full(0..rows.len(), 0..self.training_len())?;
-                self.project(x.rows(rows.clone()), means, Some(&mut solved.band()));
-                solved.row_squares(variances);
-                self.subtract_from_prior(x.rows(rows.clone()), rows.start, variances)
-            });
+        let flops = self.flops(x.len(), true);
+        let height = band_height(x.len(), parallel::threads(flops));
+        let bands = blocks(0..x.len(), height)
+            .zip(means.chunks_mut(height).zip(variances.chunks_mut(height)));
+        let outcomes = parallel::map(bands, flops, |(rows, (means, variances))| {
+            let mut solved = Panels::full(0..rows.len(), 0..self.training_len())?;
+            self.project(x.rows(rows.clone()), means, Some(&mut solved.band()));
+            solved.row_squares(variances);
+            self.subtract_from_prior(x.rows(rows.clone()), rows.start, variances)
+        });
         outcomes.into_iter().collect::<Result<()>>()?;
         if with_noise {
             variances.iter_mut().for_each(|variance| *variance += self.prior.noise_variance);
@@ -208,4 +209,11 @@ impl<'a> Predictor<'a> {
         self.subtract_from_prior(point, 0, &mut variance)?;
         Ok((mean, variance[0]))
     }
+}
+
+/// The queries in one task. Each task reads the whole factor, so they are as few as keeps a band in
+/// cache, and as many for each thread. No query's result depends on which band it is in.
+fn band_height(queries: usize, threads: usize) -> usize {
+    let tasks = queries.div_ceil(2 * BAND).max(1).next_multiple_of(threads);
+    queries.div_ceil(tasks).max(1).next_multiple_of(EDGE)
 }

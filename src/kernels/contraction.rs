@@ -108,9 +108,8 @@ impl<'a> Contraction<'a> {
         }
         let mut derivative = Scratch::new(slope.len());
         for (index, inverse, a, b) in columns {
-            derivative.copy_from_slice(slope);
-            vector::outer_map(&mut derivative, a, b, move |slope, a, b| {
-                variance * inverse * (slope * ((a - b) * inverse).powi(2))
+            vector::outer_scale(&mut derivative, slope, a, b, move |a, b| {
+                variance * inverse * ((a - b) * inverse).powi(2)
             });
             self.reduce(index, &derivative);
         }

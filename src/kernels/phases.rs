@@ -37,16 +37,14 @@ impl<'a> Angles<'a> {
             #[inline(always)]
             move |_, x| (x / period).round_ties_even().mul_add(-period, x) / period,
         );
-        let mut cos = Scratch::copy_of(&sin);
-        vector::map(
-            &mut sin,
+        let mut cos = Scratch::new(x.len());
+        vector::vectorized(
             #[inline(always)]
-            |turns| sin_pi(turns),
-        );
-        vector::map(
-            &mut cos,
-            #[inline(always)]
-            |turns| cos_pi(turns),
+            || {
+                for (turns, cos) in sin.iter_mut().zip(cos.iter_mut()) {
+                    (*turns, *cos) = (sin_pi(*turns), cos_pi(*turns));
+                }
+            },
         );
         Self { x, sin, cos }
     }

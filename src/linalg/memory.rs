@@ -18,12 +18,7 @@ pub fn check(what: &'static str, numbers: f64, limit: u64, advice: &'static str)
 }
 
 pub fn zeros(len: usize) -> Result<Vec<f64>> {
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::TooLarge {
-        what: "a matrix",
-        bytes: (len as u64).saturating_mul(size_of::<f64>() as u64),
-        limit: None,
-        advice: "free some memory, or use fewer points",
-    })
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::allocation(len))
 }
 
 pub fn zero_matrix(rows: usize, columns: usize) -> Result<DMatrix<f64>> {
@@ -65,7 +60,7 @@ impl Aligned {
     }
 }
 
-/// Faulting in a matrix by ordinary pages takes about a sixth of a gradient's time at n = 1,000.
+/// Faulting in matrices by ordinary pages takes about a tenth of a gradient's time at n = 1,000.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn ask_for_huge_pages(values: &mut [f64]) {

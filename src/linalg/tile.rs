@@ -33,7 +33,7 @@ impl Isa {
 
     /// `tile -= a·bᵀ`, for two strips of the same length.
     pub fn subtract_product(self, tile: &mut [f64], a: &[f64], b: &[f64]) {
-        debug_assert_eq!(a.len(), b.len());
+        debug_assert!(a.len() == b.len() && a.len().is_multiple_of(tile.len()));
         if !a.is_empty() {
             self.run(SubtractProduct { tile, a, b });
         }
@@ -101,12 +101,14 @@ impl TileOp for SubtractProduct<'_> {
         let a = S::as_simd_f64s(self.a).0.as_chunks::<V>().0;
         for first in (0..height / W).map(|group| group * W) {
             let mut sums = [[simd.splat_f64s(0.0); V]; W];
-            for (a, b) in a.iter().zip(self.b.chunks_exact(height)) {
-                let b = &b[first..first + W];
-                for j in 0..W {
-                    let b = simd.splat_f64s(b[j]);
-                    for i in 0..V {
-                        sums[j][i] = simd.mul_add_e_f64s(a[i], b, sums[j][i]);
+            // Strips are whole tiles long, so the depth unrolls by four with nothing left over.
+            for (a, b) in a.as_chunks::<4>().0.iter().zip(self.b.chunks_exact(4 * height)) {
+                for k in 0..4 {
+                    for j in 0..W {
+                        let b = simd.splat_f64s(b[k * height + first + j]);
+                        for i in 0..V {
+                            sums[j][i] = simd.mul_add_e_f64s(a[k][i], b, sums[j][i]);
+                        }
                     }
                 }
             }

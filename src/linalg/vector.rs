@@ -54,6 +54,29 @@ pub fn outer_map(block: &mut [f64], a: &[f64], b: &[f64], f: impl Fn(f64, f64, f
     );
 }
 
+/// `out[i, j] = block[i, j]·f(a[i], b[j])` for column-major blocks.
+#[inline(always)]
+pub fn outer_scale(
+    out: &mut [f64],
+    block: &[f64],
+    a: &[f64],
+    b: &[f64],
+    f: impl Fn(f64, f64) -> f64,
+) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for ((out, column), &b) in
+                out.chunks_exact_mut(a.len()).zip(block.chunks_exact(a.len())).zip(b)
+            {
+                for ((out, entry), &a) in out.iter_mut().zip(column).zip(a) {
+                    *out = entry * f(a, b);
+                }
+            }
+        },
+    );
+}
+
 /// Σ `block[i, j]·f(a[i], b[j])` for a column-major block.
 #[inline(always)]
 pub fn outer_dot(block: &[f64], a: &[f64], b: &[f64], f: impl Fn(f64, f64) -> f64) -> f64 {

@@ -23,7 +23,7 @@ pub struct Slopes {
     /// A positive semi-definite stand-in for minus the Hessian. With the identity, the method
     /// is quasi-Newton.
     pub curvature: DMatrix<f64>,
-    /// The rounding error in the value.
+    /// The least gain that is worth a step: at least the rounding error in the value.
     pub resolution: f64,
 }
 

@@ -19,7 +19,9 @@ fn gradient(gp: Gp, x: DMatrix<f64>, y: DVector<f64>) -> Task {
 pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
     let gp = model(Rbf::ard(LENGTHS).with_variance(VARIANCE));
     Some(match name {
-        "condition" => Box::new(move || vec![gp.condition(&x, &y).unwrap().log_marginal_likelihood()]),
+        "condition" => {
+            Box::new(move || vec![gp.condition(&x, &y).unwrap().log_marginal_likelihood()])
+        }
         "gradient" => gradient(gp, x, y),
         "predict" => {
             let posterior = gp.condition(&x, &y).unwrap();
@@ -32,19 +34,23 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
             let (posterior, points) = (gp.condition(&x, &y).unwrap(), query.transpose());
             Box::new(move || {
                 let points = points.as_slice().chunks(8).take(SINGLE_QUERIES);
-                let (means, variances): (Vec<f64>, Vec<f64>) = points.map(|point| posterior.predict_at(point).unwrap()).unzip();
+                let (means, variances): (Vec<f64>, Vec<f64>) =
+                    points.map(|point| posterior.predict_at(point).unwrap()).unzip();
                 vec![means.iter().sum(), variances.iter().sum()]
             })
         }
         "fit" | "fit_local" => {
             let options = if name == "fit" { FitOptions::default() } else { FitOptions::local() };
-            Box::new(move || vec![gp.fit_with(&x, &y, options.clone()).unwrap().log_marginal_likelihood()])
+            Box::new(move || {
+                vec![gp.fit_with(&x, &y, options.clone()).unwrap().log_marginal_likelihood()]
+            })
         }
         _ => {
             let (kernel, columns) = name.split_once('/')?;
             let columns: usize = columns.parse().ok()?;
             // Further columns repeat the eight, with their rows rotated.
-            let x = DMatrix::from_fn(x.nrows(), columns, |i, j| x[((i + j / 8) % x.nrows(), j % 8)]);
+            let x =
+                DMatrix::from_fn(x.nrows(), columns, |i, j| x[((i + j / 8) % x.nrows(), j % 8)]);
             gradient(model(other_kernel(kernel, columns)?), x, y)
         }
     })
@@ -56,7 +62,12 @@ fn other_kernel(name: &str, columns: usize) -> Option<BoxedKernel> {
         "rbf" => Rbf::ard(lengths).boxed(),
         "matern" => Matern::ard(lengths).boxed(),
         "periodic" => Periodic::new(5.0).with_length_scale(lengths[0]).boxed(),
-        "mauna_loa" => Rbf::new(5.0) + Periodic::new(0.08) * Rbf::new(7.0) + RationalQuadratic::new(0.1) + Rbf::new(0.01),
+        "mauna_loa" => {
+            Rbf::new(5.0)
+                + Periodic::new(0.08) * Rbf::new(7.0)
+                + RationalQuadratic::new(0.1)
+                + Rbf::new(0.01)
+        }
         _ => return None,
     })
 }

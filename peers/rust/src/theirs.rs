@@ -17,7 +17,9 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
             vec![-fitted.neg_log_marginal_likelihood().unwrap()]
         }));
     }
-    let condition = move || model().with_optimizer(Fixed).factor(x.as_slice(), n, 8, y.as_slice()).ok().unwrap();
+    let condition = move || {
+        model().with_optimizer(Fixed).factor(x.as_slice(), n, 8, y.as_slice()).ok().unwrap()
+    };
     let mut fitted = condition();
     Some(match name {
         "condition" => Box::new(move || vec![-condition().neg_log_marginal_likelihood().unwrap()]),
@@ -27,7 +29,9 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
             Box::new(move || {
                 // It keeps the last factor, so each call moves the parameters a little.
                 nudge = -nudge;
-                let value = fitted.value_and_gradient_into(&logs.map(|log| log + nudge), &mut slopes).unwrap();
+                let value = fitted
+                    .value_and_gradient_into(&logs.map(|log| log + nudge), &mut slopes)
+                    .unwrap();
                 vec![-value, -slopes[1]]
             })
         }

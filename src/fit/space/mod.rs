@@ -249,6 +249,13 @@ impl<'a> Space<'a> {
                 slopes.curvature[(i, i)] += curvature;
             }
         }
+        // The last digits cost more with every row, and on a subset they are of no use.
+        let n = model.data().len();
+        let enough = if n < self.data.len() { 1e-3 } else { 2e-8 * n as f64 };
+        evaluation
+            .slopes
+            .iter_mut()
+            .for_each(|slopes| slopes.resolution = slopes.resolution.max(enough));
         evaluation.value += log_prior;
         Ok(Some(evaluation))
     }
