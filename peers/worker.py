@@ -32,7 +32,7 @@ def first_slope(value, slope):
 def scikit_learn(x, y, query):
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-    signal = kernels.RBF(LENGTHS) * kernels.ConstantKernel(VARIANCE)
+    signal = kernels.RBF(LENGTHS.copy()) * kernels.ConstantKernel(VARIANCE)
     noisy = signal + kernels.WhiteKernel(NOISE)
     fit = lambda kernel, **options: GaussianProcessRegressor(kernel, copy_X_train=False, **options).fit(x, y)
     condition = lambda: fit(signal, alpha=NOISE, optimizer=None)
@@ -53,7 +53,7 @@ def scikit_learn(x, y, query):
 def gpy(x, y, query):
     import GPy
 
-    build = lambda: GPy.models.GPRegression(x, y[:, None], GPy.kern.RBF(8, VARIANCE, LENGTHS, ARD=True), noise_var=NOISE)
+    build = lambda: GPy.models.GPRegression(x, y[:, None], GPy.kern.RBF(8, VARIANCE, LENGTHS.copy(), ARD=True), noise_var=NOISE)
     model = build()
 
     def gradient():

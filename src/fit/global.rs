@@ -13,6 +13,8 @@ use nalgebra::DVector;
 const FIRST_SUBSET: usize = 300;
 /// The optima that go on from one subset to the next.
 const PROMOTED: usize = 3;
+/// The starts in one round of moves, however many terms the kernel has.
+const MOST_MOVES: usize = 48;
 /// A shorter alias of a period must be better by this much to be believed.
 const ALIAS_MARGIN: f64 = 10.0;
 
@@ -117,6 +119,7 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
                 }
                 points.extend(self.sampler.sharpened(best.point()));
             }
+            points.truncate(MOST_MOVES);
             let entered = race.enter(self.model, points)?;
             searches = race.run(self.model, searches, entered, 2)?;
             idle = if searches[0].value() > best.value() + 0.1 { 0 } else { idle + 1 };
