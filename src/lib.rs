@@ -60,8 +60,13 @@ pub mod fit;
 pub mod gp;
 pub mod kernels;
 mod linalg;
+pub mod linear;
+#[cfg(feature = "mcmc")]
+pub mod mcmc;
 mod optimize;
 pub mod params;
+#[cfg(feature = "serde")]
+mod saved;
 
 pub use error::{Error, Result};
 pub use prelude::*;
@@ -71,7 +76,7 @@ pub use {nalgebra, rand};
 pub mod prelude {
     pub use crate::data::{Rows, Targets};
     pub use crate::fit::FitOptions;
-    pub use crate::gp::{Gp, Mean, Posterior, Prediction, Process, ProcessExt};
+    pub use crate::gp::{Basis, Gp, Mean, Mixture, Posterior, Prediction, Process, ProcessExt};
     pub use crate::kernels::{
         BoxedKernel, Constant, Cosine, Kernel, Linear, Matern, Periodic, Polynomial,
         RationalQuadratic, Rbf, check_kernel,

@@ -4,6 +4,7 @@
 use covary::prelude::*;
 use nalgebra::DMatrix;
 use peak_alloc::PeakAlloc;
+use rand::{SeedableRng, rngs::StdRng};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -25,6 +26,7 @@ fn memory_is_bounded() {
     rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
     one_point_allocates_nothing();
     queries_go_through_in_chunks();
+    a_pathwise_draw_goes_through_in_chunks();
     matrices_are_triangles_whatever_the_number_of_parameters();
 }
 
@@ -52,6 +54,17 @@ fn queries_go_through_in_chunks() {
         Gp::new(Rbf::new(1.0)).with_noise_variance(0.1).condition(&x, &x.column(0)).unwrap();
     // A copy of the queries and the answer are 4 million numbers.
     assert!(peak(|| posterior.predict(&queries).unwrap()) < 4.6e6);
+}
+
+fn a_pathwise_draw_goes_through_in_chunks() {
+    let (x, queries) = (points(1000, 2), points(100_000, 2));
+    let numbers = peak(|| {
+        let gp = Gp::new(Matern::new(1.0)).with_noise_variance(0.1);
+        let posterior = gp.condition(&x, &x.column(0)).unwrap();
+        let f = posterior.sample_approximate_function(1024, &mut StdRng::seed_from_u64(1));
+        f.unwrap().values(&queries).unwrap()
+    });
+    assert!(8.0 * numbers < 10e6);
 }
 
 fn matrices_are_triangles_whatever_the_number_of_parameters() {

@@ -11,12 +11,13 @@ use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 /// | On a line | `[f64]`, `[f64; N]`, `Vec<f64>`, `DVector` |
 /// | In d dimensions | slices, arrays and `Vec`s of any [`Point`]; `DMatrix` and its views, where a row is a point; [`Rows`] |
 ///
-/// Any [`Number`] can stand in for `f64`.
+/// Any [`Number`] can stand in for `f64`. With the feature `ndarray`, so can that crate's arrays and
+/// views of one or two dimensions, in any memory order.
 pub trait Inputs: sealed::Inputs {}
 
 impl<T: sealed::Inputs + ?Sized> Inputs for T {}
 
-mod sealed {
+pub(super) mod sealed {
     pub trait Inputs {
         /// A row per point. The values are exact, but may not be finite.
         fn to_matrix(&self, what: &'static str) -> crate::Result<nalgebra::DMatrix<f64>>;
@@ -97,7 +98,7 @@ impl<X: Inputs + ?Sized> sealed::Inputs for &X {
     }
 }
 
-fn convert(
+pub(super) fn convert(
     what: &'static str,
     rows: usize,
     columns: usize,

@@ -3,6 +3,8 @@
 //! Users' arrays become checked points and targets here, and nowhere else.
 
 mod inputs;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod observations;
 mod point;
 mod points;

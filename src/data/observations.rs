@@ -1,9 +1,10 @@
 //! Points paired with their targets.
 
-use super::inputs::ensure_finite_rows;
+use super::inputs::{ensure_columns, ensure_finite_rows};
 use super::{Inputs, Outputs, Points, read_targets};
 use crate::Result;
 use nalgebra::{DMatrix, DVector};
+use std::fmt;
 
 /// Checked training data, in the order given.
 #[derive(Clone, Debug)]
@@ -36,11 +37,36 @@ impl Observations {
         }
     }
 
+    /// These rows and then `more`, numbered afresh.
+    pub fn followed_by(&self, more: &Self) -> Result<Self> {
+        let columns = [self, more].map(|data| if data.len() == 0 { 0 } else { data.x.ncols() });
+        ensure_columns("columns in x", columns[0], columns[1])?;
+        let (n, columns) = (self.len() + more.len(), columns[0].max(columns[1]));
+        let mut x = Vec::with_capacity(n * columns);
+        for column in 0..columns {
+            let parts = [self, more].into_iter().filter(|data| data.len() > 0);
+            parts.for_each(|data| x.extend(data.points().column(column)));
+        }
+        Ok(Self {
+            x: DMatrix::from_vec(n, columns, x),
+            y: [self.y.as_slice(), more.y.as_slice()].concat().into(),
+            known_noise: [&self.known_noise[..], &more.known_noise].concat(),
+            rows: (0..n).collect(),
+        })
+    }
+
     pub fn len(&self) -> usize {
         self.y.len()
     }
 
     pub fn points(&self) -> Points<'_> {
         Points::of(&self.x)
+    }
+}
+
+/// How many points there are, in words.
+impl fmt::Display for Observations {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} point{}", self.len(), if self.len() == 1 { "" } else { "s" })
     }
 }

@@ -15,7 +15,7 @@ pub trait Point: sealed::Point {}
 impl<T: Copy + sealed::Number> Number for T {}
 impl<T: sealed::Point + ?Sized> Point for T {}
 
-mod sealed {
+pub(super) mod sealed {
     pub trait Number {
         fn exact(self) -> Option<f64>;
     }

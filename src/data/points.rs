@@ -24,6 +24,8 @@ pub struct Points<'a> {
 }
 
 impl<'a> Points<'a> {
+    pub(crate) const NONE: Self = Self { values: &[], stride: 0, len: 0, columns: 0 };
+
     /// Points whose columns, each `len` long, follow one another in `values`.
     pub(crate) fn from_columns(values: &'a [f64], len: usize) -> Self {
         let columns = values.len().checked_div(len).unwrap_or(0);
@@ -41,6 +43,10 @@ impl<'a> Points<'a> {
     pub(crate) fn rows(self, rows: Range<usize>) -> Self {
         debug_assert!(rows.end <= self.len);
         Self { values: &self.values[rows.start..], len: rows.len(), ..self }
+    }
+
+    pub(crate) fn row(self, row: usize) -> Self {
+        self.rows(row..row + 1)
     }
 
     /// The number of points.

@@ -27,7 +27,7 @@ impl Balance<'_> {
         offset: f64,
     ) {
         if !matches!(tree.node, Node::Leaf(_) | Node::Product(_)) {
-            return tree.with_columns([points], |[points]| {
+            return tree.with_inputs([points], |[points]| {
                 for (first, child) in tree.placed_children(first) {
                     let share = (self.share)(tree.children().len());
                     self.set_variation(child, first, points, share * target, share * offset);
@@ -54,7 +54,7 @@ impl Balance<'_> {
                 }
             }
             Node::Product(_) => self.set_product(tree, first, points, target),
-            _ => tree.with_columns([points], |[points]| {
+            _ => tree.with_inputs([points], |[points]| {
                 for (first, child) in tree.placed_children(first) {
                     let share = (self.share)(tree.children().len());
                     self.set(child, first, points, share * target);

@@ -117,19 +117,17 @@ impl Reading<'_> {
         self.curvature[(i, i)] < VAGUE.powi(-2)
     }
 
-    /// Marks what belongs only to negligible terms, unless the whole kernel is negligible.
+    /// Marks what belongs only to negligible terms. If that is the whole kernel it is a doubt, and
+    /// any curvature that is left, as of a period that fits the noise, means nothing.
     fn mark_unused(&mut self) {
         let mut unused = vec![false; self.space.table.owners().len()];
-        if !self.find_unused(self.space.tree, 0, &mut unused) {
-            let mut is_used = vec![false; self.values.len()];
-            self.space
-                .table
-                .owners()
-                .iter()
-                .zip(unused)
-                .for_each(|(&owner, unused)| is_used[owner] |= !unused);
-            self.mark(Finding::Unused, |_, _, axis| !is_used[axis.param]);
+        let is_all = self.find_unused(self.space.tree, 0, &mut unused);
+        let mut is_used = vec![false; self.values.len()];
+        for (&owner, unused) in self.space.table.owners().iter().zip(unused) {
+            is_used[owner] |= !unused;
         }
+        let finding = if is_all { Finding::Undetermined } else { Finding::Unused };
+        self.mark(finding, |_, _, axis| !is_used[axis.param]);
     }
 
     /// Marks the shapes that have run off to where they stop mattering. A column or a decay that

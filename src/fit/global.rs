@@ -83,7 +83,7 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
                 points = searches
                     .iter()
                     .take(PROMOTED)
-                    .map(|search| self.sampler.revived(search.point()))
+                    .map(|search| starts::revived(space, search.point()))
                     .collect();
             }
             let part = (size < n).then(|| self.model.subset(&subset::choose(space, size)));

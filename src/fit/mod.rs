@@ -32,13 +32,16 @@ mod subset;
 mod summary;
 mod warning;
 
-pub use options::{FitOptions, Progress};
+pub use options::{FitOptions, Objective, Progress};
 pub use report::{Finding, FitReport, Optimum, Stop};
 pub use warning::Warning;
 
 pub(crate) use model::{Model, Request};
 pub(crate) use summary::Summary;
+#[cfg(feature = "mcmc")]
+pub(crate) use {race::cost, summary::significant, summary::write_table};
 
+use crate::data::Observations;
 use crate::optimize::{Search, State};
 use crate::{Error, Result};
 use race::Race;
@@ -50,21 +53,21 @@ pub(crate) struct Found {
     pub report: FitReport,
 }
 
+pub(crate) fn ensure_points(data: &Observations) -> Result<()> {
+    let reason = "there are no points to fit; `condition` on none gives the prior";
+    if data.len() == 0 { Err(Error::argument("data", reason)) } else { Ok(()) }
+}
+
 /// Finds the model's best parameters.
 ///
 /// If the objective has no value at any start, this gives a start, at which the model can say why.
 pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Found> {
     options.check()?;
-    if model.data().len() == 0 {
-        return Err(Error::argument(
-            "data",
-            "there are no points to fit; `condition` on none gives the prior",
-        ));
-    }
+    ensure_points(model.data())?;
     let space = Space::new(model)?;
     let mut race = Race::new(&space, options);
     let (searches, unranked) = match options.is_local {
-        true => (race.climb(model, starts::written(&space), &[])?, None),
+        true => (local(model, &space, &mut race, options.revives)?, None),
         false => global::search(model, &space, &mut race)?,
     };
 
@@ -97,6 +100,7 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     });
     let (estimates, warnings) = diagnose::diagnose(&space, &values, curvature.as_ref(), stop);
     let report = FitReport {
+        objective: options.objective(),
         stop,
         evaluations: race.evaluations(),
         starts: race.starts(),
@@ -106,4 +110,21 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
         warnings,
     };
     Ok(Found { values, report })
+}
+
+/// One search from the written values, and if it `revives`, another where some have run off.
+fn local(
+    model: &impl Model,
+    space: &Space<'_>,
+    race: &mut Race<'_, '_>,
+    revives: bool,
+) -> Result<Vec<Search>> {
+    let written = starts::written(space);
+    let revived = starts::revived(space, &written);
+    let searches = race.climb(model, written.clone(), &[])?;
+    if !revives || revived == written {
+        return Ok(searches);
+    }
+    let others = race.climb(model, revived, &searches)?;
+    Ok(race::ranked(searches, others))
 }

@@ -23,10 +23,13 @@ pub(crate) trait Model: Sync + Sized {
     fn subset(&self, rows: &[usize]) -> Self;
 
     /// What the model leaves unexplained in each row, given a value for each parameter.
-    fn residuals(&self, values: &[f64]) -> Result<DVector<f64>>;
+    fn residuals(&self, values: &[f64]) -> Result<DVector<f64>> {
+        let _ = values;
+        Ok(self.data().y.clone())
+    }
 
     /// Turns values that the search found into those that give the same model outside it.
-    fn settle(&self, values: &mut [f64]);
+    fn settle(&self, _values: &mut [f64]) {}
 
     /// The objective, or `None` where it has no value.
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>>;

@@ -2,7 +2,7 @@
 
 use super::periods::Periods;
 use super::space::Axis;
-use super::starts::Sampler;
+use super::starts::{Sampler, revived};
 use crate::params::Role;
 use nalgebra::DVector;
 use rand::RngExt;
@@ -25,7 +25,7 @@ impl Sampler<'_> {
                 .into_iter()
                 .chain(unexplained.peaks(axis).into_iter().take(2))
             {
-                let mut point = self.revived(best);
+                let mut point = revived(self.space, best);
                 point[i] = z;
                 points.push(point);
             }
@@ -41,7 +41,7 @@ impl Sampler<'_> {
             self.space.axes.iter().filter(is_length).map(|axis| axis.leaf).collect();
         leaves.dedup();
         let sharpen = |leaf: usize| {
-            let mut point = self.revived(best);
+            let mut point = revived(self.space, best);
             for (z, axis) in point.iter_mut().zip(&self.space.axes) {
                 match axis.fine {
                     Some(fine) if axis.leaf == leaf => *z = axis.clamp(fine),
@@ -54,28 +54,13 @@ impl Sampler<'_> {
         leaves.into_iter().map(sharpen).collect()
     }
 
-    /// `best` with what has run off to nothing or to infinity brought back to where it has a slope.
-    pub fn revived(&self, best: &DVector<f64>) -> DVector<f64> {
-        let mut z = best.iter();
-        self.space.point(|axis| {
-            let z = z.next().copied().unwrap_or_default();
-            match axis.role {
-                Role::Mean | Role::Period => z,
-                _ if axis.is_amplitude || axis.role == Role::Noise => {
-                    axis.clamp(z.max(axis.likely.0 - 7.0))
-                }
-                _ => axis.clamp(z.clamp(axis.likely.0 - 1.0, axis.likely.1 + 1.0)),
-            }
-        })
-    }
-
     /// Starts that keep most of `best` and draw the rest afresh.
     pub fn neighbours(&mut self, best: &DVector<f64>, count: usize) -> Vec<DVector<f64>> {
         let shapes: Vec<usize> = (0..best.len())
             .filter(|&i| !self.space.axes[i].is_amplitude && self.space.axes[i].role != Role::Mean)
             .collect();
         let mut fresh = self.spread(count + 1);
-        let revived = self.revived(best);
+        let revived = revived(self.space, best);
         for point in &mut fresh[1..] {
             let mut redrawn = shapes.clone();
             redrawn.shuffle(&mut self.rng);

@@ -26,6 +26,9 @@ type Callback<'a> = Arc<Mutex<dyn FnMut(&Progress) -> ControlFlow<()> + Send + '
 #[derive(Clone, Default)]
 pub struct FitOptions<'a> {
     pub(super) is_local: bool,
+    /// Whether the values come from an earlier fit, which may have left some with no slope.
+    pub(super) revives: bool,
+    objective: Objective,
     pub(super) max_starts: Option<usize>,
     pub(super) max_evaluations: Option<usize>,
     pub(super) time_limit: Option<Duration>,
@@ -39,6 +42,12 @@ impl<'a> FitOptions<'a> {
     /// Use it when those values are known to be good, such as from an earlier fit.
     pub fn local() -> Self {
         Self { is_local: true, ..Self::default() }
+    }
+
+    /// Sets what the search maximises.
+    #[must_use]
+    pub fn with_objective(self, objective: Objective) -> Self {
+        Self { objective, ..self }
     }
 
     /// Begins at most this many local searches. The first start comes from the data, and the
@@ -72,6 +81,14 @@ impl<'a> FitOptions<'a> {
         Self { progress: Some(Arc::new(Mutex::new(callback))), ..self }
     }
 
+    pub(crate) fn objective(&self) -> Objective {
+        self.objective
+    }
+
+    pub(crate) fn reviving(self) -> Self {
+        Self { revives: true, ..self }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         match (self.max_starts, self.max_evaluations) {
             (Some(0), _) => Err(Error::argument("limit on starts", "it is 0; allow at least 1")),
@@ -94,11 +111,43 @@ impl fmt::Debug for FitOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FitOptions")
             .field("is_local", &self.is_local)
+            .field("objective", &self.objective)
             .field("max_starts", &self.max_starts)
             .field("max_evaluations", &self.max_evaluations)
             .field("time_limit", &self.time_limit)
             .finish_non_exhaustive()
     }
+}
+
+/// What a fit maximises, with the log priors added.
+///
+/// ```
+/// use covary::{fit::Objective, prelude::*};
+///
+/// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 4.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| x.sin().signum() + 0.1 * (1e3 * x * x).sin()).collect();
+/// let score = |objective| {
+///     let options = FitOptions::default().with_objective(objective);
+///     Gp::new(Rbf::new(1.0)).fit_with(&x, &y, options)?.leave_one_out()?.mean_log_density(&y)
+/// };
+/// assert!(score(Objective::LeaveOneOut)? > score(Objective::MarginalLikelihood)?);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
+#[non_exhaustive]
+pub enum Objective {
+    /// The log marginal likelihood.
+    #[default]
+    MarginalLikelihood,
+    /// The sum of each row's log density given the others. It can predict better when the kernel is
+    /// wrong, but says little about long scales. A step takes about three times as long, and the
+    /// standard errors are still the likelihood's.
+    LeaveOneOut,
 }
 
 /// How far a fit has come.
@@ -135,7 +184,7 @@ impl Progress {
         self.fraction
     }
 
-    /// The highest log marginal likelihood plus log prior so far, or `None` while the search has
+    /// The highest objective plus log prior so far, or `None` while the search has
     /// seen only a subset of the rows.
     pub fn best(&self) -> Option<f64> {
         self.best

@@ -36,7 +36,7 @@ impl Sorter<'_> {
         let mut children: Vec<Placed<'_>> =
             tree.placed_children(first).filter(is_searched).collect();
         children.sort_by(|&a, &b| self.compare(&self.written, b, a));
-        tree.with_columns([points], |[points]| {
+        tree.with_inputs([points], |[points]| {
             for (i, &longer) in children.iter().enumerate() {
                 for &shorter in &children[i + 1..] {
                     if self.compare(self.values, longer, shorter).is_lt()

@@ -14,7 +14,7 @@ use std::time::Instant;
 const MOST_STEPS: usize = 500;
 
 /// The operations in one evaluation on `n` rows.
-pub(super) fn cost(n: usize) -> f64 {
+pub(crate) fn cost(n: usize) -> f64 {
     let n = n as f64;
     n * n * (n + 4.0 * FLOPS_PER_ENTRY) + 1e6
 }

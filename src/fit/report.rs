@@ -1,6 +1,6 @@
 //! What a fit says about itself.
 
-use super::Warning;
+use super::{Objective, Warning};
 use std::fmt;
 
 /// How a fit went: why it stopped, what else it found, and how well each parameter is known.
@@ -18,7 +18,13 @@ use std::fmt;
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields)
+)]
 pub struct FitReport {
+    pub(super) objective: Objective,
     pub(super) stop: Stop,
     pub(super) evaluations: usize,
     pub(super) starts: usize,
@@ -30,6 +36,11 @@ pub struct FitReport {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields)
+)]
 pub(super) struct Estimate {
     pub name: String,
     pub standard_error: Option<f64>,
@@ -58,7 +69,7 @@ impl FitReport {
     }
 
     /// The sum of the free parameters' log prior densities, or 0 if none has a prior. The search
-    /// maximised this plus [`log_marginal_likelihood`](crate::Posterior::log_marginal_likelihood).
+    /// maximised this plus its [`Objective`].
     pub fn log_prior(&self) -> f64 {
         self.log_prior
     }
@@ -92,6 +103,29 @@ impl FitReport {
         self.estimates.iter().find(|estimate| estimate.name == name)
     }
 
+    /// Whether it could be the report of a model with these parameters.
+    #[cfg(feature = "serde")]
+    pub(crate) fn suits(&self, params: &[crate::params::NamedParam]) -> bool {
+        let names = self.estimates.iter().map(|estimate| estimate.name.as_str());
+        let errors = self.estimates.iter().filter_map(|estimate| estimate.standard_error);
+        let optima = self.optima.iter().flat_map(|optimum| {
+            optimum.values.iter().chain([&optimum.objective, &optimum.log_prior])
+        });
+        names.eq(params.iter().map(|param| param.name()))
+            && self.optima.iter().all(|optimum| optimum.values.len() == params.len())
+            && errors.chain(optima.copied()).chain([self.log_prior]).all(f64::is_finite)
+    }
+
+    /// Checks a report that was loaded.
+    #[cfg(feature = "serde")]
+    pub(crate) fn checked(self, params: &[crate::params::NamedParam]) -> crate::Result<Self> {
+        let reason =
+            "it does not match the model's parameters; remove `fit_report` from the saved model";
+        Some(self)
+            .filter(|report| report.suits(params))
+            .ok_or_else(|| crate::Error::argument("fit report", reason))
+    }
+
     /// Warns that rounding has set the `noise`, which is then no finding about the data.
     pub(crate) fn blame_precision(&mut self, noise: Option<usize>) {
         if let Some(noise) = noise {
@@ -112,6 +146,11 @@ impl FitReport {
 
 /// Why a search ended. See [`Progress`](super::Progress) for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields, rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum Stop {
     /// No step promises a gain of more than 1e-6 in the objective, or 2e-8 for each row, or its
@@ -151,6 +190,11 @@ impl fmt::Display for Stop {
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields, rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum Finding {
     /// It keeps its written value, since the likelihood cannot depend on it: another factor's
@@ -198,20 +242,25 @@ impl fmt::Display for Finding {
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields)
+)]
 pub struct Optimum {
-    log_marginal_likelihood: f64,
+    objective: f64,
     log_prior: f64,
     values: Vec<f64>,
 }
 
 impl Optimum {
     pub(super) fn new(objective: f64, log_prior: f64, values: Vec<f64>) -> Self {
-        Self { log_marginal_likelihood: objective - log_prior, log_prior, values }
+        Self { objective: objective - log_prior, log_prior, values }
     }
 
-    /// The log marginal likelihood there.
-    pub fn log_marginal_likelihood(&self) -> f64 {
-        self.log_marginal_likelihood
+    /// The [`Objective`] there: by default, the log marginal likelihood.
+    pub fn objective(&self) -> f64 {
+        self.objective
     }
 
     /// The log prior there.

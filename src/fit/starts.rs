@@ -40,6 +40,21 @@ pub(super) fn written(space: &Space<'_>) -> DVector<f64> {
     )
 }
 
+/// `best` with what has run off to nothing or to infinity brought back to where it has a slope.
+pub(super) fn revived(space: &Space<'_>, best: &DVector<f64>) -> DVector<f64> {
+    let mut z = best.iter();
+    space.point(|axis| {
+        let z = z.next().copied().unwrap_or_default();
+        match axis.role {
+            Role::Mean | Role::Period => z,
+            _ if axis.is_amplitude || axis.role == Role::Noise => {
+                axis.clamp(z.max(axis.likely.0 - 7.0))
+            }
+            _ => axis.clamp(z.clamp(axis.likely.0 - 1.0, axis.likely.1 + 1.0)),
+        }
+    })
+}
+
 fn prior_centre(space: &Space<'_>, axis: &Axis) -> Option<f64> {
     let centre = space.param(axis).prior()?.centre();
     axis.coordinate(centre).map(|z| axis.clamp(z))

@@ -1,6 +1,7 @@
 //! A subset of the rows on which to try many starts cheaply.
 
 use super::space::Space;
+use crate::data::Points;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -10,7 +11,7 @@ const CLUSTERS: usize = 4;
 /// `count` rows. Half are spread at random, to show the long scales. The rest are the nearest
 /// neighbours of a few of those, to show the short ones, which thinning would turn into noise.
 pub(super) fn choose(space: &Space<'_>, count: usize) -> Vec<usize> {
-    let points = space.data.points();
+    let points = Points::of(&space.points);
     let mut rows: Vec<usize> = (0..points.len()).collect();
     rows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
     let mut taken = count / 2;

@@ -1,6 +1,6 @@
 //! The printed table of a model's parameters.
 
-use super::{Finding, FitReport};
+use super::{Finding, FitReport, Objective};
 use crate::params::{NamedParam, Role};
 use std::fmt;
 
@@ -43,7 +43,7 @@ impl<'a> Summary<'a> {
     }
 }
 
-fn significant(value: f64, digits: usize) -> String {
+pub(crate) fn significant(value: f64, digits: usize) -> String {
     let scientific = format!("{value:.*e}", digits - 1);
     match scientific.parse::<f64>() {
         Ok(rounded) if rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs()) => {
@@ -53,6 +53,29 @@ fn significant(value: f64, digits: usize) -> String {
     }
 }
 
+/// Writes each row on a new line. The first column is a name, the last a note, and the rest numbers.
+pub(crate) fn write_table<const N: usize>(
+    f: &mut fmt::Formatter<'_>,
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> fmt::Result {
+    let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
+    // One long name does not widen every row.
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0)
+    });
+    for row in &rows {
+        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+            match column == 0 || column == N - 1 {
+                true => format!("{cell:width$}"),
+                false => format!("{cell:>width$}"),
+            }
+        });
+        write!(f, "\n{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
 impl fmt::Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(report) = self.report {
@@ -60,28 +83,17 @@ impl fmt::Display for Summary<'_> {
                 writeln!(f, "log prior: {:.4}", report.log_prior)?;
             }
             let FitReport { stop, starts, evaluations, optima, .. } = report;
+            let by =
+                if report.objective == Objective::LeaveOneOut { " by leave-one-out" } else { "" };
             writeln!(
                 f,
-                "fit: {stop} (starts: {starts}, evaluations: {evaluations}, optima: {})",
+                "fit{by}: {stop} (starts: {starts}, evaluations: {evaluations}, optima: {})",
                 optima.len()
             )?;
         }
         let header =
             ["parameter", "value", if self.report.is_some() { "std. error" } else { "" }, ""];
-        let rows = (0..self.params.len()).map(|index| self.row(index));
-        let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
-        // One long name does not widen every row.
-        let width = |column: usize| {
-            rows.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0)
-        };
-        let (names, values, errors) = (width(0), width(1), width(2));
-        for [name, value, error, note] in &rows {
-            write!(
-                f,
-                "\n{}",
-                format!("{name:names$}  {value:>values$}  {error:>errors$}  {note}").trim_end()
-            )?;
-        }
+        write_table(f, header, (0..self.params.len()).map(|index| self.row(index)))?;
         let warnings = self.report.map_or(&[][..], FitReport::warnings);
         for (index, warning) in warnings.iter().enumerate() {
             write!(f, "{}\nwarning: {warning}", if index == 0 { "\n" } else { "" })?;

@@ -12,6 +12,11 @@ use std::fmt;
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields, rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum Warning {
     /// A parameter ended at a bound, so the best value may lie beyond it.

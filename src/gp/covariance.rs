@@ -22,19 +22,25 @@ pub(super) trait Covariance: Sync {
 
     /// The lower triangle, stored.
     fn lower(&self) -> Result<Panels> {
-        let n = self.order();
-        let mut lower = Panels::lower(n)?;
-        let flops = 0.5 * (n as f64).powi(2) * FLOPS_PER_ENTRY;
-        parallel::map(lower.bands(BAND).into_iter().rev(), flops, |mut band| {
-            let rows = band.rows().start..band.rows().end.min(n);
-            for (rows, columns) in lower_blocks(rows.clone(), 0..rows.end) {
-                let mut block = Scratch::new(rows.len() * columns.len());
-                self.fill(rows.clone(), columns.clone(), &mut block);
-                band.write_block(rows, columns, &block);
-            }
-        });
-        Ok(lower)
+        lower_triangle(self.order(), &|rows, columns, block| self.fill(rows, columns, block))
     }
+}
+
+type Fill<'a> = dyn Fn(Range<usize>, Range<usize>, &mut [f64]) + Sync + 'a;
+
+/// Stores the lower triangle of the matrix of order `n` whose blocks `fill` gives.
+pub(super) fn lower_triangle(n: usize, fill: &Fill<'_>) -> Result<Panels> {
+    let mut lower = Panels::lower(n)?;
+    let flops = 0.5 * (n as f64).powi(2) * FLOPS_PER_ENTRY;
+    parallel::map(lower.bands(BAND).into_iter().rev(), flops, |mut band| {
+        let rows = band.rows().start..band.rows().end.min(n);
+        for (rows, columns) in lower_blocks(rows.clone(), 0..rows.end) {
+            let mut block = Scratch::new(rows.len() * columns.len());
+            fill(rows.clone(), columns.clone(), &mut block);
+            band.write_block(rows, columns, &block);
+        }
+    });
+    Ok(lower)
 }
 
 /// Cache-sized blocks that cover what a band of `rows` has of the lower triangle in `columns`.

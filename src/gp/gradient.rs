@@ -14,19 +14,21 @@ pub(super) fn stripes(n: usize, vectors: usize) -> usize {
     n.div_ceil(BAND).min(affordable)
 }
 
-/// W = outer·outerᵀ + B, where B is made a block at a time and never held whole.
+/// The symmetric W = Σ a·bᵀ − root·rootᵀ, which is made a block at a time and never held whole.
 pub(super) struct Weights<'a> {
-    pub outer: &'a [f64],
-    /// A block of B below the diagonal, or the lower triangle of one on it.
-    pub block: &'a (dyn Fn(Range<usize>, Range<usize>) -> Result<Panels> + Sync),
-    /// The cost of all the blocks.
+    /// Each a and b.
+    pub outer: Vec<[&'a [f64]; 2]>,
+    pub root: &'a Panels,
+    /// The cost of root·rootᵀ.
     pub flops: f64,
+    /// A vector by which to multiply each derivative too.
+    pub multiplicand: Option<&'a [f64]>,
 }
 
 pub(super) struct Contracted {
     /// Σ W∘∂K/∂θ for each slot.
     pub sums: Vec<f64>,
-    /// (∂K/∂θ)·outer for each slot, one after another, or nothing.
+    /// (∂K/∂θ)·multiplicand for each slot, one after another, or nothing.
     pub products: Vec<f64>,
     /// The diagonal of W.
     pub diagonal: Vec<f64>,
@@ -37,10 +39,9 @@ pub(super) fn contract(
     covariance: &dyn Covariance,
     weights: &Weights<'_>,
     nugget: f64,
-    with_products: bool,
 ) -> Result<Contracted> {
     let (n, slots) = (covariance.order(), covariance.slots());
-    let vectors = if with_products { slots } else { 0 };
+    let vectors = if weights.multiplicand.is_some() { slots } else { 0 };
     let count = stripes(n, vectors);
     let zeros = || -> Result<Contracted> {
         let products = memory::zeros(vectors * n)?;
@@ -51,9 +52,9 @@ pub(super) fn contract(
         let mut partial = zeros()?;
         for rows in blocks(0..n, BAND).rev().skip(stripe).step_by(count) {
             for columns in blocks(0..rows.end, BAND) {
-                let stored = (weights.block)(rows.clone(), columns.clone())?;
+                let stored = weights.root.negated_square(rows.clone(), columns.clone())?;
                 for (rows, columns) in lower_blocks(rows.clone(), columns) {
-                    partial.add_block(covariance, &stored, weights.outer, nugget, rows, columns);
+                    partial.add_block(covariance, &stored, weights, nugget, rows, columns);
                 }
             }
         }
@@ -75,21 +76,20 @@ impl Contracted {
         &mut self,
         covariance: &dyn Covariance,
         stored: &Panels,
-        outer: &[f64],
+        Weights { outer, multiplicand, .. }: &Weights<'_>,
         nugget: f64,
         rows: Range<usize>,
         columns: Range<usize>,
     ) {
         let mut weights = Scratch::new(rows.len() * columns.len());
         stored.read_block(rows.clone(), columns.clone(), &mut weights);
-        vector::outer_map(
-            &mut weights,
-            &outer[rows.clone()],
-            &outer[columns.clone()],
-            |w, a, b| w + a * b,
-        );
-        let products = (!self.products.is_empty()).then(|| Products {
-            alpha: outer,
+        for [a, b] in outer {
+            vector::outer_map(&mut weights, &a[rows.clone()], &b[columns.clone()], |w, a, b| {
+                w + a * b
+            });
+        }
+        let products = multiplicand.map(|alpha| Products {
+            alpha,
             rows: rows.clone(),
             columns: columns.clone(),
             vectors: &mut self.products,

@@ -3,8 +3,11 @@
 //! Jitter is the least noise that lets the matrix factor. It is only ever a cure for rounding: if
 //! it changes the answer, the model needs real noise, and that is the user's choice.
 
-use super::covariance::Covariance;
-use super::dense::Dense;
+use super::Gp;
+use super::covariance::{Covariance, Gram};
+use super::dense::{Dense, Singular};
+use super::mean::{Centred, undetermined};
+use crate::data::Observations;
 use crate::linalg::{BAND, EDGE, Scratch, blocks, vector};
 use crate::{Error, Result};
 use nalgebra::DVector;
@@ -12,76 +15,151 @@ use nalgebra::DVector;
 /// How far jitter and rounding may move a training mean, as a fraction of the targets' size.
 pub(super) const LARGEST_MISS: f64 = 1e-4;
 
-/// The jitters to try, in units of n·ε times the largest prior variance.
-const LADDER: [f64; 5] = [0.0, 1e1, 1e2, 1e3, 1e4];
+/// The jitters to try after none, in units of about n·ε times the largest prior variance.
+const LADDER: [f64; 4] = [1e1, 1e2, 1e3, 1e4];
 
-/// The solver and the jitter that it needed. `rows` are the numbers that errors give the points.
-pub(super) fn solve(
-    covariance: &dyn Covariance,
-    noise: &[f64],
-    centred: &DVector<f64>,
-    rows: &[usize],
-) -> Result<(Dense, f64)> {
-    let n = covariance.order();
-    let largest_variance = covariance.diagonal().into_iter().fold(0.0, f64::max);
-    let precision = n as f64 * f64::EPSILON;
-    let is_noisy = noise.iter().all(|&noise| noise > LADDER[1] * precision * largest_variance);
-    let tolerance = LARGEST_MISS * centred.amax();
-    let mut failed_row = 0;
+/// The equations of one posterior.
+pub(super) struct System<'a> {
+    pub covariance: Gram<'a>,
+    pub noise: Vec<f64>,
+    pub centred: Centred,
+    /// The numbers that errors give the points.
+    rows: &'a [usize],
+    largest_variance: f64,
+}
 
-    for rung in LADDER {
-        let jitter = if rung == 0.0 { 0.0 } else { rung * precision * largest_variance };
-        let jittered: Vec<f64> = noise.iter().map(|noise| noise + jitter).collect();
-        let dense = match Dense::new(covariance, &jittered, centred)? {
-            Ok(dense) => dense,
-            Err(row) if has_finite_row(covariance, row, jittered[row]) => {
-                failed_row = row;
-                continue;
+impl<'a> System<'a> {
+    pub fn new(gp: &'a Gp, data: &'a Observations) -> Result<Self> {
+        gp.check_data(data)?;
+        Dense::check_memory("conditioning", 1.0, data.len(), gp.memory_limit)?;
+        let values = gp.values();
+        let covariance = Gram { kernel: values.kernel, points: data.points() };
+        Ok(Self {
+            noise: data.known_noise.iter().map(|known| known + values.noise_variance).collect(),
+            centred: gp.mean.centre(data, gp.memory_limit)?,
+            rows: &data.rows,
+            largest_variance: covariance.diagonal().into_iter().fold(0.0, f64::max),
+            covariance,
+        })
+    }
+
+    /// The solver and the jitter that it needed.
+    pub fn solve(&self) -> Result<(Dense, f64)> {
+        let mut failed_row = 0;
+        for jitter in self.jitters() {
+            let jittered: Vec<f64> = self.noise.iter().map(|noise| noise + jitter).collect();
+            let dense = match Dense::new(
+                &self.covariance,
+                &jittered,
+                &self.centred.targets,
+                self.centred.basis(),
+            )? {
+                Ok(dense) => dense,
+                Err(Singular::Function(function)) => return Err(undetermined(function)),
+                Err(Singular::Row(row)) if self.has_finite_row(row, jittered[row]) => {
+                    failed_row = row;
+                    continue;
+                }
+                Err(Singular::Row(row)) => {
+                    return Err(Error::Overflow {
+                        what: "the covariance of x",
+                        row: Some(self.rows[row]),
+                    });
+                }
+            };
+            if jitter > 0.0 || self.is_regular(&dense) {
+                self.check(&dense, jitter)?;
+                return Ok((dense, jitter));
             }
-            Err(row) => {
-                return Err(Error::Overflow { what: "the covariance of x", row: Some(rows[row]) });
-            }
+        }
+        Err(Error::NotPositiveDefinite { what: "x", row: self.rows[failed_row] })
+    }
+
+    /// Whether [`solve`](Self::solve) could choose this jitter.
+    pub fn allows(&self, jitter: f64) -> bool {
+        self.jitters().any(|rung| rung == jitter)
+    }
+
+    /// Whether a solver that was updated to this system is what [`solve`](Self::solve) would give.
+    pub fn accepts(&self, dense: &Dense, jitter: f64) -> bool {
+        let is_least = match jitter {
+            0.0 => self.is_regular(dense),
+            _ => dense.factor.least_scaled_eigenvalue() * self.largest_variance < 2.0 * jitter,
         };
-        if rung == 0.0 && !is_noisy && dense.factor.least_scaled_eigenvalue() < precision {
-            continue;
+        is_least && self.check(dense, jitter).is_ok()
+    }
+
+    fn precision(&self) -> f64 {
+        self.noise.len() as f64 * f64::EPSILON
+    }
+
+    /// n is rounded to a step, so that most updates leave the jitter, and so the factor, as it is.
+    /// The steps fall at 7·2ᵏ, away from the usual sizes of a window.
+    fn jitters(&self) -> impl Iterator<Item = f64> {
+        let rounded = 5 * self.noise.len().div_ceil(7).next_power_of_two();
+        let unit = rounded as f64 * f64::EPSILON * self.largest_variance;
+        [0.0].into_iter().chain(LADDER.map(|rung| rung * unit))
+    }
+
+    fn least_noise(&self) -> f64 {
+        self.noise.iter().copied().fold(f64::INFINITY, f64::min)
+    }
+
+    /// Whether a matrix that has factored is also clear of singularity.
+    fn is_regular(&self, dense: &Dense) -> bool {
+        self.least_noise() > LADDER[0] * self.precision() * self.largest_variance
+            || dense.factor.least_scaled_eigenvalue() >= self.precision()
+    }
+
+    /// Checks that jitter and rounding leave the training means where they should be.
+    fn check(&self, dense: &Dense, jitter: f64) -> Result<()> {
+        let tolerance = LARGEST_MISS * self.centred.targets.amax();
+        let rounding = 4.0 * f64::EPSILON * self.largest_variance;
+        // ‖α‖ ≤ ‖L⁻¹(y − m)‖/σ, so with enough noise α itself is not needed.
+        let most_weight = dense.solution.whitened.norm() / self.least_noise().sqrt();
+        let most_miss = (jitter + rounding * (self.noise.len() as f64).sqrt()) * most_weight;
+        if most_miss < tolerance && dense.solution.terms.total().is_finite() {
+            return Ok(());
         }
         if !dense.is_finite() {
             return Err(Error::Overflow { what: "the log marginal likelihood", row: None });
         }
-        let rounding = 4.0 * f64::EPSILON * largest_variance * dense.weights.lp_norm(1);
-        if jitter * dense.weights.amax() + rounding > tolerance {
-            check_misses(&misses(covariance, noise, centred, &dense.weights), tolerance, rows)?;
+        if jitter * dense.weights().amax() + rounding * dense.weights().lp_norm(1) > tolerance {
+            check_misses(&self.misses(dense), tolerance, self.rows)?;
         }
-        return Ok((dense, jitter));
+        Ok(())
     }
-    Err(Error::NotPositiveDefinite { what: "x", row: rows[failed_row] })
-}
 
-fn has_finite_row(covariance: &dyn Covariance, row: usize, noise: f64) -> bool {
-    blocks(0..row + 1, BAND * EDGE).all(|others| {
-        let mut entries = Scratch::new(others.len());
-        covariance.fill(others, row..row + 1, &mut entries);
-        entries.iter().all(|entry| (entry + noise).is_finite())
-    })
-}
+    fn has_finite_row(&self, row: usize, noise: f64) -> bool {
+        blocks(0..row + 1, BAND * EDGE).all(|others| {
+            let mut entries = Scratch::new(others.len());
+            self.covariance.fill(others, row..row + 1, &mut entries);
+            entries.iter().all(|entry| (entry + noise).is_finite())
+        })
+    }
 
-/// |(K + diag(noise))·α − (y − m)|, which exact weights would make zero.
-fn misses(
-    covariance: &dyn Covariance,
-    noise: &[f64],
-    centred: &DVector<f64>,
-    weights: &DVector<f64>,
-) -> Vec<f64> {
-    let n = covariance.order();
-    let mut reached: Vec<f64> = (0..n).map(|i| noise[i] * weights[i]).collect();
-    for rows in blocks(0..n, BAND) {
-        for columns in blocks(0..n, EDGE) {
-            let mut block = Scratch::new(rows.len() * columns.len());
-            covariance.fill(rows.clone(), columns.clone(), &mut block);
-            vector::add_product(&mut reached[rows.clone()], &block, &weights.as_slice()[columns]);
+    /// |(K + diag(noise))·α − (y − m)|, which exact weights would make zero.
+    fn misses(&self, dense: &Dense) -> Vec<f64> {
+        let (n, weights) = (self.noise.len(), dense.weights());
+        let mut reached = DVector::from_fn(n, |i, _| self.noise[i] * weights[i]);
+        if let (Some(basis), Some((_, coefficients))) =
+            (self.centred.basis(), &dense.solution.basis)
+        {
+            reached += basis * coefficients;
         }
+        for rows in blocks(0..n, BAND) {
+            for columns in blocks(0..n, EDGE) {
+                let mut block = Scratch::new(rows.len() * columns.len());
+                self.covariance.fill(rows.clone(), columns.clone(), &mut block);
+                vector::add_product(
+                    &mut reached.as_mut_slice()[rows.clone()],
+                    &block,
+                    &weights.as_slice()[columns],
+                );
+            }
+        }
+        (reached - &self.centred.targets).abs().data.into()
     }
-    reached.iter().zip(centred).map(|(reached, target)| (reached - target).abs()).collect()
 }
 
 fn check_misses(misses: &[f64], tolerance: f64, rows: &[usize]) -> Result<()> {

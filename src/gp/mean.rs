@@ -1,29 +1,179 @@
 //! The prior's mean.
 
+use super::basis::{Basis, Features};
+use super::trend::Trend;
+use crate::data::Observations;
+use crate::linalg::{LeastSquares, memory};
 use crate::params::Param;
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+use std::fmt;
 
-/// The mean of the prior: a constant, made from an `f64` or a [`Param`].
+/// The mean of the prior: a constant (from an `f64` or a [`Param`]), a known function, or a trend
+/// whose coefficients are unknown.
+///
+/// Only a constant is a parameter: with the others, the model has none named `mean`.
 ///
 /// ```
 /// use covary::prelude::*;
 ///
-/// let gp = Gp::new(Rbf::new(1.0)).with_mean(Mean::from(Param::fixed(20.0)));
-/// assert_eq!(gp.mean_at(&[3.0])?, 20.0);
+/// let gp = Gp::new(Rbf::new(1.0));
+/// assert_eq!(gp.clone().with_mean(Param::fixed(20.0)).mean_at(&[3.0])?, 20.0);
+/// assert_eq!(gp.clone().with_mean(Mean::function(|x| x[0] * x[0])).mean_at(&[3.0])?, 9.0);
+///
+/// // A linear trend goes on beyond the data, with error bars that widen.
+/// let posterior = gp.with_mean(Mean::linear()).condition(&[0.0, 1.0, 2.0], &[1.0, 3.0, 5.0])?;
+/// let far = posterior.predict(&[50.0, 100.0])?;
+/// approx::assert_relative_eq!(far.mean()[1], 201.0, epsilon = 1e-9);
+/// assert!(far.std_dev()[1] > 1.9 * far.std_dev()[0]);
 /// # Ok::<(), covary::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct Mean {
-    pub(super) constant: Param,
+#[derive(Clone)]
+pub struct Mean(pub(super) Form);
+
+#[derive(Clone)]
+pub(super) enum Form {
+    Constant(Param),
+    /// One function, whose coefficient is known to be 1.
+    Function(Trend),
+    Basis(Basis),
+}
+
+impl Mean {
+    /// A known function of a point, such as a physical model. The kernel describes what it misses.
+    ///
+    /// Its derivative, where a slope needs it, comes from finite differences and keeps about nine
+    /// digits.
+    pub fn function(function: impl Fn(&[f64]) -> f64 + Send + Sync + 'static) -> Self {
+        let (coefficients, spread) = (DVector::repeat(1, 1.0), DMatrix::zeros(1, 0));
+        Self(Form::Function(Trend { features: Features::of_mean(function), coefficients, spread }))
+    }
+
+    /// An intercept and a slope for each column: [`basis`](Self::basis) with the polynomials of
+    /// degree 1.
+    pub fn linear() -> Self {
+        Self::basis(Basis::polynomial(1))
+    }
+
+    /// A sum of basis functions whose coefficients are integrated out under a flat prior: universal
+    /// kriging, or Rasmussen & Williams (2.42). Their uncertainty reaches every prediction.
+    ///
+    /// The log marginal likelihood is then the restricted one, (2.45). It compares kernels, but not
+    /// different bases. The prior is improper, so only a posterior predicts, and its points must
+    /// determine every coefficient. Polynomials are centred on the data, so timestamps are safe.
+    pub fn basis(basis: Basis) -> Self {
+        Self(Form::Basis(basis))
+    }
+
+    pub(super) fn constant(&self) -> Option<&Param> {
+        if let Form::Constant(constant) = &self.0 { Some(constant) } else { None }
+    }
+
+    pub(super) fn constant_mut(&mut self) -> Option<&mut Param> {
+        if let Form::Constant(constant) = &mut self.0 { Some(constant) } else { None }
+    }
+
+    pub(super) fn known_function(&self) -> Option<&Trend> {
+        if let Form::Function(trend) = &self.0 { Some(trend) } else { None }
+    }
+
+    /// Takes the mean from the targets, or for a basis its least-squares fit.
+    pub(super) fn centre(&self, data: &Observations, memory_limit: u64) -> Result<Centred> {
+        let targets = match &self.0 {
+            Form::Constant(constant) => data.y.add_scalar(-constant.value),
+            Form::Function(trend) => &data.y - trend.features.matrix(data.points(), &data.rows)?,
+            Form::Basis(basis) => return detrend(basis, data, memory_limit),
+        };
+        Ok(Centred { targets, design: None })
+    }
+}
+
+/// Targets less their mean.
+pub(super) struct Centred {
+    pub targets: DVector<f64>,
+    pub design: Option<Design>,
+}
+
+/// A basis at the training points.
+pub(super) struct Design {
+    pub features: Features,
+    /// H, with a row for each point.
+    pub values: DMatrix<f64>,
+    /// The coefficients of what was taken from the targets.
+    pub removed: DVector<f64>,
+}
+
+impl Centred {
+    pub fn basis(&self) -> Option<&DMatrix<f64>> {
+        self.design.as_ref().map(|design| &design.values)
+    }
+}
+
+/// Under a flat prior, removing any multiple of the basis changes nothing but the rounding.
+fn detrend(basis: &Basis, data: &Observations, memory_limit: u64) -> Result<Centred> {
+    let (n, points) = (data.len(), data.points());
+    let too_few = |count: usize| {
+        let reason = format!(
+            "{n} points cannot determine {count} or more coefficients; add points, or use fewer basis functions"
+        );
+        Error::argument("mean", reason)
+    };
+    if n == 0 {
+        return Err(too_few(1));
+    }
+    let features = basis.features(points.row(0), data.x.row_mean().as_slice())?;
+    if n < features.count {
+        return Err(too_few(features.count));
+    }
+    let numbers = 4.0 * n as f64 * features.count as f64;
+    memory::check("the mean's basis", numbers, memory_limit, "use fewer basis functions")?;
+    let values = features.matrix(points, &data.rows)?;
+    let fit = LeastSquares::new(values.clone()).map_err(undetermined)?;
+    let mut targets = data.y.clone();
+    let removed = fit.take_from(&mut targets);
+    if targets.amax() <= 64.0 * f64::EPSILON * data.y.amax() {
+        targets.fill(0.0);
+    }
+    Ok(Centred { targets, design: Some(Design { features, values, removed }) })
+}
+
+pub(super) fn undetermined(function: usize) -> Error {
+    let reason = format!(
+        "at these points basis function {function} is a combination of those before it, so its coefficient is unknown; drop it or any constant column, or add points"
+    );
+    Error::argument("mean", reason)
 }
 
 impl From<Param> for Mean {
     fn from(constant: Param) -> Self {
-        Self { constant }
+        Self(Form::Constant(constant))
     }
 }
 
 impl From<f64> for Mean {
     fn from(constant: f64) -> Self {
         Param::new(constant).into()
+    }
+}
+
+impl From<Basis> for Mean {
+    fn from(basis: Basis) -> Self {
+        Self::basis(basis)
+    }
+}
+
+impl fmt::Display for Mean {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Form::Constant(constant) => write!(f, "{:?}", constant.value),
+            Form::Function(_) => f.write_str("custom function"),
+            Form::Basis(basis) => write!(f, "{basis}, integrated out"),
+        }
+    }
+}
+
+impl fmt::Debug for Mean {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mean({self})")
     }
 }

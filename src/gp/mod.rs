@@ -3,21 +3,47 @@
 //! A [`Gp`] is the prior. Conditioning or fitting it gives a [`Posterior`]. Both are a
 //! [`Process`], and so predict and draw samples through [`ProcessExt`].
 
+mod basis;
+mod component;
 mod covariance;
 mod dense;
+mod fitting;
 mod gradient;
 mod jitter;
 mod mean;
-mod objective;
+mod mixture;
+mod objectives;
+mod pathwise;
 mod posterior;
+mod precision;
 mod prediction;
 mod predictor;
 mod prior;
 mod process;
 mod residuals;
+#[cfg(feature = "serde")]
+mod saved;
+mod scoring;
+mod sequential;
+mod slopes;
+mod trend;
+mod update;
+mod validation;
 
+pub use basis::Basis;
+pub use component::Component;
 pub use mean::Mean;
+pub use mixture::Mixture;
+pub use pathwise::ApproximateFunction;
 pub use posterior::{LikelihoodTerms, Posterior};
 pub use prediction::{JointPrediction, Prediction};
 pub use prior::Gp;
 pub use process::{Process, ProcessExt};
+pub use sequential::SampledFunction;
+pub use slopes::Derivative;
+
+#[cfg(feature = "mcmc")]
+pub(crate) use prediction::deviations_holding;
+pub(crate) use predictor::Predictor;
+pub(crate) use process::sealed;
+pub(crate) use trend::Trend;

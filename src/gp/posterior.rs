@@ -2,12 +2,16 @@
 
 use super::covariance::Gram;
 use super::dense::Dense;
-use super::{Gp, jitter};
+use super::jitter::System;
+use super::mean::Centred;
+use super::objectives::Derivatives;
+use super::{Gp, JointPrediction, Trend};
 use crate::data::Observations;
 use crate::fit::{FitReport, Summary};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
+use std::sync::Arc;
 
 /// A Gaussian process given data, from [`Gp::condition`] or [`Gp::fit`].
 ///
@@ -27,26 +31,53 @@ use std::fmt;
 /// }
 /// # Ok::<(), covary::Error>(())
 /// ```
-#[derive(Clone)]
 pub struct Posterior {
-    gp: Gp,
+    pub(super) gp: Gp,
     pub(super) data: Observations,
-    pub(super) solver: Dense,
-    jitter: f64,
+    /// Shared with components, derivatives and draws, which so need no lifetime and no copy.
+    pub(super) solver: Arc<Dense>,
+    pub(super) jitter: f64,
+    /// The posterior of the mean's basis, if it has one.
+    pub(super) trend: Option<Trend>,
     pub(super) report: Option<FitReport>,
 }
 
+/// Copies the factor, so that neither model's next update has to.
+impl Clone for Posterior {
+    fn clone(&self) -> Self {
+        Self { solver: Arc::new(Dense::clone(&self.solver)), ..self.share() }
+    }
+}
+
+pub(super) fn trend(centred: Centred, solver: &Dense) -> Option<Trend> {
+    let (design, (fit, coefficients)) = centred.design.zip(solver.solution.basis.as_ref())?;
+    Some(Trend {
+        features: design.features,
+        coefficients: design.removed + coefficients,
+        spread: fit.inverse.clone(),
+    })
+}
+
 impl Posterior {
-    pub(super) fn new(gp: Gp, data: Observations) -> Result<Self> {
-        gp.check(data.points().columns())?;
-        Dense::check_memory(data.len(), gp.memory_limit)?;
-        let values = gp.values();
-        let gram = Gram { kernel: values.kernel, points: data.points() };
-        let noise: Vec<f64> =
-            data.known_noise.iter().map(|known| known + values.noise_variance).collect();
-        let (solver, jitter) =
-            jitter::solve(&gram, &noise, &data.y.add_scalar(-values.mean), &data.rows)?;
-        Ok(Self { gp, data, solver, jitter, report: None })
+    pub(crate) fn new(gp: Gp, data: Observations) -> Result<Self> {
+        let system = System::new(&gp, &data)?;
+        let (solver, jitter) = system.solve()?;
+        // Solved for now, so that the first prediction is as quick as any other.
+        solver.weights();
+        let trend = trend(system.centred, &solver);
+        Ok(Self { gp, data, solver: Arc::new(solver), jitter, trend, report: None })
+    }
+
+    /// A copy that shares the factor.
+    pub(super) fn share(&self) -> Self {
+        Self {
+            gp: self.gp.clone(),
+            data: self.data.clone(),
+            solver: Arc::clone(&self.solver),
+            jitter: self.jitter,
+            trend: self.trend.clone(),
+            report: self.report.clone(),
+        }
     }
 
     /// The prior, with any fitted values in it.
@@ -66,7 +97,26 @@ impl Posterior {
 
     /// α = (K + σ²I)⁻¹(y − m), so that the mean at x is m + Σ αᵢ·k(x, xᵢ).
     pub fn weights(&self) -> &DVector<f64> {
-        &self.solver.weights
+        self.solver.weights()
+    }
+
+    /// The posterior of the coefficients of a [`Mean::basis`](super::Mean::basis), in the order of its
+    /// functions. For [`Mean::linear`](super::Mean::linear), the intercept and then each slope.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let gp = Gp::new(Rbf::new(1.0)).with_mean(Mean::linear());
+    /// let line = gp.condition(&[1.0, 2.0, 4.0], &[5.0, 7.0, 11.0])?.mean_coefficients()?;
+    /// approx::assert_relative_eq!(line.mean().as_slice(), &[3.0, 2.0][..], epsilon = 1e-12);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the mean has no basis, or a coefficient is beyond the range of `f64`.
+    pub fn mean_coefficients(&self) -> Result<JointPrediction> {
+        let reason = "it has no coefficients; use `Mean::linear` or `Mean::basis`";
+        self.trend.as_ref().ok_or_else(|| Error::argument("mean", reason))?.distribution()
     }
 
     /// The variance that was added to each diagonal entry so that the matrix would factor.
@@ -79,12 +129,12 @@ impl Posterior {
 
     /// log p(y | x), with no prior on the parameters in it.
     pub fn log_marginal_likelihood(&self) -> f64 {
-        self.solver.terms.total()
+        self.solver.solution.terms.total()
     }
 
     /// The three terms whose sum is the log marginal likelihood.
     pub fn log_marginal_likelihood_terms(&self) -> LikelihoodTerms {
-        self.solver.terms
+        self.solver.solution.terms
     }
 
     /// The log marginal likelihood's derivative by each item of [`Gp::params`], fixed or not, by
@@ -94,16 +144,19 @@ impl Posterior {
     /// If a derivative is not finite, or the work would pass the
     /// [memory limit](Gp::with_memory_limit).
     pub fn log_marginal_likelihood_gradient(&self) -> Result<DVector<f64>> {
-        Dense::check_gradient_memory(self.data.len(), 0, self.gp.memory_limit)?;
+        Dense::check_gradient_memory(2.0, self.data.len(), 0, self.gp.memory_limit)?;
         let gram = Gram { kernel: self.gp.values().kernel, points: self.data.points() };
-        let gradient = self.gp.table.gather(&self.solver.derivatives(&gram, 0.0, false)?.gradient);
+        let gradient = self
+            .gp
+            .table
+            .gather(&Derivatives::of_likelihood(&self.solver, &gram, 0.0, false)?.gradient);
         if gradient.iter().any(|slope| !slope.is_finite()) {
             return Err(Error::Overflow { what: "the likelihood's gradient", row: None });
         }
         Ok(gradient.into())
     }
 
-    /// How the fit went, or `None` if this came from [`Gp::condition`].
+    /// How the fit went, or `None` if this came from [`Gp::condition`] or its rows have changed since.
     pub fn fit_report(&self) -> Option<&FitReport> {
         self.report.as_ref()
     }
@@ -112,9 +165,8 @@ impl Posterior {
 /// The kernel's formula, the likelihood, a table of the parameters and any warnings.
 impl fmt::Display for Posterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let n = self.data.len();
-        writeln!(f, "Gaussian process posterior on {n} point{}", if n == 1 { "" } else { "s" })?;
-        writeln!(f, "kernel: {}", self.gp.kernel())?;
+        writeln!(f, "Gaussian process posterior on {}", self.data)?;
+        self.gp.describe(f)?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
         if self.jitter > 0.0 {
             writeln!(f, "jitter: {:.3e}", self.jitter)?;
@@ -128,7 +180,7 @@ impl fmt::Debug for Posterior {
         f.debug_struct("Posterior")
             .field("gp", &self.gp)
             .field("points", &self.data.len())
-            .field("terms", &self.solver.terms)
+            .field("terms", &self.solver.solution.terms)
             .field("jitter", &self.jitter)
             .field("report", &self.report)
             .finish_non_exhaustive()
@@ -136,6 +188,7 @@ impl fmt::Debug for Posterior {
 }
 
 /// The terms of the log marginal likelihood: Rasmussen & Williams (5.8), with A = K + σ²I.
+/// With a [`Mean::basis`](super::Mean::basis) they have the further parts of (2.45).
 ///
 /// ```
 /// use covary::prelude::*;

@@ -1,10 +1,10 @@
 //! Gaussian predictions, point by point and jointly.
 
-use crate::data::{Outputs, read_targets};
-use crate::error::ensure_finite;
-use crate::{Error, Result};
+use super::scoring::{self, Marginals, Part, check_probability, scoring_methods};
+use crate::Result;
+use crate::data::Outputs;
 use nalgebra::{DMatrix, DVector};
-use std::f64::consts::{SQRT_2, TAU};
+use std::f64::consts::SQRT_2;
 
 /// A Gaussian at each of some points, in the order in which they were given.
 ///
@@ -45,45 +45,26 @@ impl Prediction {
     /// # Errors
     /// If `level` is not strictly between 0 and 1.
     pub fn interval(&self, level: f64) -> Result<(DVector<f64>, DVector<f64>)> {
-        if !(level > 0.0 && level < 1.0) {
-            let reason = format!("it is {level}, but must lie between 0 and 1, such as 0.95");
-            return Err(Error::argument("level", reason));
-        }
+        check_probability("level", level)?;
         let half_width = self.std_dev() * deviations_holding(level);
         Ok((&self.mean - &half_width, &self.mean + half_width))
     }
 
-    /// The log density of each target, with any known noise that [`Targets`](crate::Targets)
-    /// carries added to the variance. Rows that it skips are left out of the result.
-    ///
-    /// To score observations, use [`predict_observed`](super::ProcessExt::predict_observed).
-    ///
-    /// # Errors
-    /// If the targets are invalid or are not one for each point, or a variance is 0, where there
-    /// is no density.
-    pub fn log_density(&self, y: &(impl Outputs + ?Sized)) -> Result<DVector<f64>> {
-        let targets = read_targets(y, self.mean.len())?;
-        let mut densities = DVector::zeros(self.mean.len());
-        for ((&row, target), noise) in
-            targets.rows.iter().zip(targets.values).zip(targets.noise_variances)
-        {
-            let std_dev = (self.variance[row] + noise).sqrt();
-            if std_dev == 0.0 {
-                let reason = format!(
-                    "its variance is 0 at row {row}, so it has no density; give the model or the targets some noise"
-                );
-                return Err(Error::argument("prediction", reason));
-            }
-            densities[row] =
-                -0.5 * (((target - self.mean[row]) / std_dev).powi(2) + TAU.ln()) - std_dev.ln();
-        }
-        ensure_finite("the log density", densities.as_slice())?;
-        Ok(densities.select_rows(&targets.rows))
+    scoring_methods!();
+}
+
+impl Marginals for Prediction {
+    fn len(&self) -> usize {
+        self.mean.len()
+    }
+
+    fn parts(&self, row: usize) -> impl Iterator<Item = Part> {
+        std::iter::once(Part { weight: 1.0, mean: self.mean[row], variance: self.variance[row] })
     }
 }
 
 /// The z with P(|Z| ≤ z) = `level`, by bisection. Each tail uses the function that is accurate there.
-fn deviations_holding(level: f64) -> f64 {
+pub(crate) fn deviations_holding(level: f64) -> f64 {
     let is_short = |x| if level < 0.5 { libm::erf(x) < level } else { libm::erfc(x) > 1.0 - level };
     let (mut low, mut high) = (0.0, 8.0);
     for _ in 0..80 {
@@ -93,7 +74,7 @@ fn deviations_holding(level: f64) -> f64 {
     SQRT_2 * high
 }
 
-/// The joint Gaussian of the function's values at some points.
+/// A joint Gaussian: of the function's values at some points, or of a basis's coefficients.
 ///
 /// ```
 /// use covary::prelude::*;

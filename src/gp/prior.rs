@@ -1,15 +1,16 @@
 //! The prior: a kernel, a mean and noise.
 
-use super::{Mean, Posterior, objective};
-use crate::Result;
+use super::mean::Form;
+use super::{Mean, Posterior, fitting};
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::{FitOptions, Summary};
 use crate::kernels::{BoxedKernel, Kernel, Term};
 use crate::linalg::memory;
 use crate::params::{Domain, Kind, NamedParam, Param, ParamChange, Role, Table};
+use crate::{Error, Result};
 use std::fmt;
 
-/// A Gaussian process prior: y = f(x) + noise, where f has this kernel and a constant mean.
+/// A Gaussian process prior: y = f(x) + noise, where f has this kernel and a [`Mean`].
 ///
 /// [`condition`](Self::condition) uses the values as written, and [`fit`](Self::fit) learns every
 /// value that is not fixed. The mean and the noise variance start at 0 and are both free.
@@ -25,11 +26,11 @@ use std::fmt;
 #[derive(Clone)]
 pub struct Gp {
     kernel: BoxedKernel,
-    noise_variance: Param,
-    mean: Mean,
-    pub(super) memory_limit: u64,
-    /// Derived from the above. Its slots are the kernel's, then the noise variance, then the mean.
-    pub(super) table: Table,
+    pub(super) noise_variance: Param,
+    pub(super) mean: Mean,
+    pub(crate) memory_limit: u64,
+    /// Derived from the above. Its slots are the kernel's, then the noise variance, then any constant mean.
+    pub(crate) table: Table,
 }
 
 /// A prior's values, in the form that the formulas use.
@@ -80,8 +81,8 @@ impl Gp {
         &self.kernel
     }
 
-    /// The kernel's parameters in the order written, then `noise_variance` and `mean`. A shared
-    /// parameter is listed once.
+    /// The kernel's parameters in the order written, then `noise_variance`, and `mean` if that is
+    /// a constant. A shared parameter is listed once.
     ///
     /// Names are such as `rbf.variance` and `matern.length_scale[3]`, or under a name
     /// `trend.length_scale` and `season.periodic.period`. Repeats are numbered: `rbf`, `rbf_2`.
@@ -104,17 +105,10 @@ impl Gp {
     /// If no parameter has this name, or the new one is invalid or outside its bounds. The model
     /// is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        let index = self.table.index_of(name)?;
-        let param = change.applied_to(&self.params()[index].param);
-        let changed = self.with_slots(|owner, slot| {
-            if owner == index {
-                slot.clone_from(&param);
-            }
-        });
-        let slot = self.table.owners().iter().position(|&owner| owner == index);
-        changed
-            .table
-            .check_where(|owner| slot.is_some_and(|slot| changed.table.owners()[slot] == owner))?;
+        let mut changed = self.clone();
+        self.table.change(name, change, changed.slots_mut())?;
+        let changed = changed.tabulated();
+        changed.table.check_successor(&self.table, name)?;
         *self = changed;
         Ok(())
     }
@@ -127,7 +121,7 @@ impl Gp {
     ///
     /// # Errors
     /// If the data or a parameter is invalid, if the targets cannot be met without more noise
-    /// ([`Error::NeedsNoise`](crate::Error::NeedsNoise)), or if the work would pass the
+    /// ([`Error::NeedsNoise`]), or if the work would pass the
     /// [memory limit](Self::with_memory_limit).
     pub fn condition(
         &self,
@@ -163,13 +157,37 @@ impl Gp {
         y: &(impl Outputs + ?Sized),
         options: FitOptions<'_>,
     ) -> Result<Posterior> {
-        objective::fit(self, Observations::new(x, y)?, &options)
+        self.fit_to(Observations::new(x, y)?, &options)
+    }
+
+    pub(crate) fn fit_to(&self, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
+        fitting::fit(self, data, options)
     }
 
     /// Checks the parameters, and that the kernel suits points with these columns.
     pub(super) fn check(&self, columns: usize) -> Result<()> {
         self.table.check()?;
-        if columns == 0 { Ok(()) } else { self.kernel.check_columns(columns) }
+        self.kernel.check_columns(columns)
+    }
+
+    pub(super) fn check_data(&self, data: &Observations) -> Result<()> {
+        self.check(data.points().columns())?;
+        self.kernel.check_places(data.points(), "x", |row| data.rows[row])
+    }
+
+    /// Checks that the prior itself can predict.
+    pub(super) fn check_proper(&self, columns: usize) -> Result<()> {
+        if let Form::Basis(_) = self.mean.0 {
+            let reason = "its coefficients have a flat prior, so before any data the variance is infinite; predict from `condition` or `fit`";
+            return Err(Error::argument("mean", reason));
+        }
+        self.check(columns)
+    }
+
+    /// Writes a line for the kernel, and one for a mean that is not in the table.
+    pub(crate) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "kernel: {}", self.kernel)?;
+        if self.mean.constant().is_some() { Ok(()) } else { writeln!(f, "mean: {}", self.mean) }
     }
 
     /// The index of the noise variance or the mean, if it is free and has no other use.
@@ -186,43 +204,36 @@ impl Gp {
     pub(super) fn values_from<'a>(&'a self, slots: &'a [f64]) -> Values<'a> {
         let kernel = self.kernel.term(slots);
         let rest = &slots[kernel.theta.len()..];
-        Values { kernel, noise_variance: rest[0], mean: rest[1] }
+        Values { kernel, noise_variance: rest[0], mean: rest.get(1).copied().unwrap_or(0.0) }
     }
 
     /// The same model with a new value for each parameter.
-    pub(super) fn with_values(&self, values: &[f64]) -> Self {
-        self.with_slots(|owner, slot| *slot = slot.with_value(values[owner]))
-    }
-
-    /// A copy in which `change` has seen each slot, with the index of its parameter.
-    fn with_slots(&self, change: impl Fn(usize, &mut Param)) -> Self {
+    pub(crate) fn with_values(&self, values: &[f64]) -> Self {
         let mut gp = self.clone();
-        let slots = gp.kernel.slots_mut().chain([&mut gp.noise_variance, &mut gp.mean.constant]);
-        slots.zip(self.table.owners()).for_each(|(slot, &owner)| change(owner, slot));
+        self.table.assign(values, gp.slots_mut());
         gp.tabulated()
     }
 
+    fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
+        self.kernel.slots_mut().chain([&mut self.noise_variance]).chain(self.mean.constant_mut())
+    }
+
     fn tabulated(self) -> Self {
-        let own = [
-            NamedParam::new(
-                "noise_variance",
-                &self.noise_variance,
-                Kind::variance().with_role(Role::Noise),
-            ),
-            NamedParam::new(
-                "mean",
-                &self.mean.constant,
-                Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mean),
-            ),
-        ];
-        Self { table: Table::new(self.kernel.params().into_iter().chain(own)), ..self }
+        let noise = NamedParam::new("noise_variance", &self.noise_variance, Kind::noise_variance());
+        let kind = Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mean);
+        let mean = self.mean.constant().map(|constant| NamedParam::new("mean", constant, kind));
+        Self {
+            table: Table::new(self.kernel.params().into_iter().chain([noise]).chain(mean)),
+            ..self
+        }
     }
 }
 
 /// The kernel's formula and a table of the parameters.
 impl fmt::Display for Gp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Gaussian process prior\nkernel: {}", self.kernel)?;
+        writeln!(f, "Gaussian process prior")?;
+        self.describe(f)?;
         Summary::new(self.params(), None).fmt(f)
     }
 }
@@ -231,6 +242,7 @@ impl fmt::Debug for Gp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Gp")
             .field("kernel", &format_args!("{}", self.kernel))
+            .field("mean", &self.mean)
             .field("params", &self.params())
             .field("memory_limit", &self.memory_limit)
             .finish()

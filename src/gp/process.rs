@@ -1,16 +1,20 @@
 //! What priors and posteriors have in common.
 
-use super::predictor::Predictor;
-use super::{Gp, JointPrediction, Posterior, Prediction};
+use super::predictor::{Evidence, Predictor, QUERY};
+use super::slopes::Moment;
+use super::{Derivative, Gp, JointPrediction, Posterior, Prediction, SampledFunction};
 use crate::Result;
-use crate::data::{Inputs, Point, Points, ensure_columns, read_point, read_points};
+use crate::data::{Inputs, Point, Points, read_point, read_points};
 use crate::linalg::Scratch;
 use nalgebra::{DMatrix, DVector};
-use rand::Rng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
 use rand_distr::{Distribution, StandardNormal};
 use std::fmt::Debug;
+use std::sync::Arc;
 
-/// A distribution over functions: a [`Gp`] or a [`Posterior`].
+/// A distribution over functions: a prior such as [`Gp`], a posterior, a
+/// [`Component`](super::Component) or a [`Derivative`].
 ///
 /// Its methods are in [`ProcessExt`], which the prelude brings with it. They are generic over the
 /// type of the points, so they stand apart to let `dyn Process` exist.
@@ -29,34 +33,47 @@ pub trait Process: sealed::Process + Debug + Send + Sync {}
 
 impl<P: sealed::Process + Debug + Send + Sync + ?Sized> Process for P {}
 
-mod sealed {
+pub(crate) mod sealed {
+    use super::{Arc, Points, Predictor, Result};
+
     pub trait Process {
-        /// Checks that the process can be asked about points with these columns.
-        fn predictor(&self, columns: usize) -> crate::Result<super::Predictor<'_>>;
+        /// Checks that the process can be asked about these points.
+        fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>>;
+
+        /// A copy that shares whatever is large.
+        fn shared(&self) -> Arc<dyn super::Process>;
     }
 }
 
 impl sealed::Process for Gp {
-    fn predictor(&self, columns: usize) -> Result<Predictor<'_>> {
-        self.check(columns)?;
-        Ok(Predictor::new(self, None))
+    fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        Predictor::of_gp(self, x, None, None)
+    }
+
+    fn shared(&self) -> Arc<dyn Process> {
+        Arc::new(self.clone())
     }
 }
 
 impl sealed::Process for Posterior {
-    fn predictor(&self, columns: usize) -> Result<Predictor<'_>> {
-        let points = self.data.points();
-        if points.is_empty() {
-            return self.gp().predictor(columns);
-        }
-        ensure_columns("columns in the query", points.columns(), columns)?;
-        Ok(Predictor::new(self.gp(), Some((points, &self.solver))))
+    fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        let (points, weights) = (self.data.points(), self.weights().as_slice());
+        let evidence = Evidence { points, weights, solver: Some(&self.solver) };
+        Predictor::of_gp(&self.gp, x, Some(evidence), self.trend.as_ref())
+    }
+
+    fn shared(&self) -> Arc<dyn Process> {
+        Arc::new(self.share())
     }
 }
 
 impl<P: Process + ?Sized> sealed::Process for Box<P> {
-    fn predictor(&self, columns: usize) -> Result<Predictor<'_>> {
-        (**self).predictor(columns)
+    fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        (**self).predictor(x)
+    }
+
+    fn shared(&self) -> Arc<dyn Process> {
+        (**self).shared()
     }
 }
 
@@ -89,7 +106,7 @@ pub trait ProcessExt: Process {
     /// variance added. Known noise on the training targets is not.
     ///
     /// # Errors
-    /// As [`predict`](Self::predict).
+    /// As [`predict`](Self::predict), and for a component or a derivative, which is never observed.
     fn predict_observed(&self, x: &(impl Inputs + ?Sized)) -> Result<Prediction> {
         on_points(self, x, |predictor, x| predictor.marginals(x, true))
     }
@@ -147,6 +164,54 @@ pub trait ProcessExt: Process {
     fn predict_at(&self, point: &(impl Point + ?Sized)) -> Result<(f64, f64)> {
         on_point(self, point, |predictor, point| predictor.moments_at(point))
     }
+
+    /// One exact draw of the function, which can be evaluated later, anywhere.
+    ///
+    /// # Errors
+    /// If a parameter is invalid.
+    fn sample_function(&self, rng: &mut (impl Rng + ?Sized)) -> Result<SampledFunction> {
+        SampledFunction::new(self.shared(), Xoshiro256PlusPlus::from_rng(rng))
+    }
+
+    /// The gradient of the mean by the input: a row for each point, and a column for each of its
+    /// columns.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// // The mean is exp(−x²/2), and the variance 1 − exp(−x²).
+    /// let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0], &[1.0])?;
+    /// approx::assert_relative_eq!(posterior.mean_gradient(&[1.0])?[0], -(-0.5f64).exp());
+    /// approx::assert_relative_eq!(posterior.variance_gradient(&[1.0])?[0], 2.0 * (-1f64).exp());
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict), if the process is a [`Derivative`], or if a point is a training
+    /// point to a Matérn term with ν ≤ 1, which has a corner there.
+    fn mean_gradient(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
+        on_points(self, x, |predictor, x| predictor.gradients(x, Moment::Mean))
+    }
+
+    /// The gradient of the function's variance, in the manner of [`mean_gradient`](Self::mean_gradient).
+    /// For the variance of the gradient, see [`derivative`](Self::derivative).
+    ///
+    /// # Errors
+    /// As [`mean_gradient`](Self::mean_gradient).
+    fn variance_gradient(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
+        on_points(self, x, |predictor, x| predictor.gradients(x, Moment::Variance))
+    }
+
+    /// The function's derivative by one column, as a process with its own error bars and draws.
+    ///
+    /// # Errors
+    /// If there is no such column, if the process is a derivative already, or if a term that sees the
+    /// column has no derivative: a Matérn kernel with ν ≤ 1, or one of your own without
+    /// [`input_derivative`](crate::Kernel::input_derivative). A prior does not know its columns, so
+    /// it reports these when it predicts.
+    fn derivative(&self, column: usize) -> Result<Derivative> {
+        Derivative::new(self.shared(), column)
+    }
 }
 
 impl<P: Process + ?Sized> ProcessExt for P {}
@@ -156,8 +221,8 @@ fn on_points<R>(
     x: &(impl Inputs + ?Sized),
     work: impl FnOnce(Predictor<'_>, Points<'_>) -> Result<R>,
 ) -> Result<R> {
-    let x = read_points(x, "the query")?;
-    work(process.predictor(x.ncols())?, Points::of(&x))
+    let x = read_points(x, QUERY)?;
+    work(process.predictor(Points::of(&x))?, Points::of(&x))
 }
 
 fn on_point<R>(
@@ -167,5 +232,5 @@ fn on_point<R>(
 ) -> Result<R> {
     let mut coordinates = Scratch::new(point.columns());
     read_point(point, &mut coordinates)?;
-    work(process.predictor(coordinates.len())?, Points::one(&coordinates))
+    work(process.predictor(Points::one(&coordinates))?, Points::one(&coordinates))
 }

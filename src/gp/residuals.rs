@@ -1,9 +1,9 @@
 //! What a fitted model's leave-one-out residuals say about it.
 
 use super::Posterior;
+use super::precision::Precision;
 use crate::Result;
 use crate::fit::{FitReport, Warning};
-use crate::linalg::InverseFactor;
 use crate::params::{NamedParam, Role};
 use nalgebra::DVector;
 use std::f64::consts::TAU;
@@ -13,10 +13,10 @@ pub(super) fn examine(posterior: &Posterior, report: &mut FitReport) -> Result<(
     if report.warnings().contains(&Warning::ConstantTargets) {
         return Ok(());
     }
-    // Row i's residual is αᵢ/[A⁻¹]ᵢᵢ, with variance 1/[A⁻¹]ᵢᵢ: Rasmussen & Williams (5.12).
-    let precisions =
-        DVector::from(InverseFactor::new(&posterior.solver.factor)?.inverse_diagonal());
-    if explains_nothing(posterior, report, &precisions) {
+    // Row i's residual is αᵢ/Pᵢᵢ, with variance 1/Pᵢᵢ: Rasmussen & Williams (5.12).
+    let precisions = Precision::new(&posterior.solver)?.diagonal;
+    // Any other mean may explain the data itself.
+    if posterior.gp.mean.constant().is_some() && explains_nothing(posterior, report, &precisions) {
         report.warn(Warning::AllNoise);
     }
     let rows = outliers(posterior, precisions);
@@ -73,11 +73,13 @@ fn outliers(posterior: &Posterior, mut precisions: DVector<f64>) -> Vec<usize> {
     let mut removed: Vec<(usize, DVector<f64>)> = Vec::new();
 
     while removed.len() < MOST.min(n / 5) {
-        let kept = (0..n).filter(|i| removed.iter().all(|(row, _)| row != i));
+        let kept =
+            (0..n).filter(|&i| precisions[i] > 0.0 && removed.iter().all(|(row, _)| *row != i));
         let mut scores: Vec<(f64, usize)> =
             kept.map(|i| (weights[i].abs() / precisions[i].sqrt(), i)).collect();
         scores.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let ((median, _), (score, worst)) = (scores[scores.len() / 2], scores[scores.len() - 1]);
+        let Some(&(score, worst)) = scores.last() else { break };
+        let (median, _) = scores[scores.len() / 2];
         let robust_std_dev = median / 0.6745;
         let miss = (weights[worst] / precisions[worst]).abs();
         let is_outlier = score > 3.5 && score > 6.0 * robust_std_dev && miss > 0.02 * spread;
@@ -87,9 +89,9 @@ fn outliers(posterior: &Posterior, mut precisions: DVector<f64>) -> Vec<usize> {
         if !is_outlier || (removed.is_empty() && !is_gross) {
             break;
         }
-        // Removing a row takes c·cᵀ from A⁻¹, where c is its column over the root of its diagonal.
+        // Removing a row takes c·cᵀ from P, where c is its column over the root of its diagonal.
         let mut column = DVector::from_fn(n, |i, _| f64::from(i == worst));
-        posterior.solver.factor.solve(column.as_mut_slice());
+        posterior.solver.solve(&mut column);
         removed.iter().for_each(|(_, earlier)| column.axpy(-earlier[worst], earlier, 1.0));
         column /= precisions[worst].sqrt();
         weights.axpy(-weights[worst] / column[worst], &column, 1.0);

@@ -1,11 +1,13 @@
 //! The one type that holds any kernel, and the operators that build it.
 
+use super::kernel::checked_matrix;
 use super::leaf::Leaf;
 use super::radial::MOST_COLUMNS;
 use super::tree::{Node, Tree};
 use super::{Contraction, Kernel, Term};
-use crate::data::Points;
+use crate::data::{Inputs, Points, read_points};
 use crate::params::{NamedParam, Param};
+use nalgebra::DMatrix;
 use std::ops::{Add, AddAssign, Mul, MulAssign};
 use std::sync::Arc;
 use std::{fmt, iter, mem};
@@ -34,6 +36,8 @@ pub struct BoxedKernel {
     tree: Tree,
     /// What fills each slot, under the name that its leaf gave it.
     slots: Vec<NamedParam>,
+    /// The input columns that are latitudes.
+    latitudes: Vec<usize>,
 }
 
 impl BoxedKernel {
@@ -57,7 +61,8 @@ impl BoxedKernel {
         } else if size > MOST_TERMS {
             Self::refused(format!("it holds more than {MOST_TERMS} kernels; use fewer"))
         } else {
-            Self { tree: Tree { node, slots: slots.len(), size, depth }, slots }
+            let tree = Tree { node, slots: slots.len(), size, depth };
+            Self { tree, slots, latitudes: Vec::new() }
         }
     }
 
@@ -70,17 +75,26 @@ impl BoxedKernel {
             return self;
         }
         let (size, depth) = (self.tree.size, self.tree.depth + 1);
-        Self::checked(outer(Box::new(self.tree)), self.slots, size, depth)
+        let wrapped = Self::checked(outer(Box::new(self.tree)), self.slots, size, depth);
+        Self { latitudes: self.latitudes, ..wrapped }
     }
 
-    pub(super) fn select(self, columns: &mut dyn Iterator<Item = usize>) -> Self {
+    pub(super) fn select(mut self, columns: &mut dyn Iterator<Item = usize>) -> Self {
         let columns: Vec<usize> = columns.take(MOST_COLUMNS + 1).collect();
         if columns.len() > MOST_COLUMNS {
             return Self::refused(format!(
                 "`on` was given more than {MOST_COLUMNS} columns; give fewer"
             ));
         }
+        self.latitudes = self.latitudes.iter().filter_map(|&i| columns.get(i).copied()).collect();
         self.wrap(|tree| Node::Columns(columns, tree))
+    }
+
+    pub(super) fn wrap_around(self, radius: f64) -> Self {
+        if !self.latitudes.is_empty() {
+            return Self::refused("it has one `on_sphere` inside another; keep one".into());
+        }
+        Self { latitudes: vec![0], ..self.wrap(|tree| Node::Sphere(radius, tree)) }
     }
 
     pub(super) fn label(self, name: String) -> Self {
@@ -103,7 +117,10 @@ impl BoxedKernel {
         children.extend(more);
         let mut slots = self.slots;
         slots.extend(other.slots);
-        Self::checked(chain(children), slots, size, left_depth.max(right_depth))
+        let mut latitudes = self.latitudes;
+        latitudes.extend(other.latitudes);
+        let joined = Self::checked(chain(children), slots, size, left_depth.max(right_depth));
+        Self { latitudes, ..joined }
     }
 
     /// The expression with these values in its slots. Any values after those are ignored.
@@ -117,6 +134,31 @@ impl BoxedKernel {
 
     pub(crate) fn check_columns(&self, columns: usize) -> crate::Result<()> {
         self.tree.validate(columns)
+    }
+
+    /// Checks the latitudes among points whose columns suit the kernel.
+    pub(crate) fn check_places(
+        &self,
+        x: Points<'_>,
+        what: &'static str,
+        original_row: impl Fn(usize) -> usize,
+    ) -> crate::Result<()> {
+        for &column in self.latitudes.iter().filter(|_| !x.is_empty()) {
+            if let Some(row) = x.column(column).iter().position(|degrees| degrees.abs() > 90.0) {
+                let (latitude, row) = (x.column(column)[row], original_row(row));
+                let reason = format!(
+                    "row {row}, column {column} is the latitude {latitude:?}, beyond ±90; give latitude and then longitude, in degrees"
+                );
+                return Err(crate::Error::argument(what, reason));
+            }
+        }
+        Ok(())
+    }
+
+    /// What fills each slot, under the name that its leaf gave it.
+    #[cfg(feature = "serde")]
+    pub(super) fn slots(&self) -> &[NamedParam] {
+        &self.slots
     }
 
     pub(crate) fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
@@ -142,6 +184,17 @@ impl Kernel for BoxedKernel {
         })
     }
 
+    fn input_derivative(
+        &self,
+        theta: &[f64],
+        a: &[f64],
+        b: &[f64],
+        of_a: usize,
+        of_b: Option<usize>,
+    ) -> Option<f64> {
+        self.term(theta).input_derivative(Points::one(a), Points::one(b), of_a, of_b)
+    }
+
     fn block(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
         self.term(theta).fill(a, b, block);
     }
@@ -159,6 +212,19 @@ impl Kernel for BoxedKernel {
 
     fn boxed(self) -> BoxedKernel {
         self
+    }
+
+    fn matrix(
+        &self,
+        a: &(impl Inputs + ?Sized),
+        b: &(impl Inputs + ?Sized),
+    ) -> crate::Result<DMatrix<f64>> {
+        let (a, b) = (read_points(a, "a")?, read_points(b, "b")?);
+        let matrix = checked_matrix(self, &a, &b)?;
+        for (x, what) in [(&a, "a"), (&b, "b")].into_iter().filter(|_| !matrix.is_empty()) {
+            self.check_places(Points::of(x), what, |row| row)?;
+        }
+        Ok(matrix)
     }
 }
 

@@ -1,17 +1,18 @@
 //! A conformance check for the authors of kernels.
 
 use super::difference::finite_difference;
-use super::{BoxedKernel, Contraction, Kernel, Term};
+use super::{BoxedKernel, Contraction, Kernel, Term, row_major};
 use crate::data::{Inputs, Points, read_points};
 use crate::linalg::vector;
-use crate::params::{NamedParam, Table};
+use crate::params::{Domain, NamedParam, Table};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 
 const MOST_POINTS: usize = 256;
 
 /// Tests a kernel on the points `x`: that it is finite, symmetric and positive semi-definite, that
-/// its blocks agree with its values, and that its derivatives agree with finite differences.
+/// its blocks agree with its values, and that its derivatives, by the parameters and by
+/// the inputs, agree with finite differences.
 ///
 /// It does so at the parameters as written, and again with each free one moved, since many wrong
 /// formulas are right where a parameter is 1. A few dozen points spread over a few length scales
@@ -54,17 +55,14 @@ fn check(kernel: &BoxedKernel, x: &DMatrix<f64>) -> Result<()> {
     let table = Table::new(slots.clone());
     table.check()?;
     kernel.check_columns(x.ncols())?;
+    kernel.check_places(Points::of(x), "x", |row| row)?;
     let moved: Vec<f64> = table.params().iter().enumerate().map(moved_value).collect();
     for theta in [table.slot_values(), &table.spread(&moved)] {
         let (term, x) = (kernel.term(theta), Points::of(x));
-        check_matrix(term, x).and_then(|()| check_derivatives(term, x, &slots)).map_err(
-            |reason| {
-                Error::kernel(
-                    &kernel.name(),
-                    format!("{reason} (with the parameters at {theta:?})"),
-                )
-            },
-        )?;
+        let outcome = check_matrix(term, x).and_then(|()| check_derivatives(term, x, &slots));
+        outcome.and_then(|()| check_input_derivatives(term, x)).map_err(|reason| {
+            Error::kernel(&kernel.name(), format!("{reason} (with the parameters at {theta:?})"))
+        })?;
     }
     Ok(())
 }
@@ -130,6 +128,40 @@ fn check_derivatives(term: Term<'_>, x: Points<'_>, slots: &[NamedParam]) -> Res
                 slot.name
             ));
         }
+    }
+    Ok(())
+}
+
+/// Compares the derivatives by the inputs, if there are any, on pairs of successive points.
+fn check_input_derivatives(term: Term<'_>, x: Points<'_>) -> Result<(), String> {
+    let columns = x.columns();
+    for row in 1..x.len() {
+        let (a, b) = (row_major(x.row(row - 1)), row_major(x.row(row)));
+        let (i, j) = (row % columns, row / columns % columns);
+        let derivative =
+            |b: &[f64], of_b| term.input_derivative(Points::one(&a), Points::one(b), i, of_b);
+        let (Some(first), Some(second)) = (derivative(&b, None), derivative(&b, Some(j))) else {
+            continue;
+        };
+        let agrees = |found: f64, f: &dyn Fn(&[f64]) -> f64, point: &[f64], column: usize| {
+            let mut expected = [0.0];
+            let fill = |point: &[f64], out: &mut [f64]| out[0] = f(point);
+            let rounding = finite_difference(&fill, point, column, Domain::Real, &mut expected);
+            let expected = expected[0];
+            // Where the points meet, a kernel may be too rough for differences.
+            if (found - expected).abs() <= 1e-5 * expected.abs() + 100.0 * rounding
+                || a[i] == b[i]
+                || a[j] == b[j]
+            {
+                return Ok(());
+            }
+            Err(format!(
+                "its `input_derivative` for rows {} and {row} gives {found:e}, where finite differences in column {column} give {expected:e}",
+                row - 1
+            ))
+        };
+        agrees(first, &|a| term.value(Points::one(a), Points::one(&b)), &a, i)?;
+        agrees(second, &|b| derivative(b, None).unwrap_or(f64::NAN), &b, j)?;
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! The constant kernel.
 
 use super::Contraction;
+use super::features::{Factor, Source};
+use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
 use crate::data::Points;
 use crate::linalg::Scratch;
@@ -45,6 +47,14 @@ impl Leaf for Constant {
 
     fn differentiate(&self, _: &[f64], _: Points<'_>, _: Points<'_>, sink: &mut Contraction<'_>) {
         sink.add(0, &mut Scratch::filled(sink.len(), 1.0));
+    }
+
+    fn jets(&self, theta: &[f64], _: Moving<'_>, _: Moving<'_>, block: &mut [Jet]) {
+        block.fill(jet::constant(theta[0]));
+    }
+
+    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        Ok(vec![source.planes(0.0, theta[0])])
     }
 }
 

@@ -1,8 +1,10 @@
 //! The cosine kernel.
 
 use super::Contraction;
+use super::features::{Factor, Source};
+use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
-use super::phases::Phases;
+use super::phases::{Phases, fold_squared_sines};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Kind, NamedParam, Param};
@@ -86,6 +88,19 @@ impl Leaf for Cosine {
         vector::map(&mut slope, move |slope| scale * slope);
         sink.add(0, &mut product);
         sink.add(1, &mut slope);
+    }
+
+    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+        block.fill(jet::constant(theta[0]));
+        for column in 0..a.at.columns() {
+            fold_squared_sines(block, a, b, column, theta[1], |product, square| {
+                jet::multiply(product, jet::add(jet::constant(1.0), jet::scale(-2.0, square)))
+            });
+        }
+    }
+
+    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        Ok(vec![source.pure_waves(theta[0], theta[1])])
     }
 }
 

@@ -1,11 +1,13 @@
 //! A user's kernel as a leaf of the tree.
 
 use super::difference::finite_difference;
+use super::features::{Factor, Source};
+use super::jet::{Jet, Moving};
 use super::leaf::{Leaf, row_major};
 use super::{Contraction, Kernel};
 use crate::data::Points;
-use crate::linalg::Scratch;
-use crate::params::Kind;
+use crate::linalg::{Scratch, vector};
+use crate::params::{Domain, Kind};
 
 pub(super) struct Custom {
     kernel: Box<dyn Kernel>,
@@ -65,6 +67,64 @@ impl Leaf for Custom {
             }
             sink.add(index, &mut derivative);
         }
+    }
+
+    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+        let columns = a.at.columns();
+        let [a, a_along, b, b_along] = [a.at, a.along, b.at, b.along].map(row_major);
+        let rows = |x| <[f64]>::chunks_exact(x, columns);
+        let moves = |along| <[f64]>::iter(along).enumerate().filter(|(_, rate)| **rate != 0.0);
+        let derivative = |a, b, of_a, of_b| {
+            self.kernel.input_derivative(theta, a, b, of_a, of_b).unwrap_or(f64::NAN)
+        };
+        let pairs = rows(&b).zip(rows(&b_along));
+        let pairs = pairs.flat_map(|b| rows(&a).zip(rows(&a_along)).map(move |a| (a, b)));
+        for (jet, ((a, da), (b, db))) in block.iter_mut().zip(pairs) {
+            let both = moves(da).flat_map(|a| moves(db).map(move |b| (a, b)));
+            *jet = [
+                self.kernel.value(theta, a, b),
+                moves(da).map(|(i, rate)| rate * derivative(a, b, i, None)).sum(),
+                moves(db).map(|(j, rate)| rate * derivative(b, a, j, None)).sum(),
+                both.map(|((i, da), (j, db))| da * db * derivative(a, b, i, Some(j))).sum(),
+            ];
+        }
+    }
+
+    fn pull_back(
+        &self,
+        theta: &[f64],
+        [a, b]: [Points<'_>; 2],
+        weights: &[f64],
+        gradient: &mut [f64],
+    ) {
+        let mut slopes = Scratch::new(a.len());
+        for (j, weights) in weights.chunks_exact(a.len()).enumerate() {
+            let point = row_major(b.row(j));
+            // k(x, x) is smooth even if k has a corner there, and by symmetry moves twice as fast.
+            let is_diagonal = a.len() == 1 && *row_major(a) == *point;
+            let fill = |point: &[f64], block: &mut [f64]| match is_diagonal {
+                true => block[0] = 0.5 * self.kernel.value(theta, point, point),
+                false => self.fill(theta, a, Points::one(point), block),
+            };
+            for column in 0..b.columns() {
+                let analytic =
+                    |a: &[f64], b: &[f64]| self.kernel.input_derivative(theta, b, a, column, None);
+                if !for_each_pair(a, b.row(j), &mut slopes, analytic) {
+                    finite_difference(&fill, &point, column, Domain::Real, &mut slopes);
+                }
+                gradient[j + column * b.len()] += vector::dot(weights, &slopes);
+            }
+        }
+    }
+
+    fn has_jets(&self, theta: &[f64], columns: usize) -> bool {
+        let x = Scratch::filled(columns, 1.0);
+        let has = |of_b| self.kernel.input_derivative(theta, &x, &x, 0, of_b).is_some();
+        has(None) && has(Some(0))
+    }
+
+    fn features(&self, _: &[f64], _: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        Err("a kernel of your own has no random features".into())
     }
 }
 

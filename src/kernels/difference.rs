@@ -13,7 +13,7 @@ const FORWARD: (f64, [f64; 5]) = (0.0, [-25.0, 48.0, -36.0, 16.0, -3.0]);
 /// A parameter's size says little about the scale on which it acts: a change point may lie at 0 or
 /// at 1.7e9. So the step shrinks until the block is nearly linear across it, and grows while its
 /// effect is lost in rounding.
-pub(super) fn finite_difference(
+pub(crate) fn finite_difference(
     fill: &dyn Fn(&[f64], &mut [f64]),
     theta: &[f64],
     index: usize,

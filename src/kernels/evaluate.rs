@@ -1,7 +1,7 @@
 //! Blocks and derivatives of a kernel expression.
 
-use super::Contraction;
 use super::tree::{Node, Tree, placed};
+use super::{Contraction, cartesian};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 
@@ -12,6 +12,8 @@ pub(crate) struct Term<'a> {
     pub theta: &'a [f64],
 }
 
+static EMPTY_SUM: Tree = Tree { node: Node::Sum(Vec::new()), slots: 0, size: 1, depth: 1 };
+
 /// Each of `trees` with its part of `theta`, and the slot at which that part starts.
 fn terms<'a>(trees: &'a [Tree], theta: &'a [f64]) -> impl Iterator<Item = (usize, Term<'a>)> {
     placed(trees, 0)
@@ -19,8 +21,15 @@ fn terms<'a>(trees: &'a [Tree], theta: &'a [f64]) -> impl Iterator<Item = (usize
 }
 
 impl<'a> Term<'a> {
+    /// The kernel that is zero everywhere.
+    pub const ZERO: Self = Self { tree: &EMPTY_SUM, theta: &[] };
+
+    pub fn is_zero(self) -> bool {
+        matches!(&self.tree.node, Node::Sum(terms) if terms.is_empty())
+    }
+
     /// Its children, each with the slot at which it starts.
-    fn children(self) -> impl Iterator<Item = (usize, Term<'a>)> {
+    pub(super) fn children(self) -> impl Iterator<Item = (usize, Term<'a>)> {
         terms(self.tree.children(), self.theta)
     }
 
@@ -28,7 +37,7 @@ impl<'a> Term<'a> {
     pub fn fill(self, a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
         match &self.tree.node {
             Node::Leaf(leaf) => leaf.fill(self.theta, a, b, block),
-            _ => self.tree.with_columns([a, b], |[a, b]| {
+            _ => self.tree.with_inputs([a, b], |[a, b]| {
                 self.combine(block, &|child, out| child.fill(a, b, out))
             }),
         }
@@ -39,7 +48,7 @@ impl<'a> Term<'a> {
         let mut value = [0.0];
         match &self.tree.node {
             Node::Leaf(leaf) => value[0] = leaf.entry(self.theta, a, b),
-            _ => self.tree.with_columns([a, b], |[a, b]| {
+            _ => self.tree.with_inputs([a, b], |[a, b]| {
                 self.combine(&mut value, &|child, out| out[0] = child.value(a, b))
             }),
         }
@@ -50,7 +59,7 @@ impl<'a> Term<'a> {
     pub fn diagonal(self, x: Points<'_>, diagonal: &mut [f64]) {
         match &self.tree.node {
             Node::Leaf(leaf) => leaf.diagonal(self.theta, x, diagonal),
-            _ => self.tree.with_columns([x], |[x]| {
+            _ => self.tree.with_inputs([x], |[x]| {
                 self.combine(diagonal, &|child, out| child.diagonal(x, out))
             }),
         }
@@ -62,7 +71,7 @@ impl<'a> Term<'a> {
             _ if self.theta.is_empty() => {}
             Node::Leaf(leaf) => leaf.differentiate(self.theta, a, b, sink),
             Node::Product(factors) => differentiate_product(factors, self.theta, a, b, sink),
-            _ => self.tree.with_columns([a, b], |[a, b]| {
+            _ => self.tree.with_inputs([a, b], |[a, b]| {
                 for (first, child) in self.children() {
                     child.differentiate(a, b, &mut sink.starting_at(first));
                 }
@@ -78,25 +87,31 @@ impl<'a> Term<'a> {
 
 impl Tree {
     /// Runs `work` on the points as this node's children see them.
-    pub fn with_columns<const N: usize, R>(
+    pub fn with_inputs<const N: usize, R>(
         &self,
         points: [Points<'_>; N],
         work: impl FnOnce([Points<'_>; N]) -> R,
     ) -> R {
-        let Node::Columns(selected, _) = &self.node else { return work(points) };
-        let copies = points.map(|x| {
-            let mut copy = Scratch::new(x.len() * selected.len());
-            for (place, &column) in copy.chunks_exact_mut(x.len()).zip(selected) {
-                place.copy_from_slice(x.column(column));
-            }
-            copy
-        });
+        let copies = match &self.node {
+            Node::Columns(selected, _) => points.map(|x| select(x, selected.iter().copied())),
+            Node::Sphere(radius, _) => points.map(|x| cartesian(x.column(0), x.column(1), *radius)),
+            _ => return work(points),
+        };
         work(std::array::from_fn(|i| Points::from_columns(&copies[i], points[i].len())))
     }
 }
 
+/// A copy of some columns.
+pub(super) fn select(x: Points<'_>, columns: impl ExactSizeIterator<Item = usize>) -> Scratch {
+    let mut copy = Scratch::new(x.len() * columns.len());
+    for (place, column) in copy.chunks_exact_mut(x.len()).zip(columns) {
+        place.copy_from_slice(x.column(column));
+    }
+    copy
+}
+
 /// The sum or the product of what `evaluate` gives for each term.
-fn fold<'a>(
+pub(super) fn fold<'a>(
     mut terms: impl Iterator<Item = (usize, Term<'a>)>,
     is_product: bool,
     out: &mut [f64],

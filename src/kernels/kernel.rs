@@ -61,6 +61,23 @@ pub trait Kernel: Send + Sync + 'static {
         None
     }
 
+    /// ∂k(a, b)/∂aᵢ for the column i = `of_a`, or ∂²k(a, b)/∂aᵢ∂bⱼ if `of_b` gives a column j.
+    ///
+    /// Only the [`derivative`](crate::ProcessExt::derivative) of a process needs this. Where it
+    /// gives `None`, as it does by default, gradients of the mean and the variance come from finite
+    /// differences.
+    fn input_derivative(
+        &self,
+        theta: &[f64],
+        a: &[f64],
+        b: &[f64],
+        of_a: usize,
+        of_b: Option<usize>,
+    ) -> Option<f64> {
+        let _ = (theta, a, b, of_a, of_b);
+        None
+    }
+
     /// Sets `block[i + j * a.len()]` to k(aᵢ, bⱼ), for a block that is small enough to stay in
     /// cache, and never empty. Override this to share work between pairs, or to vectorise it.
     fn block(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
@@ -105,6 +122,27 @@ pub trait Kernel: Send + Sync + 'static {
         self.boxed().select(&mut columns.into_iter().map(|column| *column.borrow()))
     }
 
+    /// The kernel on a sphere of this `radius`, for two columns: latitude, then longitude, in
+    /// degrees. Follow it with [`on`](Self::on) to pick those from a wider table.
+    ///
+    /// The kernel sees each place as three Cartesian coordinates, so distances are chords, in the
+    /// radius's unit. Any kernel stays valid, and has no seam at ±180° or at the poles.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let kernel = Matern::new(500.0).on_sphere(6371.0); // kilometres on the Earth
+    /// let k = kernel.matrix(&[[-17.0, 179.5]], &[[-17.0, -179.5], [-17.0, 178.5]])?;
+    /// approx::assert_relative_eq!(k[(0, 0)], k[(0, 1)], epsilon = 1e-12);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    fn on_sphere(self, radius: f64) -> BoxedKernel
+    where
+        Self: Sized,
+    {
+        self.boxed().wrap_around(radius)
+    }
+
     /// The kernel under a name, which begins the names of its parameters: `trend.length_scale`
     /// for a single kernel, and `season.periodic.period` within a sum or product.
     fn named(self, name: impl Into<String>) -> BoxedKernel
@@ -127,7 +165,11 @@ pub trait Kernel: Send + Sync + 'static {
     }
 }
 
-fn checked_matrix(kernel: &dyn Kernel, a: &DMatrix<f64>, b: &DMatrix<f64>) -> Result<DMatrix<f64>> {
+pub(super) fn checked_matrix(
+    kernel: &dyn Kernel,
+    a: &DMatrix<f64>,
+    b: &DMatrix<f64>,
+) -> Result<DMatrix<f64>> {
     let table = Table::new(kernel.params());
     table.check()?;
     ensure_columns("columns in b", a.ncols(), b.ncols())?;

@@ -1,13 +1,17 @@
 //! What the tree asks of a single kernel, and the public face that built-in ones get from it.
 
 use super::Contraction;
+use super::features::{Factor, Source};
+use super::jet::{Jet, Jets, Moving, unit_tangents};
 use crate::data::Points;
 use crate::linalg::Scratch;
+use std::any::Any;
 
 /// A single kernel, which works on a cache-sized, column-major block of pairs at each call.
-pub(crate) trait Leaf: Send + Sync + 'static {
+pub(crate) trait Leaf: Any + Send + Sync {
     fn label(&self) -> String;
 
+    /// Says whether it can work on this many columns. 0 stands for a number not yet known.
     fn accepts(&self, _columns: usize) -> Result<(), String> {
         Ok(())
     }
@@ -34,10 +38,44 @@ pub(crate) trait Leaf: Send + Sync + 'static {
         b: Points<'_>,
         sink: &mut Contraction<'_>,
     );
+
+    /// The block with its derivatives as the points move.
+    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]);
+
+    /// Adds Σᵢ weights[i, j]·∂k(aᵢ, bⱼ)/∂bⱼ to row j of the column-major `gradient`.
+    fn pull_back(
+        &self,
+        theta: &[f64],
+        [a, b]: [Points<'_>; 2],
+        weights: &[f64],
+        gradient: &mut [f64],
+    ) {
+        let (still, mut jets) = (unit_tangents(a, None), Jets::new(weights.len()));
+        for (column, gradient) in gradient.chunks_exact_mut(b.len()).enumerate() {
+            let along = unit_tangents(b, Some(column));
+            self.jets(theta, Moving::new(a, &still), Moving::new(b, &along), &mut jets);
+            for (pair, (weight, [_, _, by_b, _])) in weights.iter().zip(&*jets).enumerate() {
+                gradient[pair / a.len()] += weight * by_b;
+            }
+        }
+    }
+
+    /// Whether it has a corner where two points meet, so that its functions have no derivative.
+    fn is_rough(&self) -> bool {
+        false
+    }
+
+    /// Whether [`jets`](Self::jets) works on points with this many columns.
+    fn has_jets(&self, _theta: &[f64], _columns: usize) -> bool {
+        true
+    }
+
+    /// Random features whose product has this covariance, or why there are none.
+    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String>;
 }
 
 /// A copy with one point after another.
-pub(super) fn row_major(x: Points<'_>) -> Scratch {
+pub(crate) fn row_major(x: Points<'_>) -> Scratch {
     let mut rows = Scratch::new(x.len() * x.columns());
     for column in 0..x.columns() {
         let places = rows[column..].iter_mut().step_by(x.columns());
@@ -74,6 +112,17 @@ macro_rules! built_in {
                     Contraction::of_one_pair(theta.len(), index, &|sink| {
                         self.differentiate(theta, Points::one(a), Points::one(b), sink);
                     })
+                }
+
+                fn input_derivative(
+                    &self,
+                    theta: &[f64],
+                    a: &[f64],
+                    b: &[f64],
+                    of_a: usize,
+                    of_b: Option<usize>,
+                ) -> Option<f64> {
+                    self.clone().boxed().input_derivative(theta, a, b, of_a, of_b)
                 }
 
                 fn block(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {

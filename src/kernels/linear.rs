@@ -1,10 +1,12 @@
 //! The linear kernel.
 
 use super::Contraction;
+use super::features::{Factor, Source};
+use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
-use crate::params::{Domain, Kind, NamedParam, Param, Role};
+use crate::params::{Kind, NamedParam, Param};
 
 /// The linear kernel: v·xᵀx′, where v is the variance of each slope.
 ///
@@ -37,8 +39,7 @@ impl Linear {
     }
 
     fn declare(&self) -> Vec<NamedParam> {
-        let kind = Kind::new(2.0, -2.0, Domain::NonNegative).with_role(Role::Magnitude);
-        vec![NamedParam::new("variance", &self.variance, kind)]
+        vec![NamedParam::new("variance", &self.variance, Kind::slope_variance())]
     }
 }
 
@@ -53,6 +54,14 @@ pub(super) fn dot_products(a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
     block.fill(0.0);
     for column in 0..a.columns() {
         vector::outer_map(block, a.column(column), b.column(column), |sum, a, b| sum + a * b);
+    }
+}
+
+/// The same as the points move.
+pub(super) fn dot_jets(a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+    block.fill(jet::ZERO);
+    for column in 0..a.at.columns() {
+        jet::map_pairs(block, a, b, column, |sum, a, b| jet::add(sum, jet::multiply(a, b)));
     }
 }
 
@@ -84,6 +93,15 @@ impl Leaf for Linear {
         let mut dots = Scratch::new(sink.len());
         dot_products(a, b, &mut dots);
         sink.add(0, &mut dots);
+    }
+
+    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+        dot_jets(a, b, block);
+        block.iter_mut().for_each(|dot| *dot = jet::scale(theta[0], *dot));
+    }
+
+    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        Ok(vec![source.planes(theta[0], 0.0)])
     }
 }
 

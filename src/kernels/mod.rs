@@ -13,8 +13,9 @@
 //! | [`Polynomial`] | v·(xᵀx′ + c)^degree | polynomials |
 //! | [`Constant`] | v | constant |
 //!
-//! `a + b`, `a * b`, [`on`](Kernel::on) and [`named`](Kernel::named) nest freely and give a
-//! [`BoxedKernel`]. Implement [`Kernel`] for one of your own, and test it with [`check_kernel`].
+//! `a + b`, `a * b`, [`on`](Kernel::on), [`on_sphere`](Kernel::on_sphere) and
+//! [`named`](Kernel::named) nest freely and give a [`BoxedKernel`].
+//! Implement [`Kernel`] for one of your own, and test it with [`check_kernel`].
 //!
 //! There is no white-noise kernel. Noise belongs to the model
 //! ([`Gp::with_noise_variance`](crate::Gp::with_noise_variance)), so predictions of the function
@@ -28,6 +29,8 @@ mod cosine;
 mod custom;
 mod difference;
 mod evaluate;
+mod features;
+mod jet;
 mod kernel;
 mod leaf;
 mod linear;
@@ -38,6 +41,11 @@ mod polynomial;
 mod radial;
 mod rational_quadratic;
 mod rbf;
+#[cfg(feature = "serde")]
+mod saved;
+mod slopes;
+mod sphere;
+mod terms;
 mod tree;
 
 pub use boxed::BoxedKernel;
@@ -53,6 +61,13 @@ pub use rational_quadratic::RationalQuadratic;
 pub use rbf::Rbf;
 
 pub(crate) use contraction::{Contraction, Products};
+pub(crate) use difference::finite_difference;
 pub(crate) use evaluate::Term;
+pub(crate) use features::RandomFeatures;
 pub(crate) use kernel::FLOPS_PER_ENTRY;
+pub(crate) use leaf::row_major;
+#[cfg(feature = "serde")]
+pub(crate) use saved::SavedKernel;
+pub(crate) use slopes::Slope;
+pub(crate) use sphere::cartesian;
 pub(crate) use tree::{Node, Tree};

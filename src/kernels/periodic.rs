@@ -1,8 +1,10 @@
 //! The periodic kernel.
 
 use super::Contraction;
+use super::features::{Factor, Source};
+use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
-use super::phases::Phases;
+use super::phases::{Phases, fold_squared_sines};
 use crate::data::Points;
 use crate::linalg::elementary::exp;
 use crate::linalg::{Scratch, vector};
@@ -119,6 +121,23 @@ impl Leaf for Periodic {
         // ∂k/∂l = k·2E/l.
         sink.add_product(2, 2.0 * variance / length, &mut exponent, &profile);
         sink.add(0, &mut profile);
+    }
+
+    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+        let (variance, period, rate) = (theta[0], theta[1], -2.0 / (theta[2] * theta[2]));
+        block.fill(jet::ZERO);
+        for column in 0..a.at.columns() {
+            fold_squared_sines(block, a, b, column, period, jet::add);
+        }
+        for sum in block {
+            let k = variance * exp(rate * sum[0]);
+            *sum = jet::chain([k, k * rate, k * rate * rate], *sum);
+        }
+    }
+
+    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        // It is the RBF kernel on each column's circle: a chord there is 2·sin(π Δ_d / p).
+        Ok(vec![source.radial_waves(theta[0], &theta[2..], Some(theta[1]), &|_| (1.0, 1.0))])
     }
 }
 

@@ -4,8 +4,10 @@
 //! each pair. Points are first reduced modulo the period exactly, so none loses a digit by lying far
 //! from the origin.
 
+use super::jet::{self, Jet, Moving};
 use crate::linalg::elementary::{cos_pi, sin_pi};
 use crate::linalg::{Scratch, vector};
+use std::f64::consts::PI;
 
 /// One column of a block's points, as angles of π per period.
 pub(super) struct Phases<'a> {
@@ -35,7 +37,7 @@ impl<'a> Angles<'a> {
             &mut sin,
             x,
             #[inline(always)]
-            move |_, x| (x / period).round_ties_even().mul_add(-period, x) / period,
+            move |_, x| reduced_turns(x, period),
         );
         let mut cos = Scratch::new(x.len());
         vector::vectorized(
@@ -79,4 +81,32 @@ impl<'a> Phases<'a> {
             },
         );
     }
+}
+
+/// x/p less the nearest integer, with no digit lost however large x is.
+#[inline(always)]
+pub(super) fn reduced_turns(x: f64, period: f64) -> f64 {
+    (x / period).round_ties_even().mul_add(-period, x) / period
+}
+
+/// `entry = f(entry, sin²(π Δ / p))` for one column of moving points.
+pub(super) fn fold_squared_sines(
+    block: &mut [Jet],
+    a: Moving<'_>,
+    b: Moving<'_>,
+    column: usize,
+    period: f64,
+    f: impl Fn(Jet, Jet) -> Jet,
+) {
+    let phases = Phases::new(a.at.column(column), b.at.column(column), period);
+    let (mut sines, mut cosines) = (Scratch::new(block.len()), Scratch::new(block.len()));
+    phases.map(&mut sines, |_, pair| pair.sin);
+    phases.map(&mut cosines, |_, pair| pair.cos);
+    let (rate, mut pair) = (PI / period, 0);
+    jet::map_pairs(block, a, b, column, |entry, a, b| {
+        let (sin, cos) = (sines[pair], cosines[pair]);
+        pair += 1;
+        let angle = jet::scale(rate, jet::add(a, jet::scale(-1.0, b)));
+        f(entry, jet::chain([sin * sin, 2.0 * sin * cos, 2.0 - 4.0 * sin * sin], angle))
+    });
 }

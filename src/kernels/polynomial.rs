@@ -1,8 +1,10 @@
 //! The polynomial kernel.
 
 use super::Contraction;
+use super::features::{Factor, Source};
+use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
-use super::linear::{dot_products, squared_norms};
+use super::linear::{dot_jets, dot_products, squared_norms};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Domain, Kind, NamedParam, Param, Role};
@@ -21,7 +23,7 @@ use crate::params::{Domain, Kind, NamedParam, Param, Role};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Polynomial {
-    degree: u32,
+    pub(super) degree: u32,
     variance: Param,
     offset: Param,
 }
@@ -103,6 +105,27 @@ impl Leaf for Polynomial {
             self.degree.saturating_sub(1),
         );
         sink.add(1, &mut by_offset);
+    }
+
+    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+        let (variance, offset, p) = (theta[0], theta[1], f64::from(self.degree));
+        dot_jets(a, b, block);
+        for dot in block {
+            let power = |lower: f64| variance * (dot[0] + offset).powf((p - lower).max(0.0));
+            *dot = jet::chain([power(0.0), p * power(1.0), p * (p - 1.0) * power(2.0)], *dot);
+        }
+    }
+
+    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        // Each factor multiplies the features' own variance.
+        const HIGHEST_DEGREE: u32 = 16;
+        if self.degree > HIGHEST_DEGREE {
+            return Err(format!(
+                "its degree is above {HIGHEST_DEGREE}, too high for random features"
+            ));
+        }
+        let scale = source.planes(0.0, theta[0]);
+        Ok((0..self.degree).map(|_| source.planes(1.0, theta[1])).chain([scale]).collect())
     }
 }
 

@@ -1,6 +1,8 @@
 //! Kernels that depend only on the scaled distance r, and so are only a profile and its slope.
 
 use super::Contraction;
+use super::features::{Factor, Source};
+use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, row_major};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
@@ -19,9 +21,18 @@ pub(super) trait Radial: Send + Sync + 'static {
     /// Turns each r² into `variance`·f(r²).
     fn profile(&self, variance: f64, shape: &[f64], block: &mut [f64]);
 
-    /// Turns each r² into −2·f′(r²), given f(r²) in `profile`. Where r = 0 any finite value will
-    /// do, since it is multiplied by zero.
+    /// Turns each r² into −2·f′(r²), given f(r²) in `profile`. A rough kernel gives 0 at r = 0.
     fn slope(&self, shape: &[f64], profile: &[f64], block: &mut [f64]);
+
+    /// Likewise into 4·f″(r²). Where r = 0 any finite value will do, since it is multiplied by zero.
+    fn bend(&self, shape: &[f64], profile: &[f64], block: &mut [f64]);
+
+    fn has_corner(&self) -> bool {
+        false
+    }
+
+    /// f is a mixture of RBF profiles exp(−s·r²/2). This draws an s, with its importance weight.
+    fn draw_precision(&self, shape: &[f64], source: &mut Source<'_>) -> (f64, f64);
 
     /// Turns each r² into ∂(ln f)/∂θ for the shape's parameter, if it has one.
     fn log_slope_by_shape(&self, _shape: &[f64], _block: &mut [f64]) {}
@@ -82,7 +93,8 @@ impl<R: Radial> Leaf for R {
             count if count > MOST_COLUMNS => {
                 Err(format!("it has more than {MOST_COLUMNS} length scales, which is the limit"))
             }
-            count if *is_per_column && count != columns => Err(format!(
+            0 => Err("it has no length scales; give one for each column".into()),
+            count if *is_per_column && count != columns && columns > 0 => Err(format!(
                 "it has {count} length scales but sees {columns} columns; give one for each column, or choose columns with `on`"
             )),
             _ => self.check_shape(),
@@ -123,6 +135,61 @@ impl<R: Radial> Leaf for R {
             sink.add_product(1 + lengths.len(), variance, &mut r2, &profile);
         }
         sink.add(0, &mut profile);
+    }
+
+    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+        let (variance, lengths, shape) = self.scales().split(theta);
+        block.fill(jet::ZERO);
+        for (column, length) in (0..a.at.columns()).zip(lengths.iter().cycle()) {
+            jet::map_pairs(block, a, b, column, |r2, a, b| {
+                let scaled = jet::scale(length.recip(), jet::add(a, jet::scale(-1.0, b)));
+                jet::add(r2, jet::multiply(scaled, scaled))
+            });
+        }
+        let mut profile = Scratch::new(block.len());
+        profile.iter_mut().zip(&*block).for_each(|(r2, jet)| *r2 = jet[0]);
+        let (mut slope, mut bend) = (Scratch::copy_of(&profile), Scratch::copy_of(&profile));
+        self.profile(1.0, shape, &mut profile);
+        self.slope(shape, &profile, &mut slope);
+        self.bend(shape, &profile, &mut bend);
+        for (i, entry) in block.iter_mut().enumerate() {
+            let f = jet::chain([profile[i], -0.5 * slope[i], 0.25 * bend[i]], *entry);
+            *entry = jet::scale(variance, f);
+        }
+    }
+
+    fn pull_back(
+        &self,
+        theta: &[f64],
+        [a, b]: [Points<'_>; 2],
+        weights: &[f64],
+        gradient: &mut [f64],
+    ) {
+        let (variance, lengths, shape) = self.scales().split(theta);
+        let mut slope = Scratch::new(weights.len());
+        squared_distances(lengths, a, b, &mut slope);
+        let mut profile = Scratch::copy_of(&slope);
+        self.profile(1.0, shape, &mut profile);
+        self.slope(shape, &profile, &mut slope);
+        vector::multiply(&mut slope, weights);
+        // ∂k/∂b_d = v·(−2f′)·Δ_d/l_d².
+        let columns = gradient.chunks_exact_mut(b.len()).zip(lengths.iter().cycle());
+        for (d, (gradient, length)) in columns.enumerate() {
+            for (j, slope) in slope.chunks_exact(a.len()).enumerate() {
+                let sum = vector::outer_dot(slope, a.column(d), &b.column(d)[j..=j], |a, b| a - b);
+                gradient[j] += variance * (sum / length) / length;
+            }
+        }
+    }
+
+    fn is_rough(&self) -> bool {
+        self.has_corner()
+    }
+
+    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        let (variance, lengths, shape) = self.scales().split(theta);
+        let precision = |source: &mut Source<'_>| self.draw_precision(shape, source);
+        Ok(vec![source.radial_waves(variance, lengths, None, &precision)])
     }
 }
 

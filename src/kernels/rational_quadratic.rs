@@ -1,5 +1,6 @@
 //! The rational quadratic kernel.
 
+use super::features::Source;
 use super::leaf::built_in;
 use super::radial::{Radial, Scales};
 use crate::linalg::elementary::{exp, ln_1p};
@@ -80,6 +81,15 @@ impl Radial for RationalQuadratic {
     fn slope(&self, shape: &[f64], profile: &[f64], block: &mut [f64]) {
         let to_u = 0.5 / shape[0];
         vector::zip_map(block, profile, move |r2, f| f / (1.0 + r2 * to_u));
+    }
+
+    fn bend(&self, shape: &[f64], profile: &[f64], block: &mut [f64]) {
+        let (scale, to_u) = (1.0 + shape[0].recip(), 0.5 / shape[0]);
+        vector::zip_map(block, profile, move |r2, f| scale * f / (1.0 + r2 * to_u).powi(2));
+    }
+
+    fn draw_precision(&self, shape: &[f64], source: &mut Source<'_>) -> (f64, f64) {
+        (source.gamma(shape[0]), 1.0)
     }
 
     fn log_slope_by_shape(&self, shape: &[f64], block: &mut [f64]) {

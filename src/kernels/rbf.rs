@@ -1,5 +1,6 @@
 //! The squared-exponential kernel.
 
+use super::features::Source;
 use super::leaf::built_in;
 use super::radial::{Radial, Scales};
 use crate::linalg::{elementary::exp, vector};
@@ -63,6 +64,14 @@ impl Radial for Rbf {
 
     fn slope(&self, _: &[f64], profile: &[f64], block: &mut [f64]) {
         block.copy_from_slice(profile);
+    }
+
+    fn bend(&self, _: &[f64], profile: &[f64], block: &mut [f64]) {
+        block.copy_from_slice(profile);
+    }
+
+    fn draw_precision(&self, _: &[f64], _: &mut Source<'_>) -> (f64, f64) {
+        (1.0, 1.0)
     }
 }
 

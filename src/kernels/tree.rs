@@ -1,7 +1,7 @@
 //! The structure of a kernel expression.
 
 use super::leaf::Leaf;
-use crate::params::{NamedParam, UniqueNames};
+use crate::params::{NamedParam, Sphere};
 use crate::{Error, Result};
 use std::fmt;
 use std::ops::Range;
@@ -22,6 +22,8 @@ pub(crate) enum Node {
     Sum(Vec<Tree>),
     Product(Vec<Tree>),
     Columns(Vec<usize>, Box<Tree>),
+    /// Latitude and longitude become a place on a sphere of this radius.
+    Sphere(f64, Box<Tree>),
     Named(String, Box<Tree>),
     /// Stands for an expression that passed a limit, and says which.
     Refused(String),
@@ -36,7 +38,9 @@ impl Tree {
     pub fn children(&self) -> &[Tree] {
         match &self.node {
             Node::Sum(children) | Node::Product(children) => children,
-            Node::Columns(_, child) | Node::Named(_, child) => std::slice::from_ref(child),
+            Node::Columns(_, child) | Node::Sphere(_, child) | Node::Named(_, child) => {
+                std::slice::from_ref(child)
+            }
             Node::Leaf(_) | Node::Refused(_) => &[],
         }
     }
@@ -53,7 +57,8 @@ impl Tree {
         own.into_iter().chain(below).collect()
     }
 
-    /// Checks that every term can work on the columns that reach it.
+    /// Checks that every term can work on the columns that reach it. With 0 for a number not yet
+    /// known, it checks the rest.
     pub fn validate(&self, mut columns: usize) -> Result<()> {
         let fault = match &self.node {
             Node::Leaf(leaf) => leaf.accepts(columns).err(),
@@ -63,18 +68,33 @@ impl Tree {
             }
             Node::Columns(selected, _) => {
                 let available = std::mem::replace(&mut columns, selected.len());
-                selected.iter().find(|&&column| column >= available).map(|column| {
-                    format!(
-                        "it asks for column {column} of {available} columns, which count from 0"
-                    )
-                })
+                selected.iter().find(|&&column| available > 0 && column >= available).map(
+                    |column| {
+                        format!(
+                            "it asks for column {column} of {available} columns, which count from 0"
+                        )
+                    },
+                )
             }
+            Node::Sphere(radius, _) if !(radius.is_normal() && *radius > 0.0) => {
+                Some(format!("its radius is {radius:?}, but must be positive and finite"))
+            }
+            Node::Sphere(..) => match std::mem::replace(&mut columns, 3) {
+                0 | 2 => None,
+                found => Some(format!(
+                    "it takes latitude and longitude but sees {found} columns; choose two with `on`, after `on_sphere`"
+                )),
+            },
             _ => None,
         };
         if let Some(reason) = fault {
             return Err(Error::kernel(&self.to_string(), reason));
         }
-        let outcome = self.children().iter().try_for_each(|child| child.validate(columns));
+        self.blame(self.children().iter().try_for_each(|child| child.validate(columns)))
+    }
+
+    /// Puts this node's name, if it has one, in front of that of a term at fault within it.
+    pub fn blame<T>(&self, outcome: Result<T>) -> Result<T> {
         match (outcome, &self.node) {
             (Err(Error::InvalidKernel { name, reason }), Node::Named(outer, _)) => {
                 Err(Error::kernel(&format!("{outer}.{name}"), reason))
@@ -85,32 +105,26 @@ impl Tree {
 
     /// Gives `params`, as the leaves declared them, their full names and their input columns.
     pub fn qualify(&self, params: &mut [NamedParam]) {
-        self.qualify_under("", &mut UniqueNames::default(), false, params);
+        let mut prefixes = vec![String::new(); params.len()];
+        self.visit_names(&mut |name, _, slots, _| prefixes[slots].fill(format!("{name}.")));
+        params
+            .iter_mut()
+            .zip(prefixes)
+            .for_each(|(param, prefix)| param.name.insert_str(0, &prefix));
+        self.locate(params);
     }
 
-    /// `is_named` says that the last part of `prefix` names this very term.
-    fn qualify_under(
-        &self,
-        prefix: &str,
-        names: &mut UniqueNames,
-        is_named: bool,
-        params: &mut [NamedParam],
-    ) {
-        let mut extended = |part: &str| format!("{}.", names.claim(&format!("{prefix}{part}")));
-        match &self.node {
-            Node::Leaf(leaf) => {
-                let prefix = if is_named { prefix.to_owned() } else { extended(&leaf.label()) };
-                params.iter_mut().for_each(|param| param.name.insert_str(0, &prefix));
-            }
-            Node::Named(name, child) => child.qualify_under(&extended(name), names, true, params),
-            Node::Columns(selected, child) => {
-                child.qualify_under(prefix, names, is_named, params);
-                params.iter_mut().for_each(|param| param.kind.seen_through(selected));
-            }
-            _ => {
-                for (first, child) in self.placed_children(0) {
-                    child.qualify_under(prefix, names, false, &mut params[first..][..child.slots]);
+    fn locate(&self, params: &mut [NamedParam]) {
+        for (first, child) in self.placed_children(0) {
+            child.locate(&mut params[first..][..child.slots]);
+        }
+        for NamedParam { kind, .. } in params {
+            match self.node {
+                Node::Columns(ref selected, _) => kind.seen_through(selected),
+                Node::Sphere(radius, _) => {
+                    (kind.columns, kind.sphere) = (None, Some(Sphere { columns: [0, 1], radius }));
                 }
+                _ => {}
             }
         }
     }
@@ -138,10 +152,13 @@ impl fmt::Display for Tree {
             Node::Columns(selected, child) => {
                 operand(f, child).and_then(|()| write!(f, " on {selected:?}"))
             }
+            Node::Sphere(radius, child) => {
+                operand(f, child).and_then(|()| write!(f, " on sphere({radius:?})"))
+            }
             Node::Named(name, child) => {
                 write!(f, "{}: ", name.escape_debug()).and_then(|()| operand(f, child))
             }
-            Node::Refused(_) => f.write_str("too large"),
+            Node::Refused(_) => f.write_str("refused"),
         }
     }
 }

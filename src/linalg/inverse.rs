@@ -4,7 +4,6 @@ use super::cholesky::Cholesky;
 use super::panels::{BAND, Panels, Shape};
 use super::parallel;
 use crate::Result;
-use std::ops::Range;
 
 /// The upper triangular U = L⁻ᵀ, for which A⁻¹ = UUᵀ.
 pub struct InverseFactor {
@@ -31,11 +30,18 @@ impl InverseFactor {
         diagonal
     }
 
-    /// A block of −A⁻¹ that lies below the diagonal, or the lower triangle of one that is on it.
-    pub fn negated_inverse(&self, rows: Range<usize>, columns: Range<usize>) -> Result<Panels> {
-        let shape = if rows == columns { Shape::Lower } else { Shape::Full };
-        let mut block = Panels::zeros(self.upper.isa(), shape, rows.clone(), columns.clone())?;
-        block.subtract_product(&self.upper.view_of(rows), &self.upper.view_of(columns));
-        Ok(block)
+    /// U itself.
+    pub fn upper(&self) -> &Panels {
+        &self.upper
+    }
+
+    /// These rows of U, in this order.
+    pub fn select_rows(&self, rows: &[usize]) -> Result<Panels> {
+        let mut selected =
+            Panels::zeros(self.upper.isa(), Shape::Full, 0..rows.len(), 0..self.order)?;
+        for (i, &row) in rows.iter().enumerate() {
+            (row..self.order).for_each(|j| *selected.get_mut(i, j) = self.upper.get(row, j));
+        }
+        Ok(selected)
     }
 }

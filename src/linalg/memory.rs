@@ -47,6 +47,22 @@ impl Aligned {
         Ok(Self::within(values, len, HUGE_PAGE))
     }
 
+    /// Adds zeros up to this length. Storage grows by an eighth at a time, so that it seldom moves.
+    pub fn grow(&mut self, len: usize) -> Result<()> {
+        if self.start + len > self.values.capacity() {
+            let mut larger = Self::zeros(len + len / 8)?;
+            larger.truncate(self.len());
+            larger.copy_from_slice(self);
+            *self = larger;
+        }
+        self.values.resize(self.start + len, 0.0);
+        Ok(())
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.values.truncate(self.start + len);
+    }
+
     /// For a length that is small, or that is already held once.
     pub(super) fn small_zeros(len: usize) -> Self {
         Self::within(vec![0.0; len + LINE], len, LINE)

@@ -7,6 +7,7 @@
 mod cholesky;
 pub mod elementary;
 mod inverse;
+mod least_squares;
 pub mod memory;
 mod panels;
 pub mod parallel;
@@ -15,10 +16,12 @@ mod product;
 mod scratch;
 mod solve;
 mod tile;
+mod update;
 pub mod vector;
 
 pub use cholesky::Cholesky;
 pub use inverse::InverseFactor;
+pub use least_squares::{LeastSquares, upper_inverse};
 pub use panels::{BAND, Band, EDGE, Panels, blocks};
 pub use pivoted::PivotedFactor;
 pub use scratch::Scratch;

@@ -104,6 +104,21 @@ impl Panels {
         let data = Aligned::zeros(layout.len(rows.clone()))?;
         Ok(Self { layout, rows, data })
     }
+
+    /// Adds rows of zeros to a lower triangle, up to this order.
+    pub(super) fn grow(&mut self, order: usize) -> Result<()> {
+        let end = order.next_multiple_of(self.height());
+        self.data.grow(self.layout.len(0..end))?;
+        (self.rows.end, self.layout.end_column) = (end, end);
+        Ok(())
+    }
+
+    /// Drops the panels of a lower triangle that lie beyond this order.
+    pub(super) fn truncate(&mut self, order: usize) {
+        let end = order.next_multiple_of(self.height());
+        self.data.truncate(self.layout.len(0..end));
+        (self.rows.end, self.layout.end_column) = (end, end);
+    }
 }
 
 impl<D: Deref<Target = [f64]>> Panels<D> {
@@ -224,6 +239,21 @@ impl<D: DerefMut<Target = [f64]>> Panels<D> {
     /// Disjoint bands of this many rows, a multiple of [`EDGE`], top first.
     pub fn bands(&mut self, rows: usize) -> Vec<Band<'_>> {
         self.band().into_bands(rows)
+    }
+
+    pub fn negate(&mut self) {
+        self.data.iter_mut().for_each(|entry| *entry = -*entry);
+    }
+
+    /// Multiplies the first columns of a full matrix by `scales`.
+    pub fn scale_columns(&mut self, scales: &[f64]) {
+        let height = self.height();
+        for row in self.panel_rows() {
+            let columns = self.strip_mut(row, 0..scales.len()).chunks_exact_mut(height);
+            for (column, scale) in columns.zip(scales) {
+                column.iter_mut().for_each(|entry| *entry *= scale);
+            }
+        }
     }
 
     /// Writes zeros. A fresh page that is read before it is written faults twice.

@@ -1,7 +1,37 @@
 //! The blocked matrix product.
 
-use super::panels::{BAND, Band, Panels, View, blocks, overlap};
-use std::ops::{Deref, DerefMut};
+use super::panels::{BAND, Band, Panels, Shape, View, blocks, overlap};
+use crate::Result;
+use nalgebra::DMatrix;
+use std::ops::{Deref, DerefMut, Range};
+
+impl Panels {
+    /// A copy of a matrix.
+    pub fn of(matrix: &DMatrix<f64>) -> Result<Self> {
+        let (rows, columns) = matrix.shape();
+        let mut panels = Self::full(0..rows, 0..columns)?;
+        panels.write_block(0..rows, 0..columns, matrix.as_slice());
+        Ok(panels)
+    }
+
+    /// `self += root·rootᵀ`.
+    pub fn add_square(&mut self, root: &DMatrix<f64>) -> Result<()> {
+        if !root.is_empty() {
+            let (mut negated, root) = (Self::of(root)?, Self::of(root)?);
+            negated.negate();
+            self.subtract_product(&negated, &root);
+        }
+        Ok(())
+    }
+
+    /// A block of −self·selfᵀ that lies below the diagonal, or the lower triangle of one on it.
+    pub fn negated_square(&self, rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
+        let shape = if rows == columns { Shape::Lower } else { Shape::Full };
+        let mut block = Self::zeros(self.isa(), shape, rows.clone(), columns.clone())?;
+        block.subtract_product(&self.view_of(rows), &self.view_of(columns));
+        Ok(block)
+    }
+}
 
 impl<D: DerefMut<Target = [f64]>> Panels<D> {
     /// `self -= a·bᵀ` on the entries that `self` stores. Row i of `self` goes with row i of `a`,

@@ -17,17 +17,26 @@ impl Cholesky {
 
     /// `b = L⁻¹b`.
     pub fn solve_lower(&self, b: &mut [f64]) {
+        self.solve_lower_from(0, b);
+    }
+
+    /// Finishes `b = L⁻¹b`, given that the entries before `first` are finished.
+    pub fn solve_lower_from(&self, first: usize, b: &mut [f64]) {
         let height = self.lower.height();
-        for rows in blocks(0..b.len(), height) {
+        let mut x = Scratch::new(height);
+        for rows in blocks(first - first % height..b.len(), height) {
             let (solved, b) = b[..rows.end].split_at_mut(rows.start);
+            let x = &mut x[..b.len()];
+            x.copy_from_slice(b);
             let left = self.lower.strip(rows.start, 0..rows.start);
-            vector::subtract_columns(b, left, height, solved);
+            vector::subtract_columns(x, left, height, solved);
             let tile = self.lower.tile(rows.start, rows.start);
             for (j, column) in tile.chunks_exact(height).take(b.len()).enumerate() {
-                let x = b[j] * column[j].recip();
-                b[j] = x;
-                for (b, entry) in b[j + 1..].iter_mut().zip(&column[j + 1..]) {
-                    *b -= entry * x;
+                if rows.start + j >= first {
+                    b[j] = x[j] * column[j].recip();
+                }
+                for (x, entry) in x[j + 1..].iter_mut().zip(&column[j + 1..]) {
+                    *x -= entry * b[j];
                 }
             }
         }

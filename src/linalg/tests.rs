@@ -73,7 +73,7 @@ fn inverse_blocks_match_nalgebra() {
         let expected = matrix.try_inverse().unwrap();
         for rows in blocks(0..n, BAND) {
             for columns in blocks(0..rows.end, BAND) {
-                let block = inverse.negated_inverse(rows.clone(), columns.clone()).unwrap();
+                let block = inverse.upper().negated_square(rows.clone(), columns.clone()).unwrap();
                 for (i, j) in rows
                     .clone()
                     .flat_map(|i| columns.clone().map(move |j| (i, j)))
@@ -125,4 +125,37 @@ fn pivoted_factor_refuses_an_indefinite_matrix() {
     let matrix = DMatrix::from_row_slice(2, 2, &[1.0, 1.5, 1.5, 1.0]);
     let lower = store(Isa::detect(), Shape::Lower, &matrix);
     assert!(PivotedFactor::new(lower, &[1.0, 1.0], "x").is_err());
+}
+
+#[test]
+fn a_factor_grows_and_shrinks_to_what_factoring_gives() {
+    for (isa, n) in cases() {
+        let matrix = positive_definite(n);
+        let whole = factor(isa, &matrix).unwrap();
+        // The padding is compared too, since later solves read it.
+        let assert_same = |ours: &Cholesky, matrix: DMatrix<f64>| {
+            let expected = factor(isa, &matrix).unwrap();
+            let padded = expected.lower.rows().end;
+            assert_eq!((ours.order, ours.lower.rows()), (expected.order, 0..padded));
+            let load = |factor: &Cholesky| load(&factor.lower, padded, padded);
+            assert_abs_diff_eq!(load(ours), load(&expected), epsilon = 1e-13);
+        };
+        for row in [0, n / 2, n.saturating_sub(2), n - 1] {
+            assert_same(
+                &whole.without(row).unwrap(),
+                matrix.clone().remove_row(row).remove_column(row),
+            );
+
+            let mut part = whole.clone();
+            part.truncate(row);
+            assert_same(&part, matrix.view((0, 0), (row, row)).into());
+            let entries = |rows: std::ops::Range<usize>, column, block: &mut [f64]| {
+                block.copy_from_slice(
+                    matrix.view_range(rows, column..=column).clone_owned().as_slice(),
+                );
+            };
+            assert!(part.extend(n, &entries).unwrap());
+            assert_same(&part, matrix.clone());
+        }
+    }
 }

@@ -227,3 +227,33 @@ pub(super) fn subtract_column_dots(b: &mut [f64], strip: &[f64], x: &[f64]) {
         },
     );
 }
+
+/// Rotates each column of a strip with `other` in turn, by a cosine and a sine. Results smaller
+/// than `negligible` are set to zero.
+pub(super) fn rotate_columns(
+    strip: &mut [f64],
+    other: &mut [f64],
+    rotations: &[(f64, f64)],
+    negligible: f64,
+) {
+    let height = other.len();
+    let flushed = move |x: f64| if x.abs() < negligible { 0.0 } else { x };
+    vectorized(
+        #[inline(always)]
+        || {
+            for (slab, other) in other.as_chunks_mut::<SLAB>().0.iter_mut().enumerate() {
+                let mut v = *other;
+                for (column, (cos, sin)) in strip.chunks_exact_mut(height).zip(rotations) {
+                    let column = &mut column.as_chunks_mut::<SLAB>().0[slab];
+                    for i in 0..SLAB {
+                        (column[i], v[i]) = (
+                            flushed(cos * column[i] + sin * v[i]),
+                            flushed(cos * v[i] - sin * column[i]),
+                        );
+                    }
+                }
+                *other = v;
+            }
+        },
+    );
+}

@@ -56,6 +56,15 @@ pub struct Kind {
     pub(crate) role: Role,
     /// The input columns that set the unit x, or `None` for all.
     pub(crate) columns: Option<Vec<usize>>,
+    /// If the kernel sees places on a sphere, they set the unit instead.
+    pub(crate) sphere: Option<Sphere>,
+}
+
+/// The input columns of latitude and longitude, and the radius of their sphere.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Sphere {
+    pub columns: [usize; 2],
+    pub radius: f64,
 }
 
 /// Which feature of the data gives a parameter its likely values.
@@ -79,7 +88,7 @@ impl Kind {
     /// A quantity in units of y^`y_power`·x^`x_power`. A linear kernel's variance has powers 2
     /// and −2.
     pub fn new(y_power: f64, x_power: f64, domain: Domain) -> Self {
-        Self { y_power, x_power, domain, role: Role::Scale, columns: None }
+        Self { y_power, x_power, domain, role: Role::Scale, columns: None, sphere: None }
     }
 
     /// A factor of the whole kernel, in y².
@@ -113,12 +122,24 @@ impl Kind {
         Self { columns: Some(vec![column]), ..self }
     }
 
+    /// The variance of a slope, in y²/x².
+    pub(crate) fn slope_variance() -> Self {
+        Self::new(2.0, -2.0, Domain::NonNegative).with_role(Role::Magnitude)
+    }
+
+    pub(crate) fn noise_variance() -> Self {
+        Self::variance().with_role(Role::Noise)
+    }
+
     pub(crate) fn with_role(self, role: Role) -> Self {
         Self { role, ..self }
     }
 
     /// The same quantity, for a kernel that sees only the `selected` columns.
     pub(crate) fn seen_through(&mut self, selected: &[usize]) {
+        if let Some(Sphere { columns, .. }) = &mut self.sphere {
+            *columns = columns.map(|column| selected.get(column).copied().unwrap_or(column));
+        }
         self.columns = Some(match &self.columns {
             None => selected.to_vec(),
             Some(own) => own.iter().filter_map(|&column| selected.get(column).copied()).collect(),

@@ -11,5 +11,7 @@ pub use named::NamedParam;
 pub use param::{Param, ParamChange};
 pub use prior::Prior;
 
-pub(crate) use kind::Role;
+pub(crate) use kind::{Role, Sphere};
+#[cfg(feature = "serde")]
+pub(crate) use prior::Family;
 pub(crate) use table::{Table, UniqueNames};

@@ -19,10 +19,15 @@ use std::fmt;
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Prior(Family);
+pub struct Prior(pub(crate) Family);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Family {
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields, rename_all = "snake_case")
+)]
+pub(crate) enum Family {
     Normal { mean: f64, std_dev: f64 },
     LogNormal { mu: f64, sigma: f64 },
     Gamma { shape: f64, rate: f64 },

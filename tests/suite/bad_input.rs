@@ -149,7 +149,7 @@ fn kernels_must_suit_the_columns() {
         &Gp::new(Rbf::ard([1.0]).named("few") + Linear::new()),
         &["few", "1 length scales", "3 columns"],
     );
-    assert_unusable(&Gp::new(Rbf::ard([1.0; 0])), &["0 length scales"]);
+    assert_unusable(&Gp::new(Rbf::ard([1.0; 0])), &["no length scales"]);
     assert_says((Linear::new() + Rbf::new(1.0).on([1])).matrix(&[0.0], &[0.0]), &["column 1 of 1"]);
 }
 

@@ -65,7 +65,7 @@ fn the_trend_stays_the_trend() {
         let (trend, detail) = (length("trend.length_scale"), length("detail.length_scale"));
         assert!(trend.0 > 5.0 * detail.0 && trend.1 > 5.0 * detail.1, "{posterior}");
         assert_relative_eq!(
-            report.optima()[0].log_marginal_likelihood(),
+            report.optima()[0].objective(),
             posterior.log_marginal_likelihood(),
             epsilon = 1e-6
         );
@@ -91,7 +91,7 @@ fn two_readings_of_the_data_are_both_reported() {
     let mut lengths: Vec<f64> = optima.iter().map(|optimum| optimum.values()[1]).collect();
     lengths.sort_by(f64::total_cmp);
     assert!(matches!(lengths[..], [short, .., long] if short < 0.8 && long > 1.5), "{optima:?}");
-    assert!(optima.is_sorted_by(|a, b| a.log_marginal_likelihood() > b.log_marginal_likelihood()));
+    assert!(optima.is_sorted_by(|a, b| a.objective() > b.objective()));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod plane;
 mod spectrum;
 
 use super::space::{Axis, Space};
+use crate::data::Points;
 use crate::params::Role;
 use nalgebra::DVector;
 use spectrum::Spectrum;
@@ -24,7 +25,7 @@ impl<'a> Periods<'a> {
     pub fn new(space: &'a Space<'a>, series: &DVector<f64>) -> Self {
         let series = series.add_scalar(-series.mean());
         let series = &series / series.amax().max(f64::MIN_POSITIVE);
-        let (x, y) = (space.data.points(), series.as_slice());
+        let (x, y) = (Points::of(&space.points), series.as_slice());
         let mut columns: Vec<usize> =
             space.periods().flat_map(|(_, axis)| space.varying_columns(axis)).collect();
         columns.sort_unstable();

@@ -9,9 +9,9 @@ use super::model::{Model, Request};
 use super::redundancy::held_amplitudes;
 use super::scales::{Extent, TargetScale};
 use crate::data::{Observations, Points};
-use crate::kernels::Tree;
+use crate::kernels::{Tree, cartesian};
 use crate::optimize::{Bounds, Evaluation};
-use crate::params::{Kind, NamedParam, Role, Table};
+use crate::params::{Kind, NamedParam, Role, Sphere, Table};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 
@@ -23,6 +23,9 @@ pub(super) struct Space<'a> {
     pub tree: &'a Tree,
     pub data: &'a Observations,
     pub targets: TargetScale,
+    /// The inputs' columns, then x, y and z for each of the `spheres`.
+    pub points: DMatrix<f64>,
+    spheres: Vec<Sphere>,
     pub extents: Vec<Extent>,
     pub axes: Vec<Axis>,
     /// Free parameters that the search leaves as written. One that measures a constant column
@@ -44,18 +47,21 @@ impl<'a> Space<'a> {
             );
             return Err(Error::argument("model", reason));
         }
-        let fixed_mean =
-            params.iter().find(|param| param.kind.role == Role::Mean && !param.is_free());
-        let points = data.points();
+        // A model with no such parameter has taken its mean from the targets.
+        let fixed_mean = match params.iter().find(|param| param.kind.role == Role::Mean) {
+            Some(mean) => (!mean.is_free()).then(|| mean.value()),
+            None => Some(0.0),
+        };
+        let (points, spheres) = with_places(data, params);
         let probes: Vec<usize> = (0..data.len()).step_by(data.len().div_ceil(32)).collect();
         let mut space = Self {
             table,
             tree,
             data,
-            targets: TargetScale::new(data, fixed_mean.map(|mean| mean.value())),
-            extents: (0..points.columns())
-                .map(|column| Extent::of_column(points.column(column)))
-                .collect(),
+            targets: TargetScale::new(data, fixed_mean),
+            extents: points.as_slice().chunks(data.len()).map(Extent::of_column).collect(),
+            points,
+            spheres,
             axes: Vec::new(),
             held: held_amplitudes(tree, table, &free)
                 .into_iter()
@@ -69,7 +75,8 @@ impl<'a> Space<'a> {
             let is_distance =
                 kind.y_power == 0.0 && kind.x_power != 0.0 && kind.role != Role::Magnitude;
             if is_distance && space.extent(kind).span == 0.0 {
-                space.held.push((index, space.columns(kind).first().copied()));
+                let latitude = kind.sphere.map(|sphere| sphere.columns[0]);
+                space.held.push((index, latitude.or(space.columns(kind).first().copied())));
             } else if !space.held.contains(&(index, None)) {
                 space.axes.push(Axis::new(index, &space, leaves[index]));
             }
@@ -79,9 +86,13 @@ impl<'a> Space<'a> {
         Ok(space)
     }
 
-    /// The input columns that give a quantity its unit.
+    /// The columns of `points` that give a quantity its unit.
     pub fn columns(&self, kind: &Kind) -> Vec<usize> {
-        kind.columns.clone().unwrap_or_else(|| (0..self.extents.len()).collect())
+        let inputs = self.data.x.ncols();
+        match self.spheres.iter().position(|&sphere| kind.sphere == Some(sphere)) {
+            Some(sphere) => (inputs + 3 * sphere..).take(3).collect(),
+            None => kind.columns.clone().unwrap_or_else(|| (0..inputs).collect()),
+        }
     }
 
     /// Those of an axis's columns that are not constant.
@@ -259,4 +270,17 @@ impl<'a> Space<'a> {
         evaluation.value += log_prior;
         Ok(Some(evaluation))
     }
+}
+
+/// The inputs with three more columns for each sphere that a parameter measures, and those spheres.
+fn with_places(data: &Observations, params: &[NamedParam]) -> (DMatrix<f64>, Vec<Sphere>) {
+    let (mut values, mut spheres) = (data.x.as_slice().to_vec(), Vec::new());
+    for sphere in params.iter().filter_map(|param| param.kind.sphere) {
+        if !spheres.contains(&sphere) {
+            let [latitudes, longitudes] = sphere.columns.map(|column| data.points().column(column));
+            values.extend_from_slice(&cartesian(latitudes, longitudes, sphere.radius));
+            spheres.push(sphere);
+        }
+    }
+    (DMatrix::from_vec(data.len(), values.len() / data.len(), values), spheres)
 }

@@ -11,7 +11,7 @@ use std::fmt;
 
 #[derive(Clone)]
 pub(super) struct Mixture {
-    nu: f64,
+    pub nu: f64,
     /// Each term's weight and its 1/2u, from the widest RBF to the narrowest.
     terms: Vec<(f64, f64)>,
 }
@@ -45,10 +45,17 @@ impl Mixture {
         vector::zip_map(block, &sums, move |r2, f| if r2 > 0.0 { variance * f } else { variance });
     }
 
-    /// Turns each r² into −2·f′(r²), or 0 where r = 0.
+    /// Turns each r² into −2·f′(r²), or 0 where that is infinite.
     pub fn slope(&self, block: &mut [f64]) {
         let sums = self.sum(block, |weight, rate| 2.0 * weight * rate);
-        vector::zip_map(block, &sums, |r2, slope| if r2 > 0.0 { slope } else { 0.0 });
+        let at_zero = if self.nu > 1.0 { self.nu / (self.nu - 1.0) } else { 0.0 };
+        vector::zip_map(block, &sums, move |r2, slope| if r2 > 0.0 { slope } else { at_zero });
+    }
+
+    /// Turns each r² into 4·f″(r²), or 0 where r = 0.
+    pub fn bend(&self, block: &mut [f64]) {
+        let sums = self.sum(block, |weight, rate| 4.0 * weight * rate * rate);
+        vector::zip_map(block, &sums, |r2, bend| if r2 > 0.0 { bend } else { 0.0 });
     }
 
     /// Σ coefficient·exp(−rate·r²), less the terms that are zero for every r > 0 in the block.

@@ -2,6 +2,7 @@
 
 mod mixture;
 
+use super::features::{Source, Tail};
 use super::leaf::built_in;
 use super::radial::{Radial, Scales};
 use crate::linalg::{elementary::exp, vector};
@@ -67,6 +68,15 @@ impl Matern {
     pub fn with_variance(mut self, variance: impl Into<Param>) -> Self {
         self.scales.variance = variance.into();
         self
+    }
+
+    pub(super) fn nu(&self) -> f64 {
+        match self.form {
+            Form::OneHalf => 0.5,
+            Form::ThreeHalves => 1.5,
+            Form::FiveHalves => 2.5,
+            Form::General(Mixture { nu, .. }) | Form::Invalid(nu) => nu,
+        }
     }
 
     fn declare(&self) -> Vec<NamedParam> {
@@ -138,6 +148,30 @@ impl Radial for Matern {
             Form::General(mixture) => mixture.slope(block),
             Form::Invalid(_) => block.fill(f64::NAN),
         }
+    }
+
+    fn bend(&self, _: &[f64], profile: &[f64], block: &mut [f64]) {
+        match &self.form {
+            Form::ThreeHalves => vector::zip_map(block, profile, |r2, f| {
+                let s = scaled(1.5, r2);
+                if s > 0.0 { 9.0 * f / (s * (1.0 + s)) } else { 0.0 }
+            }),
+            Form::FiveHalves => vector::zip_map(block, profile, |r2, f| {
+                let s = scaled(2.5, r2);
+                25.0 * f / (3.0 + 3.0 * s + s * s)
+            }),
+            Form::General(mixture) => mixture.bend(block),
+            Form::OneHalf | Form::Invalid(_) => block.fill(f64::NAN),
+        }
+    }
+
+    fn has_corner(&self) -> bool {
+        self.nu() <= 1.0
+    }
+
+    fn draw_precision(&self, _: &[f64], source: &mut Source<'_>) -> (f64, f64) {
+        let (u, weight) = source.tempered_gamma(self.nu(), Tail::Lower);
+        (u.recip(), weight)
     }
 }
 

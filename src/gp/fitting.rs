@@ -3,26 +3,40 @@
 use super::covariance::{Covariance, Gram};
 use super::dense::Dense;
 use super::jitter::LARGEST_MISS;
+use super::objectives::{self, Derivatives};
+use super::precision::Precision;
 use super::prior::Values;
 use super::{Gp, Posterior, residuals};
 use crate::Result;
 use crate::data::Observations;
-use crate::fit::{self, FitOptions, Model, Request, Warning};
+use crate::fit::{self, FitOptions, Model, Objective, Request, Warning};
 use crate::kernels::BoxedKernel;
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::{Role, Table};
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
-    gp.check(data.points().columns())?;
-    let bytes = Dense::check_gradient_memory(data.len(), gp.table.owners().len(), gp.memory_limit)?;
-    let model = Regression { gp, data, most_at_once: (gp.memory_limit as f64 / bytes) as usize };
+    gp.check_data(&data)?;
+    let (objective, limit) = (options.objective(), gp.memory_limit);
+    let triangles = if objective == Objective::LeaveOneOut { 4.0 } else { 2.0 };
+    let bytes =
+        Dense::check_gradient_memory(triangles, data.len(), gp.table.owners().len(), limit)?;
+    let most_at_once = (limit as f64 / bytes) as usize;
+    let mut model = Regression { gp, data: data.clone(), basis: None, objective, most_at_once };
+    if gp.mean.constant().is_none() {
+        let centred = gp.mean.centre(&data, limit)?;
+        (model.data.y, model.basis) = (centred.targets, centred.design.map(|design| design.values));
+    }
     let fit::Found { values, mut report } = fit::search(&model, options)?;
     if model.is_blurred_by_nugget(&values) && !report.warnings().contains(&Warning::ConstantTargets)
     {
         report.blame_precision(model.open_noise().map(|(index, _)| index));
     }
-    let mut posterior = Posterior::new(gp.with_values(&values), model.data)?;
+    let mut posterior = Posterior::new(gp.with_values(&values), data)?;
+    if objective == Objective::LeaveOneOut {
+        // If no trial had a value, this says why.
+        posterior.leave_one_out()?;
+    }
     residuals::examine(&posterior, &mut report)?;
     posterior.report = Some(report);
     Ok(posterior)
@@ -30,8 +44,20 @@ pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Resu
 
 struct Regression<'a> {
     gp: &'a Gp,
+    /// With any mean but a constant already taken from the targets.
     data: Observations,
+    basis: Option<DMatrix<f64>>,
+    objective: Objective,
     most_at_once: usize,
+}
+
+/// One trial's solver, which has the nugget in it.
+struct Solved {
+    dense: Dense,
+    /// How far it moved a mean that has a closed form.
+    mean_shift: f64,
+    /// For leave-one-out.
+    precision: Option<Precision>,
 }
 
 impl Regression<'_> {
@@ -65,8 +91,7 @@ impl Regression<'_> {
             && nugget > 1e-5 * y.add_scalar(-y.mean()).norm_squared() / y.len() as f64
     }
 
-    /// The solver with the nugget in it, and how far it moved a mean that has a closed form.
-    fn solve(&self, values: Values<'_>) -> Result<Option<(Dense, f64)>> {
+    fn solve(&self, values: Values<'_>) -> Result<Option<Solved>> {
         let gram = Gram { kernel: values.kernel, points: self.data.points() };
         let nuggets = DVector::from(gram.diagonal()) * self.nugget();
         let noise: Vec<f64> = nuggets
@@ -75,16 +100,32 @@ impl Regression<'_> {
             .map(|(nugget, known)| values.noise_variance + known + nugget)
             .collect();
         let centred = self.data.y.add_scalar(-values.mean);
-        let Ok(mut dense) = Dense::new(&gram, &noise, &centred)? else { return Ok(None) };
-        let shift = if self.has_plain_mean() { dense.fit_mean(&centred) } else { 0.0 };
+        let Ok(mut dense) = Dense::new(&gram, &noise, &centred, self.basis.as_ref())? else {
+            return Ok(None);
+        };
+        let precision = (self.objective == Objective::LeaveOneOut)
+            .then(|| Precision::new(&dense))
+            .transpose()?;
+        let mut shift = 0.0;
+        if self.has_plain_mean() {
+            shift = match &precision {
+                None => dense.best_mean_shift(),
+                Some(precision) => objectives::leave_one_out_mean_shift(&dense, precision),
+            };
+            dense.set_targets(centred.add_scalar(-shift));
+        }
 
         // Where the user has capped the noise, the nugget is jitter, and may not do its work.
         let is_jitter = nuggets.max() > self.open_noise().map_or(0.0, |(_, (_, upper))| upper);
         let sizes = [centred.add_scalar(-shift).amax(), centred.max() - centred.min()];
         let tolerance =
             0.5 * LARGEST_MISS * if sizes[1] > 0.0 { sizes[0].min(sizes[1]) } else { sizes[0] };
-        let is_missed = is_jitter && nuggets.component_mul(&dense.weights).amax() > tolerance;
-        Ok((dense.is_finite() && !is_missed).then_some((dense, shift)))
+        let is_missed = is_jitter && nuggets.component_mul(dense.weights()).amax() > tolerance;
+        Ok((dense.is_finite() && !is_missed).then_some(Solved {
+            dense,
+            mean_shift: shift,
+            precision,
+        }))
     }
 
     /// Whether the mean is free of any constraint. Its best value can lie thousands of the targets'
@@ -113,12 +154,13 @@ impl Model for Regression<'_> {
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        Self { data: self.data.select(rows), ..*self }
+        let basis = self.basis.as_ref().map(|basis| basis.select_rows(rows));
+        Self { data: self.data.select(rows), basis, ..*self }
     }
 
     fn residuals(&self, values: &[f64]) -> Result<DVector<f64>> {
         let solved = self.solve(self.gp.values_from(&self.gp.table.spread(values)))?;
-        Ok(solved.map_or_else(|| self.data.y.clone(), |(dense, _)| dense.weights))
+        Ok(solved.map_or_else(|| self.data.y.clone(), |solved| solved.dense.weights().clone()))
     }
 
     /// Moves the nugget into the noise, unless that would only nudge it off the user's lower bound.
@@ -132,12 +174,18 @@ impl Model for Regression<'_> {
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
         let values = self.gp.values_from(request.slots);
-        let Some((dense, mean_shift)) = self.solve(values)? else { return Ok(None) };
-        let mut evaluation = Evaluation {
-            value: dense.terms.total(),
-            shift: DVector::zeros(request.coordinates),
-            slopes: None,
+        let Some(Solved { dense, mean_shift, precision }) = self.solve(values)? else {
+            return Ok(None);
         };
+        let value = match &precision {
+            None => dense.solution.terms.total(),
+            Some(precision) => objectives::leave_one_out(&dense, precision),
+        };
+        if !value.is_finite() {
+            return Ok(None);
+        }
+        let mut evaluation =
+            Evaluation { value, shift: DVector::zeros(request.coordinates), slopes: None };
         let solved_mean =
             request.directions.last().copied().flatten().filter(|_| self.has_plain_mean());
         if let Some((coordinate, rate)) = solved_mean {
@@ -148,10 +196,15 @@ impl Model for Regression<'_> {
         }
 
         let gram = Gram { kernel: values.kernel, points: self.data.points() };
-        let derivatives = dense.derivatives(&gram, self.nugget(), true)?;
+        let derivatives = match &precision {
+            None => Derivatives::of_likelihood(&dense, &gram, self.nugget(), true)?,
+            Some(precision) => {
+                Derivatives::of_leave_one_out(&dense, precision, &gram, self.nugget())?
+            }
+        };
         let mut gradient = request.project(&derivatives.gradient);
         let mut curvature =
-            dense.average_information(&derivatives, request.directions, request.coordinates)?;
+            derivatives.average_information(&dense, request.directions, request.coordinates)?;
         if let Some((mean, _)) = solved_mean {
             // The search is to leave the mean alone. Its own curvature stays, for its standard error.
             let own = curvature[(mean, mean)];

@@ -1,0 +1,232 @@
+//! An approximate draw of a function, as a formula.
+//!
+//! Matheron's rule, as in Wilson et al. (2020): if g is a draw of the prior and ε one of the noise,
+//! then g plus the posterior mean for the targets y − g(X) − ε is a draw of the posterior.
+
+use super::predictor::{Evidence, Predictor, QUERY};
+use super::process::sealed::Process;
+use super::trend::Trend;
+use super::{Gp, Posterior};
+use crate::data::{Inputs, Point, Points, ensure_columns, read_point, read_points};
+use crate::error::ensure_finite;
+use crate::kernels::RandomFeatures;
+use crate::linalg::{BAND, Scratch, blocks, memory, parallel, vector};
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use std::fmt;
+use std::sync::OnceLock;
+
+const MOST_FEATURES: usize = 1 << 20;
+
+/// One draw of a process as a fixed formula, from [`Posterior::sample_approximate_function`] or
+/// [`Gp::sample_approximate_function`].
+///
+/// Each value costs O(features + n), whatever was asked before. Only the prior part is approximate:
+/// it is a sum of random Fourier features. Over many draws the mean and the covariance are exact,
+/// and the distribution nears the Gaussian as the features grow. A thousand suit most uses.
+///
+/// ```
+/// use covary::prelude::*;
+/// use covary::rand::{SeedableRng, rngs::StdRng};
+///
+/// let posterior = Gp::new(Matern::new(1.0)).condition(&[0.0, 2.0], &[1.0, -1.0])?;
+/// let f = posterior.sample_approximate_function(1024, &mut StdRng::seed_from_u64(1))?;
+///
+/// let grid: Vec<f64> = (0..10_000).map(|i| f64::from(i) / 1000.0).collect();
+/// let values = f.values(&grid)?;
+/// approx::assert_relative_eq!(values[2000], -1.0, epsilon = 1e-12);
+/// approx::assert_relative_eq!(f.value_at(&[5.0])?, values[5000], epsilon = 1e-12);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct ApproximateFunction {
+    gp: Gp,
+    features: usize,
+    rng: Xoshiro256PlusPlus,
+    /// With no training points, it waits for the first query to show the number of columns.
+    prior: OnceLock<PriorDraw>,
+    points: DMatrix<f64>,
+    weights: DVector<f64>,
+    trend: Option<Trend>,
+}
+
+/// g(x) = Σ Re(wⱼ·φⱼ(x)), for complex normal weights.
+#[derive(Clone)]
+struct PriorDraw {
+    columns: usize,
+    features: RandomFeatures,
+    weights: [Vec<f64>; 2],
+}
+
+impl Gp {
+    /// A draw of the prior from this many random features, whose cost is linear in the queries.
+    ///
+    /// # Errors
+    /// As [`Posterior::sample_approximate_function`]. A fault that depends on the columns shows at
+    /// the first query.
+    pub fn sample_approximate_function(
+        &self,
+        features: usize,
+        rng: &mut (impl Rng + ?Sized),
+    ) -> Result<ApproximateFunction> {
+        self.predictor(Points::NONE)?;
+        ApproximateFunction::of_prior(self, features, Xoshiro256PlusPlus::from_rng(rng))
+    }
+}
+
+impl Posterior {
+    /// A draw of the posterior from this many random features, whose cost is linear in the queries.
+    ///
+    /// # Errors
+    /// If `features` is not from 1 to 2²⁰, if they would pass the
+    /// [memory limit](Gp::with_memory_limit), or if a term has no random features: a kernel of your
+    /// own, or a polynomial of degree above 16.
+    pub fn sample_approximate_function(
+        &self,
+        features: usize,
+        rng: &mut (impl Rng + ?Sized),
+    ) -> Result<ApproximateFunction> {
+        let prior =
+            ApproximateFunction::of_prior(&self.gp, features, Xoshiro256PlusPlus::from_rng(rng))?;
+        self.update_draw(prior, Xoshiro256PlusPlus::from_rng(rng))
+    }
+
+    fn update_draw(
+        &self,
+        draw: ApproximateFunction,
+        mut rng: Xoshiro256PlusPlus,
+    ) -> Result<ApproximateFunction> {
+        let points = self.data.points();
+        let mut shortfalls = DVector::zeros(points.len());
+        draw.add_prior(points, points, shortfalls.as_mut_slice())?;
+        let noise_variance = self.gp.values().noise_variance + self.jitter;
+        for (shortfall, known) in shortfalls.iter_mut().zip(&self.data.known_noise) {
+            *shortfall += (noise_variance + known).sqrt() * rng.sample::<f64, _>(StandardNormal);
+        }
+        let shift = self.solver.solve(&mut shortfalls);
+        let trend = self.trend.as_ref().zip(shift).map(|(trend, shift)| Trend {
+            coefficients: &trend.coefficients - shift,
+            ..trend.clone()
+        });
+        Ok(ApproximateFunction {
+            points: self.data.x.clone(),
+            weights: self.weights() - shortfalls,
+            trend,
+            ..draw
+        })
+    }
+}
+
+impl ApproximateFunction {
+    fn of_prior(gp: &Gp, features: usize, rng: Xoshiro256PlusPlus) -> Result<Self> {
+        if !(1..=MOST_FEATURES).contains(&features) {
+            let reason =
+                format!("it is {features}, but must be from 1 to {MOST_FEATURES}, such as 1024");
+            return Err(Error::argument("number of features", reason));
+        }
+        let (points, weights) = (DMatrix::zeros(0, 0), DVector::zeros(0));
+        Ok(Self {
+            gp: gp.clone(),
+            features,
+            rng,
+            prior: OnceLock::new(),
+            points,
+            weights,
+            trend: None,
+        })
+    }
+
+    /// The function's value at each point. It takes little memory beyond a copy of them and the
+    /// answer.
+    ///
+    /// # Errors
+    /// As [`predict`](super::ProcessExt::predict), and if the columns differ from those of earlier
+    /// points.
+    pub fn values(&self, x: &(impl Inputs + ?Sized)) -> Result<DVector<f64>> {
+        let x = read_points(x, QUERY)?;
+        let x = Points::of(&x);
+        let mut values = self.mean_part(x)?.means(x)?;
+        self.add_prior(x, Points::NONE, values.as_mut_slice())?;
+        Ok(values)
+    }
+
+    /// The function's value at one point.
+    ///
+    /// # Errors
+    /// As [`values`](Self::values).
+    pub fn value_at(&self, point: &(impl Point + ?Sized)) -> Result<f64> {
+        let mut coordinates = Scratch::new(point.columns());
+        read_point(point, &mut coordinates)?;
+        let x = Points::one(&coordinates);
+        let mut value = [self.mean_part(x)?.mean_at(x)?];
+        self.add_prior(x, Points::NONE, &mut value)?;
+        Ok(value[0])
+    }
+
+    fn mean_part(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        let evidence = Evidence {
+            points: Points::of(&self.points),
+            weights: self.weights.as_slice(),
+            solver: None,
+        };
+        Predictor::of_gp(&self.gp, x, Some(evidence), self.trend.as_ref())
+    }
+
+    /// Adds g(x). If g is not drawn yet, its origin is the first of `near`, or zero.
+    fn add_prior(&self, x: Points<'_>, near: Points<'_>, values: &mut [f64]) -> Result<()> {
+        if x.is_empty() {
+            return Ok(());
+        }
+        let prior = match self.prior.get() {
+            Some(prior) => prior,
+            None => {
+                let zero = vec![0.0; x.columns()];
+                let prior = self.draw_prior(if near.is_empty() {
+                    Points::one(&zero)
+                } else {
+                    near.row(0)
+                })?;
+                self.prior.get_or_init(|| prior)
+            }
+        };
+        ensure_columns("columns in the query", prior.columns, x.columns())?;
+        let tree = self.gp.kernel().tree();
+        let flops = 200.0 * x.len() as f64 * (self.features * tree.size) as f64;
+        parallel::map(
+            blocks(0..x.len(), BAND).zip(values.chunks_mut(BAND)),
+            flops,
+            |(rows, values)| {
+                let (mut real, mut imaginary) =
+                    (Scratch::new(self.features), Scratch::new(self.features));
+                for (row, value) in rows.zip(values) {
+                    prior.features.evaluate(tree, x.row(row), [&mut real, &mut imaginary]);
+                    *value += vector::dot(&real, &prior.weights[0])
+                        + vector::dot(&imaginary, &prior.weights[1]);
+                }
+            },
+        );
+        ensure_finite("the draw", values)
+    }
+
+    fn draw_prior(&self, origin: Points<'_>) -> Result<PriorDraw> {
+        let (kernel, mut rng) = (self.gp.values().kernel, self.rng.clone());
+        let numbers =
+            self.features as f64 * kernel.tree.size as f64 * 2.0 * (origin.columns() + 4) as f64;
+        memory::check("the random features", numbers, self.gp.memory_limit, "use fewer")?;
+        let features = RandomFeatures::new(kernel, origin, self.features, &mut rng)?;
+        let mut weight = |_| rng.sample::<f64, _>(StandardNormal) / (self.features as f64).sqrt();
+        let weights = [(); 2].map(|()| (0..self.features).map(&mut weight).collect());
+        Ok(PriorDraw { columns: origin.columns(), features, weights })
+    }
+}
+
+impl fmt::Debug for ApproximateFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ApproximateFunction")
+            .field("features", &self.features)
+            .finish_non_exhaustive()
+    }
+}

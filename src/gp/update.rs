@@ -1,0 +1,196 @@
+//! Adding and removing observations, and fitting again.
+
+use super::Posterior;
+use super::covariance::Covariance;
+use super::dense::{Dense, Solution};
+use super::jitter::System;
+use crate::data::{Inputs, Observations, Outputs};
+use crate::fit::FitOptions;
+use crate::{Error, Result};
+use std::borrow::Borrow;
+use std::ops::Range;
+use std::sync::Arc;
+
+impl Posterior {
+    /// Adds observations after those held, in O(n²) each, with the parameters as they are.
+    ///
+    /// The result is that of conditioning on all the rows, to rounding. A [`fit_report`](Self::fit_report)
+    /// no longer describes them, and is dropped. On the rare step that changes the
+    /// [`jitter`](Self::jitter), the model is conditioned afresh.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let gp = Gp::new(Matern::new(5.0)).with_noise_variance(0.01);
+    /// let mut window = gp.condition(&[0.0, 1.0, 2.0], &[0.0, 0.2, 0.4])?;
+    /// window.update(&[3.0], &[0.55])?;
+    /// window.remove([0])?;
+    ///
+    /// let afresh = gp.condition(&[1.0, 2.0, 3.0], &[0.2, 0.4, 0.55])?;
+    /// approx::assert_relative_eq!(window.mean_at(&[4.0])?, afresh.mean_at(&[4.0])?, epsilon = 1e-12);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Gp::condition`](super::Gp::condition), and if the columns differ from those held. The
+    /// model is then as it was. An error about the values given counts rows within `x`; one about
+    /// the whole model counts on from the rows held.
+    pub fn update(
+        &mut self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<()> {
+        self.add(&Observations::new(x, y)?)
+    }
+
+    fn add(&mut self, more: &Observations) -> Result<()> {
+        if more.len() == 0 {
+            return Ok(());
+        }
+        let data = self.data.followed_by(more)?;
+        self.gp.check_data(more)?;
+        let system = System::new(&self.gp, &data)?;
+        // For a large batch the threaded factorisation is quicker.
+        let is_small = more.len() <= 8 + self.data.len() / 4;
+        if is_small
+            && system.allows(self.jitter)
+            && extend(Arc::make_mut(&mut self.solver), &system, self.jitter)?
+        {
+            self.trend = super::posterior::trend(system.centred, &self.solver);
+            (self.data, self.report) = (data, None);
+        } else {
+            *self = Self::new(self.gp.clone(), data)?;
+        }
+        Ok(())
+    }
+
+    /// Removes observations, in O(n²) each. `rows` count within [`inputs`](Self::inputs), and may
+    /// come in any order. The rest keep theirs. Otherwise it is as [`update`](Self::update).
+    ///
+    /// # Errors
+    /// If a row is out of range or is given twice, if the rest cannot be conditioned on, or if a
+    /// second factor would pass the [memory limit](super::Gp::with_memory_limit). The model is then
+    /// as it was.
+    pub fn remove(&mut self, rows: impl IntoIterator<Item: Borrow<usize>>) -> Result<()> {
+        let mut is_gone = vec![false; self.data.len()];
+        for row in rows.into_iter().map(|row| *row.borrow()) {
+            let fault = match is_gone.get_mut(row).map(|is_gone| std::mem::replace(is_gone, true)) {
+                Some(false) => continue,
+                Some(true) => format!("row {row} is given twice; give each once"),
+                None => format!(
+                    "there is no row {row} among the {} held, which count from 0",
+                    is_gone.len()
+                ),
+            };
+            return Err(Error::argument("rows", fault));
+        }
+        self.discard(&is_gone)
+    }
+
+    fn discard(&mut self, is_gone: &[bool]) -> Result<()> {
+        let (gone, kept): (Vec<usize>, Vec<usize>) =
+            (0..is_gone.len()).partition(|&row| is_gone[row]);
+        let Some((&last, others)) = gone.split_last() else { return Ok(()) };
+        Dense::check_memory(
+            "removing rows",
+            1.0 + gone.len().min(2) as f64,
+            kept.len(),
+            self.gp.memory_limit,
+        )?;
+        let data = Observations { rows: (0..kept.len()).collect(), ..self.data.select(&kept) };
+        let system = System::new(&self.gp, &data)?;
+        if gone.len() <= 4 + kept.len() / 256 && system.allows(self.jitter) {
+            let factor = self.solver.factor.without(last)?;
+            let factor =
+                others.iter().rev().try_fold(factor, |factor, &row| factor.without(row))?;
+            let solution = Solution::new(&factor, &system.centred.targets, system.centred.basis());
+            let solver = solution.ok().map(|solution| Dense { factor, solution });
+            if let Some(solver) = solver.filter(|solver| system.accepts(solver, self.jitter)) {
+                self.trend = super::posterior::trend(system.centred, &solver);
+                (self.data, self.solver, self.report) = (data, Arc::new(solver), None);
+                return Ok(());
+            }
+        }
+        *self = Self::new(self.gp.clone(), data)?;
+        Ok(())
+    }
+
+    /// Learns the parameters again from the data held, by a local search from their present values.
+    ///
+    /// A value that an earlier fit drove to nothing or to infinity has no slope there, so if there
+    /// is one, a second search starts with it brought back.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let mut posterior = Gp::new(Rbf::new(1.0)).fit(&[0.0, 1.0, 2.0, 3.0], &[0.0, 0.8, 0.9, 0.1])?;
+    /// posterior.update(&[4.0, 5.0], &[-0.8, -1.0])?;
+    /// let before = posterior.log_marginal_likelihood();
+    /// posterior.refit()?;
+    /// assert!(posterior.log_marginal_likelihood() > before);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Gp::fit`](super::Gp::fit). The model is then as it was.
+    pub fn refit(&mut self) -> Result<()> {
+        self.refit_with(FitOptions::local())
+    }
+
+    /// [`refit`](Self::refit), with options. The default ones make it a global search.
+    ///
+    /// # Errors
+    /// As [`Gp::fit_with`](super::Gp::fit_with). The model is then as it was.
+    pub fn refit_with(&mut self, options: FitOptions<'_>) -> Result<()> {
+        let values: Vec<f64> = self.gp.params().iter().map(|param| param.value()).collect();
+        *self = self.gp.with_values(&values).fit_to(self.data.clone(), &options.reviving())?;
+        Ok(())
+    }
+}
+
+/// Grows the solver to that of `system`, or leaves it as it was and returns false.
+fn extend(solver: &mut Dense, system: &System<'_>, jitter: f64) -> Result<bool> {
+    let held = solver.factor.order();
+    let mut attempt = Attempt { earlier: Some(solver.solution.clone()), solver };
+    let Dense { factor, solution } = &mut *attempt.solver;
+    let column = |rows: Range<usize>, j: usize, entries: &mut [f64]| {
+        system.covariance.fill(rows.clone(), j..j + 1, entries);
+        if rows.contains(&j) {
+            entries[j - rows.start] += system.noise[j] + jitter;
+        }
+    };
+    if !factor.extend(system.noise.len(), &column)? {
+        return Ok(false);
+    }
+    let targets = &system.centred.targets;
+    *solution = match system.centred.basis() {
+        None => {
+            let mut whitened = targets.clone();
+            whitened.rows_mut(0, held).copy_from(&solution.whitened);
+            factor.solve_lower_from(held, whitened.as_mut_slice());
+            Solution::of_whitened(factor, whitened)
+        }
+        basis => match Solution::new(factor, targets, basis) {
+            Ok(solution) => solution,
+            Err(_) => return Ok(false),
+        },
+    };
+    let is_accepted = system.accepts(attempt.solver, jitter);
+    attempt.earlier.take_if(|_| is_accepted);
+    Ok(is_accepted)
+}
+
+/// Puts a solver back as it was, on any way out, unless its `earlier` solution has been taken.
+struct Attempt<'a> {
+    solver: &'a mut Dense,
+    earlier: Option<Solution>,
+}
+
+impl Drop for Attempt<'_> {
+    fn drop(&mut self) {
+        if let Some(earlier) = self.earlier.take() {
+            self.solver.factor.truncate(earlier.whitened.len());
+            self.solver.solution = earlier;
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Cross-validation in closed form.
+
+use super::dense::Dense;
+use super::precision::Precision;
+use super::{Posterior, Prediction};
+use crate::error::ensure_finite;
+use crate::linalg::{Cholesky, InverseFactor, LeastSquares};
+use crate::{Error, Result};
+use nalgebra::DVector;
+use std::collections::HashMap;
+use std::hash::Hash;
+
+impl Posterior {
+    /// Each training observation as predicted from all the others, with the parameters as they are:
+    /// Rasmussen & Williams (5.12). It costs about as much as conditioning.
+    ///
+    /// Each variance includes that row's noise, both the model's and any known. So score it against
+    /// the plain [`targets`](Self::targets).
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 4.0).collect();
+    /// let y: Vec<f64> = x.iter().map(|x| x.sin() + 0.1 * (1e3 * x * x).sin()).collect();
+    /// let held_out = Gp::new(Rbf::new(1.0)).fit(&x, &y)?.leave_one_out()?;
+    /// assert!(held_out.rmse(&y)? < 0.1);
+    /// assert!(held_out.coverage(&y, 0.95)? > 0.9);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the mean's basis is not determined without some row, or the work would pass the
+    /// [memory limit](super::Gp::with_memory_limit).
+    pub fn leave_one_out(&self) -> Result<Prediction> {
+        Dense::check_memory("leave-one-out", 2.0, self.data.len(), self.gp.memory_limit)?;
+        let precisions = Precision::new(&self.solver)?.diagonal;
+        if let Some(row) = precisions.iter().position(|&precision| precision == 0.0) {
+            return Err(self.indispensable(row));
+        }
+        self.held_out(self.weights().component_div(&precisions), precisions.map(f64::recip))
+    }
+
+    /// Each training observation as predicted from the rows outside its group, in the manner of
+    /// [`leave_one_out`](Self::leave_one_out).
+    ///
+    /// `groups` has a label for each row of [`inputs`](Self::inputs). Group rows that a real
+    /// prediction would not see together, such as those of one site or one year.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let gp = Gp::new(Rbf::new(2.0)).with_noise_variance(0.1);
+    /// let posterior = gp.condition(&[0.0, 0.1, 3.0, 3.1], &[1.0, 1.1, 0.2, 0.3])?;
+    /// let held_out = posterior.cross_validate(["west", "west", "east", "east"])?;
+    ///
+    /// let from_the_east = gp.condition(&[3.0, 3.1], &[0.2, 0.3])?;
+    /// approx::assert_relative_eq!(held_out.mean()[0], from_the_east.mean_at(&[0.0])?, epsilon = 1e-12);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`leave_one_out`](Self::leave_one_out), and if the labels are not one for each row.
+    pub fn cross_validate(&self, groups: impl IntoIterator<Item: Eq + Hash>) -> Result<Prediction> {
+        let (n, mut labels) = (self.data.len(), groups.into_iter());
+        let (mut index, mut groups, mut found) = (HashMap::new(), Vec::<Vec<usize>>::new(), 0);
+        for label in labels.by_ref().take(n) {
+            let group = *index.entry(label).or_insert(groups.len());
+            groups.resize(index.len(), Vec::new());
+            groups[group].push(found);
+            found += 1;
+        }
+        // An endless iterator is counted only so far.
+        found += labels.take(n + 1_000_000).count();
+        if found != n {
+            let advice =
+                "give one for each row of `inputs()`, which leaves out any that were skipped";
+            return Err(Error::Mismatch { what: "group labels", expected: n, found, advice });
+        }
+        self.hold_out_groups(&groups)
+    }
+
+    /// A group's residuals have the covariance C = (its block of P)⁻¹, and are C times its part of α.
+    fn hold_out_groups(&self, groups: &[Vec<usize>]) -> Result<Prediction> {
+        let n = self.data.len();
+        let share = groups.iter().map(Vec::len).max().unwrap_or(0) as f64 / n.max(1) as f64;
+        Dense::check_memory(
+            "cross-validation",
+            2.0 + share * (2.0 + share),
+            n,
+            self.gp.memory_limit,
+        )?;
+        let precision = Precision::new(&self.solver)?;
+        let basis = self
+            .trend
+            .as_ref()
+            .map(|trend| trend.features.matrix(self.data.points(), &self.data.rows))
+            .transpose()?;
+        let can_spare = |rows| {
+            basis.iter().all(|basis| LeastSquares::new(basis.clone().remove_rows_at(rows)).is_ok())
+        };
+        let (mut residuals, mut variances) = (DVector::zeros(n), DVector::zeros(n));
+        for rows in groups {
+            let factor = Cholesky::new(precision.submatrix(rows)?, rows.len()).ok();
+            let factor =
+                factor.filter(|_| can_spare(rows)).ok_or_else(|| self.indispensable(rows[0]))?;
+            let mut own = self.weights().select_rows(rows);
+            factor.solve(own.as_mut_slice());
+            for (i, variance) in
+                InverseFactor::new(&factor)?.inverse_diagonal().into_iter().enumerate()
+            {
+                (residuals[rows[i]], variances[rows[i]]) = (own[i], variance);
+            }
+        }
+        self.held_out(residuals, variances)
+    }
+
+    fn held_out(&self, residuals: DVector<f64>, variance: DVector<f64>) -> Result<Prediction> {
+        let mean = self.targets() - residuals;
+        ensure_finite("the held-out mean", mean.as_slice())?;
+        ensure_finite("the held-out variance", variance.as_slice())?;
+        Ok(Prediction { mean, variance })
+    }
+
+    fn indispensable(&self, row: usize) -> Error {
+        let row = self.data.rows[row];
+        if self.trend.is_none() {
+            return Error::NotPositiveDefinite { what: "x", row };
+        }
+        let reason = format!(
+            "with row {row} and any group of it held out, the rest cannot determine the coefficients; use fewer basis functions, or other groups"
+        );
+        Error::argument("mean", reason)
+    }
+}

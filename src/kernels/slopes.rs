@@ -1,0 +1,203 @@
+//! Derivatives of a kernel expression by its inputs.
+
+use super::evaluate::{fold, select};
+use super::jet::{self, Jet, Jets, Moving, unit_tangents};
+use super::leaf::Leaf;
+use super::{Node, Term, sphere};
+use crate::data::Points;
+use crate::linalg::{Scratch, vector};
+use crate::{Error, Result};
+
+/// The covariances of ∂f/∂x for one column, where f has this kernel.
+#[derive(Clone, Copy)]
+pub(crate) struct Slope<'a> {
+    pub kernel: Term<'a>,
+    pub column: usize,
+}
+
+impl Slope<'_> {
+    /// Checks that the derivative exists, for points with this many columns.
+    pub fn check(self, columns: usize) -> Result<()> {
+        if self.column >= columns {
+            let reason = format!(
+                "it is {}, but the points have {columns} columns, which count from 0",
+                self.column
+            );
+            return Err(Error::argument("column", reason));
+        }
+        let origin = Scratch::filled(columns, 0.0);
+        let moved = unit_tangents(Points::one(&origin), Some(self.column));
+        self.kernel.check_leaves([Points::one(&origin), Points::one(&moved)], &|leaf, theta, [a, b]| {
+            if meet(a, b) {
+                None
+            } else if leaf.is_rough() {
+                Some("its functions are too rough to have a derivative; use a Matérn kernel with ν above 1".into())
+            } else if !leaf.has_jets(theta, a.columns()) {
+                Some("the derivative of its functions needs `Kernel::input_derivative`; implement that".into())
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The block of covariances between the derivative at `a` and the function at `b`, or the
+    /// derivative there too if `is_both`.
+    pub fn fill(self, a: Points<'_>, b: Points<'_>, is_both: bool, block: &mut [f64]) {
+        self.kernel.derivatives(a, b, self.column, is_both.then_some(self.column), block);
+    }
+}
+
+/// Whether any of the points `a` is one of the points `b`.
+fn meet(a: Points<'_>, b: Points<'_>) -> bool {
+    let is_same = |i, j| (0..a.columns()).all(|column| a.column(column)[i] == b.column(column)[j]);
+    (0..b.len()).any(|j| (0..a.len()).any(|i| is_same(i, j)))
+}
+
+type Fault<'f> = dyn Fn(&dyn Leaf, &[f64], [Points<'_>; 2]) -> Option<String> + 'f;
+
+impl Term<'_> {
+    /// Asks each leaf for a `fault`, given the points as it sees them.
+    fn check_leaves(self, points: [Points<'_>; 2], fault: &Fault<'_>) -> Result<()> {
+        if let Node::Leaf(leaf) = &self.tree.node {
+            let reason = fault(&**leaf, self.theta, points);
+            return reason.map_or(Ok(()), |reason| Err(Error::kernel(&leaf.label(), reason)));
+        }
+        self.tree.blame(self.tree.with_inputs(points, |points| {
+            self.children().try_for_each(|(_, child)| child.check_leaves(points, fault))
+        }))
+    }
+
+    /// Checks that the query at this `row` does not lie where a rough term puts a corner in the mean.
+    pub fn check_no_corner(
+        self,
+        training: Points<'_>,
+        query: Points<'_>,
+        row: usize,
+    ) -> Result<()> {
+        self.check_leaves([training, query], &|leaf, _, [a, b]| {
+            (leaf.is_rough() && meet(a, b)).then(|| format!(
+                "it has a corner, and so no gradient, where row {row} of the query meets a training point; move the query, or use a Matérn kernel with ν above 1",
+            ))
+        })
+    }
+
+    /// See [`Kernel::input_derivative`](super::Kernel::input_derivative).
+    pub(super) fn input_derivative(
+        self,
+        a: Points<'_>,
+        b: Points<'_>,
+        of_a: usize,
+        of_b: Option<usize>,
+    ) -> Option<f64> {
+        for column in [of_a].into_iter().chain(of_b) {
+            Slope { kernel: self, column }.check(a.columns()).ok()?;
+        }
+        let mut derivative = [0.0];
+        self.derivatives(a, b, of_a, of_b, &mut derivative);
+        Some(derivative[0])
+    }
+
+    fn derivatives(
+        self,
+        a: Points<'_>,
+        b: Points<'_>,
+        of_a: usize,
+        of_b: Option<usize>,
+        block: &mut [f64],
+    ) {
+        let (a_along, b_along) = (unit_tangents(a, Some(of_a)), unit_tangents(b, of_b));
+        let mut jets = Jets::new(block.len());
+        self.jets(Moving::new(a, &a_along), Moving::new(b, &b_along), &mut jets);
+        for (entry, &[_, by_a, _, by_both]) in block.iter_mut().zip(&*jets) {
+            *entry = if of_b.is_some() { by_both } else { by_a };
+        }
+    }
+
+    fn jets(self, a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+        if a.is_still() && b.is_still() {
+            let mut values = Scratch::new(block.len());
+            self.fill(a.at, b.at, &mut values);
+            return block.iter_mut().zip(&*values).for_each(|(jet, &k)| *jet = jet::constant(k));
+        }
+        let (identity, combine): (f64, fn(Jet, Jet) -> Jet) = match &self.tree.node {
+            Node::Leaf(leaf) => return leaf.jets(self.theta, a, b, block),
+            Node::Product(_) => (1.0, jet::multiply),
+            _ => (0.0, jet::add),
+        };
+        let [a_along, b_along] = [a, b].map(|x| self.inner_tangents(x));
+        block.fill(jet::constant(identity));
+        let mut next = Jets::new(block.len());
+        self.tree.with_inputs([a.at, b.at], |[a, b]| {
+            for (_, child) in self.children() {
+                child.jets(Moving::new(a, &a_along), Moving::new(b, &b_along), &mut next);
+                block.iter_mut().zip(&*next).for_each(|(all, next)| *all = combine(*all, *next));
+            }
+        });
+    }
+
+    /// The directions in which this node's children see the points move.
+    fn inner_tangents(self, x: Moving<'_>) -> Scratch {
+        let n = x.at.len();
+        match self.tree.node {
+            Node::Columns(ref selected, _) => select(x.along, selected.iter().copied()),
+            Node::Sphere(radius, _) => {
+                let mut tangents = Scratch::new(3 * n);
+                for i in 0..n {
+                    for (axis, [north, east]) in
+                        sphere::jacobian(x.at, i, radius).iter().enumerate()
+                    {
+                        tangents[axis * n + i] =
+                            north * x.along.column(0)[i] + east * x.along.column(1)[i];
+                    }
+                }
+                tangents
+            }
+            _ => select(x.along, 0..x.at.columns()),
+        }
+    }
+
+    /// Adds Σᵢ weights[i, j]·∂k(aᵢ, bⱼ)/∂bⱼ to row j of the column-major `gradient`.
+    pub fn pull_back(self, [a, b]: [Points<'_>; 2], weights: &[f64], gradient: &mut [f64]) {
+        match &self.tree.node {
+            Node::Leaf(leaf) => leaf.pull_back(self.theta, [a, b], weights, gradient),
+            Node::Product(_) => {
+                let mut weighted = Scratch::new(weights.len());
+                for (own, (_, factor)) in self.children().enumerate() {
+                    let others = self.children().enumerate().filter(|&(i, _)| i != own);
+                    fold(others.map(|(_, other)| other), true, &mut weighted, &|term, out| {
+                        term.fill(a, b, out)
+                    });
+                    vector::multiply(&mut weighted, weights);
+                    factor.pull_back([a, b], &weighted, gradient);
+                }
+            }
+            _ => self.tree.with_inputs([a, b], |inner_points| {
+                let mut inner = Scratch::filled(b.len() * inner_points[1].columns(), 0.0);
+                self.children()
+                    .for_each(|(_, child)| child.pull_back(inner_points, weights, &mut inner));
+                self.add_outer_gradient(b, &inner, gradient);
+            }),
+        }
+    }
+
+    /// Adds to the `gradient` by `x` what is given by the points that this node's children see.
+    fn add_outer_gradient(self, x: Points<'_>, inner: &[f64], gradient: &mut [f64]) {
+        let n = x.len();
+        match self.tree.node {
+            Node::Columns(ref selected, _) => {
+                for (inner, column) in inner.chunks_exact(n).zip(selected) {
+                    vector::add_scaled(&mut gradient[column * n..][..n], 1.0, inner);
+                }
+            }
+            Node::Sphere(radius, _) => {
+                for i in 0..n {
+                    for (axis, [north, east]) in sphere::jacobian(x, i, radius).iter().enumerate() {
+                        gradient[i] += north * inner[axis * n + i];
+                        gradient[n + i] += east * inner[axis * n + i];
+                    }
+                }
+            }
+            _ => vector::add_scaled(gradient, 1.0, inner),
+        }
+    }
+}

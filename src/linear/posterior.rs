@@ -1,0 +1,135 @@
+//! The posterior of the weights, and so of the function.
+
+use super::{LinearModel, solver};
+use crate::data::{Observations, Points, ensure_columns};
+use crate::fit::{FitReport, Summary};
+use crate::gp::{JointPrediction, Predictor, Process, Trend, sealed};
+use crate::linalg::memory;
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+use rand::Rng;
+use rand_distr::{Distribution, StandardNormal};
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+/// A [`LinearModel`] given data. It is a [`Process`], whose draws take time linear in the points.
+///
+/// ```
+/// use covary::rand::{SeedableRng, rngs::StdRng};
+/// use covary::{linear::LinearModel, prelude::*};
+///
+/// let x: Vec<f64> = (0..100).map(|i| f64::from(i) / 10.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| 3.0 * x.sin() + 0.1 * (1e3 * x * x).sin()).collect();
+/// let posterior = LinearModel::new(Basis::new(|x| [x[0].sin(), x[0].cos()])).fit(&x, &y)?;
+/// println!("{posterior}");
+///
+/// let draws = posterior.sample_weights(5, &mut StdRng::seed_from_u64(1))?;
+/// assert!(draws.row(0).iter().all(|amplitude| (amplitude - 3.0).abs() < 0.1));
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct LinearPosterior {
+    model: LinearModel,
+    pub(super) data: Arc<Observations>,
+    /// `None` with no points, when the model is its prior.
+    weights: Option<Trend>,
+    log_evidence: f64,
+    pub(super) report: Option<FitReport>,
+}
+
+impl LinearPosterior {
+    pub(super) fn new(model: LinearModel, data: Observations) -> Result<Self> {
+        model.checked()?;
+        let (mut weights, mut log_evidence) = (None, 0.0);
+        if data.len() > 0 {
+            let unit = model.unit_prior(data.points().row(0))?;
+            let solved = solver::solve(&unit, &data, model.slots[0].value, model.slots[1].value)?;
+            (weights, log_evidence) = (Some(solved.posterior), solved.log_evidence);
+        }
+        Ok(Self { model, data: data.into(), weights, log_evidence, report: None })
+    }
+
+    /// The prior, with any fitted values in it.
+    pub fn model(&self) -> &LinearModel {
+        &self.model
+    }
+
+    /// The training points, a row each, in the order given and less any that were skipped.
+    pub fn inputs(&self) -> &DMatrix<f64> {
+        &self.data.x
+    }
+
+    /// Their targets.
+    pub fn targets(&self) -> &DVector<f64> {
+        &self.data.y
+    }
+
+    /// The weights' mean and covariance, in the order of the basis functions.
+    ///
+    /// # Errors
+    /// If there are no training points, without which the number of weights is not known.
+    pub fn weights(&self) -> Result<JointPrediction> {
+        self.trend()?.distribution()
+    }
+
+    /// `count` draws of the weights, a column each.
+    ///
+    /// # Errors
+    /// As [`weights`](Self::weights), and if the draws would pass the memory limit.
+    pub fn sample_weights(
+        &self,
+        count: usize,
+        rng: &mut (impl Rng + ?Sized),
+    ) -> Result<DMatrix<f64>> {
+        let numbers = self.trend()?.features.count as f64 * count as f64;
+        memory::check("the samples", numbers, self.model.memory_limit, "draw fewer at a time")?;
+        self.trend()?.draw_coefficients(count, &mut || StandardNormal.sample(rng))
+    }
+
+    /// The log evidence, log p(y | x), with the weights integrated out.
+    pub fn log_marginal_likelihood(&self) -> f64 {
+        self.log_evidence
+    }
+
+    /// How the fit went, or `None` if this came from [`LinearModel::condition`].
+    pub fn fit_report(&self) -> Option<&FitReport> {
+        self.report.as_ref()
+    }
+
+    fn trend(&self) -> Result<&Trend> {
+        let reason =
+            "there are no points to show how many weights there are; condition on at least one";
+        self.weights.as_ref().ok_or_else(|| Error::argument("data", reason))
+    }
+}
+
+impl sealed::Process for LinearPosterior {
+    fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        let Some(weights) = &self.weights else { return self.model.predictor(x) };
+        ensure_columns("columns in the query", self.data.x.ncols(), x.columns())?;
+        Ok(self.model.predictor_of(Some(Cow::Borrowed(weights)), self.data.x.ncols()))
+    }
+
+    fn shared(&self) -> Arc<dyn Process> {
+        Arc::new(self.clone())
+    }
+}
+
+/// The basis, the evidence, a table of the parameters and any warnings.
+impl fmt::Display for LinearPosterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Linear regression posterior on {}\nbasis: {}", self.data, self.model.basis)?;
+        writeln!(f, "log marginal likelihood: {:.4}", self.log_evidence)?;
+        Summary::new(self.model.params(), self.fit_report()).fmt(f)
+    }
+}
+
+impl fmt::Debug for LinearPosterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LinearPosterior")
+            .field("model", &self.model)
+            .field("points", &self.data.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,92 @@
+//! The saved forms of linear models.
+
+use super::{LinearModel, LinearPosterior};
+use crate::Result;
+use crate::fit::FitReport;
+use crate::gp::Basis;
+use crate::linalg::memory::DEFAULT_LIMIT;
+use crate::saved::{self, Saved, SavedData, SavedParam, Version, saved_type};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedModel {
+    #[serde(default)]
+    covary_format: Version,
+    polynomial_degree: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weight_variance: Option<SavedParam>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weight_mean: Option<Vec<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weight_covariance: Option<Vec<Vec<f64>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    noise_variance: Option<SavedParam>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory_limit: Option<u64>,
+}
+
+impl Saved for LinearModel {
+    type Form = SavedModel;
+
+    fn to_form(&self) -> Result<SavedModel> {
+        let (mean, covariance) = self.checked()?;
+        Ok(SavedModel {
+            covary_format: Version,
+            polynomial_degree: self.basis.degree().ok_or_else(|| saved::users_code("its basis"))?,
+            weight_variance: SavedParam::if_written(&self.slots[0]),
+            weight_mean: mean.map(|mean| mean.as_slice().into()),
+            weight_covariance: covariance.map(|[covariance, _]| saved::rows(covariance)),
+            noise_variance: SavedParam::if_written(&self.slots[1]),
+            memory_limit: Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT),
+        })
+    }
+
+    fn from_form(form: SavedModel) -> Result<Self> {
+        let mut model = Self::new(Basis::polynomial(form.polynomial_degree))
+            .with_weight_variance(SavedParam::or_default(form.weight_variance, 1.0))
+            .with_noise_variance(SavedParam::or_default(form.noise_variance, 0.0))
+            .with_memory_limit(form.memory_limit.unwrap_or(DEFAULT_LIMIT));
+        if let Some(mean) = form.weight_mean {
+            model = model.with_weight_mean(&mean);
+        }
+        if let Some(covariance) = form.weight_covariance {
+            model = model.with_weight_covariance(&covariance);
+        }
+        model.checked()?;
+        Ok(model)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedPosterior {
+    covary_format: Version,
+    prior: SavedModel,
+    data: SavedData,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit_report: Option<FitReport>,
+}
+
+impl Saved for LinearPosterior {
+    type Form = SavedPosterior;
+
+    fn to_form(&self) -> Result<SavedPosterior> {
+        let fit_report = self.report.clone().filter(|report| report.suits(self.model().params()));
+        Ok(SavedPosterior {
+            covary_format: Version,
+            prior: self.model().to_form()?,
+            data: SavedData::of(&self.data),
+            fit_report,
+        })
+    }
+
+    fn from_form(form: SavedPosterior) -> Result<Self> {
+        let mut posterior = Self::new(LinearModel::from_form(form.prior)?, form.data.restore()?)?;
+        posterior.report =
+            form.fit_report.map(|report| report.checked(posterior.model().params())).transpose()?;
+        Ok(posterior)
+    }
+}
+
+saved_type!(LinearModel, LinearPosterior);

@@ -1,0 +1,101 @@
+//! Hyperparameters integrated out, by Markov chain Monte Carlo. Needs the feature `mcmc`.
+//!
+//! [`Gp::fit`] settles on one value for each parameter, so with few points its error bars are too
+//! narrow. [`Gp::mcmc`] draws the parameters from their posterior with the No-U-Turn sampler of
+//! nuts-rs, and predicts with the mixture over those draws.
+
+mod chain;
+mod coordinates;
+mod diagnostics;
+mod options;
+mod posterior;
+#[cfg(feature = "serde")]
+mod saved;
+
+pub use options::McmcOptions;
+pub use posterior::McmcPosterior;
+
+use crate::data::{Inputs, Observations, Outputs};
+use crate::fit::{FitOptions, cost};
+use crate::linalg::{memory, parallel};
+use crate::{Gp, Result};
+use coordinates::Coordinates;
+use nalgebra::DMatrix;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
+
+impl Gp {
+    /// Draws the parameters from their posterior given `y` at `x`. Needs the feature `mcmc`.
+    ///
+    /// Each free parameter needs a prior, or else finite bounds, between which it is uniform. A
+    /// constant mean with neither has a flat prior, and a variance that `fit` would hold is held.
+    /// Chains start around the optima that `fit` finds. The default run takes some 30,000 gradients of
+    /// the likelihood, so it suits up to a few hundred points.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if no parameter is free or one has neither a prior nor bounds.
+    pub fn mcmc(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        rng: &mut (impl Rng + ?Sized),
+    ) -> Result<McmcPosterior> {
+        self.mcmc_with(x, y, McmcOptions::default(), rng)
+    }
+
+    /// [`mcmc`](Self::mcmc), with options.
+    ///
+    /// # Errors
+    /// As [`mcmc`](Self::mcmc), and if an option is out of its range.
+    pub fn mcmc_with(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        options: McmcOptions,
+        rng: &mut (impl Rng + ?Sized),
+    ) -> Result<McmcPosterior> {
+        run(self, Observations::new(x, y)?, &options, Xoshiro256PlusPlus::from_rng(rng))
+    }
+}
+
+fn run(
+    gp: &Gp,
+    data: Observations,
+    options: &McmcOptions,
+    mut rng: Xoshiro256PlusPlus,
+) -> Result<McmcPosterior> {
+    options.check()?;
+    let (params, total) = (gp.params().len(), options.chains * options.draws);
+    memory::check("the draws", 3.0 * total as f64 * params as f64, gp.memory_limit, "draw fewer")?;
+    let fitted = gp.fit_to(data.clone(), &FitOptions::default())?;
+    let coordinates = Coordinates::new(&fitted)?;
+    drop(fitted);
+
+    let seeds: Vec<_> =
+        (0..options.chains).map(|chain| (chain, Xoshiro256PlusPlus::from_rng(&mut rng))).collect();
+    // Large problems keep the threads busy within each gradient, and hold one factor at a time.
+    let flops = if data.len() <= 1500 { cost(data.len()) * total as f64 } else { 0.0 };
+    let chains = parallel::map(seeds, flops, |(index, rng)| {
+        chain::run(
+            chain::Target { gp, data: &data, coordinates: &coordinates },
+            index,
+            options,
+            rng,
+        )
+    });
+    let chains = chains.into_iter().collect::<Result<Vec<_>>>()?;
+    let draws = DMatrix::from_row_iterator(
+        total,
+        params,
+        chains.iter().flat_map(|chain| &chain.values).copied(),
+    );
+    let divergences = chains.iter().map(|chain| chain.divergences).sum();
+    Ok(McmcPosterior::new(
+        gp.clone(),
+        data,
+        draws,
+        options.chains,
+        &coordinates.sampled(),
+        divergences,
+    ))
+}

@@ -1,0 +1,65 @@
+//! The saved form of the draws.
+
+use super::McmcPosterior;
+use super::options::FEWEST_DRAWS;
+use crate::data::read_points;
+use crate::saved::{self, Saved, SavedData, Version, saved_type};
+use crate::{Error, Gp, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedDraws {
+    covary_format: Version,
+    prior: <Gp as Saved>::Form,
+    data: SavedData,
+    chains: usize,
+    divergences: usize,
+    /// The names of the parameters that were drawn.
+    sampled: Vec<String>,
+    draws: Vec<Vec<f64>>,
+}
+
+impl Saved for McmcPosterior {
+    type Form = SavedDraws;
+
+    fn to_form(&self) -> Result<SavedDraws> {
+        Ok(SavedDraws {
+            covary_format: Version,
+            prior: self.gp().to_form()?,
+            data: SavedData::of(&self.data),
+            chains: self.chains(),
+            divergences: self.divergences(),
+            sampled: self
+                .sampled()
+                .into_iter()
+                .map(|param| self.gp().params()[param].name().into())
+                .collect(),
+            draws: saved::rows(self.draws()),
+        })
+    }
+
+    fn from_form(form: SavedDraws) -> Result<Self> {
+        let (gp, draws) = (Gp::from_form(form.prior)?, read_points(&form.draws, "the draws")?);
+        let (count, chains) = (draws.nrows(), form.chains);
+        if count.checked_rem(chains) != Some(0)
+            || count / chains < FEWEST_DRAWS
+            || draws.ncols() != gp.params().len()
+        {
+            let reason = format!(
+                "{count} draws of {} values do not make {chains} chains for {} parameters; the data is damaged",
+                draws.ncols(),
+                gp.params().len()
+            );
+            return Err(Error::argument("draws", reason));
+        }
+        form.draws.iter().try_for_each(|values| gp.with_values(values).table.check())?;
+        let sampled =
+            form.sampled.iter().map(|name| gp.table.index_of(name)).collect::<Result<Vec<_>>>()?;
+        let posterior =
+            Self::new(gp, form.data.restore()?, draws, chains, &sampled, form.divergences);
+        posterior.posterior(0).map(|_| posterior)
+    }
+}
+
+saved_type!(McmcPosterior);

@@ -1,0 +1,103 @@
+//! What the saved forms of all models share. `docs/saving.md` describes the format.
+
+mod data;
+mod param;
+
+pub(crate) use data::{SavedData, rows};
+pub(crate) use param::{SavedParam, SavedParams};
+
+use crate::{Error, Result};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::ser::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+const FORMAT: u64 = 1;
+
+/// A type that is saved as what defines it, and built again from that with all its checks.
+pub(crate) trait Saved: Sized {
+    type Form: Serialize + DeserializeOwned;
+
+    fn to_form(&self) -> Result<Self::Form>;
+
+    fn from_form(form: Self::Form) -> Result<Self>;
+}
+
+/// Forms leave out defaults and will gain keys, which a format such as postcard cannot express,
+/// having no keys. So every binary format carries the form as one string of CBOR.
+pub(crate) fn serialize<S: Serializer>(
+    model: &impl Saved,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let form = model.to_form().map_err(S::Error::custom)?;
+    if serializer.is_human_readable() {
+        return form.serialize(serializer);
+    }
+    let mut bytes = Vec::new();
+    ciborium::into_writer(&form, &mut bytes).map_err(S::Error::custom)?;
+    serializer.serialize_bytes(&bytes)
+}
+
+pub(crate) fn deserialize<'de, T: Saved, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let form = if deserializer.is_human_readable() {
+        T::Form::deserialize(deserializer)?
+    } else {
+        let bytes = serde_bytes::ByteBuf::deserialize(deserializer)?;
+        ciborium::from_reader(&bytes[..])
+            .map_err(|error| D::Error::custom(format!("the saved model cannot be read: {error}")))?
+    };
+    T::from_form(form).map_err(D::Error::custom)
+}
+
+/// Implements serde's traits for types that are [`Saved`].
+macro_rules! saved_type {
+    ($($type:ty),*) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $crate::saved::serialize(self, serializer)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $crate::saved::deserialize(deserializer)
+            }
+        }
+    )*};
+}
+
+pub(crate) use saved_type;
+
+/// The format's version. It comes first in a form, so newer data is named as such before any of
+/// its keys can be taken for a misspelling.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(into = "u64", try_from = "u64")]
+pub(crate) struct Version;
+
+impl From<Version> for u64 {
+    fn from(_: Version) -> u64 {
+        FORMAT
+    }
+}
+
+impl TryFrom<u64> for Version {
+    type Error = String;
+
+    fn try_from(found: u64) -> Result<Self, String> {
+        match found {
+            1..=FORMAT => Ok(Self),
+            0 => Err("covary_format is 0, but versions count from 1; the data is damaged".into()),
+            _ => Err(format!(
+                "the data is in format version {found}, which is newer than this release's {FORMAT}; upgrade covary"
+            )),
+        }
+    }
+}
+
+pub(crate) fn users_code(part: &str) -> Error {
+    let reason = format!(
+        "{part} is code of your own, which cannot be saved; save the names and values of `params()`, and restore them with `set_param`"
+    );
+    Error::argument("model to save", reason)
+}
