@@ -1,11 +1,11 @@
-//! Forecasts the CO₂ in the air at Mauna Loa from a trend, a season and irregularities.
+//! Forecasts the CO₂ in the air at Mauna Loa from a trend, a season and irregularities, and
+//! plots each of those alone.
 //!
 //! The kernel has the structure of Rasmussen & Williams, section 5.4.3. The data and its credit
 //! are in `examples/data`.
 
 mod plot;
 
-use covary::nalgebra::DVector;
 use covary::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
 use plot::{INK, ORANGE, Outcome, Panel, grid};
@@ -23,8 +23,7 @@ fn main() -> Outcome {
 
     let kernel = Rbf::new(50.0).named("trend")
         + (Periodic::new(Param::fixed(1.0)) * Rbf::new(90.0)).named("season")
-        + RationalQuadratic::new(1.0).named("irregular")
-        + Rbf::new(0.1).named("weather");
+        + (RationalQuadratic::new(1.0) + Rbf::new(0.1)).named("remainder");
 
     let bar =
         ProgressBar::new(100).with_style(ProgressStyle::with_template("fitting {bar:40} {msg}")?);
@@ -38,13 +37,10 @@ fn main() -> Outcome {
     println!("{posterior}\n");
 
     let forecast = posterior.predict_observed(later_years)?;
-    let count = later_ppm.len();
-    let rmse =
-        (forecast.mean() - DVector::from_column_slice(later_ppm)).norm() / (count as f64).sqrt();
-    let (lower, upper) = forecast.interval(0.95)?;
-    let inside = (0..count).filter(|&i| (lower[i]..=upper[i]).contains(&later_ppm[i])).count();
     println!(
-        "held out from {FIRST_HELD_OUT_YEAR}: RMSE {rmse:.2} ppm; {inside} of {count} months within the 95% interval"
+        "held out from {FIRST_HELD_OUT_YEAR}: RMSE {:.2} ppm; {:.0}% of months within the 95% interval",
+        forecast.rmse(later_ppm)?,
+        100.0 * forecast.coverage(later_ppm, 0.95)?
     );
 
     let queries = grid(years[0], 2015.0, 1400);
@@ -52,5 +48,14 @@ fn main() -> Outcome {
         .prediction(&queries, &posterior.predict_observed(&queries)?)?
         .dots("fitted months", INK, past_years, past_ppm)
         .dots("held-out months", ORANGE, later_years, later_ppm);
-    plot::save("mauna_loa", &[panel], 1, (1100, 560))
+    plot::save("mauna_loa", &[panel], 1, (1100, 560))?;
+
+    // The data cannot tell which term holds a constant, so the first two have wide bands.
+    let mut panels = Vec::new();
+    let queries = grid(years[0], 2005.0, 1200);
+    for name in ["trend", "season", "remainder"] {
+        let part = posterior.component(name)?.predict(&queries)?;
+        panels.push(Panel::new(name, "year", "CO₂ (ppm)").prediction(&queries, &part)?);
+    }
+    plot::save("mauna_loa_components", &panels, 1, (1100, 330))
 }

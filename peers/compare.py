@@ -95,6 +95,25 @@ def compare(table, rounds):
     print_table(["ms", "n", "covary", *PEERS, FLOOR, "Best peer / covary", f"covary / {FLOOR}"], rows)
 
 
+def posterior(table, rounds):
+    workers = [Worker(name, table) for name in ("covary", "gprx")]
+    best = {}
+    for task in ["condition", "add", "add_and_predict", "remove", "leave_one_out"] * rounds:
+        times, numbers = zip(*(worker.ask(task, 4000) for worker in workers))
+        if not np.allclose(*numbers, rtol=1e-5, atol=1e-6):
+            sys.exit(f"gprx disagrees on {task}: {numbers}")
+        best[task] = np.minimum(times, best.get(task, times))
+    rows = [[task, *map(milliseconds, t), f"{t[1] / t[0]:.2f}", f"{t[0] / best['condition'][0]:.3g}"] for task, t in best.items()]
+    print_table(["ms, n = 4,000", "covary", "gprx", "gprx / covary", "In conditionings"], rows)
+
+    rows = []
+    for count in (1000, 10000, 100000):
+        worker = Worker("covary", table)
+        seconds = worker.ask(f"pathwise/{count}", 1000)[0]
+        rows.append([f"{count:,}", milliseconds(seconds), f"{seconds / count * 1e6:.2f}", f"{worker.finish() / 2**20:.0f}"])
+    print_table(["Pathwise values", "ms", "µs each", "Peak MiB"], rows)
+
+
 def kernels(table, rounds):
     worker = Worker("covary", table)
     times = np.min([[worker.ask(kernel, 1000)[0] for kernel in KERNELS] for _ in range(2 * rounds)], axis=0)
@@ -113,12 +132,14 @@ def scale(table):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--only", choices=["peers", "kernels", "scale"], help="print just this table")
+parser.add_argument("--only", choices=["peers", "posterior", "kernels", "scale"], help="print just this table")
 parser.add_argument("--rounds", type=int, default=2)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:
     if arguments.only in (None, "peers"):
         compare(standardised("kin8nm", folder), arguments.rounds)
+    if arguments.only in (None, "posterior"):
+        posterior(standardised("kin8nm", folder), arguments.rounds)
     if arguments.only in (None, "kernels"):
         kernels(standardised("kin8nm", folder), arguments.rounds)
     if arguments.only in (None, "scale"):

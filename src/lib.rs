@@ -33,7 +33,10 @@
 //! |---|---|
 //! | Kernels, how to combine them, and how to write one | [`kernels`] |
 //! | The prior and the posterior | [`Gp`], [`Posterior`] |
-//! | Predictions and samples | [`ProcessExt`] |
+//! | Updates, cross-validation and components | [`Posterior`] |
+//! | Predictions, samples and slopes | [`ProcessExt`] |
+//! | Trends and known means | [`Mean`] |
+//! | Regression on basis functions | [`linear`] |
 //! | Bounds, priors and shared parameters | [`Param`] |
 //! | The search, its options and its report | [`fit`] |
 //! | The types that points and targets can have | [`data`] |
@@ -43,8 +46,12 @@
 //!
 //! # Features
 //!
-//! `parallel` (on by default) spreads large jobs over the caller's rayon pool. Results are the
-//! same to the last bit without it, and with any number of threads.
+//! | Feature | What it adds |
+//! |---|---|
+//! | `parallel` (default) | Large jobs use the caller's rayon pool. Results are the same to the last bit without it, and with any number of threads |
+//! | `serde` | Kernels and models go through any serde format |
+//! | `ndarray` | ndarray's arrays serve as points and targets, in any memory order |
+//! | `mcmc` | Hyperparameters are integrated out by the No-U-Turn sampler |
 //!
 //! Vector instructions are chosen at run time, so no `target-cpu` is needed. Optimisation is: to
 //! keep debug builds fast, put this in your `Cargo.toml`.
@@ -89,4 +96,6 @@ pub mod prelude {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/fitting.md")]
+#[doc = include_str!("../docs/posterior.md")]
+#[cfg_attr(feature = "serde", doc = include_str!("../docs/saving.md"))]
 struct Manual;

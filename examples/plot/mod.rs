@@ -1,10 +1,14 @@
-//! SVG plots for the examples: panels of lines, dots and shaded bands.
+//! SVG plots for the examples: panels of lines, dots, shaded bands and contours.
 
 // Each example uses only some of this.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
+
+mod field;
+
+pub use field::mesh;
 
 use covary::Prediction;
-use covary::nalgebra::DMatrix;
+use covary::nalgebra::{DMatrix, DVector};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use std::error::Error;
@@ -23,6 +27,7 @@ pub fn grid(from: f64, to: f64, count: usize) -> Vec<f64> {
 
 enum Mark {
     Band,
+    Region,
     Line(u32),
     Dots(u32),
 }
@@ -38,11 +43,18 @@ pub struct Panel {
     title: String,
     axes: [String; 2],
     series: Vec<Series>,
+    /// The ranges of a map, which fills its axes and has its legend beside them.
+    frame: Option<[(f64, f64); 2]>,
 }
 
 impl Panel {
     pub fn new(title: &str, x_label: &str, y_label: &str) -> Self {
-        Self { title: title.into(), axes: [x_label.into(), y_label.into()], series: Vec::new() }
+        Self {
+            title: title.into(),
+            axes: [x_label.into(), y_label.into()],
+            series: Vec::new(),
+            frame: None,
+        }
     }
 
     fn with(
@@ -60,11 +72,23 @@ impl Panel {
 
     /// The mean, and a band that holds 95% of the probability.
     pub fn prediction(self, x: &[f64], prediction: &Prediction) -> Outcome<Self> {
-        let (lower, upper) = prediction.interval(0.95)?;
+        Ok(self.band(x, prediction.mean(), prediction.interval(0.95)?))
+    }
+
+    pub fn band(
+        self,
+        x: &[f64],
+        mean: &DVector<f64>,
+        (lower, upper): (DVector<f64>, DVector<f64>),
+    ) -> Self {
         let around: Vec<f64> = x.iter().chain(x.iter().rev()).copied().collect();
         let outline: Vec<f64> = lower.iter().chain(upper.iter().rev()).copied().collect();
         let panel = self.with(Mark::Band, Some("95% interval"), NAVY, &around, &outline);
-        Ok(panel.with(Mark::Line(1), Some("mean"), NAVY, x, prediction.mean().as_slice()))
+        panel.line(Some("mean"), NAVY, x, mean.as_slice())
+    }
+
+    pub fn line(self, label: Option<&str>, colour: RGBColor, x: &[f64], y: &[f64]) -> Self {
+        self.with(Mark::Line(1), label, colour, x, y)
     }
 
     /// A line for each column of `draws`.
@@ -78,7 +102,7 @@ impl Panel {
     }
 
     pub fn dots(self, label: &str, colour: RGBColor, x: &[f64], y: &[f64]) -> Self {
-        let radius = if x.len() > 40 { 2 } else { 4 };
+        let radius = if x.len() >= 20 { 2 } else { 4 };
         self.with(Mark::Dots(radius), Some(label), colour, x, y)
     }
 
@@ -91,12 +115,15 @@ impl Panel {
         let ((left, right), (low, high)) = (range(|point| point.0), range(|point| point.1));
         // The room at the top is for the legend.
         let headroom = 95.0 / (f64::from(area.dim_in_pixel().1) - 190.0) * (high - low);
+        let [x, y] =
+            self.frame.unwrap_or([(left, right), (low - 0.04 * (high - low), high + headroom)]);
         let mut chart = ChartBuilder::on(area)
             .caption(&self.title, ("sans-serif", 20))
             .margin(14)
+            .margin_right(if self.frame.is_some() { 130 } else { 14 })
             .x_label_area_size(42)
             .y_label_area_size(54)
-            .build_cartesian_2d(left..right, low - 0.04 * (high - low)..high + headroom)?;
+            .build_cartesian_2d(x.0..x.1, y.0..y.1)?;
         let tick = |value: &f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
         chart
             .configure_mesh()
@@ -113,6 +140,11 @@ impl Panel {
             let (points, shade) = (points.clone(), colour.mix(0.18).filled());
             let (drawn, swatch, half_height) = match *mark {
                 Mark::Band => (chart.draw_series([Polygon::new(points, shade)])?, shade, 5),
+                Mark::Region => (
+                    chart.draw_series([Polygon::new(points, colour.filled())])?,
+                    colour.filled(),
+                    6,
+                ),
                 Mark::Line(width) => (
                     chart.draw_series(LineSeries::new(points, colour.stroke_width(width)))?,
                     colour.filled(),
@@ -131,6 +163,9 @@ impl Panel {
                     Rectangle::new([(x, y - half_height), (x + 18, y + half_height)], swatch)
                 }),
             };
+        }
+        if self.frame.is_some() {
+            return self.draw_key(area);
         }
         chart
             .configure_series_labels()

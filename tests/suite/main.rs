@@ -1,17 +1,30 @@
 //! The tests of the public API, as one program so that they build and link once.
 
 mod api;
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod bad_input;
 mod common;
+mod components;
 mod control;
 mod custom_kernels;
 mod fitting;
+mod functions;
+mod linear;
+mod maps;
+#[cfg(feature = "mcmc")]
+mod mcmc;
 mod numerics;
 mod oracles;
 mod properties;
 mod raw_data;
 mod sampling;
+#[cfg(feature = "serde")]
+mod saving;
 mod search;
+mod slopes;
 mod threads;
 mod trials;
 mod units;
+mod updates;
+mod validation;

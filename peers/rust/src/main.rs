@@ -15,6 +15,16 @@ const SINGLE_QUERIES: usize = 100;
 
 type Task = Box<dyn FnMut() -> Vec<f64>>;
 
+/// The tasks that change a model: a row is added, also with a prediction after it, or the oldest goes.
+const ONLINE: [&str; 3] = ["add", "add_and_predict", "remove"];
+
+/// A model that takes its new rows from the queries.
+trait Online {
+    fn add(&mut self, row: usize);
+    fn remove_oldest(&mut self);
+    fn predict(&mut self) -> Vec<f64>;
+}
+
 struct Problem {
     x: DMatrix<f64>,
     y: DVector<f64>,
@@ -38,6 +48,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             y: table.column(8).rows(0, n).into(),
             query: table.view((table.nrows() - 1000, 0), (1000, 8)).into(),
         };
+        if let Some(&step) = ONLINE.iter().find(|&&step| step == name) {
+            let online = if is_ours { ours::online(problem) } else { theirs::online(problem) };
+            measure_online(online, step);
+            continue;
+        }
         match if is_ours { ours::task(name, problem) } else { theirs::task(name, problem) } {
             Some(task) => measure(task, if name == "predict_at" { SINGLE_QUERIES } else { 1 }),
             None => println!("null"),
@@ -56,4 +71,21 @@ fn measure(mut task: Task, calls_per_run: usize) {
         (runs, total, best) = (runs + 1, total + seconds, best.min(seconds));
     }
     println!("[{}, {numbers:?}]", best / calls_per_run as f64);
+}
+
+/// The median over the steps of a sliding window, of which only the named part is timed.
+fn measure_online(mut model: Box<dyn Online>, timed: &str) {
+    let step = |row| {
+        let began = Instant::now();
+        model.add(row);
+        let add = began.elapsed();
+        model.predict();
+        let add_and_predict = began.elapsed();
+        model.remove_oldest();
+        let times = [add, add_and_predict, began.elapsed() - add_and_predict];
+        ONLINE.into_iter().zip(times).find(|(name, _)| *name == timed).unwrap().1
+    };
+    let mut times: Vec<_> = (0..21).map(step).collect();
+    times.sort();
+    println!("[{}, {:?}]", times[10].as_secs_f64(), model.predict());
 }

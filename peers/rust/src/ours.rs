@@ -1,8 +1,9 @@
 //! covary's tasks.
 
-use crate::{LENGTHS, NOISE, Problem, SINGLE_QUERIES, Task, VARIANCE};
+use crate::{LENGTHS, NOISE, Online, Problem, SINGLE_QUERIES, Task, VARIANCE};
 use covary::nalgebra::{DMatrix, DVector};
 use covary::prelude::*;
+use covary::rand::{SeedableRng, rngs::StdRng};
 
 fn model(kernel: impl Kernel) -> Gp {
     Gp::new(kernel).with_noise_variance(NOISE).with_mean(Param::fixed(0.0))
@@ -39,6 +40,18 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
                 vec![means.iter().sum(), variances.iter().sum()]
             })
         }
+        "leave_one_out" => {
+            let posterior = gp.condition(&x, &y).unwrap();
+            Box::new(move || vec![posterior.leave_one_out().unwrap().mean().sum()])
+        }
+        _ if name.starts_with("pathwise/") => {
+            let count = name.split_once('/')?.1.parse().ok()?;
+            let query = DMatrix::from_fn(count, 8, |i, j| query[((i + j * i / 1000) % 1000, j)]);
+            let posterior = gp.condition(&x, &y).unwrap();
+            let f = posterior.sample_approximate_function(1024, &mut StdRng::seed_from_u64(1));
+            let f = f.unwrap();
+            Box::new(move || vec![f.values(&query).unwrap().sum()])
+        }
         "fit" | "fit_local" => {
             let options = if name == "fit" { FitOptions::default() } else { FitOptions::local() };
             Box::new(move || {
@@ -70,4 +83,22 @@ fn other_kernel(name: &str, columns: usize) -> Option<BoxedKernel> {
         }
         _ => return None,
     })
+}
+
+pub fn online(Problem { x, y, query }: Problem) -> Box<dyn Online> {
+    Box::new((model(Rbf::ard(LENGTHS).with_variance(VARIANCE)).condition(&x, &y).unwrap(), query))
+}
+
+impl Online for (Posterior, DMatrix<f64>) {
+    fn add(&mut self, row: usize) {
+        self.0.update(&self.1.rows(row, 1), &[0.5]).unwrap();
+    }
+
+    fn remove_oldest(&mut self) {
+        self.0.remove([0]).unwrap();
+    }
+
+    fn predict(&mut self) -> Vec<f64> {
+        <[f64; 2]>::from(self.0.predict_at(&[0.1; 8]).unwrap()).into()
+    }
 }

@@ -1,0 +1,130 @@
+//! The weight-space view, against the function-space one.
+
+use crate::common::*;
+use approx::assert_relative_eq;
+use covary::linear::LinearModel;
+use covary::prelude::*;
+use nalgebra::{DMatrix, DVector, Matrix3, Vector3};
+
+const COVARIANCE: [[f64; 3]; 3] = [[2.0, 0.5, -0.3], [0.5, 1.0, 0.2], [-0.3, 0.2, 0.7]];
+const MEAN: [f64; 3] = [0.5, -1.0, 2.0];
+
+fn phi(x: &[f64]) -> Vector3<f64> {
+    Vector3::new(1.0, x[0].sin(), x[0] * x[1])
+}
+
+fn both_views() -> (LinearModel, Gp) {
+    let model = LinearModel::new(Basis::new(|x| <[f64; 3]>::from(phi(x))))
+        .with_weight_covariance(&COVARIANCE)
+        .with_weight_mean(&MEAN)
+        .with_weight_variance(1.5);
+    let kernel = Formula {
+        params: vec![NamedParam::new("variance", 1.5, Kind::variance())],
+        value: |theta, a, b| theta[0] * phi(a).dot(&(Matrix3::from(COVARIANCE) * phi(b))),
+    };
+    let gp = Gp::new(kernel).with_mean(Mean::function(|x| phi(x).dot(&Vector3::from(MEAN))));
+    (model.with_noise_variance(0.1), gp.with_noise_variance(0.1))
+}
+
+fn data(n: usize) -> (DMatrix<f64>, Vec<f64>) {
+    let x = scatter(n, 2, 1);
+    let y = observe(x.row_iter(), |x| 3.0 + x[0].sin() - x[0] * x[1], 0.3, 1);
+    (x, y)
+}
+
+#[test]
+fn it_equals_the_gaussian_process_with_the_same_kernel() {
+    let ((model, gp), queries) = (both_views(), scatter(6, 2, 2));
+    for n in [0, 2, 600] {
+        let (x, y) = data(n);
+        let y = Targets::new(&y).with_noise_variances(&grid(0.0, 0.5, 600)[..n]);
+        let (ours, theirs) = (model.condition(&x, &y).unwrap(), gp.condition(&x, &y).unwrap());
+        assert_relative_eq!(
+            ours.log_marginal_likelihood(),
+            theirs.log_marginal_likelihood(),
+            epsilon = 1e-9
+        );
+        let both = [&ours as &dyn Process, &theirs];
+        let [ours, theirs] = both.map(|view| view.predict_joint(&queries).unwrap());
+        assert_relative_eq!(ours.mean(), theirs.mean(), epsilon = 1e-10);
+        assert_relative_eq!(ours.covariance(), theirs.covariance(), epsilon = 1e-10);
+        let [ours, theirs] = both.map(|view| view.predict_observed(&queries).unwrap());
+        assert_relative_eq!(ours.variance(), theirs.variance(), epsilon = 1e-10);
+    }
+}
+
+#[test]
+fn both_views_fit_to_the_same_optimum_in_any_units() {
+    let ((model, gp), (x, y)) = (both_views(), data(80));
+    let (ours, theirs) = (model.fit(&x, &y).unwrap(), gp.fit(&x, &y).unwrap());
+    assert_relative_eq!(
+        ours.log_marginal_likelihood(),
+        theirs.log_marginal_likelihood(),
+        epsilon = 1e-4
+    );
+
+    let (plain, y) = (LinearModel::new(Basis::polynomial(2)), DVector::from(y));
+    for scale in [1e-9, 1e9] {
+        let found = plain.fit(&x, &(&y * scale)).unwrap().log_marginal_likelihood();
+        let expected = plain.fit(&x, &y).unwrap().log_marginal_likelihood();
+        assert_relative_eq!(found + 80.0 * f64::ln(scale), expected, epsilon = 1e-4);
+    }
+}
+
+#[test]
+fn the_weights_and_their_draws_follow_the_normal_equations() {
+    let (x, y) = data(20);
+    let posterior = both_views().0.condition(&x, &y).unwrap();
+    let mut precision = (Matrix3::from(COVARIANCE) * 1.5).try_inverse().unwrap();
+    let mut pull = precision * Vector3::from(MEAN);
+    for (x, y) in x.row_iter().zip(&y) {
+        let phi = phi(&[x[0], x[1]]);
+        precision += phi * phi.transpose() / 0.1;
+        pull += phi * *y / 0.1;
+    }
+    let (covariance, found) = (precision.try_inverse().unwrap(), posterior.weights().unwrap());
+    assert_relative_eq!(found.mean().as_slice(), (covariance * pull).as_slice(), epsilon = 1e-12);
+    assert_relative_eq!(found.covariance().as_slice(), covariance.as_slice(), epsilon = 1e-12);
+
+    let draws = posterior.sample_weights(20_000, &mut rng(1)).unwrap();
+    assert_relative_eq!(&draws.column_mean(), found.mean(), epsilon = 0.004);
+    assert_relative_eq!(
+        draws.column_variance(),
+        found.covariance().diagonal(),
+        max_relative = 0.05
+    );
+    let (draws, expected) =
+        (posterior.sample(&x, 20_000, &mut rng(1)).unwrap(), posterior.predict(&x).unwrap());
+    assert_relative_eq!(&draws.column_variance(), expected.variance(), max_relative = 0.05);
+}
+
+#[test]
+fn many_rows_need_no_large_matrix() {
+    let (x, y) = data(100_000);
+    let posterior = both_views().0.with_memory_limit(1 << 24).fit(&x, &y).unwrap();
+    assert_relative_eq!(
+        posterior.model().param("noise_variance").unwrap(),
+        0.09,
+        max_relative = 0.02
+    );
+    assert_eq!(posterior.sample(&x, 2, &mut rng(1)).unwrap().shape(), (100_000, 2));
+}
+
+#[test]
+fn a_faulty_prior_is_named() {
+    let line = || LinearModel::new(Basis::polynomial(1)).with_noise_variance(0.1);
+    let refusal = |model: LinearModel| model.condition(&[0.0, 1.0], &[1.0, 2.0]);
+    assert_says(refusal(line().with_noise_variance(0.0)), &["noise_variance", "row 0"]);
+    assert_says(refusal(line().with_weight_variance(-1.0)), &["weight_variance"]);
+    assert_says(refusal(line().with_weight_mean(&MEAN)), &["expected 2", "found 3"]);
+    assert_says(refusal(line().with_weight_covariance(&COVARIANCE)), &["expected 2", "found 3"]);
+    assert_says(
+        refusal(line().with_weight_covariance(&[[1.0, 2.0], [2.0, 1.0]])),
+        &["not positive"],
+    );
+    assert_says(
+        refusal(line().with_weight_covariance(&[[1.0, 0.2], [0.1, 1.0]])),
+        &["not symmetric"],
+    );
+    assert_says(refusal(line()).unwrap().predict(&[[1.0, 2.0]]), &["expected 1", "found 2"]);
+}
