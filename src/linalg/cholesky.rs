@@ -4,6 +4,7 @@ use super::panels::{BAND, Band, Panels, blocks};
 use super::parallel;
 use super::scratch::Scratch;
 use super::solve::solve_columns;
+use super::tile::Place;
 
 /// The lower triangular L with LLᵀ = A.
 #[derive(Clone, Debug)]
@@ -94,7 +95,7 @@ fn factor_diagonal_block(
         let (mut panel, _) = rest.split_at(rows.end);
         solve_columns(&mut panel, &above.view(), first..rows.start, negligible);
         let (left, tile) = panel.strip_and_tile(rows.start, 0..rows.start, rows.start);
-        isa.subtract_product(tile, left, left);
+        isa.subtract_product(tile, left, left, Place::ALONE);
         factor_tile(tile, &diagonal[rows.clone()], tolerance).map_err(|row| rows.start + row)?;
     }
     Ok(())

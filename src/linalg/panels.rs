@@ -4,7 +4,7 @@
 //! only the tiles that touch its triangle, so it takes half the memory of a square one.
 
 use super::memory::Aligned;
-use super::tile::Isa;
+use super::tile::{Isa, Place};
 use crate::Result;
 use std::ops::{Deref, DerefMut, Range};
 
@@ -143,6 +143,14 @@ impl<D: Deref<Target = [f64]>> Panels<D> {
     /// The columns stored in the panel that starts at `row`.
     pub(super) fn columns(&self, row: usize) -> Range<usize> {
         self.layout.columns(row)
+    }
+
+    /// Where a tile lies among those of these `columns`.
+    pub(super) fn place(&self, row: usize, column: usize, columns: &Range<usize>) -> Place {
+        let among = |at: usize, all: &Range<usize>| {
+            ((at - all.start) / self.height(), all.len().div_ceil(self.height()))
+        };
+        Place { row: among(row, &self.rows), column: among(column, columns) }
     }
 
     /// The columns stored in any panel.

@@ -55,7 +55,8 @@ fn subtract_product(mut c: Band<'_>, a: View<'_>, b: View<'_>) {
                     let depth = overlap(&depth, &a.columns(i));
                     if !depth.is_empty() && c.columns(i).contains(&j) {
                         let (a, b) = (a.strip(i, depth.clone()), b.strip(j, depth));
-                        isa.subtract_product(c.tile_mut(i, j), a, b);
+                        let place = c.place(i, j, &columns);
+                        isa.subtract_product(c.tile_mut(i, j), a, b, place);
                     }
                 }
             }

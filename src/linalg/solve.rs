@@ -78,8 +78,9 @@ pub(super) fn solve_columns(
     let subtract = |x: &mut Band<'_>, i: usize, j: usize, depth: &Range<usize>| {
         let depth = overlap(depth, &x.columns(i));
         if !depth.is_empty() {
+            let place = x.place(i, j, &columns);
             let (solved, tile) = x.strip_and_tile(i, depth.clone(), j);
-            isa.subtract_product(tile, solved, lower.strip(j, depth));
+            isa.subtract_product(tile, solved, lower.strip(j, depth), place);
         }
     };
     for depth in blocks(x.all_columns().start..columns.start, BAND) {

@@ -31,11 +31,11 @@ impl Isa {
         self.run(Height)
     }
 
-    /// `tile -= a·bᵀ`, for two strips of the same length.
-    pub fn subtract_product(self, tile: &mut [f64], a: &[f64], b: &[f64]) {
+    /// `tile -= a·bᵀ`, for two strips of the same length. `place` is the tile's in its block.
+    pub fn subtract_product(self, tile: &mut [f64], a: &[f64], b: &[f64], place: Place) {
         debug_assert!(a.len() == b.len() && a.len().is_multiple_of(tile.len()));
         if !a.is_empty() {
-            self.run(SubtractProduct { tile, a, b });
+            self.run(SubtractProduct { tile, a, b, ahead: place.ahead(a, b) });
         }
     }
 
@@ -54,6 +54,41 @@ impl Isa {
                 2 => Shaped(op).with_simd(pulp::Scalar128b),
                 _ => Shaped(op).with_simd(pulp::Scalar),
             },
+        }
+    }
+}
+
+/// Which row and column of a block of tiles a tile is in, and how many of each there are.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub row: (usize, usize),
+    pub column: (usize, usize),
+}
+
+impl Place {
+    pub const ALONE: Self = Self { row: (0, 1), column: (0, 1) };
+
+    /// What to fetch during this tile's product. The block's next step reads on from the end of
+    /// each strip, and the tiles on two diagonals take one strip each, which spreads the traffic.
+    fn ahead(self, a: &[f64], b: &[f64]) -> *const f64 {
+        let ((i, rows), (j, columns)) = (self.row, self.column);
+        match (i == j % rows, j == (i + 1) % columns) {
+            (true, _) => b.as_ptr_range().end,
+            (_, true) => a.as_ptr_range().end,
+            _ => a.as_ptr(),
+        }
+    }
+}
+
+/// Asks for `_count` numbers to be brought into the second-level cache. Any address is harmless.
+#[inline(always)]
+pub(super) fn prefetch(_start: *const f64, _count: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
+        for line in 0.._count.div_ceil(8) {
+            sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
+                _start.wrapping_add(8 * line).cast(),
+            );
         }
     }
 }
@@ -89,6 +124,7 @@ struct SubtractProduct<'a> {
     tile: &'a mut [f64],
     a: &'a [f64],
     b: &'a [f64],
+    ahead: *const f64,
 }
 
 impl TileOp for SubtractProduct<'_> {
@@ -99,10 +135,13 @@ impl TileOp for SubtractProduct<'_> {
         let height = V * S::F64_LANES;
         let tile = &mut S::as_mut_simd_f64s(self.tile).0.as_chunks_mut::<V>().0[..height];
         let a = S::as_simd_f64s(self.a).0.as_chunks::<V>().0;
+        let mut ahead = self.ahead;
         for first in (0..height / W).map(|group| group * W) {
             let mut sums = [[simd.splat_f64s(0.0); V]; W];
             // Strips are whole tiles long, so the depth unrolls by four with nothing left over.
             for (a, b) in a.as_chunks::<4>().0.iter().zip(self.b.chunks_exact(4 * height)) {
+                prefetch(ahead, 4 * W);
+                ahead = ahead.wrapping_add(4 * W);
                 for k in 0..4 {
                     for j in 0..W {
                         let b = simd.splat_f64s(b[k * height + first + j]);

@@ -3,6 +3,8 @@
 //! None fuses a multiplication with an addition or leaves the order of a sum open, so all give
 //! the same bits on every processor.
 
+use super::tile::prefetch;
+
 /// The independent partial sums in a reduction: enough to hide the latency of an addition.
 const LANES: usize = 16;
 
@@ -169,8 +171,11 @@ pub fn add_transposed_product(sums: &mut [f64], block: &[f64], x: &[f64]) {
     );
 }
 
-/// Every panel's height is a multiple of this.
+/// Every panel's height is this or twice this.
 const SLAB: usize = 12;
+
+/// How many numbers ahead a pass over a strip fetches.
+const AHEAD: usize = 1024;
 
 /// `apply(out[i], Σ_k term(strip[i, k], k))` for a strip of a panel of this `height`.
 #[inline(always)]
@@ -181,19 +186,30 @@ fn fold_rows(
     term: impl Fn(f64, usize) -> f64,
     apply: impl Fn(&mut f64, f64),
 ) {
+    match height {
+        SLAB => fold_rows_of::<SLAB>(out, strip, term, apply),
+        _ => fold_rows_of::<{ 2 * SLAB }>(out, strip, term, apply),
+    }
+}
+
+#[inline(always)]
+fn fold_rows_of<const N: usize>(
+    out: &mut [f64],
+    strip: &[f64],
+    term: impl Fn(f64, usize) -> f64,
+    apply: impl Fn(&mut f64, f64),
+) {
     vectorized(
         #[inline(always)]
         || {
-            for (slab, out) in out.chunks_mut(SLAB).enumerate() {
-                let mut sums = [0.0; SLAB];
-                for (k, column) in strip.chunks_exact(height).enumerate() {
-                    let column = &column.as_chunks::<SLAB>().0[slab];
-                    for i in 0..SLAB {
-                        sums[i] += term(column[i], k);
-                    }
+            let mut sums = [0.0; N];
+            for (k, column) in strip.as_chunks::<N>().0.iter().enumerate() {
+                prefetch(column.as_ptr().wrapping_add(AHEAD), N);
+                for i in 0..N {
+                    sums[i] += term(column[i], k);
                 }
-                out.iter_mut().zip(sums).for_each(|(out, sum)| apply(out, sum));
             }
+            out.iter_mut().zip(sums).for_each(|(out, sum)| apply(out, sum));
         },
     );
 }
