@@ -135,14 +135,16 @@ impl TileOp for SubtractProduct<'_> {
         let height = V * S::F64_LANES;
         let tile = &mut S::as_mut_simd_f64s(self.tile).0.as_chunks_mut::<V>().0[..height];
         let a = S::as_simd_f64s(self.a).0.as_chunks::<V>().0;
+        // Strips are whole tiles long, so the depth unrolls by four with nothing left over. With
+        // AVX-512 the compiler would interleave those steps and spill, which costs a third of the speed.
+        let steps = if const { S::F64_LANES == 8 } { 1 } else { 4 };
         let mut ahead = self.ahead;
         for first in (0..height / W).map(|group| group * W) {
             let mut sums = [[simd.splat_f64s(0.0); V]; W];
-            // Strips are whole tiles long, so the depth unrolls by four with nothing left over.
-            for (a, b) in a.as_chunks::<4>().0.iter().zip(self.b.chunks_exact(4 * height)) {
-                prefetch(ahead, 4 * W);
-                ahead = ahead.wrapping_add(4 * W);
-                for k in 0..4 {
+            for (a, b) in a.chunks_exact(steps).zip(self.b.chunks_exact(steps * height)) {
+                for k in 0..steps {
+                    prefetch(ahead, W);
+                    ahead = ahead.wrapping_add(W);
                     for j in 0..W {
                         let b = simd.splat_f64s(b[k * height + first + j]);
                         for i in 0..V {
