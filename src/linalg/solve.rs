@@ -3,7 +3,7 @@
 use super::cholesky::Cholesky;
 use super::panels::{BAND, Band, Panels, View, blocks, overlap};
 use super::scratch::Scratch;
-use super::vector;
+use super::{parallel, vector};
 use std::ops::{DerefMut, Range};
 
 impl Cholesky {
@@ -22,14 +22,37 @@ impl Cholesky {
 
     /// Finishes `b = L⁻¹b`, given that the entries before `first` are finished.
     pub fn solve_lower_from(&self, first: usize, b: &mut [f64]) {
+        self.finish_lower(first, 0, b);
+    }
+
+    /// `b = L⁻¹b` on all threads, since one cannot read a large factor as fast as memory gives it.
+    pub fn solve_lower_threaded(&self, b: &mut [f64]) {
+        let height = self.lower.height();
+        for rows in blocks(0..b.len(), 4 * BAND) {
+            let (solved, open) = b[..rows.end].split_at_mut(rows.start);
+            let panels = rows.clone().step_by(height).zip(open.chunks_mut(height));
+            parallel::map(panels, 16.0 * (rows.len() * rows.start) as f64, |(row, open)| {
+                vector::subtract_columns(
+                    open,
+                    self.lower.strip(row, 0..rows.start),
+                    height,
+                    solved,
+                );
+            });
+            self.finish_lower(rows.start, rows.start, &mut b[..rows.end]);
+        }
+    }
+
+    /// Solves for the entries from `first` on, which have had the first `taken` columns taken from them.
+    fn finish_lower(&self, first: usize, taken: usize, b: &mut [f64]) {
         let height = self.lower.height();
         let mut x = Scratch::new(height);
         for rows in blocks(first - first % height..b.len(), height) {
             let (solved, b) = b[..rows.end].split_at_mut(rows.start);
             let x = &mut x[..b.len()];
             x.copy_from_slice(b);
-            let left = self.lower.strip(rows.start, 0..rows.start);
-            vector::subtract_columns(x, left, height, solved);
+            let left = self.lower.strip(rows.start, taken..rows.start);
+            vector::subtract_columns(x, left, height, &solved[taken..]);
             let tile = self.lower.tile(rows.start, rows.start);
             for (j, column) in tile.chunks_exact(height).take(b.len()).enumerate() {
                 if rows.start + j >= first {

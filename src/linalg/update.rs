@@ -64,7 +64,10 @@ impl Cholesky {
                 (0..solved).for_each(|k| row[k] = band.get(i, k));
                 column(solved..j + 1, j, &mut row[solved..=j]);
                 let (diagonal, row) = (row[j], &mut row[..j]);
-                self.solve_lower_from(solved, row);
+                match solved {
+                    0 => self.solve_lower_threaded(row),
+                    _ => self.solve_lower_from(solved, row),
+                }
                 let pivot = diagonal - vector::dot(row, row);
                 if !(pivot.is_finite() && pivot > order as f64 * f64::EPSILON * diagonal.abs()) {
                     return Ok(false);
