@@ -54,6 +54,19 @@ fn updates_of_any_size_equal_conditioning() {
 }
 
 #[test]
+fn single_rows_join_a_factor_that_is_solved_in_several_blocks() {
+    let x = scatter(903, 2, 1);
+    let (y, gp) = (heights(&x), Gp::new(Matern::new(0.5)).with_noise_variance(0.05));
+    let mut posterior = gp.condition(&x.rows(0, 900), &y[..900]).unwrap();
+    for row in 900..903 {
+        posterior.update(&x.rows(row, 1), &y[row..=row]).unwrap();
+    }
+    let afresh = gp.condition(&x, &y).unwrap();
+    assert_is_as_afresh(&posterior, &afresh, 1e-9);
+    assert_relative_eq!(posterior.weights(), afresh.weights(), epsilon = 1e-8);
+}
+
+#[test]
 fn any_rows_can_be_removed_down_to_none_and_added_again() {
     let (mut x, mut rng) = (scatter(230, 2, 2), rng(2));
     let mut y = heights(&x);
