@@ -181,8 +181,10 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn argument(what: &'static str, reason: impl Into<String>) -> Self {
-        let reason = reason.into();
-        Self::InvalidArgument { what, reason }
+        Self::InvalidArgument {
+            what: what.strip_prefix("the ").unwrap_or(what),
+            reason: reason.into(),
+        }
     }
 
     /// The system refused memory for this many numbers.

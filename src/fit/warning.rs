@@ -35,7 +35,7 @@ pub enum Warning {
     },
     /// The model does no better than a constant with noise.
     AllNoise,
-    /// All the targets are equal.
+    /// All the targets are equal, or a trend or a known mean leaves nothing of them.
     ConstantTargets,
     /// A column has one value in every row, so a parameter that measures it was held.
     #[non_exhaustive]
@@ -48,7 +48,8 @@ pub enum Warning {
     /// Some rows lie far from what the others predict.
     #[non_exhaustive]
     Outliers {
-        /// The rows, as they were given and in ascending order: the worst 20 at most.
+        /// The rows, as they were given and in ascending order: the worst 20 at most. If any were
+        /// skipped, find these in [`given_rows`](crate::Posterior::given_rows) before removing them.
         rows: Vec<usize>,
     },
     /// The prior variance is so far above the targets' that rounding hides their detail, and sets
@@ -66,7 +67,7 @@ impl fmt::Display for Warning {
             Self::AtBound { name, bound } => write!(f, "{name:?} ended at its bound, {bound:.4e}; if a value beyond that makes sense, give it wider bounds"),
             Self::Undetermined { name } => write!(f, "the data does not determine {name:?}; fix it, give it a prior, or add data"),
             Self::AllNoise => f.write_str("the model explains everything as noise, or does no better than that by more than chance; check that x and y are paired correctly, or try another kernel"),
-            Self::ConstantTargets => f.write_str("the targets are constant, so the model predicts that value and its error bars mean nothing; check the data"),
+            Self::ConstantTargets => f.write_str("the targets are constant, or the mean meets them exactly, so the model predicts that and its error bars mean nothing; check the data"),
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
             Self::Outliers { rows } => write!(f, "rows {rows:?} look like outliers; check them, and drop any that are wrong or give them a known noise"),
             Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and for a linear or polynomial kernel move the origin near the data"),

@@ -6,6 +6,7 @@ use crate::linalg::{Scratch, memory};
 use crate::params::Domain;
 use crate::{Error, Result};
 use nalgebra::DMatrix;
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -194,13 +195,18 @@ impl Features {
     /// Turns the functions' values into their derivatives.
     fn differentiate(&self, point: &[f64], by: usize, values: &mut [f64]) {
         if self.basis.degree().is_none() {
-            finite_difference(
-                &|point, out| _ = self.evaluate(point, out),
-                point,
-                by,
-                Domain::Real,
-                values,
-            );
+            // Each function has its own scale, and so its own step. They try the same nodes.
+            let nodes = RefCell::new(HashMap::new());
+            for (function, slope) in values.chunks_exact_mut(1).enumerate() {
+                let fill = |point: &[f64], value: &mut [f64]| {
+                    value[0] = nodes.borrow_mut().entry(point[by].to_bits()).or_insert_with(|| {
+                        let mut all = Scratch::new(self.count);
+                        self.evaluate(point, &mut all);
+                        all
+                    })[function];
+                };
+                finite_difference(&fill, point, by, Domain::Real, slope);
+            }
             return;
         }
         let (monomials, slopes) = (Scratch::copy_of(values), values);

@@ -47,6 +47,12 @@ impl Posterior {
     pub fn component(&self, name: &str) -> Result<Component> {
         let kernel = self.gp.kernel();
         let term = kernel.named_term(name);
+        if term.is_some() && name == "mean" {
+            return Err(Error::argument(
+                "component",
+                "\"mean\" is both a term and the model's mean; rename the term",
+            ));
+        }
         if term.is_some() || name == "mean" {
             return Ok(Component { name: name.into(), posterior: self.share(), term });
         }

@@ -114,7 +114,7 @@ fn detrend(basis: &Basis, data: &Observations, memory_limit: u64) -> Result<Cent
     let (n, points) = (data.len(), data.points());
     let too_few = |count: usize| {
         let reason = format!(
-            "{n} points cannot determine {count} or more coefficients; add points, or use fewer basis functions"
+            "{data} cannot determine {count} or more coefficients; add points, or use fewer basis functions"
         );
         Error::argument("mean", reason)
     };

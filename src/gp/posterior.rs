@@ -95,6 +95,20 @@ impl Posterior {
         &self.data.y
     }
 
+    /// The number by which errors and warnings know each of the [`inputs`](Self::inputs): where it
+    /// stood before any rows were skipped. Adding or removing rows numbers them afresh.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let y = Targets::new(&[1.0, f64::NAN, 3.0]).skip_missing();
+    /// assert_eq!(Gp::new(Rbf::new(1.0)).condition(&[0.0, 1.0, 2.0], &y)?.given_rows(), [0, 2]);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    pub fn given_rows(&self) -> &[usize] {
+        &self.data.rows
+    }
+
     /// α = (K + σ²I)⁻¹(y − m), so that the mean at x is m + Σ αᵢ·k(x, xᵢ).
     pub fn weights(&self) -> &DVector<f64> {
         self.solver.weights()

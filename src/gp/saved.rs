@@ -15,11 +15,11 @@ pub(crate) struct SavedGp {
     #[serde(default)]
     covary_format: Version,
     kernel: SavedKernel,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     mean: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     mean_degree: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     memory_limit: Option<u64>,

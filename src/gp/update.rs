@@ -67,6 +67,9 @@ impl Posterior {
     /// Removes observations, in O(n²) each. `rows` count within [`inputs`](Self::inputs), and may
     /// come in any order. The rest keep theirs. Otherwise it is as [`update`](Self::update).
     ///
+    /// If missing targets were skipped, a warning's rows count differently: look them up in
+    /// [`given_rows`](Self::given_rows).
+    ///
     /// # Errors
     /// If a row is out of range or is given twice, if the rest cannot be conditioned on, or if a
     /// second factor would pass the [memory limit](super::Gp::with_memory_limit). The model is then
@@ -116,6 +119,8 @@ impl Posterior {
     }
 
     /// Learns the parameters again from the data held, by a local search from their present values.
+    /// It maximises the marginal likelihood, whatever an earlier fit did: for another objective, use
+    /// [`refit_with`](Self::refit_with).
     ///
     /// A value that an earlier fit drove to nothing or to infinity has no slope there, so if there
     /// is one, a second search starts with it brought back.

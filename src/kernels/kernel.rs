@@ -55,7 +55,7 @@ pub trait Kernel: Send + Sync + 'static {
     /// ∂k(a, b)/∂θ for the parameter at `index`.
     ///
     /// Where this gives `None`, as it does by default, the derivative comes from finite
-    /// differences, which keep about nine digits and cost four or more evaluations.
+    /// differences, which keep about nine digits and cost six or more evaluations.
     fn derivative(&self, theta: &[f64], index: usize, a: &[f64], b: &[f64]) -> Option<f64> {
         let _ = (theta, index, a, b);
         None

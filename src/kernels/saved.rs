@@ -25,25 +25,25 @@ pub(crate) struct SavedKernel {
     r#type: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     on: Option<Vec<usize>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     on_sphere: Option<f64>,
     #[serde(default, deserialize_with = "nested", skip_serializing_if = "Option::is_none")]
     terms: Option<Vec<SavedKernel>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     nu: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     degree: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     variance: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     period: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     length_scale: Option<SavedParams>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     alpha: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     offset: Option<SavedParam>,
 }
 
@@ -91,6 +91,12 @@ impl SavedKernel {
             // What is wrapped in another order becomes the one term of a sum.
             _ => ("sum", std::slice::from_ref(tree)),
         };
+        if terms.is_empty() {
+            return Err(Error::kernel(
+                r#type,
+                "it has no terms, so cannot be saved; use a `Constant`",
+            ));
+        }
         let terms = super::tree::placed(terms, 0)
             .map(|(first, term)| Self::of(term, &slots[first..][..term.slots], levels + 1));
         Ok(Self { r#type: r#type.into(), terms: Some(terms.collect::<Result<_>>()?), ..saved })
@@ -147,8 +153,11 @@ impl SavedKernel {
     fn take_kernel(&mut self) -> Result<BoxedKernel> {
         let take = |saved: &mut Option<SavedParam>| SavedParam::or_default(saved.take(), 1.0);
         if let "sum" | "product" = self.r#type.as_str() {
-            let terms =
-                self.terms.take().ok_or_else(|| self.fault("it needs a list of `terms`"))?;
+            let terms = self
+                .terms
+                .take()
+                .filter(|terms| !terms.is_empty())
+                .ok_or_else(|| self.fault("it needs a list of `terms`, with at least one"))?;
             let terms = terms.into_iter().map(Self::restore);
             return if self.r#type == "sum" { terms.sum() } else { terms.product() };
         }

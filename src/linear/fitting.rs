@@ -1,5 +1,6 @@
 //! Linear regression as a model for `fit`.
 
+use super::scan::likely_weight_variance;
 use super::solver::{self, Solved};
 use super::{LinearModel, LinearPosterior};
 use crate::data::Observations;
@@ -32,6 +33,10 @@ pub(super) fn fit(
             (scales.x[row], scales.y[row]) = (loadings.row(i).norm(), data.y[row] - expected[i]);
         }
     }
+    let stretch = scales.y.norm() / scales.x.norm() / likely_weight_variance(&unit, &data)?.sqrt();
+    if stretch.is_normal() {
+        scales.x *= stretch;
+    }
     let search = Regression {
         table: &model.table,
         unit: &unit,
@@ -50,7 +55,7 @@ struct Regression<'a> {
     unit: &'a Trend,
     observed: Observations,
     /// What the search takes its scales from: a linear `kernel` on each row's prior standard
-    /// deviation has the same variances as the model.
+    /// deviation, stretched so that the likely weight variance accounts for the targets.
     scales: Observations,
     kernel: &'a BoxedKernel,
 }

@@ -8,6 +8,7 @@ mod posterior;
 mod prior;
 #[cfg(feature = "serde")]
 mod saved;
+mod scan;
 mod solver;
 
 pub use posterior::LinearPosterior;

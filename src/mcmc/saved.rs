@@ -56,6 +56,13 @@ impl Saved for McmcPosterior {
         form.draws.iter().try_for_each(|values| gp.with_values(values).table.check())?;
         let sampled =
             form.sampled.iter().map(|name| gp.table.index_of(name)).collect::<Result<Vec<_>>>()?;
+        let varies = |param: &usize| draws.column(*param).min() < draws.column(*param).max();
+        if (0..draws.ncols()).filter(varies).any(|param| !sampled.contains(&param)) {
+            return Err(Error::argument(
+                "draws",
+                "a parameter varies but is not among the `sampled`; the data is damaged",
+            ));
+        }
         let posterior =
             Self::new(gp, form.data.restore()?, draws, chains, &sampled, form.divergences);
         posterior.posterior(0).map(|_| posterior)

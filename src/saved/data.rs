@@ -1,7 +1,7 @@
 //! The saved form of training data.
 
-use crate::Result;
 use crate::data::{Observations, Targets};
+use crate::{Error, Result};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct SavedData {
     inputs: Vec<Vec<f64>>,
     targets: Vec<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
     noise_variances: Option<Vec<f64>>,
+    /// Left out unless some were skipped.
+    #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
+    given_rows: Option<Vec<usize>>,
 }
 
 pub(crate) fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
@@ -25,6 +28,7 @@ impl SavedData {
             inputs: rows(&data.x),
             targets: data.y.as_slice().into(),
             noise_variances: has_noise.then(|| data.known_noise.clone()),
+            given_rows: data.rows.iter().copied().ne(0..data.len()).then(|| data.rows.clone()),
         }
     }
 
@@ -33,6 +37,16 @@ impl SavedData {
             .noise_variances
             .iter()
             .fold(Targets::new(&self.targets), Targets::with_noise_variances);
-        Observations::new(&self.inputs, &targets)
+        let data = Observations::new(&self.inputs, &targets)?;
+        match self.given_rows {
+            None => Ok(data),
+            Some(rows) if rows.len() == data.len() && rows.is_sorted_by(|a, b| a < b) => {
+                Ok(Observations { rows, ..data })
+            }
+            Some(_) => Err(Error::argument(
+                "given_rows",
+                "they must rise, and be one for each target; the data is damaged",
+            )),
+        }
     }
 }

@@ -50,6 +50,14 @@ pub(crate) fn deserialize<'de, T: Saved, D: Deserializer<'de>>(
     T::from_form(form).map_err(D::Error::custom)
 }
 
+/// Reads a key that may be left out, but not be null: that is how JSON writes a NaN, which must not
+/// turn into a default.
+pub(crate) fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
 /// Implements serde's traits for types that are [`Saved`].
 macro_rules! saved_type {
     ($($type:ty),*) => {$(

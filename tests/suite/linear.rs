@@ -128,3 +128,33 @@ fn a_faulty_prior_is_named() {
     );
     assert_says(refusal(line()).unwrap().predict(&[[1.0, 2.0]]), &["expected 1", "found 2"]);
 }
+
+#[test]
+fn a_fit_on_raw_dates_beats_every_point_of_a_grid() {
+    for (origin, span) in [(0.0, 1.0), (2010.0, 10.0), (1.7e9, 3e8), (1.7e9, 1e6), (1e-6, 1e-8)] {
+        let x = grid(origin, origin + span, 200);
+        for (degree, curve, noise) in
+            [(1, 0.0, 0.3), (2, 0.0, 0.3), (2, 2.0, 0.01), (1, 0.0, 100.0)]
+        {
+            let signal = |x: &f64| {
+                400.0 + 20.0 * (x - origin) / span + curve * ((x - origin) / span).powi(2)
+            };
+            let (y, model) =
+                (observe(&x, signal, noise, 1), LinearModel::new(Basis::polynomial(degree)));
+            let fitted = model.fit(&x, &y).unwrap();
+            for (power, ratio) in
+                (-40..40).flat_map(|power| [1.0, 10.0, 100.0].map(|ratio| (power, ratio)))
+            {
+                let other = model
+                    .clone()
+                    .with_weight_variance(10f64.powi(power))
+                    .with_noise_variance(ratio * noise * noise);
+                let other = other.condition(&x, &y).unwrap().log_marginal_likelihood();
+                assert!(
+                    fitted.log_marginal_likelihood() > other - 0.01,
+                    "{origin}, 1e{power}: {other}, {fitted}"
+                );
+            }
+        }
+    }
+}

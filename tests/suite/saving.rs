@@ -291,3 +291,21 @@ fn a_users_code_is_not_saved() {
         assert!(message.contains(part) && message.contains("set_param"), "{message}");
     }
 }
+
+#[test]
+fn a_null_is_not_taken_for_a_default() {
+    for key in ["variance", "length_scale", "nu", "on"] {
+        assert_refuses::<BoxedKernel>(json!({"type": "matern", key: null}), &["null"]);
+    }
+    for key in ["noise_variance", "mean", "mean_degree"] {
+        assert_refuses::<Gp>(json!({"kernel": {"type": "rbf"}, key: null}), &["null"]);
+    }
+    assert_refuses::<BoxedKernel>(json!({"type": "sum", "terms": []}), &["at least one"]);
+}
+
+#[test]
+fn rows_keep_their_numbers_when_some_were_skipped() {
+    let y = Targets::new(&[1.0, f64::NAN, 3.0]).skip_missing();
+    let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0, 1.0, 2.0], &y).unwrap();
+    reloaded(&posterior).iter().for_each(|again| assert_eq!(again.given_rows(), [0, 2]));
+}

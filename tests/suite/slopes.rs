@@ -166,3 +166,30 @@ fn slopes_are_in_the_datas_units() {
     let speed = posterior.mean_gradient(&[1.7e9 + 8e3]).unwrap()[0];
     assert_relative_eq!(speed, 1e-6 / 4e3 * 2f64.cos(), max_relative = 1e-5, epsilon = 0.0);
 }
+
+#[test]
+fn a_users_waves_keep_their_slopes_far_from_the_origin() {
+    use std::f64::consts::TAU;
+    for (origin, period) in
+        [(2010.0, 1.0), (2010.0, 0.125), (1.7e9, 86400.0), (1.7e9, 1024.0), (0.0, 1e-6)]
+    {
+        let omega = TAU / period;
+        let wave = move |t: f64| 0.7 * omega * (t - origin) + 3.0 * (omega * t).sin();
+        let times = grid(origin, origin + 5.0 * period, 61);
+        let known = Gp::new(Rbf::new(period)).with_mean(Mean::function(move |t| wave(t[0])));
+        let basis = Basis::new(move |t| [1.0, t[0], (omega * t[0]).sin(), (omega * t[0]).cos()]);
+        let gp = Gp::new(Constant::new(1.0)).with_noise_variance(0.1).with_mean(basis);
+        let learned =
+            gp.condition(&times, &Vec::from_iter(times.iter().map(|&t| wave(t)))).unwrap();
+        for &t in &times {
+            let expected = 0.7 + 3.0 * (omega * t).cos();
+            for process in [&known as &dyn Process, &learned] {
+                assert_relative_eq!(
+                    process.mean_gradient(&[t]).unwrap()[0] / omega,
+                    expected,
+                    epsilon = 1e-5
+                );
+            }
+        }
+    }
+}
