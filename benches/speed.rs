@@ -1,5 +1,6 @@
 //! The main operations at three sizes. `peers/run` times them beside other libraries.
 
+use covary::multi_output::MultiGp;
 use covary::prelude::*;
 use criterion::{BenchmarkId, Criterion, SamplingMode, criterion_group, criterion_main};
 use nalgebra::{DMatrix, DVector};
@@ -52,5 +53,17 @@ fn gradient(gp: &Gp, x: &DMatrix<f64>, y: &DVector<f64>) -> DVector<f64> {
     gp.condition(x, y).unwrap().log_marginal_likelihood_gradient().unwrap()
 }
 
-criterion_group!(benches, operations);
+/// With a shared kernel, many outputs should cost little more than one.
+fn outputs(criterion: &mut Criterion) {
+    let (x, mut group) = (points(2000, 8, 0), criterion.benchmark_group("shared_outputs"));
+    for outputs in [1, 50] {
+        let y = points(2000, outputs, 1);
+        let model = MultiGp::shared(Rbf::ard([2.0; 8]), outputs).with_noise_variance(0.1);
+        group.bench_function(BenchmarkId::from_parameter(outputs), |bencher| {
+            bencher.iter(|| model.condition(&x, &y).unwrap())
+        });
+    }
+}
+
+criterion_group!(benches, operations, outputs);
 criterion_main!(benches);

@@ -160,6 +160,18 @@ pub enum Error {
         row: Option<usize>,
     },
 
+    /// One of several outputs, tracks or views is at fault.
+    #[error("{what} {index}: {cause}")]
+    #[non_exhaustive]
+    Within {
+        /// What kind of thing it is.
+        what: &'static str,
+        /// Its place among those given.
+        index: usize,
+        /// The fault.
+        cause: Box<Error>,
+    },
+
     /// The work would need more memory than the limit allows, or than the system gave.
     #[error(
         "{what} needs {bytes} bytes ({:.1} GiB), {}; {advice}",
@@ -185,6 +197,19 @@ impl Error {
             what: what.strip_prefix("the ").unwrap_or(what),
             reason: reason.into(),
         }
+    }
+
+    pub(crate) fn within(self, what: &'static str, index: usize) -> Self {
+        Self::Within { what, index, cause: self.into() }
+    }
+
+    /// The same error for targets that were divided by `unit`, in their own units.
+    pub(crate) fn in_units(mut self, unit: f64) -> Self {
+        if let Self::NeedsNoise { rows, miss } = &mut self {
+            rows.dedup();
+            *miss *= unit;
+        }
+        self
     }
 
     /// The system refused memory for this many numbers.

@@ -37,6 +37,8 @@
 //! | Predictions, samples and slopes | [`ProcessExt`] |
 //! | Trends and known means | [`Mean`] |
 //! | Regression on basis functions | [`linear`] |
+//! | Several outputs | [`multi_output`] |
+//! | Tracks and flow fields | [`flow`] |
 //! | Bounds, priors and shared parameters | [`Param`] |
 //! | The search, its options and its report | [`fit`] |
 //! | The types that points and targets can have | [`data`] |
@@ -61,15 +63,18 @@
 //! opt-level = 2
 //! ```
 
+pub mod classification;
 pub mod data;
 mod error;
 pub mod fit;
+pub mod flow;
 pub mod gp;
 pub mod kernels;
 mod linalg;
 pub mod linear;
 #[cfg(feature = "mcmc")]
 pub mod mcmc;
+pub mod multi_output;
 mod optimize;
 pub mod params;
 #[cfg(feature = "serde")]
@@ -97,5 +102,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/posterior.md")]
+#[doc = include_str!("../docs/outputs.md")]
+#[doc = include_str!("../docs/flow.md")]
 #[cfg_attr(feature = "serde", doc = include_str!("../docs/saving.md"))]
 struct Manual;

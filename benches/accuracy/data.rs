@@ -2,6 +2,8 @@
 
 use crate::Outcome;
 use nalgebra::{DMatrix, DVector};
+use serde::de::DeserializeOwned;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 pub struct Data {
@@ -32,15 +34,30 @@ impl Data {
     }
 }
 
-fn table(name: &str) -> Outcome<DMatrix<f64>> {
+/// A table of numbers.
+pub fn table(name: &str) -> Outcome<DMatrix<f64>> {
+    let rows: Vec<Vec<f64>> = records(name)?;
+    let columns = rows.first().map_or(0, Vec::len);
+    Ok(DMatrix::from_row_iterator(rows.len(), columns, rows.into_iter().flatten()))
+}
+
+/// These columns of a table that may have text in others.
+pub fn columns(name: &str, wanted: &[&str]) -> Outcome<DMatrix<f64>> {
+    let rows: Vec<HashMap<String, String>> = records(name)?;
+    let mut table = DMatrix::zeros(rows.len(), wanted.len());
+    for (i, row) in rows.iter().enumerate() {
+        for (j, &column) in wanted.iter().enumerate() {
+            table[(i, j)] =
+                row.get(column).ok_or(format!("{name} has no column {column}"))?.parse()?;
+        }
+    }
+    Ok(table)
+}
+
+fn records<T: DeserializeOwned>(name: &str) -> Outcome<Vec<T>> {
     let folder = std::env::var_os("COVARY_DATA")
         .ok_or("set COVARY_DATA to the folder that holds the data")?;
     let path = PathBuf::from(folder).join(format!("{name}.csv"));
-    let read = || -> csv::Result<_> {
-        let mut reader = csv::Reader::from_path(&path)?;
-        let columns = reader.headers()?.len();
-        let rows: Vec<Vec<f64>> = reader.deserialize().collect::<Result<_, _>>()?;
-        Ok(DMatrix::from_row_iterator(rows.len(), columns, rows.into_iter().flatten()))
-    };
-    Ok(read().map_err(|error| format!("{}: {error}", path.display()))?)
+    let rows = csv::Reader::from_path(&path).and_then(|mut reader| reader.deserialize().collect());
+    Ok(rows.map_err(|error| format!("{}: {error}", path.display()))?)
 }

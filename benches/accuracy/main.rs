@@ -9,7 +9,9 @@
 mod common;
 mod data;
 mod fit;
+mod flow;
 mod gp;
+mod multi_output;
 #[path = "../../tests/suite/trials.rs"]
 #[cfg_attr(test, allow(dead_code))]
 mod trials;
@@ -19,7 +21,8 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 2] = [("gp", gp::run), ("fit", fit::run)];
+const GROUPS: [(&str, Group); 4] =
+    [("gp", gp::run), ("fit", fit::run), ("multi_output", multi_output::run), ("flow", flow::run)];
 
 /// Prints figures beside their marks, and counts the misses.
 #[derive(Default)]
@@ -31,6 +34,11 @@ impl Marks {
     fn check(&mut self, what: &str, figure: f64, mark: String, is_met: bool) {
         self.missed += usize::from(!is_met);
         println!("{what:<66} {figure:>11.4}  {mark:<20} {}", if is_met { "ok" } else { "MISSED" });
+    }
+
+    /// A figure that has no mark.
+    fn show(&self, what: &str, figure: f64) {
+        println!("{what:<66} {figure:>11.4}");
     }
 
     fn near(&mut self, what: &str, figure: f64, mark: f64, tolerance: f64) {

@@ -91,6 +91,29 @@ impl Panel {
         self.with(Mark::Line(1), label, colour, x, y)
     }
 
+    /// Widens the line that was added last.
+    pub fn thick(mut self) -> Self {
+        self.series.last_mut().into_iter().for_each(|series| series.mark = Mark::Line(3));
+        self
+    }
+
+    /// An arrow for each pair of a middle and a vector.
+    pub fn arrows(
+        self,
+        label: &str,
+        colour: RGBColor,
+        arrows: impl Iterator<Item = ([f64; 2], [f64; 2])>,
+    ) -> Self {
+        arrows.enumerate().fold(self, |panel, (i, ([x, y], [u, v]))| {
+            let outline = [(-0.5, 0.0), (0.5, 0.0), (0.2, 0.15), (0.5, 0.0), (0.2, -0.15)];
+            let (x, y) = (
+                outline.map(|(along, across)| x + along * u - across * v),
+                outline.map(|(along, across)| y + along * v + across * u),
+            );
+            panel.line((i == 0).then_some(label), colour, &x, &y)
+        })
+    }
+
     /// A line for each column of `draws`.
     pub fn draws(self, x: &[f64], draws: &DMatrix<f64>) -> Self {
         draws.column_iter().zip(DRAWS.iter().cycle()).enumerate().fold(

@@ -3,6 +3,7 @@
 //! Users' arrays become checked points and targets here, and nowhere else.
 
 mod inputs;
+mod multi_targets;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod observations;
@@ -11,11 +12,13 @@ mod points;
 mod targets;
 
 pub use inputs::{Inputs, Rows};
+pub use multi_targets::{MultiOutputs, MultiTargets};
 pub use point::{Number, Point};
 pub use points::Points;
 pub use targets::{Outputs, Targets};
 
 pub(crate) use inputs::{ensure_columns, read_points};
+pub(crate) use multi_targets::MultiObservations;
 pub(crate) use observations::Observations;
 pub(crate) use point::read_point;
 pub(crate) use targets::read_targets;

@@ -85,7 +85,7 @@ impl Balance<'_> {
     }
 
     /// The variance that is left with the adjustable amplitudes at zero, if any is.
-    fn pinned_level(&self, tree: &Tree, first: usize, points: Points<'_>) -> Option<f64> {
+    pub fn pinned_level(&self, tree: &Tree, first: usize, points: Points<'_>) -> Option<f64> {
         let pinned = |slot: usize| if self.powers[slot] == 0.0 { self.slots[slot] } else { 0.0 };
         let slots: Vec<f64> = (first..first + tree.slots).map(pinned).collect();
         Some(level(tree, &slots, points)).filter(|level| level.is_normal())

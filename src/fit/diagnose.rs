@@ -51,6 +51,11 @@ pub(super) fn diagnose(
         estimate.finding = finding;
         estimate.standard_error =
             Some(error * axis.rate(value)).filter(|error| finding.is_none() && error.is_finite());
+        if axis.role == Role::Mixing && finding != Some(Finding::AtBound) {
+            (estimate.finding, estimate.standard_error) =
+                (finding.filter(|_| finding == Some(Finding::Negligible)), None);
+            continue;
+        }
         let name = estimate.name.clone();
         warnings.extend(match finding {
             Some(Finding::AtBound) => Some(Warning::AtBound { name, bound: value }),

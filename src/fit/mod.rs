@@ -36,10 +36,12 @@ pub use options::{FitOptions, Objective, Progress};
 pub use report::{Finding, FitReport, Optimum, Stop};
 pub use warning::Warning;
 
-pub(crate) use model::{Model, Request};
+pub(crate) use model::{Model, OutputScales, Request};
+pub(crate) use race::cost;
+pub(crate) use scales::TargetScale;
 pub(crate) use summary::Summary;
 #[cfg(feature = "mcmc")]
-pub(crate) use {race::cost, summary::significant, summary::write_table};
+pub(crate) use {summary::significant, summary::write_table};
 
 use crate::data::Observations;
 use crate::optimize::{Search, State};
@@ -108,6 +110,7 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
         optima,
         estimates,
         warnings,
+        warning_outputs: Vec::new(),
     };
     Ok(Found { values, report })
 }

@@ -1,11 +1,14 @@
 //! What a model gives the search.
 
+use super::scales::TargetScale;
 use crate::Result;
 use crate::data::Observations;
 use crate::kernels::BoxedKernel;
-use crate::optimize::Evaluation;
+use crate::linalg::{memory, vector};
+use crate::optimize::{Evaluation, Slopes};
 use crate::params::Table;
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
+use std::collections::HashMap;
 
 /// A model with its data. The search adds the priors.
 pub(crate) trait Model: Sync + Sized {
@@ -15,6 +18,11 @@ pub(crate) trait Model: Sync + Sized {
     fn kernel(&self) -> &BoxedKernel;
 
     fn data(&self) -> &Observations;
+
+    /// With several outputs, their targets. Those of [`data`](Self::data) then only stand for them.
+    fn outputs(&self) -> Option<&OutputScales> {
+        None
+    }
 
     /// How many evaluations fit in memory together.
     fn most_at_once(&self) -> usize;
@@ -33,6 +41,16 @@ pub(crate) trait Model: Sync + Sized {
 
     /// The objective, or `None` where it has no value.
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>>;
+}
+
+/// What the search needs to know about a model's several outputs.
+pub(crate) struct OutputScales {
+    /// The scale of each output, for the parameters whose kind names it.
+    pub scales: Vec<TargetScale>,
+    /// Whether the outputs' own amplitudes make the kernel's overall scale redundant.
+    pub carry_the_scale: bool,
+    /// For some parameters, where to start, in units of their output's size.
+    pub starts: HashMap<usize, f64>,
 }
 
 /// Where to evaluate the objective, and in which coordinates to give its slopes.
@@ -56,5 +74,37 @@ impl Request<'_> {
             }
         }
         gradient
+    }
+
+    /// The same for a vector of length `n` for each slot: a column for each coordinate.
+    pub fn project_vectors<V: AsRef<[f64]>>(
+        &self,
+        n: usize,
+        by_slot: impl IntoIterator<Item = V>,
+    ) -> Result<DMatrix<f64>> {
+        let mut columns = memory::zero_matrix(n, self.coordinates)?;
+        for (direction, vector) in self.directions.iter().zip(by_slot) {
+            if let Some((coordinate, rate)) = *direction {
+                vector::add_scaled(
+                    &mut columns.as_mut_slice()[coordinate * n..][..n],
+                    rate,
+                    vector.as_ref(),
+                );
+            }
+        }
+        Ok(columns)
+    }
+
+    /// An evaluation of this `value`, if it is finite, whose `slopes` are found only if they are of use.
+    pub fn answer(
+        &self,
+        value: f64,
+        slopes: impl FnOnce() -> Result<Slopes>,
+    ) -> Result<Option<Evaluation>> {
+        if !value.is_finite() {
+            return Ok(None);
+        }
+        let slopes = (value >= self.worth_above).then(slopes).transpose()?;
+        Ok(Some(Evaluation { value, shift: DVector::zeros(self.coordinates), slopes }))
     }
 }

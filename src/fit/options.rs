@@ -4,7 +4,7 @@ use crate::{Error, Result};
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 type Callback<'a> = Arc<Mutex<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>>;
 
@@ -32,6 +32,8 @@ pub struct FitOptions<'a> {
     pub(super) max_starts: Option<usize>,
     pub(super) max_evaluations: Option<usize>,
     pub(super) time_limit: Option<Duration>,
+    /// When the whole fit began, if this is one part of it.
+    pub(super) began: Option<Instant>,
     progress: Option<Callback<'a>>,
 }
 
@@ -71,8 +73,8 @@ impl<'a> FitOptions<'a> {
         Self { time_limit: Some(limit), ..self }
     }
 
-    /// Calls `callback` on the caller's thread after each evaluation. `ControlFlow::Break` stops
-    /// the fit, which keeps the best so far.
+    /// Calls `callback` after each evaluation: on the caller's thread, unless the model has parts
+    /// that are fitted in parallel. `ControlFlow::Break` stops the fit, which keeps the best so far.
     #[must_use]
     pub fn with_progress(
         self,
@@ -89,7 +91,46 @@ impl<'a> FitOptions<'a> {
         Self { revives: true, ..self }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// Refuses any objective but the default, for a `model` that has no other.
+    pub(crate) fn ensure_likelihood(&self, model: &str) -> Result<()> {
+        let reason = format!("{model} is fitted by its marginal likelihood; leave the default");
+        if self.objective == Objective::default() {
+            Ok(())
+        } else {
+            Err(Error::argument("objective", reason))
+        }
+    }
+
+    /// Options for each of several fits that make up one. They share the clock and the callback,
+    /// which hears of their progress together and stops them all.
+    pub(crate) fn parts(&self, count: usize) -> Vec<Self> {
+        let whole = Self { began: self.began.or(Some(Instant::now())), ..self.clone() };
+        let state =
+            Arc::new(Mutex::new((vec![None::<Progress>; count], ControlFlow::Continue(()))));
+        let part = |index: usize| {
+            let (whole, state) = (whole.clone(), Arc::clone(&state));
+            if whole.progress.is_none() {
+                return whole;
+            }
+            whole.clone().with_progress(move |progress| {
+                let (parts, verdict) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
+                parts[index] = Some(progress.clone());
+                let begun = || parts.iter().flatten();
+                if verdict.is_continue() {
+                    *verdict = whole.tell(&Progress {
+                        evaluations: begun().map(|part| part.evaluations).sum(),
+                        fraction: begun().map(|part| part.fraction).sum::<f64>() / count as f64,
+                        best: parts.iter().map(|part| part.as_ref()?.best).sum(),
+                        elapsed: progress.elapsed,
+                    });
+                }
+                *verdict
+            })
+        };
+        (0..count).map(part).collect()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
         match (self.max_starts, self.max_evaluations) {
             (Some(0), _) => Err(Error::argument("limit on starts", "it is 0; allow at least 1")),
             (_, Some(0)) => {

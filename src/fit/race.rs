@@ -39,7 +39,7 @@ impl<'a, 'o> Race<'a, 'o> {
         Self {
             space,
             options,
-            began: Instant::now(),
+            began: options.began.unwrap_or_else(Instant::now),
             starts: 0,
             progress,
             spent: 0.0,

@@ -8,8 +8,14 @@ use crate::kernels::{Node, Tree};
 use crate::params::{NamedParam, Table};
 use nalgebra::{DMatrix, DVector};
 
-/// One parameter to hold for each redundancy. `free` lists the parameters that could move.
-pub(super) fn held_amplitudes(tree: &Tree, table: &Table, free: &[usize]) -> Vec<usize> {
+/// One parameter to hold for each redundancy. `free` lists the parameters that could move. With
+/// `is_scale_carried`, the model has other ways to scale the whole kernel.
+pub(super) fn held_amplitudes(
+    tree: &Tree,
+    table: &Table,
+    free: &[usize],
+    is_scale_carried: bool,
+) -> Vec<usize> {
     let params = table.params();
     let mut unknowns: Vec<usize> =
         free.iter().copied().filter(|&index| params[index].kind.y_power != 0.0).collect();
@@ -18,7 +24,7 @@ pub(super) fn held_amplitudes(tree: &Tree, table: &Table, free: &[usize]) -> Vec
 
     let mut system = System { table, unknowns: &unknowns, equations: Vec::new() };
     let whole = system.form(tree, 0);
-    system.equations.push(whole);
+    system.equations.extend(Some(whole).filter(|_| !is_scale_carried));
     for slot in tree.slots..table.owners().len() {
         system.equations.push(system.slot_form(slot));
     }

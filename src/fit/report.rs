@@ -33,6 +33,9 @@ pub struct FitReport {
     /// One for each parameter.
     pub(super) estimates: Vec<Estimate>,
     pub(super) warnings: Vec<Warning>,
+    /// The output that each of the first warnings is about.
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Vec::is_empty"))]
+    pub(super) warning_outputs: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,6 +86,12 @@ impl FitReport {
     /// Doubts about the fit. An ordinary good fit has none.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// In a model of several outputs, those [`warnings`](Self::warnings) that are about one alone.
+    pub fn warnings_about(&self, output: usize) -> impl Iterator<Item = &Warning> {
+        let pairs = self.warnings.iter().zip(&self.warning_outputs);
+        pairs.filter(move |(_, about)| **about == output).map(|(warning, _)| warning)
     }
 
     /// A rough standard error for the parameter of this name, in its own units, from the curvature
@@ -140,7 +149,57 @@ impl FitReport {
 
     /// Adds a warning about the data, ahead of those about parameters that it may explain.
     pub(crate) fn warn(&mut self, warning: Warning) {
-        self.warnings.insert(0, warning);
+        self.warnings.insert(self.warning_outputs.len(), warning);
+    }
+
+    /// Adds a warning about one output.
+    pub(crate) fn warn_about(&mut self, output: usize, warning: Warning) {
+        self.warn(warning);
+        self.warning_outputs.push(output);
+    }
+
+    /// One report of separate fits, one for each output, whose parameters go by a `prefix` for it.
+    pub(crate) fn joined(parts: &[&Self], prefix: impl Fn(usize) -> String) -> Self {
+        let mut whole = Self {
+            objective: parts[0].objective,
+            stop: parts
+                .iter()
+                .map(|part| part.stop)
+                .find(|&stop| stop != Stop::Converged)
+                .unwrap_or(Stop::Converged),
+            evaluations: parts.iter().map(|part| part.evaluations).sum(),
+            starts: parts.iter().map(|part| part.starts).sum(),
+            log_prior: parts.iter().map(|part| part.log_prior).sum(),
+            optima: Vec::new(),
+            estimates: Vec::new(),
+            warnings: Vec::new(),
+            warning_outputs: Vec::new(),
+        };
+        if let Some(best) = parts.iter().map(|part| part.optima.first()).collect::<Option<Vec<_>>>()
+        {
+            whole.optima.push(Optimum {
+                objective: best.iter().map(|optimum| optimum.objective).sum(),
+                log_prior: best.iter().map(|optimum| optimum.log_prior).sum(),
+                values: best.iter().flat_map(|optimum| &optimum.values).copied().collect(),
+            });
+        }
+        for (output, part) in parts.iter().enumerate() {
+            for estimate in &part.estimates {
+                whole
+                    .estimates
+                    .push(Estimate { name: prefix(output) + &estimate.name, ..estimate.clone() });
+            }
+            for mut warning in part.warnings.iter().cloned() {
+                if let Warning::AtBound { name, .. }
+                | Warning::Undetermined { name }
+                | Warning::ConstantColumn { name, .. } = &mut warning
+                {
+                    name.insert_str(0, &prefix(output));
+                }
+                whole.warn_about(output, warning);
+            }
+        }
+        whole
     }
 }
 

@@ -22,7 +22,8 @@ fn median(mut values: Vec<f64>) -> f64 {
     *values.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
-pub(super) struct TargetScale {
+#[derive(Clone, Copy)]
+pub(crate) struct TargetScale {
     pub average: f64,
     /// The root mean square about the average. Never zero.
     pub spread: f64,
@@ -56,6 +57,11 @@ impl TargetScale {
         };
         let size = spread.hypot(fixed_mean.map_or(0.0, |mean| mean - average));
         Self { average, spread, size, is_constant, has_free_mean: fixed_mean.is_none() }
+    }
+
+    /// The scale of the same deviations, multiplied by `factor`.
+    pub(super) fn times(self, factor: f64) -> Self {
+        Self { spread: self.spread * factor, size: self.size * factor, ..self }
     }
 }
 

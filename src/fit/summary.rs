@@ -94,9 +94,16 @@ impl fmt::Display for Summary<'_> {
         let header =
             ["parameter", "value", if self.report.is_some() { "std. error" } else { "" }, ""];
         write_table(f, header, (0..self.params.len()).map(|index| self.row(index)))?;
-        let warnings = self.report.map_or(&[][..], FitReport::warnings);
-        for (index, warning) in warnings.iter().enumerate() {
-            write!(f, "{}\nwarning: {warning}", if index == 0 { "\n" } else { "" })?;
+        let Some(report) = self.report else { return Ok(()) };
+        for (index, warning) in report.warnings.iter().enumerate() {
+            let about =
+                report.warning_outputs.get(index).map(|output| format!(" for output {output}"));
+            write!(
+                f,
+                "{}\nwarning{}: {warning}",
+                if index == 0 { "\n" } else { "" },
+                about.unwrap_or_default()
+            )?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::linalg::{BAND, EDGE, Panels, Scratch, blocks, parallel};
 use std::ops::Range;
 
 /// A symmetric matrix with parameters, which is read a cache-sized block at a time.
-pub(super) trait Covariance: Sync {
+pub(crate) trait Covariance: Sync {
     fn order(&self) -> usize;
 
     fn slots(&self) -> usize;
@@ -52,7 +52,7 @@ pub(super) fn lower_blocks(
 }
 
 /// A kernel's matrix on a set of points.
-pub(super) struct Gram<'a> {
+pub(crate) struct Gram<'a> {
     pub kernel: Term<'a>,
     pub points: Points<'a>,
 }

@@ -4,7 +4,7 @@ use super::LikelihoodTerms;
 use super::covariance::Covariance;
 use super::gradient::stripes;
 use crate::Result;
-use crate::linalg::{BAND, Cholesky, LeastSquares, memory, vector};
+use crate::linalg::{BAND, Cholesky, LeastSquares, Panels, memory, vector};
 use nalgebra::{DMatrix, DVector};
 use std::f64::consts::TAU;
 use std::sync::OnceLock;
@@ -13,13 +13,13 @@ use std::sync::OnceLock;
 ///
 /// With a basis H, the precision P = A⁻¹ − A⁻¹H(HᵀA⁻¹H)⁻¹HᵀA⁻¹ = A⁻¹ − GGᵀ takes the place of A⁻¹.
 #[derive(Clone)]
-pub(super) struct Dense {
+pub(crate) struct Dense {
     pub factor: Cholesky,
     pub solution: Solution,
 }
 
 #[derive(Clone)]
-pub(super) struct Solution {
+pub(crate) struct Solution {
     /// L⁻¹(y − m), where m includes the basis's fit.
     pub whitened: DVector<f64>,
     /// α = P(y − m). After an update it waits until it is needed, since it costs as much again.
@@ -32,7 +32,7 @@ pub(super) struct Solution {
 }
 
 /// Why a matrix has no solver.
-pub(super) enum Singular {
+pub(crate) enum Singular {
     /// A is not positive definite at this row.
     Row(usize),
     /// This basis function's coefficient is not determined.
@@ -136,6 +136,15 @@ impl Dense {
         coefficients
     }
 
+    /// ½·VᵀPV, for V = `columns`.
+    pub fn information(&self, columns: &DMatrix<f64>) -> Result<DMatrix<f64>> {
+        let (count, mut rows) = (columns.ncols(), Panels::of(&columns.transpose())?);
+        self.factor.solve_rows(&mut rows);
+        let mut negated = rows.negated_square(0..count, 0..count)?;
+        negated.add_square(&columns.tr_mul(&self.solution.corrections))?;
+        Ok(DMatrix::from_fn(count, count, |i, j| -0.5 * negated.get(i.max(j), i.min(j))))
+    }
+
     /// How far a constant mean lies from its generalised least-squares estimate: 1ᵀα / 1ᵀA⁻¹1.
     pub fn best_mean_shift(&self) -> f64 {
         let mut ones = vec![1.0; self.factor.order()];
@@ -158,6 +167,6 @@ impl Dense {
 const FEWER_POINTS: &str = "use a subset of the rows, average rows that lie close together, or raise the limit with `Gp::with_memory_limit`";
 
 /// The numbers stored for a triangular matrix.
-pub(super) fn triangle(n: usize) -> f64 {
+pub(crate) fn triangle(n: usize) -> f64 {
     0.5 * n as f64 * (n + BAND) as f64
 }

@@ -12,8 +12,16 @@ use crate::data::Observations;
 use crate::fit::{self, FitOptions, Model, Objective, Request, Warning};
 use crate::kernels::BoxedKernel;
 use crate::optimize::{Evaluation, Slopes};
-use crate::params::{Role, Table};
+use crate::params::{Param, Role, Table};
 use nalgebra::{DMatrix, DVector};
+
+/// The fraction of the prior variance that a search on `n` rows adds to the noise.
+///
+/// Noise-free targets drive the noise to zero and the matrix to singularity. This keeps every
+/// trial far enough from it that the likelihood is smooth, and not a staircase of rounding.
+pub(crate) fn nugget(n: usize) -> f64 {
+    64.0 * n as f64 * f64::EPSILON
+}
 
 pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
     gp.check_data(&data)?;
@@ -61,12 +69,8 @@ struct Solved {
 }
 
 impl Regression<'_> {
-    /// The fraction of the prior variance that the search adds to the noise.
-    ///
-    /// Noise-free targets drive the noise to zero and the matrix to singularity. This keeps every
-    /// trial far enough from it that the likelihood is smooth, and not a staircase of rounding.
     fn nugget(&self) -> f64 {
-        64.0 * self.data.len() as f64 * f64::EPSILON
+        nugget(self.data.len())
     }
 
     /// The index of the noise variance and its bounds, if the search may raise it by the nugget.
@@ -131,8 +135,7 @@ impl Regression<'_> {
     /// Whether the mean is free of any constraint. Its best value can lie thousands of the targets'
     /// spreads away, as under a linear kernel on calendar years, and no search would walk there.
     fn has_plain_mean(&self) -> bool {
-        let mean = self.gp.unshared(Role::Mean).map(|index| &self.gp.params()[index]);
-        mean.is_some_and(|mean| mean.bounds().is_none() && mean.prior().is_none())
+        self.gp.mean.constant().is_some_and(Param::is_plain)
     }
 }
 
@@ -203,8 +206,7 @@ impl Model for Regression<'_> {
             }
         };
         let mut gradient = request.project(&derivatives.gradient);
-        let mut curvature =
-            derivatives.average_information(&dense, request.directions, request.coordinates)?;
+        let mut curvature = derivatives.average_information(&dense, request)?;
         if let Some((mean, _)) = solved_mean {
             // The search is to leave the mean alone. Its own curvature stays, for its standard error.
             let own = curvature[(mean, mean)];
@@ -212,7 +214,7 @@ impl Model for Regression<'_> {
             curvature.fill_column(mean, 0.0);
             (gradient[mean], curvature[(mean, mean)]) = (0.0, own);
         }
-        let resolution = f64::EPSILON * (derivatives.sensitivity + 16.0 * evaluation.value.abs());
+        let resolution = derivatives.resolution(evaluation.value);
         evaluation.slopes = Some(Slopes { gradient, curvature, resolution });
         Ok(Some(evaluation))
     }

@@ -15,7 +15,7 @@ pub(super) fn stripes(n: usize, vectors: usize) -> usize {
 }
 
 /// The symmetric W = Σ a·bᵀ − root·rootᵀ, which is made a block at a time and never held whole.
-pub(super) struct Weights<'a> {
+pub(crate) struct Weights<'a> {
     /// Each a and b.
     pub outer: Vec<[&'a [f64]; 2]>,
     pub root: &'a Panels,

@@ -114,20 +114,41 @@ impl<'a> System<'a> {
     /// Checks that jitter and rounding leave the training means where they should be.
     fn check(&self, dense: &Dense, jitter: f64) -> Result<()> {
         let tolerance = LARGEST_MISS * self.centred.targets.amax();
-        let rounding = 4.0 * f64::EPSILON * self.largest_variance;
         // ‖α‖ ≤ ‖L⁻¹(y − m)‖/σ, so with enough noise α itself is not needed.
         let most_weight = dense.solution.whitened.norm() / self.least_noise().sqrt();
-        let most_miss = (jitter + rounding * (self.noise.len() as f64).sqrt()) * most_weight;
+        let most_miss = (jitter + self.rounding() * (self.noise.len() as f64).sqrt()) * most_weight;
         if most_miss < tolerance && dense.solution.terms.total().is_finite() {
             return Ok(());
         }
         if !dense.is_finite() {
             return Err(Error::Overflow { what: "the log marginal likelihood", row: None });
         }
-        if jitter * dense.weights().amax() + rounding * dense.weights().lp_norm(1) > tolerance {
-            check_misses(&self.misses(dense), tolerance, self.rows)?;
+        let mut targets = self.centred.targets.clone();
+        if let (Some(basis), Some((_, coefficients))) =
+            (self.centred.basis(), &dense.solution.basis)
+        {
+            targets -= basis * coefficients;
+        }
+        self.check_weights(dense.weights(), &targets, jitter, self.centred.targets.amax())
+    }
+
+    /// Checks that `weights` reach their `targets`, which are of this `size`.
+    pub fn check_weights(
+        &self,
+        weights: &DVector<f64>,
+        targets: &DVector<f64>,
+        jitter: f64,
+        size: f64,
+    ) -> Result<()> {
+        let tolerance = LARGEST_MISS * size;
+        if jitter * weights.amax() + self.rounding() * weights.lp_norm(1) > tolerance {
+            check_misses((self.reached(weights) - targets).abs().as_slice(), tolerance, self.rows)?;
         }
         Ok(())
+    }
+
+    fn rounding(&self) -> f64 {
+        4.0 * f64::EPSILON * self.largest_variance
     }
 
     fn has_finite_row(&self, row: usize, noise: f64) -> bool {
@@ -138,15 +159,10 @@ impl<'a> System<'a> {
         })
     }
 
-    /// |(K + diag(noise))·α − (y − m)|, which exact weights would make zero.
-    fn misses(&self, dense: &Dense) -> Vec<f64> {
-        let (n, weights) = (self.noise.len(), dense.weights());
+    /// (K + diag(noise))·α, which for exact weights is y − m.
+    fn reached(&self, weights: &DVector<f64>) -> DVector<f64> {
+        let n = self.noise.len();
         let mut reached = DVector::from_fn(n, |i, _| self.noise[i] * weights[i]);
-        if let (Some(basis), Some((_, coefficients))) =
-            (self.centred.basis(), &dense.solution.basis)
-        {
-            reached += basis * coefficients;
-        }
         for rows in blocks(0..n, BAND) {
             for columns in blocks(0..n, EDGE) {
                 let mut block = Scratch::new(rows.len() * columns.len());
@@ -158,7 +174,7 @@ impl<'a> System<'a> {
                 );
             }
         }
-        (reached - &self.centred.targets).abs().data.into()
+        reached
     }
 }
 

@@ -65,7 +65,7 @@ impl Mean {
         Self(Form::Basis(basis))
     }
 
-    pub(super) fn constant(&self) -> Option<&Param> {
+    pub(crate) fn constant(&self) -> Option<&Param> {
         if let Form::Constant(constant) = &self.0 { Some(constant) } else { None }
     }
 

@@ -25,6 +25,7 @@ mod residuals;
 mod saved;
 mod scoring;
 mod sequential;
+mod several;
 mod slopes;
 mod trend;
 mod update;
@@ -42,8 +43,14 @@ pub use process::{Process, ProcessExt};
 pub use sequential::SampledFunction;
 pub use slopes::Derivative;
 
+pub(crate) use covariance::{Covariance, Gram};
+pub(crate) use dense::{Dense, Solution, triangle};
+pub(crate) use fitting::nugget;
+pub(crate) use objectives::Derivatives;
 #[cfg(feature = "mcmc")]
 pub(crate) use prediction::deviations_holding;
 pub(crate) use predictor::Predictor;
 pub(crate) use process::sealed;
+pub(crate) use scoring::check_probability;
+pub(crate) use several::Several;
 pub(crate) use trend::Trend;

@@ -5,22 +5,25 @@ use super::dense::Dense;
 use super::gradient::{Contracted, Weights, contract};
 use super::precision::Precision;
 use crate::Result;
-use crate::linalg::{InverseFactor, Panels, memory, vector};
+use crate::fit::Request;
+use crate::linalg::InverseFactor;
 use nalgebra::{DMatrix, DVector};
 use std::f64::consts::TAU;
 
 /// The derivatives of an objective whose differential is ½ tr(W·dA).
-pub(super) struct Derivatives {
+pub(crate) struct Derivatives {
     /// By each of the covariance's slots, then by the noise variance, then by a constant mean.
     pub gradient: Vec<f64>,
     /// Σ |∂/∂ log Aᵢᵢ|, term by term: what a relative error in the diagonal is multiplied by.
-    pub sensitivity: f64,
+    sensitivity: f64,
+    /// The derivative by each row's own noise variance.
+    pub by_noise: Vec<f64>,
     /// (∂K/∂θ)·α for each of the covariance's slots, if they were asked for.
-    products: Vec<f64>,
+    pub products: Vec<f64>,
 }
 
 impl Derivatives {
-    fn new(
+    pub fn new(
         covariance: &dyn Covariance,
         weights: &Weights<'_>,
         nugget: f64,
@@ -30,13 +33,19 @@ impl Derivatives {
         let mut gradient: Vec<f64> = sums.iter().map(|sum| 0.5 * sum).collect();
         gradient.extend([0.5 * diagonal.iter().sum::<f64>(), by_mean]);
 
-        let sizes = covariance.diagonal().into_iter().zip(diagonal).enumerate().map(
+        let sizes = covariance.diagonal().into_iter().zip(&diagonal).enumerate().map(
             |(i, (variance, whole))| {
                 let outer: f64 = weights.outer.iter().map(|[a, b]| a[i] * b[i]).sum();
                 0.5 * (outer.abs() + (outer - whole)) * variance
             },
         );
-        Ok(Self { gradient, sensitivity: sizes.sum(), products })
+        let by_noise = diagonal.iter().map(|entry| 0.5 * entry).collect();
+        Ok(Self { gradient, sensitivity: sizes.sum(), by_noise, products })
+    }
+
+    /// The rounding error in an objective of this `value`.
+    pub fn resolution(&self, value: f64) -> f64 {
+        f64::EPSILON * (self.sensitivity + 16.0 * value.abs())
     }
 
     /// Of the log marginal likelihood: W = ααᵀ − P, Rasmussen & Williams (5.9).
@@ -65,7 +74,7 @@ impl Derivatives {
 
     /// Of [`leave_one_out`]. With residuals rᵢ = αᵢ/Pᵢᵢ, u = Pr and C = diag(1/Pᵢᵢ + rᵢ²), the sum
     /// in their (5.13) is one contraction for all parameters, with W = uαᵀ + αuᵀ − PCP.
-    pub fn of_leave_one_out(
+    pub(super) fn of_leave_one_out(
         dense: &Dense,
         precision: &Precision,
         covariance: &dyn Covariance,
@@ -89,31 +98,16 @@ impl Derivatives {
 
     /// The average of the likelihood's observed and expected information, ½·VᵀPV with
     /// Vᵢ = (∂A/∂θᵢ)·α, which needs no further cubic work. A constant mean's is 1ᵀP1.
-    ///
-    /// `directions` gives, for each slot that moves, the index of its coordinate (one of `count`)
-    /// and its rate of change.
     pub fn average_information(
         &self,
         dense: &Dense,
-        directions: &[Option<(usize, f64)>],
-        count: usize,
+        request: &Request<'_>,
     ) -> Result<DMatrix<f64>> {
         let (alpha, n) = (dense.weights().as_slice(), dense.factor.order());
         let ones = vec![1.0; n];
         let vectors = self.products.chunks_exact(n).chain([alpha, &ones]);
-        let mut columns = memory::zero_matrix(n, count)?;
-        for (vector, (coordinate, rate)) in
-            vectors.zip(directions).filter_map(|(vector, direction)| Some((vector, (*direction)?)))
-        {
-            vector::add_scaled(&mut columns.as_mut_slice()[coordinate * n..][..n], rate, vector);
-        }
-        let mut rows = Panels::of(&columns.transpose())?;
-        dense.factor.solve_rows(&mut rows);
-        let mut negated = rows.negated_square(0..count, 0..count)?;
-        negated.add_square(&columns.tr_mul(&dense.solution.corrections))?;
-        let mut information =
-            DMatrix::from_fn(count, count, |i, j| -0.5 * negated.get(i.max(j), i.min(j)));
-        if let Some(&Some((mean, _))) = directions.get(self.gradient.len() - 1) {
+        let mut information = dense.information(&request.project_vectors(n, vectors)?)?;
+        if let Some(&Some((mean, _))) = request.directions.get(self.gradient.len() - 1) {
             information[(mean, mean)] *= 2.0;
         }
         Ok(information)

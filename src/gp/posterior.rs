@@ -33,7 +33,7 @@ use std::sync::Arc;
 /// ```
 pub struct Posterior {
     pub(super) gp: Gp,
-    pub(super) data: Observations,
+    pub(crate) data: Observations,
     /// Shared with components, derivatives and draws, which so need no lifetime and no copy.
     pub(super) solver: Arc<Dense>,
     pub(super) jitter: f64,
@@ -235,7 +235,7 @@ impl LikelihoodTerms {
         self.constant
     }
 
-    pub(super) fn total(&self) -> f64 {
+    pub(crate) fn total(&self) -> f64 {
         self.data_fit + self.complexity + self.constant
     }
 }

@@ -20,8 +20,8 @@ use std::f64::consts::SQRT_2;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
-    pub(super) mean: DVector<f64>,
-    pub(super) variance: DVector<f64>,
+    pub(crate) mean: DVector<f64>,
+    pub(crate) variance: DVector<f64>,
 }
 
 impl Prediction {
@@ -85,8 +85,8 @@ pub(crate) fn deviations_holding(level: f64) -> f64 {
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct JointPrediction {
-    pub(super) mean: DVector<f64>,
-    pub(super) covariance: DMatrix<f64>,
+    pub(crate) mean: DVector<f64>,
+    pub(crate) covariance: DMatrix<f64>,
 }
 
 impl JointPrediction {

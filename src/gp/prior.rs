@@ -6,7 +6,7 @@ use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::{FitOptions, Summary};
 use crate::kernels::{BoxedKernel, Kernel, Term};
 use crate::linalg::memory;
-use crate::params::{Domain, Kind, NamedParam, Param, ParamChange, Role, Table};
+use crate::params::{Kind, NamedParam, Param, ParamChange, Role, Table};
 use crate::{Error, Result};
 use std::fmt;
 
@@ -26,8 +26,8 @@ use std::fmt;
 #[derive(Clone)]
 pub struct Gp {
     kernel: BoxedKernel,
-    pub(super) noise_variance: Param,
-    pub(super) mean: Mean,
+    pub(crate) noise_variance: Param,
+    pub(crate) mean: Mean,
     pub(crate) memory_limit: u64,
     /// Derived from the above. Its slots are the kernel's, then the noise variance, then any constant mean.
     pub(crate) table: Table,
@@ -165,7 +165,7 @@ impl Gp {
     }
 
     /// Checks the parameters, and that the kernel suits points with these columns.
-    pub(super) fn check(&self, columns: usize) -> Result<()> {
+    pub(crate) fn check(&self, columns: usize) -> Result<()> {
         self.table.check()?;
         self.kernel.check_columns(columns)
     }
@@ -220,8 +220,8 @@ impl Gp {
 
     fn tabulated(self) -> Self {
         let noise = NamedParam::new("noise_variance", &self.noise_variance, Kind::noise_variance());
-        let kind = Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mean);
-        let mean = self.mean.constant().map(|constant| NamedParam::new("mean", constant, kind));
+        let mean =
+            self.mean.constant().map(|constant| NamedParam::new("mean", constant, Kind::mean()));
         Self {
             table: Table::new(self.kernel.params().into_iter().chain([noise]).chain(mean)),
             ..self

@@ -2,6 +2,7 @@
 
 use crate::data::{Outputs, read_targets};
 use crate::error::ensure_finite;
+use crate::linalg::log_sum_exp;
 use crate::{Error, Result};
 use nalgebra::DVector;
 use std::f64::consts::{SQRT_2, TAU};
@@ -23,7 +24,7 @@ impl Part {
     }
 }
 
-pub(super) fn check_probability(what: &'static str, value: f64) -> Result<()> {
+pub(crate) fn check_probability(what: &'static str, value: f64) -> Result<()> {
     match value > 0.0 && value < 1.0 {
         true => Ok(()),
         false => Err(Error::argument(
@@ -84,8 +85,7 @@ pub(super) fn log_density(
         let logs = parts.iter().map(|&Part { weight, mean, variance }| {
             weight.ln() - 0.5 * (((y - mean) / variance.sqrt()).powi(2) + TAU.ln() + variance.ln())
         });
-        let largest = logs.clone().fold(f64::NEG_INFINITY, f64::max);
-        Ok(largest + logs.map(|log| (log - largest).exp()).sum::<f64>().ln())
+        Ok(log_sum_exp(logs))
     })
 }
 

@@ -25,6 +25,7 @@ mod boxed;
 mod check;
 mod constant;
 mod contraction;
+mod coregion;
 mod cosine;
 mod custom;
 mod difference;
@@ -61,6 +62,7 @@ pub use rational_quadratic::RationalQuadratic;
 pub use rbf::Rbf;
 
 pub(crate) use contraction::{Contraction, Products};
+pub(crate) use coregion::Coregion;
 pub(crate) use difference::finite_difference;
 pub(crate) use evaluate::Term;
 pub(crate) use features::RandomFeatures;

@@ -99,6 +99,12 @@ fn polynomial(x: f64, c: &[f64; 12]) -> f64 {
     cubic(0) + (cubic(4) + cubic(8) * x4) * x4
 }
 
+/// log Σ exp, with no overflow.
+pub fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = logs.clone().fold(f64::NEG_INFINITY, f64::max);
+    largest + logs.map(|log| (log - largest).exp()).sum::<f64>().ln()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -20,6 +20,7 @@ mod update;
 pub mod vector;
 
 pub use cholesky::Cholesky;
+pub use elementary::log_sum_exp;
 pub use inverse::InverseFactor;
 pub use least_squares::{LeastSquares, upper_inverse};
 pub use panels::{BAND, Band, EDGE, Panels, blocks};

@@ -1,9 +1,12 @@
 //! Triangular solves with a Cholesky factor.
 
 use super::cholesky::Cholesky;
-use super::panels::{BAND, Band, Panels, View, blocks, overlap};
+use super::panels::{BAND, Band, EDGE, Panels, Shape, View, blocks, overlap};
 use super::scratch::Scratch;
+use super::tile::Place;
 use super::{parallel, vector};
+use crate::Result;
+use nalgebra::{DMatrix, DMatrixView};
 use std::ops::{DerefMut, Range};
 
 impl Cholesky {
@@ -13,6 +16,74 @@ impl Cholesky {
         for columns in blocks(rows.all_columns(), BAND) {
             solve_columns(&mut rows, &self.lower.view(), columns, self.negligible);
         }
+    }
+
+    /// `rows = rows·L⁻¹`: each row b becomes L⁻ᵀb.
+    fn solve_rows_upper(&self, rows: &mut Band<'_>) {
+        let (isa, height) = (self.lower.isa(), self.lower.height());
+        let mut transposed = Scratch::new(height * height);
+        for i in self.lower.panel_rows().rev() {
+            for row in rows.panel_rows() {
+                let tile = rows.tile_mut(row, i);
+                for (j, column) in self.lower.tile(i, i).chunks_exact(height).enumerate().rev() {
+                    let (x, solved) = tile[j * height..].split_at_mut(height);
+                    vector::subtract_columns(x, solved, height, &column[j + 1..]);
+                    x.iter_mut().for_each(|x| *x /= column[j]);
+                }
+            }
+            for j in (0..i).step_by(height) {
+                for (k, column) in self.lower.tile(i, j).chunks_exact(height).enumerate() {
+                    let places = transposed.chunks_exact_mut(height);
+                    places.zip(column).for_each(|(place, entry)| place[k] = *entry);
+                }
+                for row in rows.panel_rows() {
+                    let (tile, solved) =
+                        rows.strip_mut(row, j..i + height).split_at_mut((i - j) * height);
+                    isa.subtract_product(
+                        &mut tile[..height * height],
+                        solved,
+                        &transposed,
+                        Place::ALONE,
+                    );
+                }
+            }
+        }
+    }
+
+    /// `b = L⁻¹b` for each column.
+    pub fn solve_lower_columns(&self, columns: &mut DMatrix<f64>) -> Result<()> {
+        self.solve_each(columns, Self::solve_lower, |factor, rows| factor.solve_rows(rows))
+    }
+
+    /// `b = L⁻ᵀb` for each column.
+    pub fn solve_upper_columns(&self, columns: &mut DMatrix<f64>) -> Result<()> {
+        self.solve_each(columns, Self::solve_upper, Self::solve_rows_upper)
+    }
+
+    /// Solves a panel's worth of columns in each task. A few are quicker one by one.
+    fn solve_each(
+        &self,
+        columns: &mut DMatrix<f64>,
+        one: fn(&Self, &mut [f64]),
+        many: fn(&Self, &mut Band<'_>),
+    ) -> Result<()> {
+        let (n, flops) = (self.order.max(1), self.order as f64 * columns.len() as f64);
+        let outcomes =
+            parallel::map(columns.as_mut_slice().chunks_mut(EDGE * n), flops, |columns| {
+                let count = columns.len() / n;
+                if count < 4 {
+                    columns.chunks_exact_mut(n).for_each(|column| one(self, column));
+                    return Ok(());
+                }
+                let mut rows = Panels::zeros(self.lower.isa(), Shape::Full, 0..count, 0..n)?;
+                let mut block = DMatrixView::from_slice(columns, n, count).transpose();
+                rows.write_block(0..count, 0..n, block.as_slice());
+                many(self, &mut rows.band());
+                rows.read_block(0..count, 0..n, block.as_mut_slice());
+                columns.copy_from_slice(block.transpose().as_slice());
+                Ok(())
+            });
+        outcomes.into_iter().collect()
     }
 
     /// `b = L⁻¹b`.

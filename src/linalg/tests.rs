@@ -52,6 +52,13 @@ fn factor_and_solves_match_nalgebra() {
         ours.solve(x.as_mut_slice());
         assert_abs_diff_eq!(x, theirs.solve(&b), epsilon = 1e-13);
 
+        for count in [27, 61] {
+            let mut x = random(n, count);
+            ours.solve_lower_columns(&mut x).unwrap();
+            ours.solve_upper_columns(&mut x).unwrap();
+            assert_abs_diff_eq!(x, theirs.solve(&random(n, count)), epsilon = 1e-13);
+        }
+
         let b = random(29, n);
         let mut rows = store(isa, Shape::Full, &b);
         ours.solve_rows(&mut rows);

@@ -3,13 +3,13 @@
 use super::scan::likely_weight_variance;
 use super::solver::{self, Solved};
 use super::{LinearModel, LinearPosterior};
+use crate::Result;
 use crate::data::Observations;
-use crate::fit::{self, FitOptions, Model, Objective, Request};
+use crate::fit::{self, FitOptions, Model, Request};
 use crate::gp::Trend;
 use crate::kernels::{BoxedKernel, Kernel, Linear};
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::Table;
-use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 
 pub(super) fn fit(
@@ -17,12 +17,7 @@ pub(super) fn fit(
     data: Observations,
     options: &FitOptions<'_>,
 ) -> Result<LinearPosterior> {
-    if options.objective() != Objective::MarginalLikelihood {
-        return Err(Error::argument(
-            "objective",
-            "a linear model is fitted by its marginal likelihood; leave the default",
-        ));
-    }
+    options.ensure_likelihood("a linear model")?;
     fit::ensure_points(&data)?;
     let unit = model.unit_prior(data.points().row(0))?;
     let mut scales = Observations { x: DMatrix::zeros(data.len(), 1), ..data.clone() };

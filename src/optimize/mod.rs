@@ -27,6 +27,25 @@ pub struct Slopes {
     pub resolution: f64,
 }
 
+impl Slopes {
+    pub fn zero(coordinates: usize) -> Self {
+        Self {
+            gradient: DVector::zeros(coordinates),
+            curvature: DMatrix::zeros(coordinates, coordinates),
+            resolution: 0.0,
+        }
+    }
+}
+
+/// The slopes of a sum.
+impl std::ops::AddAssign for Slopes {
+    fn add_assign(&mut self, other: Self) {
+        self.gradient += other.gradient;
+        self.curvature += other.curvature;
+        self.resolution += other.resolution;
+    }
+}
+
 impl Evaluation {
     /// The value, the shift and the slopes, if all are there and finite.
     fn finite(self) -> Option<(f64, DVector<f64>, Slopes)> {

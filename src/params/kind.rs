@@ -58,6 +58,8 @@ pub struct Kind {
     pub(crate) columns: Option<Vec<usize>>,
     /// If the kernel sees places on a sphere, they set the unit instead.
     pub(crate) sphere: Option<Sphere>,
+    /// In a model of several outputs, the one that sets the unit y.
+    pub(crate) output: Option<usize>,
 }
 
 /// The input columns of latitude and longitude, and the radius of their sphere.
@@ -80,6 +82,8 @@ pub(crate) enum Role {
     Location,
     /// A pure number that divides a phase, as in a periodic kernel.
     Sharpness,
+    /// A part of a factor of the outputs' covariance, of which only the whole is determined.
+    Mixing,
     Noise,
     Mean,
 }
@@ -88,7 +92,15 @@ impl Kind {
     /// A quantity in units of y^`y_power`·x^`x_power`. A linear kernel's variance has powers 2
     /// and −2.
     pub fn new(y_power: f64, x_power: f64, domain: Domain) -> Self {
-        Self { y_power, x_power, domain, role: Role::Scale, columns: None, sphere: None }
+        Self {
+            y_power,
+            x_power,
+            domain,
+            role: Role::Scale,
+            columns: None,
+            sphere: None,
+            output: None,
+        }
     }
 
     /// A factor of the whole kernel, in y².
@@ -129,6 +141,14 @@ impl Kind {
 
     pub(crate) fn noise_variance() -> Self {
         Self::variance().with_role(Role::Noise)
+    }
+
+    pub(crate) fn mean() -> Self {
+        Self::new(1.0, 0.0, Domain::Real).with_role(Role::Mean)
+    }
+
+    pub(crate) fn of_output(self, output: usize) -> Self {
+        Self { output: Some(output), ..self }
     }
 
     pub(crate) fn with_role(self, role: Role) -> Self {

@@ -46,6 +46,11 @@ impl Param {
         Self { value, is_written: true, ..self.clone() }
     }
 
+    /// Whether `fit` may give it any value at all, so that a model can solve for it in closed form.
+    pub(crate) fn is_plain(&self) -> bool {
+        !self.is_fixed && self.bounds.is_none() && self.prior.is_none() && self.shared.is_none()
+    }
+
     /// Keeps the value within `lower..=upper`. Either may be infinite.
     #[must_use]
     pub fn with_bounds(self, lower: f64, upper: f64) -> Self {

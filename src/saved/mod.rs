@@ -15,7 +15,7 @@ const FORMAT: u64 = 1;
 
 /// A type that is saved as what defines it, and built again from that with all its checks.
 pub(crate) trait Saved: Sized {
-    type Form: Serialize + DeserializeOwned;
+    type Form;
 
     fn to_form(&self) -> Result<Self::Form>;
 
@@ -25,7 +25,7 @@ pub(crate) trait Saved: Sized {
 /// Forms leave out defaults and will gain keys, which a format such as postcard cannot express,
 /// having no keys. So every binary format carries the form as one string of CBOR.
 pub(crate) fn serialize<S: Serializer>(
-    model: &impl Saved,
+    model: &impl Saved<Form: Serialize>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     let form = model.to_form().map_err(S::Error::custom)?;
@@ -37,7 +37,7 @@ pub(crate) fn serialize<S: Serializer>(
     serializer.serialize_bytes(&bytes)
 }
 
-pub(crate) fn deserialize<'de, T: Saved, D: Deserializer<'de>>(
+pub(crate) fn deserialize<'de, T: Saved<Form: DeserializeOwned>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     let form = if deserializer.is_human_readable() {
@@ -60,19 +60,27 @@ pub(crate) fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 
 /// Implements serde's traits for types that are [`Saved`].
 macro_rules! saved_type {
-    ($($type:ty),*) => {$(
-        impl serde::Serialize for $type {
+    (labelled $type:ident) => {
+        $crate::saved::saved_type!(@ $type<L>, L);
+    };
+    (@ $type:ty $(, $label:ident)?) => {
+        impl<$($label: $crate::classification::Label + serde::Serialize)?> serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 $crate::saved::serialize(self, serializer)
             }
         }
 
-        impl<'de> serde::Deserialize<'de> for $type {
+        impl<'de $(, $label: $crate::classification::Label + serde::de::DeserializeOwned)?>
+            serde::Deserialize<'de> for $type
+        {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 $crate::saved::deserialize(deserializer)
             }
         }
-    )*};
+    };
+    ($($type:ty),*) => {
+        $($crate::saved::saved_type!(@ $type);)*
+    };
 }
 
 pub(crate) use saved_type;
@@ -101,6 +109,10 @@ impl TryFrom<u64> for Version {
             )),
         }
     }
+}
+
+pub(crate) fn damaged(fault: &str) -> Error {
+    Error::argument("saved model", format!("{fault}; the data is damaged"))
 }
 
 pub(crate) fn users_code(part: &str) -> Error {

@@ -9,11 +9,13 @@ mod components;
 mod control;
 mod custom_kernels;
 mod fitting;
+mod flow;
 mod functions;
 mod linear;
 mod maps;
 #[cfg(feature = "mcmc")]
 mod mcmc;
+mod multi_output;
 mod numerics;
 mod oracles;
 mod properties;

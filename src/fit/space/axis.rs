@@ -49,7 +49,7 @@ impl Suggestion {
 
     /// Bounds are so wide that a parameter stops mattering long before it reaches one.
     fn new(kind: &Kind, space: &Space<'_>, dimensions: usize) -> Self {
-        let (targets, extent) = (&space.targets, space.extent(kind));
+        let (targets, extent) = (space.targets_of(kind), space.extent(kind));
         let width = if kind.role == Role::Magnitude { 0.0 } else { extent.width };
         let length =
             [width, extent.magnitude].into_iter().find(|&length| length > 0.0).unwrap_or(1.0);
@@ -102,7 +102,11 @@ fn distances(extent: Extent, n: usize, dimensions: usize, own: usize) -> (f64, f
 impl Axis {
     pub(super) fn new(param: usize, space: &Space<'_>, (leaf, dimensions): (usize, usize)) -> Self {
         let kind = &space.table.params()[param].kind;
-        let Suggestion { origin, unit, likely, bounds } = Suggestion::new(kind, space, dimensions);
+        let Suggestion { origin, unit, mut likely, bounds } =
+            Suggestion::new(kind, space, dimensions);
+        if let Some(&start) = space.outputs.and_then(|all| all.starts.get(&param)) {
+            likely = [if origin.is_some() { start } else { start.ln() }; 2].into();
+        }
         let is_amplitude = kind.y_power != 0.0 && !matches!(kind.role, Role::Mean | Role::Noise);
         let fine = match kind.role {
             Role::Sharpness => Some(likely.0),

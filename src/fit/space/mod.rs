@@ -5,7 +5,7 @@ mod axis;
 pub(super) use axis::Axis;
 
 use super::amplitudes::Balance;
-use super::model::{Model, Request};
+use super::model::{Model, OutputScales, Request};
 use super::redundancy::held_amplitudes;
 use super::scales::{Extent, TargetScale};
 use crate::data::{Observations, Points};
@@ -22,7 +22,9 @@ pub(super) struct Space<'a> {
     pub table: &'a Table,
     pub tree: &'a Tree,
     pub data: &'a Observations,
+    /// What the kernel has to account for.
     pub targets: TargetScale,
+    pub outputs: Option<&'a OutputScales>,
     /// The inputs' columns, then x, y and z for each of the `spheres`.
     pub points: DMatrix<f64>,
     spheres: Vec<Sphere>,
@@ -48,7 +50,12 @@ impl<'a> Space<'a> {
             return Err(Error::argument("model", reason));
         }
         // A model with no such parameter has taken its mean from the targets.
+        let outputs = model.outputs();
         let fixed_mean = match params.iter().find(|param| param.kind.role == Role::Mean) {
+            _ if outputs.is_some_and(|all| all.scales.iter().all(|scale| scale.has_free_mean)) => {
+                None
+            }
+            _ if outputs.is_some() => Some(0.0),
             Some(mean) => (!mean.is_free()).then(|| mean.value()),
             None => Some(0.0),
         };
@@ -59,14 +66,20 @@ impl<'a> Space<'a> {
             tree,
             data,
             targets: TargetScale::new(data, fixed_mean),
+            outputs,
             extents: points.as_slice().chunks(data.len()).map(Extent::of_column).collect(),
             points,
             spheres,
             axes: Vec::new(),
-            held: held_amplitudes(tree, table, &free)
-                .into_iter()
-                .map(|index| (index, None))
-                .collect(),
+            held: held_amplitudes(
+                tree,
+                table,
+                &free,
+                outputs.is_some_and(|all| all.carry_the_scale),
+            )
+            .into_iter()
+            .map(|index| (index, None))
+            .collect(),
             probes: data.x.select_rows(&probes),
         };
         let leaves = space.leaves_and_dimensions();
@@ -80,6 +93,14 @@ impl<'a> Space<'a> {
             } else if !space.held.contains(&(index, None)) {
                 space.axes.push(Axis::new(index, &space, leaves[index]));
             }
+        }
+        if outputs.is_some() {
+            space.match_pinned_level();
+            space.axes = space
+                .axes
+                .iter()
+                .map(|axis| Axis::new(axis.param, &space, leaves[axis.param]))
+                .collect();
         }
         space.calibrate();
         space.axes.iter_mut().try_for_each(|axis| axis.constrain(&params[axis.param].param))?;
@@ -124,11 +145,43 @@ impl<'a> Space<'a> {
         found
     }
 
+    /// Where the outputs have amplitudes of their own, the kernel's variance is that of whatever is
+    /// held or fixed in it, as for a factor of a product.
+    fn match_pinned_level(&mut self) {
+        let mut slots = self.table.spread(&self.values(&self.point(Axis::centre)));
+        let powers = &self.table.spread(&self.powers(|_| true));
+        let balance = Balance { slots: &mut slots, powers, share: &mut |_| 1.0 };
+        let level = balance.pinned_level(self.tree, 0, Points::of(&self.probes));
+        if let Some(level) = level.filter(|_| self.outputs.is_some_and(|all| all.carry_the_scale)) {
+            self.targets = self.targets.times(level.sqrt() / self.targets.size);
+        }
+    }
+
+    /// The scale of the targets from which a parameter takes its unit y.
+    fn targets_of(&self, kind: &Kind) -> TargetScale {
+        match (kind.output.zip(self.outputs), kind.role) {
+            (None, _) => self.targets,
+            (Some((output, all)), Role::Mean | Role::Noise) => all.scales[output],
+            (Some((output, all)), _) => all.scales[output].times(self.targets.size.recip()),
+        }
+    }
+
+    /// For each parameter, its power of y if it is a `chosen` amplitude, or else 0.
+    fn powers(&self, chosen: impl Fn(&Axis) -> bool) -> Vec<f64> {
+        let mut powers = vec![0.0; self.table.params().len()];
+        for axis in self.axes.iter().filter(|axis| axis.is_amplitude && chosen(axis)) {
+            powers[axis.param] = self.param(axis).kind.y_power;
+        }
+        powers
+    }
+
     /// Moves each amplitude's unit to where the kernel's variance matches the targets'.
     fn calibrate(&mut self) {
         let mut values = self.values(&self.point(Axis::centre));
         self.balance(&mut values, |_| true, self.targets.has_free_mean, &mut |_| 1.0);
-        for axis in self.axes.iter_mut().filter(|axis| axis.is_amplitude) {
+        for axis in
+            self.axes.iter_mut().filter(|axis| axis.is_amplitude && axis.role != Role::Mixing)
+        {
             axis.set_unit(values[axis.param]);
         }
     }
@@ -142,11 +195,8 @@ impl<'a> Space<'a> {
         is_centred: bool,
         share: &mut dyn FnMut(usize) -> f64,
     ) {
-        let mut powers = vec![0.0; values.len()];
-        for axis in self.axes.iter().filter(|axis| axis.is_amplitude && chosen(axis)) {
-            powers[axis.param] = self.param(axis).kind.y_power;
-        }
-        let (mut slots, powers) = (self.table.spread(values), self.table.spread(&powers));
+        let (mut slots, powers) =
+            (self.table.spread(values), self.table.spread(&self.powers(chosen)));
         let mut balance = Balance { slots: &mut slots, powers: &powers, share };
         let (probes, size) = (Points::of(&self.probes), self.targets.size.powi(2));
         match is_centred {

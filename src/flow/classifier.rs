@@ -1,0 +1,84 @@
+//! A field for each class.
+
+use super::track::each_at_once;
+use super::{AnomalyDetector, FlowField};
+use crate::Result;
+use crate::classification::{ClassPrediction, Label};
+use crate::data::Inputs;
+use nalgebra::DMatrix;
+
+/// Classifies tracks by their likelihood under each class's field, times that class's share of the
+/// training tracks. It comes from [`Flow::fit_classes`](super::Flow::fit_classes).
+///
+/// ```
+/// use covary::flow::{Flow, Motion};
+///
+/// let turn = |bend: f64| Vec::from_iter((0..=8).map(f64::from).map(|t| [t, bend * t * t, t]));
+/// let tracks = [0.08, 0.1, 0.12, -0.08, -0.1, -0.12].map(turn);
+/// let labels = ["left", "left", "left", "right", "right", "right"];
+/// let classifier = Flow::new(Motion::Direction).fit_classes(&tracks, &labels)?;
+///
+/// assert_eq!(classifier.classify(&[turn(0.11)])?.labels(), ["left"]);
+/// assert_eq!(classifier.classify_beginnings(&[&turn(-0.09)[..4]])?.labels(), ["right"]);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FlowClassifier<L> {
+    pub(super) classes: Vec<L>,
+    pub(super) fields: Vec<FlowField>,
+}
+
+impl<L: Label> FlowClassifier<L> {
+    /// The labels, in ascending order.
+    pub fn classes(&self) -> &[L] {
+        &self.classes
+    }
+
+    /// The field of each of the [`classes`](Self::classes).
+    pub fn fields(&self) -> &[FlowField] {
+        &self.fields
+    }
+
+    /// The probability of each class for each whole track.
+    ///
+    /// # Errors
+    /// As [`FlowField::log_likelihoods`].
+    pub fn classify(&self, tracks: &[impl Inputs]) -> Result<ClassPrediction<L>> {
+        self.weigh(tracks, true)
+    }
+
+    /// The same for tracks that have not ended. Each class allows for any of the lengths that its
+    /// training tracks had. A single point is judged by where it lies.
+    ///
+    /// # Errors
+    /// If a track is invalid, or has other columns than the training tracks. The error names it.
+    pub fn classify_beginnings(&self, tracks: &[impl Inputs]) -> Result<ClassPrediction<L>> {
+        self.weigh(tracks, false)
+    }
+
+    /// A detector of tracks that suit no class, in the manner of [`FlowField::calibrate`].
+    ///
+    /// # Errors
+    /// As [`FlowField::calibrate`].
+    pub fn calibrate(
+        &self,
+        held_out: &[impl Inputs],
+        false_alarm_rate: f64,
+    ) -> Result<AnomalyDetector> {
+        AnomalyDetector::calibrated(self.fields.clone(), held_out, false_alarm_rate)
+    }
+
+    fn weigh(&self, tracks: &[impl Inputs], is_whole: bool) -> Result<ClassPrediction<L>> {
+        let fields = &self.fields;
+        let logs = each_at_once(&fields[0].read(tracks)?, |track| {
+            let log = |field: &FlowField| {
+                Ok(field.log_likelihood(track, is_whole)? + (field.extents.len() as f64).ln())
+            };
+            fields.iter().map(log).collect::<Result<Vec<_>>>()
+        })?;
+        ClassPrediction::normalised(
+            &self.classes,
+            DMatrix::from_row_slice(logs.len(), self.classes.len(), &logs.concat()),
+        )
+    }
+}

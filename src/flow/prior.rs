@@ -1,0 +1,214 @@
+//! How tracks are to become a field.
+
+use super::field::Layout;
+use super::track::{Motion, Steps, Track, each, length};
+use super::{FlowClassifier, FlowField, quantile, sorted};
+use crate::classification::{Classes, Label};
+use crate::data::Inputs;
+use crate::linalg::memory;
+use crate::multi_output::MultiGp;
+use crate::{Error, FitOptions, Gp, Matern, Param, Prior, Result};
+use nalgebra::DMatrix;
+
+const MOST_STEPS: usize = 1000;
+const MOST_DEFAULT_STEPS: usize = 16;
+
+/// A model of flow, before any tracks. The [module](super) says what a track is.
+///
+/// A field is an exact GP on tracks × steps points, so a few hundred tracks for each suit it.
+///
+/// ```
+/// use covary::flow::{Flow, Motion};
+///
+/// // Arcs about the origin, anticlockwise, each at its own speed and sampling rate.
+/// let arc = |i: i32| Vec::from_iter((0..=10 + i).map(|k| {
+///     let (radius, angle) = (1.0 + 0.1 * f64::from(i), 2.0 * f64::from(k) / f64::from(10 + i));
+///     [radius * angle.cos(), radius * angle.sin(), f64::from(k)]
+/// }));
+/// let tracks: Vec<_> = (0..8).map(arc).collect();
+/// let field = Flow::new(Motion::Direction).with_steps(8).fit(&tracks)?;
+///
+/// let flow = field.predict(&[[0.0, 1.3, 0.79]])?; // u, v and the phase
+/// assert!(flow[0].mean()[0] < -0.95 && flow[1].mean()[0].abs() < 0.1);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Flow {
+    pub(super) motion: Motion,
+    pub(super) steps: Option<usize>,
+    pub(super) gp: Option<Gp>,
+}
+
+impl Flow {
+    /// A model of this aspect of the tracks.
+    pub fn new(motion: Motion) -> Self {
+        Self { motion, steps: None, gp: None }
+    }
+
+    /// Cuts each track into this many steps, from 1 to 1,000. The default is the median number
+    /// of segments in a track, or 16 if that is less.
+    #[must_use]
+    pub fn with_steps(self, steps: usize) -> Self {
+        Self { steps: Some(steps), ..self }
+    }
+
+    /// Sets the prior of each component of the flow, whose columns are the coordinates and then the
+    /// phase. The default is Matérn with a length scale for each, and a prior that keeps
+    /// those of the coordinates near the tracks' own spread.
+    #[must_use]
+    pub fn with_gp(self, gp: Gp) -> Self {
+        Self { gp: Some(gp), ..self }
+    }
+
+    /// Learns one field from the tracks.
+    ///
+    /// # Errors
+    /// If there are no tracks or none moves, and as [`Gp::fit`]. If a track is invalid, has a single
+    /// time, or has no direction to learn, the error names it.
+    pub fn fit(&self, tracks: &[impl Inputs]) -> Result<FlowField> {
+        self.fit_with(tracks, FitOptions::default())
+    }
+
+    /// [`fit`](Self::fit), with options, which apply as in [`MultiGp::fit_with`].
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit in the options is 0.
+    pub fn fit_with(&self, tracks: &[impl Inputs], options: FitOptions<'_>) -> Result<FlowField> {
+        let training = self.prepare(Track::read_all(tracks, self.motion, None)?)?;
+        self.learn(&training, (0..tracks.len()).collect(), options)
+    }
+
+    /// Learns a field for each class, given a label for each track.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if the labels are not one for each track or are all the same.
+    pub fn fit_classes<L: Label>(
+        &self,
+        tracks: &[impl Inputs],
+        labels: &[L],
+    ) -> Result<FlowClassifier<L>> {
+        self.fit_classes_with(tracks, labels, FitOptions::default())
+    }
+
+    /// [`fit_classes`](Self::fit_classes), with options.
+    ///
+    /// # Errors
+    /// As [`fit_classes`](Self::fit_classes), and if a limit in the options is 0.
+    pub fn fit_classes_with<L: Label>(
+        &self,
+        tracks: &[impl Inputs],
+        labels: &[L],
+        options: FitOptions<'_>,
+    ) -> Result<FlowClassifier<L>> {
+        let classes = Classes::new(labels, tracks.len())?;
+        let training = self.prepare(Track::read_all(tracks, self.motion, None)?)?;
+        let parts = options.parts(classes.labels.len()).into_iter().enumerate();
+        let fields = parts.map(|(class, options)| {
+            self.learn(&training, classes.rows(class).collect(), options)
+                .map_err(|error| error.within("class", class))
+        });
+        Ok(FlowClassifier { fields: fields.collect::<Result<_>>()?, classes: classes.labels })
+    }
+
+    fn prepare(&self, tracks: Vec<Track>) -> Result<Training> {
+        if tracks.is_empty() {
+            return Err(Error::argument("tracks", "there are none; give at least one"));
+        }
+        each(&tracks, Track::ensure_whole)?;
+        let median = |of: fn(&Track) -> f64| quantile(&sorted(tracks.iter().map(of)), 0.5);
+        let usual = median(|track| track.segments() as f64) as usize;
+        let (count, d) = (
+            check_steps(self.steps.unwrap_or(usual.min(MOST_DEFAULT_STEPS)))?,
+            tracks[0].dimensions(),
+        );
+        let (rows, limit) = (
+            tracks.len() * count,
+            self.gp.as_ref().map_or(memory::DEFAULT_LIMIT, |gp| gp.memory_limit),
+        );
+        memory::check(
+            "cutting the tracks into steps",
+            6.0 * rows as f64 * d as f64,
+            limit,
+            "use fewer tracks or fewer steps",
+        )?;
+        let steps = each(&tracks, |track| track.steps(count))?;
+
+        let rms = |total: f64| total / (rows as f64).sqrt();
+        let speed = rms(length(steps.iter().flat_map(|steps| steps.velocities.iter().copied())));
+        let places = stacked(steps.iter().map(|steps| steps.ends.clone().remove_column(d)));
+        let centre = places.row_mean();
+        let spread =
+            rms(length(places.map_with_location(|_, j, place| place - centre[j]).iter().copied()));
+        if speed == 0.0 || spread == 0.0 {
+            return Err(Error::argument(
+                "tracks",
+                "none moves from one step to the next; give some that do, or more steps",
+            ));
+        }
+        let layout = Layout {
+            motion: self.motion,
+            steps: count,
+            usual_extent: median(Track::extent),
+            least_deviation: 0.01 * speed,
+            least_bandwidth: 0.1 * spread,
+        };
+        Ok(Training { tracks, steps, layout, spread })
+    }
+
+    fn learn(
+        &self,
+        Training { tracks, steps, layout, spread }: &Training,
+        chosen: Vec<usize>,
+        options: FitOptions<'_>,
+    ) -> Result<FlowField> {
+        let d = tracks[0].dimensions();
+        let gp = self.gp.clone().unwrap_or_else(|| default_gp(d, *spread));
+        let x = stacked(chosen.iter().map(|&i| steps[i].inputs(1.0)));
+        let y = stacked(chosen.iter().map(|&i| steps[i].velocities.clone()));
+        let components = MultiGp::from_gps(vec![gp; d]).fit_with(&x, &y, options)?;
+        let tracks = || chosen.iter().map(|&i| &tracks[i]);
+        let pace = quantile(&sorted(tracks().map(|track| track.duration() / track.extent())), 0.5);
+        FlowField::new(
+            *layout,
+            components,
+            tracks().map(Track::start).collect(),
+            sorted(tracks().map(Track::extent)),
+            pace,
+        )
+    }
+}
+
+struct Training {
+    tracks: Vec<Track>,
+    steps: Vec<Steps>,
+    layout: Layout,
+    /// The root mean square distance of the tracks from their centre.
+    spread: f64,
+}
+
+/// Where the phase alone explains the tracks, free length scales would grow without end, and the field
+/// would be sure of itself in places where nothing has passed. So their prior's mode is the `spread`.
+fn default_gp(dimensions: usize, spread: f64) -> Gp {
+    let distance = Param::new(spread).with_prior(Prior::log_normal(spread.ln() + 0.25, 0.5));
+    Gp::new(Matern::ard(std::iter::repeat_n(distance, dimensions).chain([Param::new(1.0)])))
+}
+
+pub(super) fn check_steps(steps: usize) -> Result<usize> {
+    let refusal = || {
+        Error::argument(
+            "number of steps",
+            format!("it is {steps}, but must be from 1 to {MOST_STEPS}"),
+        )
+    };
+    Some(steps).filter(|steps| (1..=MOST_STEPS).contains(steps)).ok_or_else(refusal)
+}
+
+/// Some tables with the same columns, one below another.
+pub(super) fn stacked(tables: impl Iterator<Item = DMatrix<f64>>) -> DMatrix<f64> {
+    let (mut values, mut columns) = (Vec::new(), 1);
+    for table in tables {
+        columns = table.ncols();
+        values.extend(table.transpose().iter());
+    }
+    DMatrix::from_row_slice(values.len() / columns, columns, &values)
+}

@@ -1,0 +1,161 @@
+//! The saved forms of flow models.
+
+use super::field::Layout;
+use super::prior::check_steps;
+use super::{AnomalyDetector, Flow, FlowClassifier, FlowField, Motion, sorted};
+use crate::classification::{Classes, Label};
+use crate::multi_output::MultiPosterior;
+use crate::saved::{Saved, Version, damaged, saved_type};
+use crate::{Gp, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedFlow {
+    #[serde(default)]
+    covary_format: Version,
+    motion: Motion,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    steps: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gp: Option<<Gp as Saved>::Form>,
+}
+
+impl Saved for Flow {
+    type Form = SavedFlow;
+
+    fn to_form(&self) -> Result<SavedFlow> {
+        let (steps, gp) = (
+            self.steps.map(check_steps).transpose()?,
+            self.gp.as_ref().map(Gp::to_form).transpose()?,
+        );
+        Ok(SavedFlow { covary_format: Version, motion: self.motion, steps, gp })
+    }
+
+    fn from_form(form: SavedFlow) -> Result<Self> {
+        let (steps, gp) =
+            (form.steps.map(check_steps).transpose()?, form.gp.map(Gp::from_form).transpose()?);
+        Ok(Self { motion: form.motion, steps, gp })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedField {
+    covary_format: Version,
+    layout: Layout,
+    starts: Vec<Vec<f64>>,
+    extents: Vec<f64>,
+    pace: f64,
+    components: <MultiPosterior as Saved>::Form,
+}
+
+impl Saved for FlowField {
+    type Form = SavedField;
+
+    fn to_form(&self) -> Result<SavedField> {
+        Ok(SavedField {
+            covary_format: Version,
+            layout: self.layout,
+            starts: self.starts.places.clone(),
+            extents: self.extents.clone(),
+            pace: self.pace,
+            components: self.components.to_form()?,
+        })
+    }
+
+    fn from_form(
+        SavedField { layout, starts, extents, pace, components, .. }: SavedField,
+    ) -> Result<Self> {
+        let components = MultiPosterior::from_form(components)?;
+        let (tracks, d) = (starts.len(), components.model().outputs());
+        let sizes = [pace, layout.usual_extent, layout.least_deviation, layout.least_bandwidth];
+        if !sizes.iter().chain(&extents).all(|size| size.is_finite() && *size > 0.0) {
+            return Err(damaged("its layout, extents and pace must be positive"));
+        }
+        let is_whole = components.inputs().shape() == (tracks * check_steps(layout.steps)?, d + 1)
+            && (d >= 2 && tracks > 0 && extents.len() == tracks)
+            && starts.iter().all(|start| start.len() == d)
+            && starts.iter().flatten().chain(components.targets()).all(|value| value.is_finite());
+        if !is_whole {
+            return Err(damaged("its starts, extents and steps do not match its components"));
+        }
+        Self::new(layout, components, starts, sorted(extents), pace)
+    }
+}
+
+fn to_forms(fields: &[FlowField]) -> Result<Vec<SavedField>> {
+    fields.iter().map(FlowField::to_form).collect()
+}
+
+fn from_forms(forms: Vec<SavedField>) -> Result<Vec<FlowField>> {
+    let fields = forms.into_iter().map(FlowField::from_form).collect::<Result<Vec<_>>>()?;
+    let are_alike = fields.windows(2).all(|pair| {
+        pair[0].layout == pair[1].layout && pair[0].dimensions() == pair[1].dimensions()
+    });
+    if are_alike && !fields.is_empty() {
+        Ok(fields)
+    } else {
+        Err(damaged("its fields are none, or differ in their layout"))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedClassifier<L> {
+    covary_format: Version,
+    classes: Vec<L>,
+    fields: Vec<SavedField>,
+}
+
+impl<L: Label> Saved for FlowClassifier<L> {
+    type Form = SavedClassifier<L>;
+
+    fn to_form(&self) -> Result<Self::Form> {
+        Ok(SavedClassifier {
+            covary_format: Version,
+            classes: self.classes.clone(),
+            fields: to_forms(&self.fields)?,
+        })
+    }
+
+    fn from_form(form: Self::Form) -> Result<Self> {
+        if Classes::new(&form.classes, form.fields.len())?.labels != form.classes {
+            return Err(damaged("its classes are not in ascending order"));
+        }
+        Ok(Self { classes: form.classes, fields: from_forms(form.fields)? })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedDetector {
+    covary_format: Version,
+    false_alarm_rate: f64,
+    scores: Vec<f64>,
+    fields: Vec<SavedField>,
+}
+
+impl Saved for AnomalyDetector {
+    type Form = SavedDetector;
+
+    fn to_form(&self) -> Result<SavedDetector> {
+        let (false_alarm_rate, scores) = (self.false_alarm_rate, self.scores.clone());
+        Ok(SavedDetector {
+            covary_format: Version,
+            false_alarm_rate,
+            scores,
+            fields: to_forms(&self.fields)?,
+        })
+    }
+
+    fn from_form(form: SavedDetector) -> Result<Self> {
+        if !form.scores.iter().all(|score| score.is_finite()) {
+            return Err(damaged("its scores must be finite"));
+        }
+        Self::new(from_forms(form.fields)?, form.scores, form.false_alarm_rate)
+    }
+}
+
+saved_type!(Flow, FlowField, AnomalyDetector);
+saved_type!(labelled FlowClassifier);

@@ -1,0 +1,159 @@
+//! The parameters of outputs that share a kernel.
+
+use super::prefix;
+use crate::data::{MultiObservations, Points};
+use crate::kernels::{BoxedKernel, Coregion, Kernel};
+use crate::params::{Domain, Kind, NamedParam, Param, Role, Table};
+use crate::{Error, Result};
+use std::fmt;
+use std::ops::Range;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Coupling {
+    Shared,
+    Correlated { rank: usize },
+}
+
+/// Its slots are the kernel's, and then those of `own`.
+#[derive(Clone)]
+pub(super) struct Coupled {
+    pub kernel: BoxedKernel,
+    pub coupling: Coupling,
+    pub outputs: usize,
+    /// Shared: the noise, the scales, the means. Correlated: W by rows, κ, the noises, the means.
+    pub own: Vec<Param>,
+}
+
+/// Where each group of parameters lies among the slots.
+pub(super) struct Layout {
+    pub kernel: Range<usize>,
+    pub loadings: Range<usize>,
+    /// The scales, or κ.
+    pub variances: Range<usize>,
+    pub noises: Range<usize>,
+    pub means: Range<usize>,
+}
+
+impl Layout {
+    /// The slots of B, which follow the kernel's.
+    pub fn coregion(&self) -> Range<usize> {
+        self.loadings.start..self.variances.end
+    }
+}
+
+impl Coupled {
+    pub fn new(kernel: BoxedKernel, coupling: Coupling, outputs: usize) -> Self {
+        let mut coupled = Self { kernel, coupling, outputs, own: Vec::new() };
+        let layout = coupled.layout();
+        let default = |slot| Param::default_of(f64::from(layout.variances.contains(&slot)));
+        coupled.own = (layout.kernel.end..layout.means.end).map(default).collect();
+        coupled
+    }
+
+    pub fn rank(&self) -> usize {
+        if let Coupling::Correlated { rank } = self.coupling { rank } else { 0 }
+    }
+
+    pub fn coregion(&self) -> Coregion {
+        Coregion { outputs: self.outputs, rank: self.rank() }
+    }
+
+    pub fn layout(&self) -> Layout {
+        let (m, mut end) = (self.outputs, 0);
+        let mut next = |count: usize| {
+            end += count;
+            end - count..end
+        };
+        let (kernel, loadings) = (next(self.kernel.tree().slots), next(m * self.rank()));
+        match self.coupling {
+            Coupling::Shared => {
+                Layout { kernel, loadings, noises: next(1), variances: next(m), means: next(m) }
+            }
+            _ => Layout { kernel, loadings, variances: next(m), noises: next(m), means: next(m) },
+        }
+    }
+
+    /// Some slots that are not the kernel's.
+    pub fn own(&self, slots: Range<usize>) -> &[Param] {
+        &self.own[slots.start - self.kernel.tree().slots..][..slots.len()]
+    }
+
+    pub fn own_mut(&mut self, slots: Range<usize>) -> &mut [Param] {
+        &mut self.own[slots.start - self.kernel.tree().slots..][..slots.len()]
+    }
+
+    pub fn noise_mut(&mut self) -> &mut [Param] {
+        self.own_mut(self.layout().noises)
+    }
+
+    pub fn means_mut(&mut self) -> &mut [Param] {
+        self.own_mut(self.layout().means)
+    }
+
+    pub fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
+        self.kernel.slots_mut().chain(&mut self.own)
+    }
+
+    pub fn named_slots(&self) -> Vec<NamedParam> {
+        let (layout, rank) = (self.layout(), self.rank());
+        let describe = |slot: usize| {
+            let within = |range: &Range<usize>| range.contains(&slot).then(|| slot - range.start);
+            let of =
+                |output, name: &str, kind: Kind| (prefix(output) + name, kind.of_output(output));
+            match (
+                within(&layout.loadings),
+                within(&layout.variances),
+                within(&layout.noises),
+                self.coupling,
+            ) {
+                (Some(index), ..) => {
+                    let kind = Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mixing);
+                    of(index / rank, &format!("loading[{}]", index % rank), kind)
+                }
+                (_, Some(output), _, Coupling::Shared) => {
+                    of(output, "scale", Kind::new(2.0, 0.0, Domain::Positive))
+                }
+                (_, Some(output), ..) => {
+                    of(output, "own_variance", Kind::variance().with_role(Role::Mixing))
+                }
+                (.., Some(_), Coupling::Shared) => {
+                    ("relative_noise_variance".into(), Kind::noise_variance())
+                }
+                (.., Some(output), _) => of(output, "noise_variance", Kind::noise_variance()),
+                _ => of(slot - layout.means.start, "mean", Kind::mean()),
+            }
+        };
+        let own = self.own.iter().zip(layout.kernel.end..).map(|(param, slot)| {
+            let (name, kind) = describe(slot);
+            NamedParam::new(name, param, kind)
+        });
+        self.kernel.params().into_iter().chain(own).collect()
+    }
+
+    /// The kernel with these values in its slots, all fixed.
+    pub fn kernel_at(&self, slots: &[f64]) -> BoxedKernel {
+        let mut kernel = self.kernel.clone();
+        kernel.slots_mut().zip(slots).for_each(|(slot, &value)| *slot = Param::fixed(value));
+        kernel
+    }
+
+    /// Checks the parameters, which are those of `table`, and that they suit the data.
+    pub fn check(&self, table: &Table, data: &MultiObservations) -> Result<()> {
+        table.check()?;
+        if self.coupling == Coupling::Shared && data.has_known_noise() {
+            let reason = "outputs with one shared factorisation cannot have any; use `independent`, or `coregionalised` with rank 0";
+            return Err(Error::argument("known noise", reason));
+        }
+        self.kernel.check_columns(Points::of(&data.x).columns())?;
+        self.kernel.check_places(Points::of(&data.x), "x", |row| data.rows[row])
+    }
+}
+
+impl fmt::Display for Coupling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shared => f.write_str("with a shared kernel"),
+            Self::Correlated { rank } => write!(f, "coregionalised with rank {rank}"),
+        }
+    }
+}

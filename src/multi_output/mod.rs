@@ -1,0 +1,29 @@
+//! Regression on several outputs at once, each in its own units and with its own error bars.
+//!
+//! | [`MultiGp`] | The outputs | For n points and m outputs |
+//! |---|---|---|
+//! | [`independent`](MultiGp::independent) | each have parameters of their own | m fits, in parallel |
+//! | [`shared`](MultiGp::shared) | have one kernel and one ratio of noise to signal | one factorisation |
+//! | [`coregionalised`](MultiGp::coregionalised) | are correlated, so each informs the others | m factorisations of order n, or with gaps one of all the targets |
+
+mod coupled;
+mod fitting;
+mod independent;
+mod kronecker;
+mod latents;
+mod posterior;
+mod prior;
+#[cfg(feature = "serde")]
+mod saved;
+mod shared;
+mod stacked;
+mod starts;
+
+pub use crate::data::MultiTargets;
+pub use posterior::MultiPosterior;
+pub use prior::MultiGp;
+
+/// What begins the names of one output's parameters.
+fn prefix(output: usize) -> String {
+    format!("output[{output}].")
+}

@@ -1,0 +1,274 @@
+//! The posterior of several outputs.
+
+use super::coupled::Coupling;
+use super::prior::Form;
+use super::{MultiGp, independent, kronecker, shared, stacked};
+use crate::data::{Inputs, MultiObservations, read_points};
+use crate::error::ensure_finite;
+use crate::fit::{FitReport, Summary};
+use crate::gp::JointPrediction;
+use crate::linalg::memory;
+use crate::{Error, Posterior, Prediction, Result};
+use nalgebra::DMatrix;
+use rand::Rng;
+use std::fmt;
+use std::sync::Arc;
+
+/// A [`MultiGp`] given data. It predicts one [`Prediction`] for each output, and prints as a table of
+/// its parameters.
+///
+/// ```
+/// use covary::multi_output::{MultiGp, MultiTargets};
+/// use covary::prelude::*;
+///
+/// // The second output is measured only up to x = 3.
+/// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 4.0).collect();
+/// let y: Vec<_> = x.iter().map(|&x| [x.sin(), if x < 3.0 { -50.0 * x.sin() } else { f64::NAN }]).collect();
+/// let y = MultiTargets::new(&y).skip_missing();
+/// let posterior = MultiGp::coregionalised(Rbf::new(1.0), 2, 1).fit(&x, &y)?;
+///
+/// assert!(posterior.correlations()[(0, 1)] < -0.99);
+/// assert!((posterior.predict(&[8.0])?[1].mean()[0] + 50.0 * 8f64.sin()).abs() < 0.5);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct MultiPosterior {
+    pub(super) model: MultiGp,
+    pub(super) data: MultiObservations,
+    pub(super) solution: Solution,
+    pub(super) report: Option<FitReport>,
+}
+
+#[derive(Clone)]
+pub(super) struct Solution {
+    pub solver: Arc<dyn Solver>,
+    /// What each output has beyond the solver's own.
+    pub means: Vec<f64>,
+    pub noise_variances: Vec<f64>,
+    pub log_likelihood: f64,
+}
+
+impl Solution {
+    pub fn checked(self) -> Result<Self> {
+        Some(self)
+            .filter(|all| all.log_likelihood.is_finite())
+            .ok_or(Error::Overflow { what: "the log marginal likelihood", row: None })
+    }
+}
+
+/// The outputs' functions at finite points. Tables have a column for each output.
+pub(super) trait Solver: Send + Sync {
+    /// The posteriors that it is made of.
+    fn posteriors(&self) -> Vec<&Posterior>;
+
+    fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>>;
+
+    /// The means and the variances.
+    fn marginals(&self, x: &DMatrix<f64>) -> Result<[DMatrix<f64>; 2]>;
+
+    /// Of all the values, output after output.
+    fn covariance(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>>;
+
+    fn sample(
+        &self,
+        x: &DMatrix<f64>,
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Vec<DMatrix<f64>>>;
+}
+
+impl MultiPosterior {
+    pub(super) fn new(model: MultiGp, data: MultiObservations) -> Result<Self> {
+        let (slots, limit) = (model.table.slot_values(), model.memory_limit);
+        let solution = match model.form()? {
+            Form::Independent(gps) => independent::condition(gps, &data, limit)?,
+            Form::Coupled(coupled) => {
+                coupled.check(&model.table, &data)?;
+                match coupled.coupling {
+                    Coupling::Shared => shared::condition(coupled, slots, &data, limit)?,
+                    _ if kronecker::applies(&data) => {
+                        kronecker::condition(coupled, slots, &data, limit)?
+                    }
+                    _ => stacked::condition(coupled, slots, &data, limit)?,
+                }
+            }
+        };
+        Ok(Self { model, data, solution, report: None })
+    }
+
+    /// The prior, with any fitted values in it.
+    pub fn model(&self) -> &MultiGp {
+        &self.model
+    }
+
+    /// The training points, a row each, in the order given and less any that have no target.
+    pub fn inputs(&self) -> &DMatrix<f64> {
+        &self.data.x
+    }
+
+    /// Their targets, with NaN where one was missing.
+    pub fn targets(&self) -> &DMatrix<f64> {
+        &self.data.y
+    }
+
+    /// log p(y | x), for all the outputs together.
+    pub fn log_marginal_likelihood(&self) -> f64 {
+        self.solution.log_likelihood
+    }
+
+    /// How the fit went, or `None` if this came from [`MultiGp::condition`].
+    pub fn fit_report(&self) -> Option<&FitReport> {
+        self.report.as_ref()
+    }
+
+    /// The correlation of each pair of outputs in the prior, without their noise. It is the identity
+    /// unless they are coregionalised.
+    pub fn correlations(&self) -> DMatrix<f64> {
+        let m = self.model.outputs();
+        let Ok(Form::Coupled(coupled)) = &self.model.form else { return DMatrix::identity(m, m) };
+        let (coregion, theta) =
+            (coupled.coregion(), &self.model.table.slot_values()[coupled.layout().coregion()]);
+        let size =
+            |output| coregion.covariance(theta, output, output).sqrt().max(f64::MIN_POSITIVE);
+        DMatrix::from_fn(m, m, |a, b| match coregion.rank {
+            _ if a == b => 1.0,
+            0 => 0.0,
+            _ => (coregion.covariance(theta, a, b) / size(a.min(b)) / size(a.max(b)))
+                .clamp(-1.0, 1.0),
+        })
+    }
+
+    /// One independent output's own posterior, for its cross-validation, slopes and the rest.
+    ///
+    /// # Errors
+    /// If there is no such output, or the outputs are not independent.
+    pub fn output(&self, output: usize) -> Result<&Posterior> {
+        let reason = match (self.model.form()?, self.solution.solver.posteriors().get(output)) {
+            (Form::Independent(_), Some(posterior)) => return Ok(posterior),
+            (Form::Independent(gps), None) => {
+                format!("it is {output}, but there are {} outputs, which count from 0", gps.len())
+            }
+            _ => "only independent outputs have a posterior of their own; use `predict`".into(),
+        };
+        Err(Error::argument("output", reason))
+    }
+
+    /// Each output's function at each point, without noise.
+    ///
+    /// # Errors
+    /// As [`ProcessExt::predict`](crate::ProcessExt::predict), and if the answer would pass the memory
+    /// limit.
+    pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Prediction>> {
+        self.marginals(&read_points(x, QUERY)?, false)
+    }
+
+    /// A new observation of each output at each point: [`predict`](Self::predict) with its noise added.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict).
+    pub fn predict_observed(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Prediction>> {
+        self.marginals(&read_points(x, QUERY)?, true)
+    }
+
+    /// The means alone: a row for each point and a column for each output.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict).
+    pub fn predict_mean(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
+        self.means(&read_points(x, QUERY)?)
+    }
+
+    /// All the outputs at all the points together. Output j at point i of q comes at j·q + i.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict).
+    pub fn predict_joint(&self, x: &(impl Inputs + ?Sized)) -> Result<JointPrediction> {
+        let x = read_points(x, QUERY)?;
+        self.check_memory(
+            "the joint covariance",
+            &x,
+            x.nrows() as f64 * self.model.outputs() as f64,
+        )?;
+        let covariance = self.solution.solver.covariance(&x)?;
+        ensure_finite("the variance", covariance.diagonal().as_slice())?;
+        Ok(JointPrediction { mean: self.means(&x)?.as_slice().to_vec().into(), covariance })
+    }
+
+    /// `count` joint draws of the functions: for each output, a row for each point and a column for
+    /// each draw.
+    ///
+    /// # Errors
+    /// As [`ProcessExt::sample`](crate::ProcessExt::sample).
+    pub fn sample(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        count: usize,
+        mut rng: &mut (impl Rng + ?Sized),
+    ) -> Result<Vec<DMatrix<f64>>> {
+        let x = read_points(x, QUERY)?;
+        self.check_memory("the samples", &x, 2.0 * count as f64)?;
+        let mut draws = self.solution.solver.sample(&x, count, &mut rng)?;
+        for (draws, mean) in draws.iter_mut().zip(&self.solution.means) {
+            draws.as_mut_slice().iter_mut().for_each(|draw| *draw += mean);
+        }
+        Ok(draws)
+    }
+
+    /// Refuses to hold this many numbers for each output at each point.
+    fn check_memory(&self, what: &'static str, x: &DMatrix<f64>, each: f64) -> Result<()> {
+        let numbers = each * x.nrows() as f64 * self.model.outputs() as f64;
+        memory::check(what, numbers, self.model.memory_limit, "ask for fewer at a time")
+    }
+
+    fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>> {
+        self.check_memory("the prediction", x, 3.0)?;
+        shifted("the mean", self.solution.solver.means(x)?, &self.solution.means)
+    }
+
+    fn marginals(&self, x: &DMatrix<f64>, with_noise: bool) -> Result<Vec<Prediction>> {
+        self.check_memory("the prediction", x, 4.0)?;
+        let Solution { solver, means, noise_variances, .. } = &self.solution;
+        let [mean, variance] = solver.marginals(x)?;
+        let mean = shifted("the mean", mean, means)?;
+        let noise: Vec<f64> =
+            noise_variances.iter().map(|noise| f64::from(with_noise) * noise).collect();
+        let variance = shifted("the variance", variance, &noise)?;
+        let each = (0..means.len()).map(|j| Prediction {
+            mean: mean.column(j).into(),
+            variance: variance.column(j).into(),
+        });
+        Ok(each.collect())
+    }
+}
+
+const QUERY: &str = "the query";
+
+fn shifted(what: &'static str, mut table: DMatrix<f64>, offsets: &[f64]) -> Result<DMatrix<f64>> {
+    let points = table.nrows().max(1);
+    for (output, (column, offset)) in
+        table.as_mut_slice().chunks_mut(points).zip(offsets).enumerate()
+    {
+        column.iter_mut().for_each(|entry| *entry += offset);
+        ensure_finite(what, column).map_err(|error| error.within("output", output))?;
+    }
+    Ok(table)
+}
+
+/// The kind of model, the likelihood, a table of the parameters and any warnings.
+impl fmt::Display for MultiPosterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Gaussian process posterior on {} points", self.data.len())?;
+        self.model.describe(f)?;
+        writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
+        Summary::new(self.model.params(), self.fit_report()).fmt(f)
+    }
+}
+
+impl fmt::Debug for MultiPosterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MultiPosterior")
+            .field("model", &self.model)
+            .field("points", &self.data.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,314 @@
+//! The prior of several outputs.
+
+use super::coupled::{Coupled, Coupling};
+use super::{MultiPosterior, fitting, independent, prefix};
+use crate::data::{Inputs, MultiObservations, MultiOutputs};
+use crate::fit::{FitOptions, Summary};
+use crate::linalg::memory::DEFAULT_LIMIT;
+use crate::params::{NamedParam, Param, ParamChange, Table};
+use crate::{Error, Gp, Kernel, Result};
+use std::fmt;
+
+const MOST_OUTPUTS: usize = 1 << 16;
+const MOST_CORRELATED: usize = 256;
+
+/// A Gaussian process prior on several outputs. The [module](super) compares its three kinds.
+///
+/// As for a [`Gp`], [`condition`](Self::condition) uses the values as written, and
+/// [`fit`](Self::fit) learns every value that is not fixed. The targets are a table with a row for
+/// each point and a column for each output.
+///
+/// ```
+/// use covary::{multi_output::MultiGp, prelude::*};
+///
+/// let x: Vec<f64> = (0..30).map(|i| f64::from(i) / 5.0).collect();
+/// let y: Vec<[f64; 2]> = x.iter().map(|x| [x.sin(), 5e3 + 1e3 * x.cos()]).collect();
+/// let posterior = MultiGp::shared(Rbf::new(1.0), 2).fit(&x, &y)?;
+///
+/// let outputs = posterior.predict(&[2.5])?;
+/// assert!((outputs[1].mean()[0] - (5e3 + 1e3 * 2.5f64.cos())).abs() < 0.1);
+/// assert!(outputs[1].std_dev()[0] > 100.0 * outputs[0].std_dev()[0]);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct MultiGp {
+    /// Builders cannot fail, so a refusal waits here until the model is used.
+    pub(super) form: Result<Form>,
+    pub(crate) memory_limit: u64,
+    pub(super) table: Table,
+}
+
+#[derive(Clone)]
+pub(super) enum Form {
+    Independent(Vec<Gp>),
+    Coupled(Coupled),
+}
+
+fn check_count(outputs: usize, most: usize) -> Result<()> {
+    let reason = || format!("it is {outputs}, but must be from 1 to {most}");
+    if (1..=most).contains(&outputs) {
+        Ok(())
+    } else {
+        Err(Error::argument("number of outputs", reason()))
+    }
+}
+
+impl MultiGp {
+    /// A separate [`Gp`] with this kernel for each of up to 65,536 `outputs`.
+    ///
+    /// Output j's parameters are named as a `Gp`'s, after `output[j].`.
+    pub fn independent(kernel: impl Kernel, outputs: usize) -> Self {
+        let gp = Gp::new(kernel);
+        Self::of(check_count(outputs, MOST_OUTPUTS).map(|()| Form::Independent(vec![gp; outputs])))
+    }
+
+    /// [`independent`](Self::independent) outputs, each with a prior of its own.
+    pub fn from_gps(gps: impl IntoIterator<Item = Gp>) -> Self {
+        let gps: Vec<Gp> = gps.into_iter().take(MOST_OUTPUTS + 1).collect();
+        let memory_limit = gps.iter().map(|gp| gp.memory_limit).min().unwrap_or(DEFAULT_LIMIT);
+        Self::of(check_count(gps.len(), MOST_OUTPUTS).map(|()| Form::Independent(gps)))
+            .with_memory_limit(memory_limit)
+    }
+
+    /// Up to 65,536 uncorrelated `outputs` with one kernel: output j has the covariance
+    /// sⱼ·(k + σ²δ). So one factorisation serves them all, or one for each pattern of gaps.
+    ///
+    /// Beside the kernel's, its parameters are σ² as `relative_noise_variance`, sⱼ as
+    /// `output[j].scale`, and `output[j].mean`. It takes no known noise. Where some outputs are much
+    /// noisier than others, use [`coregionalised`](Self::coregionalised) with rank 0.
+    pub fn shared(kernel: impl Kernel, outputs: usize) -> Self {
+        let coupled = || Form::Coupled(Coupled::new(kernel.boxed(), Coupling::Shared, outputs));
+        Self::of(check_count(outputs, MOST_OUTPUTS).map(|()| coupled()))
+    }
+
+    /// Up to 256 correlated `outputs`: the covariance of outputs a and b is Bₐᵦ·k, where
+    /// B = WWᵀ + diag(κ) and W has `rank` columns. This is intrinsic coregionalisation.
+    ///
+    /// Beside the kernel's, its parameters are W as `output[j].loading[r]`, which are 0 until set or
+    /// fitted, κ as `output[j].own_variance`, `output[j].noise_variance` and `output[j].mean`. A rank
+    /// of 1 or 2 suits most data, and `outputs` − 1 allows any correlations.
+    pub fn coregionalised(kernel: impl Kernel, outputs: usize, rank: usize) -> Self {
+        Self::of(check_count(outputs, MOST_CORRELATED).and_then(|()| {
+            if rank > outputs {
+                return Err(Error::argument(
+                    "rank",
+                    format!("it is {rank}, but {outputs} outputs allow {outputs} at most"),
+                ));
+            }
+            Ok(Form::Coupled(Coupled::new(kernel.boxed(), Coupling::Correlated { rank }, outputs)))
+        }))
+    }
+
+    fn of(form: Result<Form>) -> Self {
+        Self { form, memory_limit: DEFAULT_LIMIT, table: Table::default() }.tabulated()
+    }
+
+    /// Sets the noise variance of every output, or for a [`shared`](Self::shared) kernel the one that
+    /// their scales multiply. [`set_param`](Self::set_param) sets one output's.
+    #[must_use]
+    pub fn with_noise_variance(self, variance: impl Into<Param>) -> Self {
+        let variance = variance.into();
+        self.with_each(
+            |gp| gp.with_noise_variance(&variance),
+            |coupled| coupled.noise_mut().fill(variance.clone()),
+        )
+    }
+
+    /// Sets the constant mean of every output.
+    #[must_use]
+    pub fn with_mean(self, mean: impl Into<Param>) -> Self {
+        let mean = mean.into();
+        self.with_each(
+            |gp| gp.with_mean(mean.clone()),
+            |coupled| coupled.means_mut().fill(mean.clone()),
+        )
+    }
+
+    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`].
+    #[must_use]
+    pub fn with_memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: bytes, ..self }.with_each(|gp| gp.with_memory_limit(bytes), |_| ())
+    }
+
+    fn with_each(
+        mut self,
+        change_gp: impl Fn(Gp) -> Gp,
+        change_coupled: impl Fn(&mut Coupled),
+    ) -> Self {
+        match &mut self.form {
+            Ok(Form::Independent(gps)) => *gps = gps.drain(..).map(change_gp).collect(),
+            Ok(Form::Coupled(coupled)) => change_coupled(coupled),
+            Err(_) => {}
+        }
+        self.tabulated()
+    }
+
+    /// The number of outputs, or 0 if the number given is refused.
+    pub fn outputs(&self) -> usize {
+        match &self.form {
+            Ok(Form::Independent(gps)) => gps.len(),
+            Ok(Form::Coupled(coupled)) => coupled.outputs,
+            Err(_) => 0,
+        }
+    }
+
+    /// Every parameter, under the names that each constructor describes.
+    pub fn params(&self) -> &[NamedParam] {
+        self.table.params()
+    }
+
+    /// The value of one parameter.
+    ///
+    /// # Errors
+    /// If no parameter has this name. The error lists those that exist.
+    pub fn param(&self, name: &str) -> Result<f64> {
+        self.form()?;
+        Ok(self.params()[self.table.index_of(name)?].value())
+    }
+
+    /// Changes one parameter, as [`Gp::set_param`].
+    ///
+    /// # Errors
+    /// If no parameter has this name, or the new one is invalid. The model is then as it was.
+    pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
+        self.param(name)?;
+        let mut changed = self.clone();
+        match &mut changed.form {
+            Ok(Form::Coupled(coupled)) => self.table.change(name, change, coupled.slots_mut())?,
+            Ok(Form::Independent(gps)) => {
+                let own = |(output, gp)| Some((output, gp, name.strip_prefix(&prefix(output))?));
+                if let Some((output, gp, name)) = gps.iter_mut().enumerate().find_map(own) {
+                    Gp::set_param(gp, name, change)
+                        .map_err(|error| error.within("output", output))?;
+                }
+                *self = changed.tabulated();
+                return Ok(());
+            }
+            Err(_) => {}
+        }
+        let changed = changed.tabulated();
+        changed.table.check_successor(&self.table, name)?;
+        *self = changed;
+        Ok(())
+    }
+
+    /// The posterior given the table `y` at `x`, with every parameter as written. With no points it is
+    /// the prior.
+    ///
+    /// # Errors
+    /// As [`Gp::condition`], and if `y` does not have a column for each output, or a shared kernel is
+    /// given known noise.
+    pub fn condition(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<MultiPosterior> {
+        self.form()?;
+        MultiPosterior::new(self.clone(), MultiObservations::new(x, y, self.outputs())?)
+    }
+
+    /// The posterior at the parameters that maximise the marginal likelihood, times any priors. Each
+    /// output can be in its own units.
+    ///
+    /// The outputs' own variances carry the scale of a kernel that they share, so one of its
+    /// variances is held as written.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition) and [`Gp::fit`], and if an output has no observation.
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<MultiPosterior> {
+        self.fit_with(x, y, FitOptions::default())
+    }
+
+    /// [`fit`](Self::fit), with options. For independent outputs, limits on starts and evaluations
+    /// apply to each, and the time limit to all together.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), if a limit is 0, and if outputs that are not independent are to be
+    /// fitted by leave-one-out.
+    pub fn fit_with(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+        options: FitOptions<'_>,
+    ) -> Result<MultiPosterior> {
+        self.form()?;
+        self.fit_to(MultiObservations::new(x, y, self.outputs())?, &options)
+    }
+
+    fn fit_to(&self, data: MultiObservations, options: &FitOptions<'_>) -> Result<MultiPosterior> {
+        options.check()?;
+        if let Some(output) = (0..data.outputs()).find(|&output| data.observed(output).is_empty()) {
+            let reason = "there are no targets to fit; give some, or leave the output out";
+            return Err(Error::argument("data", reason).within("output", output));
+        }
+        match self.form()? {
+            Form::Independent(gps) => independent::fit(self, gps, data, options),
+            Form::Coupled(coupled) => fitting::fit(self, coupled, data, options),
+        }
+    }
+
+    pub(super) fn form(&self) -> Result<&Form> {
+        self.form.as_ref().map_err(Error::clone)
+    }
+
+    pub(super) fn with_form(&self, form: Form) -> Self {
+        Self { memory_limit: self.memory_limit, ..Self::of(Ok(form)) }
+    }
+
+    fn tabulated(self) -> Self {
+        let table = match &self.form {
+            Ok(Form::Independent(gps)) => {
+                Table::new(gps.iter().enumerate().flat_map(|(output, gp)| {
+                    gp.params().iter().map(move |named| {
+                        let param = Param { shared: None, ..named.param.clone() };
+                        NamedParam::new(prefix(output) + named.name(), param, named.kind.clone())
+                    })
+                }))
+            }
+            Ok(Form::Coupled(coupled)) => Table::new(coupled.named_slots()),
+            Err(_) => Table::default(),
+        };
+        Self { table, ..self }
+    }
+
+    /// Writes a line for the kind of model, and one for each different kernel.
+    pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.form {
+            Ok(Form::Independent(gps)) => {
+                writeln!(f, "outputs: {}, independent", gps.len())?;
+                let differs = |gp: &Gp| {
+                    gp.mean.constant().is_none()
+                        || gp.kernel().to_string() != gps[0].kernel().to_string()
+                };
+                let shown = if gps.iter().any(differs) { gps.len() } else { 1 };
+                gps[..shown].iter().try_for_each(|gp| gp.describe(f))
+            }
+            Ok(Form::Coupled(Coupled { kernel, coupling, outputs, .. })) => {
+                writeln!(f, "outputs: {outputs}, {coupling}\nkernel: {kernel}")
+            }
+            Err(error) => writeln!(f, "{error}"),
+        }
+    }
+}
+
+/// The kind of model, its kernel and a table of the parameters.
+impl fmt::Display for MultiGp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Gaussian process prior")?;
+        self.describe(f)?;
+        Summary::new(self.params(), None).fmt(f)
+    }
+}
+
+impl fmt::Debug for MultiGp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MultiGp")
+            .field("outputs", &self.outputs())
+            .field("params", &self.params())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,191 @@
+//! The saved forms of models of several outputs.
+
+use super::coupled::Coupling;
+use super::prior::Form;
+use super::{MultiGp, MultiPosterior, MultiTargets};
+use crate::data::MultiObservations;
+use crate::fit::FitReport;
+use crate::kernels::{BoxedKernel, SavedKernel};
+use crate::linalg::memory::DEFAULT_LIMIT;
+use crate::saved::{self, Saved, SavedParam, Version, saved_type};
+use crate::{Error, Gp, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedModel {
+    #[serde(default)]
+    covary_format: Version,
+    outputs: usize,
+    /// Either this, or `kernel`, which is coregionalised if it has a `rank`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    independent: Vec<<Gp as Saved>::Form>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<SavedKernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rank: Option<usize>,
+    /// Those that are not the kernel's, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    params: BTreeMap<String, SavedParam>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory_limit: Option<u64>,
+}
+
+impl Saved for MultiGp {
+    type Form = SavedModel;
+
+    fn to_form(&self) -> Result<SavedModel> {
+        let memory_limit = Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT);
+        let (outputs, params) = (self.outputs(), BTreeMap::new());
+        let mut form = SavedModel {
+            covary_format: Version,
+            outputs,
+            independent: Vec::new(),
+            kernel: None,
+            rank: None,
+            params,
+            memory_limit,
+        };
+        match self.form()? {
+            Form::Independent(gps) => {
+                form.independent = gps.iter().map(Gp::to_form).collect::<Result<_>>()?
+            }
+            Form::Coupled(coupled) => {
+                self.table.check()?;
+                form.kernel = Some(coupled.kernel.to_form()?);
+                form.rank = (coupled.coupling != Coupling::Shared).then(|| coupled.rank());
+                let own = coupled.named_slots().into_iter().skip(coupled.layout().kernel.end);
+                form.params = own
+                    .filter_map(|slot| Some((slot.name, SavedParam::if_written(&slot.param)?)))
+                    .collect();
+            }
+        }
+        Ok(form)
+    }
+
+    fn from_form(mut form: SavedModel) -> Result<Self> {
+        let mut model = match (form.kernel, form.rank, form.independent.len()) {
+            (Some(kernel), None, 0) => Self::shared(BoxedKernel::from_form(kernel)?, form.outputs),
+            (Some(kernel), Some(rank), 0) => {
+                Self::coregionalised(BoxedKernel::from_form(kernel)?, form.outputs, rank)
+            }
+            (None, None, count) if count == form.outputs => Self::from_gps(
+                form.independent.into_iter().map(Gp::from_form).collect::<Result<Vec<_>>>()?,
+            ),
+            _ => {
+                return Err(Error::argument(
+                    "saved model",
+                    "give either a `kernel`, or a prior for each of the `outputs` in `independent`",
+                ));
+            }
+        };
+        if let Ok(Form::Coupled(coupled)) = &mut model.form {
+            let names = coupled.named_slots().into_iter().skip(coupled.layout().kernel.end);
+            for (slot, named) in coupled.own.iter_mut().zip(names) {
+                *slot = SavedParam::or_default(form.params.remove(&named.name), slot.value);
+            }
+        }
+        model.form()?;
+        if let Some(name) = form.params.keys().next() {
+            model.param(name)?;
+            return Err(Error::param(
+                name,
+                "it belongs under `kernel` or `independent`, not under `params`",
+            ));
+        }
+        let model = model.with_memory_limit(form.memory_limit.unwrap_or(DEFAULT_LIMIT));
+        model.table.check().map(|()| model)
+    }
+}
+
+/// One output's targets. Formats such as JSON and TOML have no way to write a gap.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SavedOutput {
+    /// Left out if the output was observed at every row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rows: Option<Vec<usize>>,
+    targets: Vec<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    noise_variances: Option<Vec<f64>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedPosterior {
+    covary_format: Version,
+    prior: SavedModel,
+    inputs: Vec<Vec<f64>>,
+    outputs: Vec<SavedOutput>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit_report: Option<FitReport>,
+}
+
+impl Saved for MultiPosterior {
+    type Form = SavedPosterior;
+
+    fn to_form(&self) -> Result<SavedPosterior> {
+        let output = |output: usize| {
+            let own = self.data.output(output);
+            SavedOutput {
+                rows: (own.len() < self.data.len()).then(|| self.data.observed(output)),
+                noise_variances: own
+                    .known_noise
+                    .iter()
+                    .any(|&noise| noise > 0.0)
+                    .then_some(own.known_noise),
+                targets: own.y.data.into(),
+            }
+        };
+        Ok(SavedPosterior {
+            covary_format: Version,
+            prior: self.model.to_form()?,
+            inputs: saved::rows(&self.data.x),
+            outputs: (0..self.data.outputs()).map(output).collect(),
+            fit_report: self.report.clone().filter(|report| report.suits(self.model.params())),
+        })
+    }
+
+    fn from_form(form: SavedPosterior) -> Result<Self> {
+        let (model, n) = (MultiGp::from_form(form.prior)?, form.inputs.len());
+        let damaged =
+            || saved::damaged("its rows, targets and noise do not match its inputs and outputs");
+        if form.outputs.len() != model.outputs() {
+            return Err(damaged());
+        }
+        crate::linalg::memory::check(
+            "the targets",
+            4.0 * n as f64 * model.outputs() as f64,
+            model.memory_limit,
+            "raise `memory_limit`",
+        )?;
+        let (mut y, mut noise) =
+            (vec![vec![f64::NAN; model.outputs()]; n], vec![vec![0.0; model.outputs()]; n]);
+        for (j, SavedOutput { rows, targets, noise_variances }) in
+            form.outputs.into_iter().enumerate()
+        {
+            let (rows, known) = (
+                rows.unwrap_or_else(|| (0..n).collect()),
+                noise_variances.unwrap_or(vec![0.0; targets.len()]),
+            );
+            let is_ordered =
+                rows.is_sorted_by(|a, b| a < b) && rows.last().is_none_or(|&last| last < n);
+            if !is_ordered
+                || [targets.len(), known.len()] != [rows.len(); 2]
+                || targets.iter().any(|y| y.is_nan())
+            {
+                return Err(damaged().within("output", j));
+            }
+            rows.into_iter()
+                .enumerate()
+                .for_each(|(i, row)| (y[row][j], noise[row][j]) = (targets[i], known[i]));
+        }
+        let targets = MultiTargets::new(&y).with_noise_variances(&noise).skip_missing();
+        let data = MultiObservations::new(&form.inputs, &targets, model.outputs())?;
+        let report = form.fit_report.map(|report| report.checked(model.params())).transpose()?;
+        Ok(Self { report, ..Self::new(model, data)? })
+    }
+}
+
+saved_type!(MultiGp, MultiPosterior);
