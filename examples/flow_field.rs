@@ -37,7 +37,7 @@ fn main() -> Outcome {
     let (east, north) = (grid(-45.0, 55.0, 101), grid(-5.0, 75.0, 81));
     let places = mesh(&east, &north);
     let mut surest = vec![(f64::INFINITY, [0.0; 2]); places.len()];
-    for phase in grid(0.0, 1.0, 21) {
+    for phase in grid(0.0, 1.0, 41) {
         let flow = field.predict(&Vec::from_iter(places.iter().map(|&[u, v]| [u, v, phase])))?;
         for (i, best) in surest.iter_mut().enumerate() {
             let doubt = (flow[0].variance()[i] + flow[1].variance()[i]).sqrt();
@@ -48,7 +48,7 @@ fn main() -> Outcome {
     }
     let doubts: Vec<f64> = surest.iter().map(|best| best.0).collect();
     let mut panel = Panel::new("Directions, and their standard deviation", "east (m)", "north (m)")
-        .contours([&east, &north], &doubts, &[0.0, 0.01, 0.02, 0.05])?;
+        .contours([&east, &north], &doubts, &[0.0, 0.02, 0.05, 0.1])?;
     let line = |panel: Panel, label, colour, track: &[[f64; 3]]| {
         let (u, v): (Vec<f64>, Vec<f64>) = track.iter().map(|point| (point[0], point[1])).unzip();
         panel.line(label, colour, &u, &v)
@@ -59,6 +59,7 @@ fn main() -> Outcome {
     let arrows = places
         .iter()
         .zip(&surest)
+        .filter(|(_, (doubt, _))| *doubt < 0.1)
         .filter(|(place, _)| place.iter().all(|at| (at.round() + 2.0) % 5.0 == 0.0));
     panel = panel.arrows(
         "flow",

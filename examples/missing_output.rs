@@ -12,7 +12,7 @@ fn main() -> Outcome {
     let mut rng = StdRng::seed_from_u64(1);
     let mut noise = |std_dev: f64| std_dev * rng.sample::<f64, _>(StandardNormal);
     let level = |day: f64| 2.0 + 0.5 * (day / 1.6).sin() + 0.3 * (day / 0.7).cos();
-    let salinity = |day: f64| 41_000.0 - 9000.0 * level(day) + 500.0 * (day / 1.1).sin();
+    let salinity = |day: f64| 41.0 - 9.0 * level(day) + 0.5 * (day / 1.1).sin();
 
     // The two gauges are read at different times, and the second fails for nine days.
     let level_days = grid(0.0, 30.0, 70);
@@ -20,7 +20,7 @@ fn main() -> Outcome {
     salinity_days.retain(|day| !(13.0..22.0).contains(day));
     let levels: Vec<f64> = level_days.iter().map(|&day| level(day) + noise(0.04)).collect();
     let salinities: Vec<f64> =
-        salinity_days.iter().map(|&day| salinity(day) + noise(300.0)).collect();
+        salinity_days.iter().map(|&day| salinity(day) + noise(0.3)).collect();
     let (x, y) = MultiTargets::stack([(&level_days, &levels), (&salinity_days, &salinities)])?;
 
     let apart = MultiGp::independent(Rbf::new(1.0), 2).fit(&x, &y)?;
@@ -36,8 +36,8 @@ fn main() -> Outcome {
         [("Salinity by itself", apart), ("Salinity, coregionalised", together)]
     {
         let prediction = &posterior.predict(&days)?[1];
-        println!("{title}: RMSE {:.0} mg/l", prediction.rmse(&truth)?);
-        let panel = Panel::new(title, "day", "mg/l").prediction(&days, prediction)?;
+        println!("{title}: RMSE {:.2} g/l", prediction.rmse(&truth)?);
+        let panel = Panel::new(title, "day", "g/l").prediction(&days, prediction)?;
         panels.push(panel.line(Some("truth"), INK, &days, &truth).dots(
             "readings",
             ORANGE,

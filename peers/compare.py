@@ -121,6 +121,18 @@ def kernels(table, rounds):
     print_table(["Gradient, n = 1,000", "Columns", "ms", "Against the first"], rows)
 
 
+def classifiers(table):
+    rows = []
+    for method, peer in [("laplace", "scikit-learn"), ("ep", "GPy")]:
+        asked = [("covary", "classify_local"), ("covary", "classify"), (peer, "classify_local")]
+        times, optima = zip(*(Worker(name, table).ask(f"{task}/{method}", 1000) for name, task in asked))
+        if min(optima[:2])[0] < optima[2][0] - 0.1:
+            sys.exit(f"{peer} finds a better optimum for {method}: {optima}")
+        ratios = [f"{times[2] / ours:.1f}" for ours in times[:2]]
+        rows.append([method, peer, *(f"{t:.2f}" for t in times), *ratios, ", ".join(f"{value:.2f}" for value, in optima)])
+    print_table(["s, n = 1,000", "Peer", "Local", "Default", "Peer's", "Peer / local", "Peer / default", "Optima"], rows)
+
+
 def scale(table):
     rows = []
     for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit", 10000)]:
@@ -132,7 +144,7 @@ def scale(table):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--only", choices=["peers", "posterior", "kernels", "scale"], help="print just this table")
+parser.add_argument("--only", choices=["peers", "posterior", "kernels", "classifiers", "scale"], help="print just this table")
 parser.add_argument("--rounds", type=int, default=2)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:
@@ -142,5 +154,7 @@ with tempfile.TemporaryDirectory() as folder:
         posterior(standardised("kin8nm", folder), arguments.rounds)
     if arguments.only in (None, "kernels"):
         kernels(standardised("kin8nm", folder), arguments.rounds)
+    if arguments.only in (None, "classifiers"):
+        classifiers(standardised("kin8nm", folder))
     if arguments.only in (None, "scale"):
         scale(standardised("kin40k", folder))

@@ -30,7 +30,7 @@ def first_slope(value, slope):
 
 
 def scikit_learn(x, y, query):
-    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+    from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor, kernels
 
     signal = kernels.RBF(LENGTHS.copy()) * kernels.ConstantKernel(VARIANCE)
     noisy = signal + kernels.WhiteKernel(NOISE)
@@ -47,6 +47,7 @@ def scikit_learn(x, y, query):
         "gradient": lambda: first_slope(*learnable.log_marginal_likelihood(LOG_START, True, clone_kernel=False)),
         "predict": predict,
         "fit_local": lambda: [fit(noisy).log_marginal_likelihood_value_],
+        "classify_local/laplace": lambda: [GaussianProcessClassifier(signal, warm_start=True).fit(x, y > 0).log_marginal_likelihood_value_],
     }
 
 
@@ -64,9 +65,16 @@ def gpy(x, y, query):
         (fresh := build()).optimize()
         return [fresh.log_likelihood()]
 
+    def classify():
+        # Parallel updates are its fastest. Unless EP is nested, the search holds the first sites throughout.
+        inference = GPy.inference.latent_function_inference.EP(ep_mode="nested", parallel_updates=True)
+        kernel = GPy.kern.RBF(8, VARIANCE, LENGTHS.copy(), ARD=True)
+        (fresh := GPy.core.GP(x, 1.0 * (y > 0)[:, None], kernel, GPy.likelihoods.Bernoulli(), inference_method=inference)).optimize()
+        return [fresh.log_likelihood()]
+
     # GPy cannot condition without also computing the gradient.
     predict = lambda: [part.sum() for part in model.predict_noiseless(query)]
-    return {"gradient": gradient, "predict": predict, "fit_local": fit}
+    return {"gradient": gradient, "predict": predict, "fit_local": fit, "classify_local/ep": classify}
 
 
 def gpytorch(x, y, query):

@@ -75,6 +75,7 @@ pub mod linear;
 #[cfg(feature = "mcmc")]
 pub mod mcmc;
 pub mod multi_output;
+pub mod multi_view;
 mod optimize;
 pub mod params;
 #[cfg(feature = "serde")]

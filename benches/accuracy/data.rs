@@ -34,6 +34,12 @@ impl Data {
     }
 }
 
+/// Each column less its mean and over its deviation, if it has any.
+pub fn standardised(table: &DMatrix<f64>) -> DMatrix<f64> {
+    let (means, deviations) = (table.row_mean(), table.row_variance().map(f64::sqrt));
+    table.map_with_location(|_, j, value| (value - means[j]) / deviations[j].max(f64::MIN_POSITIVE))
+}
+
 /// A table of numbers.
 pub fn table(name: &str) -> Outcome<DMatrix<f64>> {
     let rows: Vec<Vec<f64>> = records(name)?;

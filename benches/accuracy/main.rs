@@ -4,6 +4,7 @@
 //! COVARY_DATA=folder cargo bench --all-features --bench accuracy -- [GROUP...]
 //! ```
 
+mod classification;
 #[path = "../../tests/suite/common.rs"]
 #[allow(dead_code)]
 mod common;
@@ -12,6 +13,7 @@ mod fit;
 mod flow;
 mod gp;
 mod multi_output;
+mod multi_view;
 #[path = "../../tests/suite/trials.rs"]
 #[cfg_attr(test, allow(dead_code))]
 mod trials;
@@ -21,8 +23,14 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 4] =
-    [("gp", gp::run), ("fit", fit::run), ("multi_output", multi_output::run), ("flow", flow::run)];
+const GROUPS: [(&str, Group); 6] = [
+    ("gp", gp::run),
+    ("fit", fit::run),
+    ("multi_output", multi_output::run),
+    ("flow", flow::run),
+    ("classification", classification::run),
+    ("multi_view", multi_view::run),
+];
 
 /// Prints figures beside their marks, and counts the misses.
 #[derive(Default)]

@@ -1,7 +1,10 @@
 //! Users' labels become class indices here.
 
+use crate::data::{Inputs, Observations, read_points};
 use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
 use std::fmt::Debug;
+use std::ops::Range;
 
 const MOST_CLASSES: usize = 1024;
 
@@ -12,6 +15,7 @@ pub trait Label: Clone + PartialOrd + Debug {}
 impl<L: Clone + PartialOrd + Debug> Label for L {}
 
 /// The distinct labels, and each row's place among them.
+#[derive(Clone)]
 pub(crate) struct Classes<L> {
     pub labels: Vec<L>,
     pub of_row: Vec<usize>,
@@ -20,7 +24,11 @@ pub(crate) struct Classes<L> {
 impl<L: Label> Classes<L> {
     /// Checks that there is a label for each of `rows`, and at least two classes.
     pub fn new(given: &[L], rows: usize) -> Result<Self> {
-        ensure_one_each(rows, given.len())?;
+        ensure_one_each(rows, given.len()).and_then(|()| Self::at_rows(given, |row| row))
+    }
+
+    /// Likewise for the labels of some rows, each at its `original_row`.
+    pub fn at_rows(given: &[L], original_row: impl Fn(usize) -> usize) -> Result<Self> {
         let mut labels = Vec::<L>::new();
         for (row, label) in given.iter().enumerate() {
             let class = labels.partition_point(|known| known < label);
@@ -28,8 +36,10 @@ impl<L: Label> Classes<L> {
                 labels.insert(class, label.clone());
             }
             if labels[class] != *label {
-                let reason =
-                    format!("row {row} has {label:?}, which is not equal to itself; drop the row");
+                let reason = format!(
+                    "row {} has {label:?}, which is not equal to itself; drop the row",
+                    original_row(row)
+                );
                 return Err(Error::argument("labels", reason));
             }
             if labels.len() > MOST_CLASSES {
@@ -61,11 +71,72 @@ impl<L: Label> Classes<L> {
     }
 }
 
-pub(super) fn ensure_one_each(expected: usize, found: usize) -> Result<()> {
+pub(crate) fn ensure_one_each(expected: usize, found: usize) -> Result<()> {
     let advice = "give one for each example";
     if expected == found {
         Ok(())
     } else {
         Err(Error::Mismatch { what: "labels", expected, found, advice })
+    }
+}
+
+/// Checked points, each with the index of its class.
+#[derive(Clone, Debug)]
+pub(crate) struct Examples {
+    /// Its targets stand in for the labels when a fit chooses its starts.
+    pub data: Observations,
+    pub of_row: Vec<usize>,
+    /// Each class's share of the rows. A subset keeps those of the whole.
+    pub shares: Vec<f64>,
+}
+
+impl Examples {
+    pub fn read<L: Label>(x: &(impl Inputs + ?Sized), labels: &[L]) -> Result<(Vec<L>, Self)> {
+        let x = read_points(x, "x")?;
+        let classes = Classes::new(labels, x.nrows())?;
+        Ok((classes.labels, Self::new(x, classes.of_row)))
+    }
+
+    /// Every class up to the last must have a row.
+    pub fn new(x: DMatrix<f64>, of_row: Vec<usize>) -> Self {
+        let (n, mut counts) =
+            (of_row.len(), vec![0.0; of_row.iter().max().map_or(0, |last| last + 1)]);
+        of_row.iter().for_each(|&class| counts[class] += 1.0);
+        let data = Observations {
+            x,
+            y: DVector::zeros(n),
+            known_noise: vec![0.0; n],
+            rows: (0..n).collect(),
+        };
+        let mut examples =
+            Self { data, of_row, shares: counts.iter().map(|count| count / n as f64).collect() };
+        examples.data.y = examples.signs(examples.shares.len() - 1);
+        examples
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            data: self.data.select(rows),
+            of_row: rows.iter().map(|&row| self.of_row[row]).collect(),
+            shares: self.shares.clone(),
+        }
+    }
+
+    /// The classes that have a latent function. Of two, the second's serves both.
+    pub fn modelled(&self) -> Range<usize> {
+        usize::from(self.shares.len() == 2)..self.shares.len()
+    }
+
+    /// 1 in a class's rows, and −1 in the others.
+    pub fn signs(&self, class: usize) -> DVector<f64> {
+        DVector::from_iterator(
+            self.of_row.len(),
+            self.of_row.iter().map(|&own| if own == class { 1.0 } else { -1.0 }),
+        )
+    }
+
+    /// The log probability of the labels from the classes' shares alone.
+    pub fn log_base_rate(&self) -> f64 {
+        self.of_row.iter().map(|&class| self.shares[class].ln()).sum()
     }
 }

@@ -9,15 +9,13 @@ use nalgebra::{DMatrix, DVector};
 /// The probability of each class for each of some examples, in the order in which they were given.
 ///
 /// ```
-/// use covary::flow::{Flow, Motion};
+/// use covary::{classification::Classifier, prelude::*};
 ///
-/// let (east, north) = ([[0.0, 0.0, 0.0], [1.0, 0.0, 1.0]], [[0.0, 0.0, 0.0], [0.0, 1.0, 1.0]]);
-/// let classifier = Flow::new(Motion::Velocity).fit_classes(&[east, north], &["east", "north"])?;
-///
-/// let prediction = classifier.classify(&[north])?;
-/// assert_eq!(prediction.labels(), ["north"]);
-/// assert!(prediction.probability_of(&"north")?[0] > 0.9);
-/// assert_eq!(prediction.accuracy(&["north"])?, 1.0);
+/// let model = Classifier::new(Rbf::new(1.0).with_variance(9.0));
+/// let prediction = model.condition(&[-1.0, 1.0], &["left", "right"])?.predict(&[0.9])?;
+/// assert_eq!(prediction.labels(), ["right"]);
+/// assert!(prediction.probability_of(&"right")?[0] > 0.7);
+/// assert_eq!(prediction.accuracy(&["right"])?, 1.0);
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]

@@ -46,7 +46,7 @@ pub(super) fn search<'a>(
     if global.race.interruption().is_some() {
         let mut best = searches.first().map_or(f64::NEG_INFINITY, Search::value);
         for point in [leader, written] {
-            let evaluation = space.evaluate(model, &point, f64::INFINITY)?;
+            let evaluation = space.evaluate(model, &point, f64::INFINITY, &[])?;
             if let Some(evaluation) = evaluation.filter(|evaluation| evaluation.value > best) {
                 (best, unranked) = (evaluation.value, Some(point + evaluation.shift));
             }

@@ -39,9 +39,9 @@ pub use warning::Warning;
 pub(crate) use model::{Model, OutputScales, Request};
 pub(crate) use race::cost;
 pub(crate) use scales::TargetScale;
-pub(crate) use summary::Summary;
 #[cfg(feature = "mcmc")]
-pub(crate) use {summary::significant, summary::write_table};
+pub(crate) use summary::write_table;
+pub(crate) use summary::{Summary, significant};
 
 use crate::data::Observations;
 use crate::optimize::{Search, State};

@@ -24,6 +24,12 @@ pub(crate) trait Model: Sync + Sized {
         None
     }
 
+    /// Whether its data is too scant to go on alone, so that parameters with no prior are to be kept
+    /// near their likely values.
+    fn is_restrained(&self) -> bool {
+        false
+    }
+
     /// How many evaluations fit in memory together.
     fn most_at_once(&self) -> usize;
 
@@ -62,6 +68,8 @@ pub(crate) struct Request<'a> {
     pub coordinates: usize,
     /// Slopes are not needed where the objective is below this.
     pub worth_above: f64,
+    /// The [`Evaluation::warm`] of a point nearby, or nothing.
+    pub warm: &'a [f64],
 }
 
 impl Request<'_> {
@@ -105,6 +113,11 @@ impl Request<'_> {
             return Ok(None);
         }
         let slopes = (value >= self.worth_above).then(slopes).transpose()?;
-        Ok(Some(Evaluation { value, shift: DVector::zeros(self.coordinates), slopes }))
+        Ok(Some(Evaluation {
+            value,
+            shift: DVector::zeros(self.coordinates),
+            slopes,
+            warm: Vec::new(),
+        }))
     }
 }

@@ -19,6 +19,9 @@ pub(crate) fn cost(n: usize) -> f64 {
     n * n * (n + 4.0 * FLOPS_PER_ENTRY) + 1e6
 }
 
+/// A point, the value above which it needs slopes, and where any inner iteration is to begin.
+type Trial<'a> = (DVector<f64>, f64, &'a [f64]);
+
 pub(super) struct Race<'a, 'o> {
     space: &'a Space<'a>,
     options: &'a FitOptions<'o>,
@@ -92,9 +95,10 @@ impl<'a, 'o> Race<'a, 'o> {
 
     /// Carries searches on from these points, on other rows than before.
     pub fn resume(&mut self, model: &impl Model, points: Vec<DVector<f64>>) -> Result<Vec<Search>> {
-        let trials: Vec<_> = points.into_iter().map(|point| (point, f64::NEG_INFINITY)).collect();
+        let trials: Vec<_> =
+            points.into_iter().map(|point| (point, f64::NEG_INFINITY, &[][..])).collect();
         let evaluations = self.evaluate(model, &trials)?;
-        let begin = |((point, _), evaluation): ((DVector<f64>, f64), Option<Evaluation>)| {
+        let begin = |((point, ..), evaluation): (Trial<'_>, Option<Evaluation>)| {
             let bounds = self.space.bounds(&point);
             Search::new(point, evaluation?, bounds)
         };
@@ -106,8 +110,10 @@ impl<'a, 'o> Race<'a, 'o> {
         let is_active =
             |search: &&mut Search| search.state() == State::Climbing && search.steps() < MOST_STEPS;
         let active: Vec<&mut Search> = searches.iter_mut().filter(is_active).collect();
-        let trials: Vec<_> =
-            active.iter().map(|search| (search.trial(), search.worth_above())).collect();
+        let trials: Vec<_> = active
+            .iter()
+            .map(|search| (search.trial(), search.worth_above(), search.warm()))
+            .collect();
         let evaluations = self.evaluate(model, &trials)?;
         let has_moved = !evaluations.is_empty();
         active
@@ -172,14 +178,14 @@ impl<'a, 'o> Race<'a, 'o> {
         Ok(ranked(finished, entered))
     }
 
-    /// Evaluates trials, each with the value above which it needs slopes, until the race is interrupted.
+    /// Evaluates trials until the race is interrupted.
     ///
     /// Several may run at once, but they are counted and reported one by one, and any after an
     /// interruption are discarded. So the number of threads leaves no trace.
     fn evaluate(
         &mut self,
         model: &impl Model,
-        trials: &[(DVector<f64>, f64)],
+        trials: &[Trial<'_>],
     ) -> Result<Vec<Option<Evaluation>>> {
         let (space, n) = (self.space, model.data().len());
         let mut evaluations = Vec::new();
@@ -195,8 +201,8 @@ impl<'a, 'o> Race<'a, 'o> {
             let together = if threads > model.most_at_once() { 1 } else { together };
             let batch = &rest[..together.min(rest.len()).min(self.evaluations_left())];
             let flops = cost(n) * batch.len() as f64;
-            for evaluation in parallel::map(batch, flops, |(point, worth_above)| {
-                space.evaluate(model, point, *worth_above)
+            for evaluation in parallel::map(batch, flops, |(point, worth_above, warm)| {
+                space.evaluate(model, point, *worth_above, warm)
             }) {
                 if self.may_continue() {
                     let evaluation = evaluation?;

@@ -59,6 +59,8 @@ pub enum Warning {
     BudgetSpent,
     /// The search stalled or was cancelled.
     NotConverged,
+    /// A classifier's inner iteration did not settle.
+    InferenceNotConverged,
 }
 
 impl fmt::Display for Warning {
@@ -71,6 +73,7 @@ impl fmt::Display for Warning {
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
             Self::Outliers { rows } => write!(f, "rows {rows:?} look like outliers; check them, and drop any that are wrong or give them a known noise"),
             Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and for a linear or polynomial kernel move the origin near the data"),
+            Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its probabilities may be off; bound the kernel's variance, or use another method of inference"),
             Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
             Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
         }

@@ -70,7 +70,7 @@ impl Anomaly {
         self.departure.is_some()
     }
 
-    /// For an anomalous track, the point (u, v, t) where its worst stretch begins, to within a step.
+    /// For an anomalous track, the point (u, v, t) where its worst stretch begins, to within a step or two.
     pub fn departure(&self) -> Option<&[f64]> {
         self.departure.as_deref()
     }

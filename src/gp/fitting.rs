@@ -187,8 +187,12 @@ impl Model for Regression<'_> {
         if !value.is_finite() {
             return Ok(None);
         }
-        let mut evaluation =
-            Evaluation { value, shift: DVector::zeros(request.coordinates), slopes: None };
+        let mut evaluation = Evaluation {
+            value,
+            shift: DVector::zeros(request.coordinates),
+            slopes: None,
+            warm: Vec::new(),
+        };
         let solved_mean =
             request.directions.last().copied().flatten().filter(|_| self.has_plain_mean());
         if let Some((coordinate, rate)) = solved_mean {

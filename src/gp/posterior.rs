@@ -8,6 +8,7 @@ use super::objectives::Derivatives;
 use super::{Gp, JointPrediction, Trend};
 use crate::data::Observations;
 use crate::fit::{FitReport, Summary};
+use crate::kernels::BoxedKernel;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
@@ -78,6 +79,14 @@ impl Posterior {
             trend: self.trend.clone(),
             report: self.report.clone(),
         }
+    }
+
+    /// The same with a kernel that agrees with its own on the training points, and reaches others.
+    pub(crate) fn reaching(&self, kernel: BoxedKernel) -> Self {
+        let gp = Gp::new(kernel)
+            .with_noise_variance(&self.gp.noise_variance)
+            .with_mean(self.gp.mean.clone());
+        Self { gp: gp.with_memory_limit(self.gp.memory_limit), ..self.share() }
     }
 
     /// The prior, with any fitted values in it.

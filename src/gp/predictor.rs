@@ -230,8 +230,7 @@ impl<'a> Predictor<'a> {
     pub(super) fn marginals(&self, x: Points<'_>, with_noise: bool) -> Result<Prediction> {
         let Some(noise_variance) = (if with_noise { self.noise_variance } else { Some(0.0) })
         else {
-            let reason =
-                "a component or a derivative is never observed, so it has no noise; use `predict`";
+            let reason = "a component, a derivative or a latent function is never observed, so it has no noise; use `predict`";
             return Err(Error::argument("process", reason));
         };
         let (mut means, mut variances) = (memory::zeros(x.len())?, memory::zeros(x.len())?);

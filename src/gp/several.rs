@@ -51,6 +51,18 @@ impl<'a> Several<'a> {
         Ok(weights)
     }
 
+    /// α for one column that stands for them all, and its yᵀα, which is their average.
+    pub fn typical_weights(&self) -> (DVector<f64>, f64) {
+        let mut typical = DVector::zeros(self.whitened.nrows());
+        for column in self.whitened.column_iter() {
+            typical.axpy(column.dot(&typical).signum(), &column, 1.0);
+        }
+        let size = self.whitened.norm_squared() / self.whitened.ncols() as f64;
+        typical *= size.sqrt() / typical.norm().max(f64::MIN_POSITIVE);
+        self.dense.factor.solve_upper(typical.as_mut_slice());
+        (typical, size)
+    }
+
     /// The slopes of the log likelihood by the covariance's slots and then by the noise variance.
     /// With `is_scale_solved`, each column's scale follows them to its best value.
     ///
@@ -63,13 +75,7 @@ impl<'a> Several<'a> {
         is_scale_solved: bool,
     ) -> Result<Slopes> {
         let (n, count) = (self.whitened.nrows(), self.whitened.ncols() as f64);
-        let mut typical = DVector::zeros(n);
-        for column in self.whitened.column_iter() {
-            typical.axpy(column.dot(&typical).signum(), &column, 1.0);
-        }
-        typical *= self.whitened.norm() / count.sqrt() / typical.norm().max(f64::MIN_POSITIVE);
-        let size = typical.norm_squared();
-        self.dense.factor.solve_upper(typical.as_mut_slice());
+        let (typical, size) = self.typical_weights();
 
         let (alphas, inverse) =
             (self.weights()? / count.sqrt(), InverseFactor::new(&self.dense.factor)?);

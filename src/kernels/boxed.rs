@@ -161,6 +161,13 @@ impl BoxedKernel {
         &self.slots
     }
 
+    /// The same with these values in its slots, all fixed. Any values after those are ignored.
+    pub(crate) fn with_slots_fixed(&self, values: &[f64]) -> Self {
+        let mut kernel = self.clone();
+        kernel.slots_mut().zip(values).for_each(|(slot, &value)| *slot = Param::fixed(value));
+        kernel
+    }
+
     pub(crate) fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
         self.slots.iter_mut().map(|slot| &mut slot.param)
     }

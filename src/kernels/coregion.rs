@@ -1,7 +1,5 @@
 //! The covariance of several outputs, as a kernel on their index.
 
-use super::features::{Factor, Source};
-use super::jet::{self, Jet, Moving};
 use super::leaf::Leaf;
 use super::{BoxedKernel, Contraction};
 use crate::data::Points;
@@ -78,15 +76,7 @@ impl Leaf for Coregion {
         }
     }
 
-    fn jets(&self, _: &[f64], _: Moving<'_>, _: Moving<'_>, block: &mut [Jet]) {
-        block.fill(jet::constant(f64::NAN));
-    }
-
     fn has_jets(&self, _: &[f64], _: usize) -> bool {
         false
-    }
-
-    fn features(&self, _: &[f64], _: &mut Source<'_>) -> Result<Vec<Factor>, String> {
-        Err("it has no random features".into())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Contraction;
 use super::features::{Factor, Source};
-use super::jet::{Jet, Jets, Moving, unit_tangents};
+use super::jet::{self, Jet, Jets, Moving, unit_tangents};
 use crate::data::Points;
 use crate::linalg::Scratch;
 use std::any::Any;
@@ -39,8 +39,10 @@ pub(crate) trait Leaf: Any + Send + Sync {
         sink: &mut Contraction<'_>,
     );
 
-    /// The block with its derivatives as the points move.
-    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]);
+    /// The block with its derivatives as the points move. The default suits a kernel on indices.
+    fn jets(&self, _theta: &[f64], _a: Moving<'_>, _b: Moving<'_>, block: &mut [Jet]) {
+        block.fill(jet::constant(f64::NAN));
+    }
 
     /// Adds Σᵢ weights[i, j]·∂k(aᵢ, bⱼ)/∂bⱼ to row j of the column-major `gradient`.
     fn pull_back(
@@ -71,7 +73,9 @@ pub(crate) trait Leaf: Any + Send + Sync {
     }
 
     /// Random features whose product has this covariance, or why there are none.
-    fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String>;
+    fn features(&self, _theta: &[f64], _source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
+        Err("it has no random features".into())
+    }
 }
 
 /// A copy with one point after another.

@@ -9,6 +9,7 @@ pub mod elementary;
 mod inverse;
 mod least_squares;
 pub mod memory;
+pub mod normal;
 mod panels;
 pub mod parallel;
 mod pivoted;

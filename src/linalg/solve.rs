@@ -60,6 +60,11 @@ impl Cholesky {
         self.solve_each(columns, Self::solve_upper, Self::solve_rows_upper)
     }
 
+    /// `b = (LLᵀ)⁻¹b` for each column.
+    pub fn solve_columns(&self, columns: &mut DMatrix<f64>) -> Result<()> {
+        self.solve_lower_columns(columns).and_then(|()| self.solve_upper_columns(columns))
+    }
+
     /// Solves a panel's worth of columns in each task. A few are quicker one by one.
     fn solve_each(
         &self,

@@ -116,6 +116,11 @@ impl Model for Regression<'_> {
             curvature: DMatrix::from_diagonal(&information),
             resolution: 16.0 * f64::EPSILON * rounding,
         };
-        Ok(Some(Evaluation { value: log_evidence, shift: zeros, slopes: Some(slopes) }))
+        Ok(Some(Evaluation {
+            value: log_evidence,
+            shift: zeros,
+            slopes: Some(slopes),
+            warm: Vec::new(),
+        }))
     }
 }

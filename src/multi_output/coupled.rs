@@ -130,13 +130,6 @@ impl Coupled {
         self.kernel.params().into_iter().chain(own).collect()
     }
 
-    /// The kernel with these values in its slots, all fixed.
-    pub fn kernel_at(&self, slots: &[f64]) -> BoxedKernel {
-        let mut kernel = self.kernel.clone();
-        kernel.slots_mut().zip(slots).for_each(|(slot, &value)| *slot = Param::fixed(value));
-        kernel
-    }
-
     /// Checks the parameters, which are those of `table`, and that they suit the data.
     pub fn check(&self, table: &Table, data: &MultiObservations) -> Result<()> {
         table.check()?;

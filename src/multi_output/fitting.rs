@@ -245,16 +245,13 @@ impl<L: Likelihood> Model for Search<'_, L> {
             directions: &directions,
             coordinates: 0,
             worth_above: f64::INFINITY,
+            warm: &[],
         };
-        let Ok(Some(Trial { mut slots, nuggets, .. })) = self.likelihood.evaluate(&request) else {
+        let Ok(Some(Trial { slots, nuggets, .. })) = self.likelihood.evaluate(&request) else {
             return;
         };
-        for (slot, nugget) in noises.zip(nuggets).filter(|&(slot, _)| table.in_slot(slot).is_free())
-        {
-            slots[slot] = (slots[slot] + nugget)
-                .min(table.in_slot(slot).bounds().map_or(f64::MAX, |(_, upper)| upper));
-        }
         table.owners().iter().zip(slots).for_each(|(&owner, value)| values[owner] = value);
+        noises.zip(nuggets).for_each(|(slot, nugget)| table.raise(values, slot, nugget));
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {

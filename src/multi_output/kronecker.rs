@@ -90,7 +90,8 @@ pub(super) fn condition(
     let (targets, mut groups) = (decoupling.targets(data, means), Vec::new());
     let mut log_likelihood = data.len() as f64 * decoupling.log_determinant;
     for (k, loadings) in decoupling.mixing.column_iter().enumerate() {
-        let gp = Gp::new(coupled.kernel_at(slots) * Constant::new(decoupling.signals[k]));
+        let gp =
+            Gp::new(coupled.kernel.with_slots_fixed(slots) * Constant::new(decoupling.signals[k]));
         let gp = gp.with_noise_variance(decoupling.noises[k]).with_memory_limit(limit);
         let posterior = Posterior::new(gp, data.with_targets(targets.column(k).as_slice().into()));
         let posterior = posterior.map_err(|error| error.in_units(loadings.amax()))?;

@@ -45,7 +45,9 @@ pub(super) fn condition(
     let layout = coupled.layout();
     let (noise, scales, means) =
         (slots[layout.noises.start], &slots[layout.variances], &slots[layout.means]);
-    let gp = Gp::new(coupled.kernel_at(slots)).with_noise_variance(noise).with_memory_limit(limit);
+    let gp = Gp::new(coupled.kernel.with_slots_fixed(slots))
+        .with_noise_variance(noise)
+        .with_memory_limit(limit);
     let patterns = patterns(data, |_| true);
     Dense::check_memory(
         "a factor for each pattern of gaps",

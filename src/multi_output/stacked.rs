@@ -46,7 +46,7 @@ fn product(coupled: &Coupled, slots: &[f64], columns: usize) -> BoxedKernel {
         )
     };
     let coregion = coupled.coregion().with_slots(coupled.layout().coregion().map(slot).collect());
-    coupled.kernel_at(slots).on(0..columns) * coregion.on([columns])
+    coupled.kernel.with_slots_fixed(slots).on(0..columns) * coregion.on([columns])
 }
 
 pub(super) fn condition(

@@ -15,6 +15,8 @@ pub struct Evaluation {
     pub shift: DVector<f64>,
     /// Left out where the value was too low to be of use.
     pub slopes: Option<Slopes>,
+    /// Where an inner iteration ended, for evaluations nearby to begin.
+    pub warm: Vec<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,12 +50,14 @@ impl std::ops::AddAssign for Slopes {
 
 impl Evaluation {
     /// The value, the shift and the slopes, if all are there and finite.
-    fn finite(self) -> Option<(f64, DVector<f64>, Slopes)> {
+    fn finite(self) -> Option<(f64, DVector<f64>, Slopes, Vec<f64>)> {
         let slopes = self.slopes?;
         let scalars = [self.value, slopes.resolution];
         let mut numbers =
             slopes.gradient.iter().chain(&slopes.curvature).chain(&self.shift).chain(&scalars);
-        numbers.all(|number| number.is_finite()).then_some((self.value, self.shift, slopes))
+        numbers
+            .all(|number| number.is_finite())
+            .then_some((self.value, self.shift, slopes, self.warm))
     }
 }
 

@@ -36,6 +36,7 @@ pub struct Search {
     point: DVector<f64>,
     value: f64,
     slopes: Slopes,
+    warm: Vec<f64>,
     correction: DMatrix<f64>,
     radius: f64,
     steps: usize,
@@ -54,11 +55,12 @@ struct Plan {
 impl Search {
     /// Starts from an evaluated point, unless its numbers are not finite.
     pub fn new(point: DVector<f64>, start: Evaluation, bounds: Bounds) -> Option<Self> {
-        let (value, shift, slopes) = start.finite()?;
+        let (value, shift, slopes, warm) = start.finite()?;
         let point = point + shift;
         let correction = DMatrix::zeros(point.len(), point.len());
         let (radius, plan) = (FIRST_RADIUS, Plan::default());
-        let mut search = Self { bounds, point, value, slopes, correction, radius, steps: 0, plan };
+        let mut search =
+            Self { bounds, point, value, slopes, warm, correction, radius, steps: 0, plan };
         search.replan();
         Some(search)
     }
@@ -75,6 +77,11 @@ impl Search {
     /// The objective's own curvature at the best point.
     pub fn curvature(&self) -> &DMatrix<f64> {
         &self.slopes.curvature
+    }
+
+    /// Where the objective's inner iteration ended at the best point.
+    pub fn warm(&self) -> &[f64] {
+        &self.warm
     }
 
     /// The trials so far, accepted or not.
@@ -112,7 +119,7 @@ impl Search {
     pub fn advance(&mut self, evaluation: Option<Evaluation>) {
         let length = self.plan.step.norm();
         let mut radius = 0.3 * length;
-        if let Some((value, shift, slopes)) = evaluation.and_then(Evaluation::finite) {
+        if let Some((value, shift, slopes, warm)) = evaluation.and_then(Evaluation::finite) {
             let gain = value - self.value;
             if gain > NEAR {
                 self.correction.fill(0.0);
@@ -126,6 +133,7 @@ impl Search {
                     _ => self.radius.max(2.0 * length).min(LARGEST_RADIUS),
                 };
                 (self.point, self.value, self.slopes) = (self.trial() + shift, value, slopes);
+                self.warm = warm;
             }
         }
         self.radius = radius;

@@ -10,6 +10,7 @@ fn rosenbrock(point: &DVector<f64>, with_curvature: bool) -> Evaluation {
         if with_curvature { jacobian.tr_mul(&jacobian) } else { DMatrix::identity(2, 2) };
     let slopes = Slopes { gradient: -jacobian.tr_mul(&residuals), curvature, resolution: 0.0 };
     Evaluation {
+        warm: Vec::new(),
         value: -0.5 * residuals.norm_squared(),
         shift: DVector::zeros(2),
         slopes: Some(slopes),

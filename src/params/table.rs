@@ -75,6 +75,14 @@ impl Table {
         sums
     }
 
+    /// Adds `amount` to the value of the parameter in a slot, as far as it is free to move.
+    pub fn raise(&self, values: &mut [f64], slot: usize, amount: f64) {
+        let (named, value) = (self.in_slot(slot), &mut values[self.owners[slot]]);
+        if named.is_free() {
+            *value = (*value + amount).min(named.bounds().map_or(f64::MAX, |(_, upper)| upper));
+        }
+    }
+
     pub fn index_of(&self, name: &str) -> Result<usize> {
         self.params.iter().position(|param| param.name == name).ok_or_else(|| Error::UnknownParam {
             name: name.into(),

@@ -4,6 +4,7 @@ mod api;
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod bad_input;
+mod classification;
 mod common;
 mod components;
 mod control;
@@ -16,6 +17,7 @@ mod maps;
 #[cfg(feature = "mcmc")]
 mod mcmc;
 mod multi_output;
+mod multi_view;
 mod numerics;
 mod oracles;
 mod properties;

@@ -1,6 +1,7 @@
 //! covary's tasks.
 
 use crate::{LENGTHS, NOISE, Online, Problem, SINGLE_QUERIES, Task, VARIANCE};
+use covary::classification::{Classifier, Inference, Likelihood};
 use covary::nalgebra::{DMatrix, DVector};
 use covary::prelude::*;
 use covary::rand::{SeedableRng, rngs::StdRng};
@@ -56,6 +57,21 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
             let options = if name == "fit" { FitOptions::default() } else { FitOptions::local() };
             Box::new(move || {
                 vec![gp.fit_with(&x, &y, options.clone()).unwrap().log_marginal_likelihood()]
+            })
+        }
+        "classify/laplace" | "classify/ep" | "classify_local/laplace" | "classify_local/ep" => {
+            let mut model = Classifier::new(Rbf::ard(LENGTHS)).with_mean(Param::fixed(0.0));
+            if name.ends_with("laplace") {
+                model =
+                    model.with_inference(Inference::Laplace).with_likelihood(Likelihood::Logistic);
+            }
+            let options =
+                if name.contains("local") { FitOptions::local() } else { FitOptions::default() };
+            let labels = Vec::from_iter(y.iter().map(|&y| y > 0.0));
+            Box::new(move || {
+                vec![
+                    model.fit_with(&x, &labels, options.clone()).unwrap().log_marginal_likelihood(),
+                ]
             })
         }
         _ => {

@@ -28,6 +28,7 @@ pub(super) struct Space<'a> {
     /// The inputs' columns, then x, y and z for each of the `spheres`.
     pub points: DMatrix<f64>,
     spheres: Vec<Sphere>,
+    is_restrained: bool,
     pub extents: Vec<Extent>,
     pub axes: Vec<Axis>,
     /// Free parameters that the search leaves as written. One that measures a constant column
@@ -70,6 +71,7 @@ impl<'a> Space<'a> {
             extents: points.as_slice().chunks(data.len()).map(Extent::of_column).collect(),
             points,
             spheres,
+            is_restrained: model.is_restrained(),
             axes: Vec::new(),
             held: held_amplitudes(
                 tree,
@@ -269,8 +271,23 @@ impl<'a> Space<'a> {
     }
 
     pub fn log_prior(&self, values: &[f64]) -> f64 {
-        let density = |axis: &Axis| Some(self.param(axis).prior()?.log_density(values[axis.param]));
-        self.axes.iter().filter_map(density).fold(0.0, |sum, density| sum + density)
+        let density = |axis: &Axis| match (self.param(axis).prior(), values[axis.param]) {
+            (Some(prior), value) => prior.log_density(value),
+            (None, value) => self
+                .restraint(axis, value)
+                .map_or(0.0, |(precision, gap)| -0.5 * precision * gap * gap),
+        };
+        self.axes.iter().fold(0.0, |sum, axis| sum + density(axis))
+    }
+
+    /// For a restrained model, the precision of a normal prior on a coordinate, and its distance from
+    /// the centre. Noise may stray by a factor of e, and the rest by 1.5.
+    fn restraint(&self, axis: &Axis, value: f64) -> Option<(f64, f64)> {
+        let is_restrained =
+            self.is_restrained && axis.is_logarithmic() && axis.role != Role::Period;
+        let precision =
+            is_restrained.then_some(if axis.role == Role::Noise { 1.0 } else { 6.0 })?;
+        Some((precision, axis.coordinate(value)? - axis.centre()))
     }
 
     /// The model's objective plus the log prior, with slopes if it is above `worth_above`.
@@ -279,6 +296,7 @@ impl<'a> Space<'a> {
         model: &impl Model,
         point: &DVector<f64>,
         worth_above: f64,
+        warm: &[f64],
     ) -> Result<Option<Evaluation>> {
         let (params, values) = (self.table.params(), self.values(point));
         let log_prior = self.log_prior(&values);
@@ -296,19 +314,21 @@ impl<'a> Space<'a> {
             directions: &self.table.spread(&directions),
             coordinates: self.axes.len(),
             worth_above: worth_above - log_prior,
+            warm,
         };
         let Some(mut evaluation) = model.evaluate(&request)? else {
             return Ok(None);
         };
         for (i, axis) in self.axes.iter().enumerate() {
-            if let (Some(slopes), Some(prior)) =
-                (&mut evaluation.slopes, params[axis.param].prior())
-            {
-                let value = values[axis.param];
-                let (slope, curvature) = prior.slope_and_curvature(value, axis.rate(value));
-                slopes.gradient[i] += slope;
-                slopes.curvature[(i, i)] += curvature;
-            }
+            let (Some(slopes), value) = (&mut evaluation.slopes, values[axis.param]) else { break };
+            let (slope, curvature) = match params[axis.param].prior() {
+                Some(prior) => prior.slope_and_curvature(value, axis.rate(value)),
+                None => self
+                    .restraint(axis, value)
+                    .map_or((0.0, 0.0), |(precision, gap)| (-precision * gap, precision)),
+            };
+            slopes.gradient[i] += slope;
+            slopes.curvature[(i, i)] += curvature;
         }
         // The last digits cost more with every row, and on a subset they are of no use.
         let n = model.data().len();

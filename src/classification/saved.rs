@@ -1,0 +1,110 @@
+//! The saved forms of classifiers.
+
+use super::{ClassPosterior, Classes, Classifier, Examples, Inference, Label, Likelihood};
+use crate::Result;
+use crate::fit::FitReport;
+use crate::kernels::{BoxedKernel, SavedKernel};
+use crate::linalg::memory::DEFAULT_LIMIT;
+use crate::saved::{self, Saved, SavedParam, Version, saved_type};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedClassifier {
+    #[serde(default)]
+    covary_format: Version,
+    kernel: SavedKernel,
+    #[serde(default)]
+    inference: Inference,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    likelihood: Option<Likelihood>,
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
+    mean: Option<SavedParam>,
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
+    noise_variance: Option<SavedParam>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory_limit: Option<u64>,
+}
+
+impl Saved for Classifier {
+    type Form = SavedClassifier;
+
+    fn to_form(&self) -> Result<SavedClassifier> {
+        self.check(0)?;
+        let mut kernel = self.kernel.to_form()?;
+        kernel.covary_format = None;
+        Ok(SavedClassifier {
+            covary_format: Version,
+            kernel,
+            inference: self.inference,
+            likelihood: self.likelihood,
+            mean: SavedParam::if_written(&self.mean),
+            noise_variance: SavedParam::if_written(&self.noise_variance),
+            memory_limit: Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT),
+        })
+    }
+
+    fn from_form(form: SavedClassifier) -> Result<Self> {
+        let mut model = Self::new(BoxedKernel::from_form(form.kernel)?)
+            .with_memory_limit(form.memory_limit.unwrap_or(DEFAULT_LIMIT));
+        model.likelihood = form.likelihood;
+        for (param, saved) in
+            [(&mut model.mean, form.mean), (&mut model.noise_variance, form.noise_variance)]
+        {
+            if saved.is_some() {
+                *param = SavedParam::or_default(saved, 0.0);
+            }
+        }
+        let model = model.with_inference(form.inference);
+        model.check(0).map(|()| model)
+    }
+}
+
+/// Each label is saved once, and each row as its place among them.
+pub(crate) fn restore_labels<L: Label>(classes: &[L], indices: &[usize]) -> Result<Vec<L>> {
+    let labels: Option<Vec<L>> = indices.iter().map(|&index| classes.get(index).cloned()).collect();
+    match labels {
+        Some(labels) if Classes::new(&labels, labels.len())?.labels == classes => Ok(labels),
+        _ => Err(saved::damaged("its labels do not match its classes")),
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedPosterior<L> {
+    covary_format: Version,
+    prior: SavedClassifier,
+    classes: Vec<L>,
+    inputs: Vec<Vec<f64>>,
+    labels: Vec<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit_report: Option<FitReport>,
+}
+
+impl<L: Label> Saved for ClassPosterior<L> {
+    type Form = SavedPosterior<L>;
+
+    fn to_form(&self) -> Result<Self::Form> {
+        Ok(SavedPosterior {
+            covary_format: Version,
+            prior: self.model.to_form()?,
+            classes: self.classes.clone(),
+            inputs: saved::rows(self.inputs()),
+            labels: self.examples.of_row.clone(),
+            fit_report: self.report.clone().filter(|report| report.suits(self.model.params())),
+        })
+    }
+
+    fn from_form(form: Self::Form) -> Result<Self> {
+        let model = Classifier::from_form(form.prior)?;
+        let report = form.fit_report.map(|report| report.checked(model.params())).transpose()?;
+        let (classes, examples) =
+            Examples::read(&form.inputs, &restore_labels(&form.classes, &form.labels)?)?;
+        let mut posterior = Self::new(model, classes, examples)?;
+        posterior.report = report;
+        Ok(posterior)
+    }
+}
+
+saved_type!(Classifier);
+saved_type!(labelled ClassPosterior);

@@ -1,0 +1,319 @@
+//! Bayesian co-training.
+
+use super::View;
+use super::assembly::{Assembly, Views};
+use super::consensus::Consensus;
+use crate::classification::{
+    ClassPrediction, Classes, Examples, Label, Regressed, ensure_one_each,
+};
+use crate::fit::{self, FitOptions, FitReport, Found, Summary};
+use crate::gp::Stored;
+use crate::kernels::Precomputed;
+use crate::linalg::{InverseFactor, memory};
+use crate::params::{Kind, NamedParam, Param, Prior, Role};
+use crate::{Gp, Result};
+use nalgebra::DMatrix;
+use std::fmt;
+
+/// Bayesian co-training, the method of Yu et al. (2007): each view has a function of its own, and all
+/// must agree, to within that view's noise, on labelled and unlabelled examples alike.
+///
+/// So labels spread through the unlabelled examples, and it is those that it predicts. The cost is cubic
+/// in the number of all examples.
+///
+/// ```
+/// use covary::multi_view::{CoTraining, View};
+/// use covary::prelude::*;
+///
+/// // Example 2 is near example 1 in the second view, which is near example 0 in the first.
+/// let first = View::new(Rbf::new(1.0), &[0.0, 0.1, 10.0, 20.0]);
+/// let second = View::new(Rbf::new(1.0), &[0.0, 10.0, 10.1, 20.0]);
+/// let trained = CoTraining::new().condition(&[first, second], &[Some("a"), None, None, Some("b")])?;
+/// assert_eq!(trained.prediction().labels(), ["a", "a"]);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct CoTraining {
+    pub(super) is_heteroscedastic: bool,
+    pub(super) view_noise_variance: Param,
+    pub(super) noise_variance: Param,
+    pub(super) memory_limit: u64,
+}
+
+impl Default for CoTraining {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl CoTraining {
+    /// One noise variance for each view.
+    pub fn new() -> Self {
+        let noise = Param::default_of(0.1);
+        Self {
+            is_heteroscedastic: false,
+            view_noise_variance: noise.clone(),
+            noise_variance: noise,
+            memory_limit: memory::DEFAULT_LIMIT,
+        }
+    }
+
+    /// Noise that varies by example. Where a view has failed, as
+    /// [`MultiView::localised`](super::MultiView::localised) judges from the labelled examples, its noise
+    /// is multiplied by `failed.noise_factor`, which is 100 until it is fitted.
+    pub fn heteroscedastic() -> Self {
+        Self { is_heteroscedastic: true, ..Self::new() }
+    }
+
+    /// Sets every view's σ², which is 0.1 and free by default.
+    #[must_use]
+    pub fn with_view_noise_variance(self, variance: impl Into<Param>) -> Self {
+        Self { view_noise_variance: variance.into(), ..self }
+    }
+
+    /// Sets the noise variance of the ±1 targets, which is 0.1 and free by default.
+    #[must_use]
+    pub fn with_noise_variance(self, variance: impl Into<Param>) -> Self {
+        Self { noise_variance: variance.into(), ..self }
+    }
+
+    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`].
+    #[must_use]
+    pub fn with_memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// Predicts the examples whose label is `None`, with every parameter as written.
+    ///
+    /// # Errors
+    /// As [`MultiView::condition`](super::MultiView::condition), and if a view's kernel is singular and
+    /// it has no noise.
+    pub fn condition<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[Option<L>],
+    ) -> Result<CoTrained<L>> {
+        let (assembly, labels) = self.read(views, labels)?;
+        CoTrained::new(self.clone(), assembly, labels)
+    }
+
+    /// The same at the parameters that maximise the labels' marginal likelihood.
+    ///
+    /// A few labels cannot determine a kernel, so every parameter that has no prior of its own gets one
+    /// about the scale that the data suggests.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition), and if there are more than 1,024 free parameters.
+    pub fn fit<L: Label>(&self, views: &[View], labels: &[Option<L>]) -> Result<CoTrained<L>> {
+        self.fit_with(views, labels, FitOptions::default())
+    }
+
+    /// [`fit`](Self::fit), with options.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit in the options is 0 or the objective is not the default.
+    pub fn fit_with<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[Option<L>],
+        options: FitOptions<'_>,
+    ) -> Result<CoTrained<L>> {
+        options.ensure_likelihood("a classifier")?;
+        let (assembly, labels) = self.read(views, labels)?;
+        let Found { values, report } =
+            fit::search(&labels.consensus(&assembly, self.memory_limit)?, &options)?;
+        Ok(CoTrained {
+            report: Some(report),
+            ..CoTrained::new(self.clone(), assembly.with_values(&values)?, labels)?
+        })
+    }
+
+    fn read<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[Option<L>],
+    ) -> Result<(Assembly, Partial<L>)> {
+        let mut views = Views::read(views)?;
+        let labels = Partial::new(labels, views.rows())?;
+        if self.is_heteroscedastic {
+            let classes = &labels.classes.of_row;
+            views = views.examined(&labels.order[..classes.len()], classes, self.memory_limit)?;
+        }
+        Ok((self.assemble(views)?, labels))
+    }
+
+    pub(super) fn assemble(&self, views: Views) -> Result<Assembly> {
+        let noise =
+            |name: String, param: &Param| NamedParam::new(name, param, Kind::noise_variance());
+        let mut own = Vec::from_iter(
+            views
+                .names
+                .iter()
+                .map(|name| noise(format!("{name}.noise_variance"), &self.view_noise_variance)),
+        );
+        // The prior's mode is 100.
+        let factor = Param::new(100.0).with_prior(Prior::log_normal(8.6, 2.0));
+        for (name, _) in
+            views.names.iter().zip(&views.failures).filter(|(_, failures)| failures.is_some())
+        {
+            own.push(NamedParam::new(
+                format!("{name}.failed.noise_factor"),
+                &factor,
+                Kind::number().with_role(Role::Mixing),
+            ));
+        }
+        own.push(noise("noise_variance".into(), &self.noise_variance));
+        Assembly::new(views, false, own)
+    }
+}
+
+/// Labels for some of the examples.
+#[derive(Clone)]
+pub(super) struct Partial<L> {
+    pub classes: Classes<L>,
+    /// The labelled rows, and then the others.
+    pub order: Vec<usize>,
+}
+
+impl<L: Label> Partial<L> {
+    pub fn new(labels: &[Option<L>], rows: usize) -> Result<Self> {
+        ensure_one_each(rows, labels.len())?;
+        let (labelled, others): (Vec<usize>, Vec<usize>) =
+            (0..rows).partition(|&row| labels[row].is_some());
+        let known = Vec::from_iter(labels.iter().flatten().cloned());
+        Ok(Self {
+            classes: Classes::at_rows(&known, |index| labelled[index])?,
+            order: [labelled, others].concat(),
+        })
+    }
+
+    fn consensus<'a>(&self, assembly: &'a Assembly, limit: u64) -> Result<Consensus<'a>> {
+        Consensus::new(assembly, self.order.clone(), self.classes.of_row.clone(), limit)
+    }
+}
+
+/// The outcome of [`CoTraining`]. It prints as a table of its parameters.
+///
+/// ```
+/// use covary::multi_view::{CoTraining, View};
+/// use covary::prelude::*;
+///
+/// let views = [[0.0, 1.0, 5.0, 6.0], [3.0, 2.0, 9.0, 8.0]].map(|x| View::new(Rbf::new(2.0), &x));
+/// let trained = CoTraining::new().condition(&views, &[None, Some(false), Some(true), None])?;
+/// assert_eq!(trained.unlabelled_rows(), [0, 3]);
+/// assert_eq!(trained.prediction().labels(), [false, true]);
+/// assert_eq!(trained.noise_variances()[(3, 1)], 0.1);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct CoTrained<L> {
+    pub(super) model: CoTraining,
+    pub(super) assembly: Assembly,
+    pub(super) labels: Partial<L>,
+    prediction: ClassPrediction<L>,
+    noise_variances: DMatrix<f64>,
+    log_likelihood: f64,
+    pub(super) report: Option<FitReport>,
+}
+
+impl<L: Label> CoTrained<L> {
+    pub(super) fn new(model: CoTraining, assembly: Assembly, labels: Partial<L>) -> Result<Self> {
+        let (slots, consensus) =
+            (assembly.table.slot_values(), labels.consensus(&assembly, model.memory_limit)?);
+        let (solved, count) = (consensus.solve(slots, 0.0)??, labels.classes.of_row.len());
+        let gram = Precomputed {
+            training: Stored::from_lower(solved.columns.rows(0, count).into()).into_matrix().into(),
+            cross: solved.columns.rows_range(count..).into_owned().into(),
+            diagonal: InverseFactor::new(&solved.precision)?.inverse_diagonal().split_off(count),
+        };
+        let gp = Gp::new(gram.kernel(1.0.into()))
+            .with_noise_variance(slots[slots.len() - 1])
+            .with_memory_limit(model.memory_limit);
+        let regressed =
+            Regressed::new(gp, &Examples::new(gram.indices(false), labels.classes.of_row.clone()))?;
+        let prediction =
+            regressed.predict(&regressed.posterior, &labels.classes.labels, &gram.indices(true))?;
+
+        let mut noise_variances = DMatrix::zeros(labels.order.len(), assembly.terms.len());
+        for view in 0..assembly.terms.len() {
+            labels
+                .order
+                .iter()
+                .zip(consensus.noises(slots, view))
+                .for_each(|(&row, noise)| noise_variances[(row, view)] = noise);
+        }
+        Ok(Self {
+            model,
+            assembly,
+            labels,
+            prediction,
+            noise_variances,
+            log_likelihood: regressed.log_likelihood,
+            report: None,
+        })
+    }
+
+    /// The probability of each class for each of the [`unlabelled_rows`](Self::unlabelled_rows).
+    pub fn prediction(&self) -> &ClassPrediction<L> {
+        &self.prediction
+    }
+
+    /// The examples that had no label, in ascending order.
+    pub fn unlabelled_rows(&self) -> &[usize] {
+        &self.labels.order[self.labels.classes.of_row.len()..]
+    }
+
+    /// How far each view may stray from the consensus: a row for each example, and a column for each
+    /// view. A view is ignored where this is large against its kernel's variance.
+    pub fn noise_variances(&self) -> &DMatrix<f64> {
+        &self.noise_variances
+    }
+
+    /// Each view's parameters, after its name, and then the labels' `noise_variance`.
+    pub fn params(&self) -> &[NamedParam] {
+        self.assembly.table.params()
+    }
+
+    /// The value of one parameter.
+    ///
+    /// # Errors
+    /// If no parameter has this name. The error lists those that exist.
+    pub fn param(&self, name: &str) -> Result<f64> {
+        self.assembly.param(name)
+    }
+
+    /// The log marginal likelihood of the labelled examples' ±1 targets.
+    pub fn log_marginal_likelihood(&self) -> f64 {
+        self.log_likelihood
+    }
+
+    /// How the fit went, or `None` if this came from [`CoTraining::condition`].
+    pub fn fit_report(&self) -> Option<&FitReport> {
+        self.report.as_ref()
+    }
+}
+
+/// The classes, the likelihood, a table of the parameters and any warnings.
+impl<L: Label> fmt::Display for CoTrained<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Partial { classes, order } = &self.labels;
+        writeln!(
+            f,
+            "Co-training on {} examples, {} with labels\nclasses: {:?}",
+            order.len(),
+            classes.of_row.len(),
+            classes.labels
+        )?;
+        writeln!(f, "log marginal likelihood: {:.4}", self.log_likelihood)?;
+        Summary::new(self.params(), self.fit_report()).fmt(f)
+    }
+}
+
+impl<L: Label> fmt::Debug for CoTrained<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CoTrained")
+            .field("classes", &self.labels.classes.labels)
+            .field("params", &self.params())
+            .finish_non_exhaustive()
+    }
+}

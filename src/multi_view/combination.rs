@@ -1,0 +1,307 @@
+//! Sums of the views' kernels, with global or local weights.
+
+use super::assembly::{Assembly, Views};
+use super::penalty::Penalised;
+use super::{View, ViewQuery};
+use crate::classification::{
+    ClassPrediction, Classes, Examples, Label, LeastSquaresModel, Regressed,
+};
+use crate::data::Points;
+use crate::fit::{self, FitOptions, FitReport, Found, Summary};
+use crate::gp::{Covariance, Gram};
+use crate::kernels::BoxedKernel;
+use crate::linalg::memory;
+use crate::params::{Kind, NamedParam, Param};
+use crate::{Error, Gp, Result};
+use nalgebra::{DMatrix, DVector};
+use std::fmt;
+
+/// Multiple kernel learning: a classifier whose kernel is a weighted sum of its views'.
+///
+/// A view's *weight* αᵢ is the prior variance that it gives an average example, so weights compare
+/// across views in any units. [`fit`](Self::fit) maximises the marginal likelihood less
+/// γ₁‖α‖₁ + γ₂‖α‖₂, over the weights and the kernels' own parameters.
+///
+/// ```
+/// use covary::multi_view::{MultiView, View};
+/// use covary::prelude::*;
+///
+/// let signal: Vec<f64> = (0..40).map(f64::from).collect();
+/// let noise: Vec<f64> = signal.iter().map(|i| (1e3 * i * i).sin()).collect();
+/// let labels: Vec<bool> = signal.iter().map(|i| (10.0..25.0).contains(i)).collect();
+///
+/// let views = [View::new(Rbf::new(1.0), &signal), View::new(Rbf::new(1.0), &noise)];
+/// let posterior = MultiView::weighted().with_l1_penalty(50.0).fit(&views, &labels)?;
+/// assert!(posterior.weights()[0] > 0.0 && posterior.weights()[1] == 0.0);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct MultiView {
+    pub(super) is_localised: bool,
+    pub(super) penalties: [f64; 2],
+    pub(super) noise_variance: Param,
+    pub(super) memory_limit: u64,
+}
+
+impl MultiView {
+    /// One weight for each view, with γ₁ = 1 and γ₂ = 0.
+    pub fn weighted() -> Self {
+        Self {
+            is_localised: false,
+            penalties: [1.0, 0.0],
+            noise_variance: Param::default_of(0.1),
+            memory_limit: memory::DEFAULT_LIMIT,
+        }
+    }
+
+    /// Weights that vary over the data, after Christoudias, Urtasun and Darrell (2009).
+    ///
+    /// It looks in each view for clusters in which neighbours say nothing about a label, though they do
+    /// elsewhere. Where a view has so *failed*, its function is multiplied by `failed.gain`, which makes
+    /// its kernel ggᵀ ⊙ K, and each example has a further `failed.variance` of its own. The other views
+    /// make up for view i there, by `without[i].gain`. A new example joins the nearest cluster. If no view
+    /// fails, this is [`weighted`](Self::weighted).
+    pub fn localised() -> Self {
+        Self { is_localised: true, ..Self::weighted() }
+    }
+
+    /// Sets γ₁. The stronger it is, the more weights are exactly zero.
+    #[must_use]
+    pub fn with_l1_penalty(self, penalty: f64) -> Self {
+        Self { penalties: [penalty, self.penalties[1]], ..self }
+    }
+
+    /// Sets γ₂, which spreads the weight over views that say the same.
+    #[must_use]
+    pub fn with_l2_penalty(self, penalty: f64) -> Self {
+        Self { penalties: [self.penalties[0], penalty], ..self }
+    }
+
+    /// Sets the noise variance of the ±1 targets, which is 0.1 and free by default.
+    #[must_use]
+    pub fn with_noise_variance(self, variance: impl Into<Param>) -> Self {
+        Self { noise_variance: variance.into(), ..self }
+    }
+
+    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`].
+    #[must_use]
+    pub fn with_memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// The posterior given a label for each example, with every parameter as written.
+    ///
+    /// # Errors
+    /// If a view is invalid, which the error names; if the labels are not one for each example or are
+    /// all the same; if a setting is out of range; or if the work would pass the memory limit.
+    pub fn condition<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[L],
+    ) -> Result<MultiViewPosterior<L>> {
+        let (assembly, classes) = self.read(views, labels)?;
+        MultiViewPosterior::new(self.clone(), assembly, classes)
+    }
+
+    /// The posterior with every parameter learned that is not fixed.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition), and if there are more than 1,024 free parameters.
+    pub fn fit<L: Label>(&self, views: &[View], labels: &[L]) -> Result<MultiViewPosterior<L>> {
+        self.fit_with(views, labels, FitOptions::default())
+    }
+
+    /// [`fit`](Self::fit), with options.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit in the options is 0 or the objective is not the default.
+    pub fn fit_with<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[L],
+        options: FitOptions<'_>,
+    ) -> Result<MultiViewPosterior<L>> {
+        options.ensure_likelihood("a classifier")?;
+        let (assembly, classes) = self.read(views, labels)?;
+        let (assembly, mut report) = self.search(assembly, &classes.of_row, &options)?;
+        let posterior = MultiViewPosterior::new(self.clone(), assembly, classes)?;
+        posterior.regressed.examine(&posterior.examples, &mut report);
+        Ok(MultiViewPosterior { report: Some(report), ..posterior })
+    }
+
+    fn search(
+        &self,
+        assembly: Assembly,
+        classes: &[usize],
+        options: &FitOptions<'_>,
+    ) -> Result<(Assembly, FitReport)> {
+        let examples = Examples::new(assembly.x.clone(), classes.into());
+        let likelihood =
+            LeastSquaresModel::new(&assembly.kernel, &assembly.table, examples, self.memory_limit)?;
+        let model = Penalised { likelihood, assembly: &assembly, penalties: self.penalties };
+        let Found { mut values, report } = fit::search(&model, options)?;
+        model.prune(&mut values)?;
+        Ok((assembly.with_values(&values)?, report))
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if let Some(penalty) =
+            self.penalties.iter().find(|penalty| !(penalty.is_finite() && **penalty >= 0.0))
+        {
+            return Err(Error::argument(
+                "penalty",
+                format!("it is {penalty}, but must be finite and not negative"),
+            ));
+        }
+        Ok(())
+    }
+
+    fn read<L: Label>(&self, views: &[View], labels: &[L]) -> Result<(Assembly, Classes<L>)> {
+        self.check()?;
+        let mut views = Views::read(views)?;
+        let classes = Classes::new(labels, views.rows())?;
+        if self.is_localised {
+            views = views.examined(
+                &Vec::from_iter(0..labels.len()),
+                &classes.of_row,
+                self.memory_limit,
+            )?;
+        }
+        Ok((self.assemble(views)?, classes))
+    }
+
+    pub(super) fn assemble(&self, views: Views) -> Result<Assembly> {
+        let noise = NamedParam::new("noise_variance", &self.noise_variance, Kind::noise_variance());
+        Assembly::new(views, true, [noise])
+    }
+}
+
+/// A [`MultiView`] model given labels. It prints as a table of its parameters.
+///
+/// ```
+/// use covary::multi_view::{MultiView, View, ViewQuery};
+/// use covary::prelude::*;
+///
+/// // One table, of which each view takes some columns.
+/// let x = [[0.0, 5.0, 1.0], [0.2, 4.0, 1.1], [3.0, 1.0, 0.9], [3.1, 0.0, 1.0]];
+/// let views = [View::new(Rbf::new(2.0).on(0..2), &x), View::new(Linear::new().on([2]), &x)];
+/// let posterior = MultiView::weighted().condition(&views, &[1, 1, 2, 2])?;
+///
+/// let query = ViewQuery::new(&[[2.8, 0.5, 1.0]]);
+/// assert_eq!(posterior.predict(&[query.clone(), query])?.labels(), [2]);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct MultiViewPosterior<L> {
+    pub(super) model: MultiView,
+    pub(super) assembly: Assembly,
+    pub(super) classes: Vec<L>,
+    pub(super) examples: Examples,
+    regressed: Regressed,
+    pub(super) report: Option<FitReport>,
+}
+
+impl<L: Label> MultiViewPosterior<L> {
+    pub(super) fn new(model: MultiView, assembly: Assembly, classes: Classes<L>) -> Result<Self> {
+        let (slots, examples) =
+            (assembly.table.slot_values(), Examples::new(assembly.x.clone(), classes.of_row));
+        let gp = Gp::new(assembly.kernel.with_slots_fixed(slots))
+            .with_noise_variance(slots[slots.len() - 1]);
+        let regressed = Regressed::new(gp.with_memory_limit(model.memory_limit), &examples)?;
+        Ok(Self { model, assembly, classes: classes.labels, examples, regressed, report: None })
+    }
+
+    /// The distinct labels, in ascending order.
+    pub fn classes(&self) -> &[L] {
+        &self.classes
+    }
+
+    /// The probability of each class for some new examples, given a query for each view.
+    ///
+    /// # Errors
+    /// If a query is invalid or does not match its view, which the error names, or if a diagonal is too
+    /// small for its cross matrix.
+    pub fn predict(&self, queries: &[ViewQuery]) -> Result<ClassPrediction<L>> {
+        let (x, terms) = self.assembly.answer(queries)?;
+        self.regressed.predict(
+            &self.regressed.posterior.reaching(terms.into_iter().sum()),
+            &self.classes,
+            &x,
+        )
+    }
+
+    /// Each view's weight α: the prior variance that it gives the average training example.
+    pub fn weights(&self) -> DVector<f64> {
+        self.assembly.weights(self.assembly.table.slot_values(), &self.assembly.x)
+    }
+
+    /// The same for each of some examples: a row for each, and a column for each view.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict).
+    pub fn local_weights(&self, queries: &[ViewQuery]) -> Result<DMatrix<f64>> {
+        let (x, terms) = self.assembly.answer(queries)?;
+        let variances =
+            |(term, (_, own)): (&BoxedKernel, &(BoxedKernel, std::ops::Range<usize>))| {
+                Gram {
+                    kernel: term.term(&self.assembly.table.slot_values()[own.clone()]),
+                    points: Points::of(&x),
+                }
+                .diagonal()
+            };
+        let weights = DMatrix::from_iterator(
+            x.nrows(),
+            self.assembly.terms.len(),
+            terms.iter().zip(&self.assembly.terms).flat_map(variances),
+        );
+        crate::error::ensure_finite("the weight", weights.column_sum().as_slice()).map(|()| weights)
+    }
+
+    /// Each view's parameters, after its name, and then `noise_variance`.
+    pub fn params(&self) -> &[NamedParam] {
+        self.assembly.table.params()
+    }
+
+    /// The value of one parameter.
+    ///
+    /// # Errors
+    /// If no parameter has this name. The error lists those that exist.
+    pub fn param(&self, name: &str) -> Result<f64> {
+        self.assembly.param(name)
+    }
+
+    /// The log marginal likelihood of the ±1 targets, with no penalty in it.
+    pub fn log_marginal_likelihood(&self) -> f64 {
+        self.regressed.log_likelihood
+    }
+
+    /// How the fit went, or `None` if this came from [`MultiView::condition`].
+    pub fn fit_report(&self) -> Option<&FitReport> {
+        self.report.as_ref()
+    }
+}
+
+/// The classes, the weights, the likelihood, a table of the parameters and any warnings.
+impl<L: Label> fmt::Display for MultiViewPosterior<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "Multi-view classifier on {}\nclasses: {:?}",
+            self.examples.data, self.classes
+        )?;
+        for (name, weight) in self.assembly.views.names.iter().zip(&self.weights()) {
+            writeln!(f, "weight of {}: {}", name.escape_debug(), fit::significant(*weight, 3))?;
+        }
+        writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
+        Summary::new(self.params(), self.fit_report()).fmt(f)
+    }
+}
+
+impl<L: Label> fmt::Debug for MultiViewPosterior<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MultiViewPosterior")
+            .field("classes", &self.classes)
+            .field("params", &self.params())
+            .finish_non_exhaustive()
+    }
+}

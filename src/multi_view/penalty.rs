@@ -1,0 +1,114 @@
+//! The least-squares likelihood less γ₁‖α‖₁ + γ₂‖α‖₂, as a model for `fit`.
+//!
+//! α is the prior variance that each view contributes, so no other parameter can take up its scale.
+
+use super::assembly::Assembly;
+use crate::Result;
+use crate::classification::LeastSquaresModel;
+use crate::data::Observations;
+use crate::fit::{Model, Request};
+use crate::gp::Covariance;
+use crate::kernels::{BoxedKernel, Contraction};
+use crate::optimize::Evaluation;
+use crate::params::{NamedParam, Table};
+
+pub(super) struct Penalised<'a> {
+    pub likelihood: LeastSquaresModel<'a>,
+    pub assembly: &'a Assembly,
+    pub penalties: [f64; 2],
+}
+
+impl Penalised<'_> {
+    /// The search is in logarithms, and only nears zero. This switches off each view that it is no
+    /// worse to be without.
+    pub fn prune(&self, values: &mut Vec<f64>) -> Result<()> {
+        let table = self.table();
+        let objective = |values: &[f64]| {
+            let (slots, directions) = (table.spread(values), vec![None; table.owners().len()]);
+            let request = Request {
+                slots: &slots,
+                directions: &directions,
+                coordinates: 0,
+                worth_above: f64::INFINITY,
+                warm: &[],
+            };
+            Ok(self.evaluate(&request)?.map_or(f64::NEG_INFINITY, |evaluation| evaluation.value))
+        };
+        let can_vanish = |named: &NamedParam| {
+            named.kind.y_power > 0.0 && named.kind.domain.contains(0.0) && named.param.is_plain()
+        };
+        let mut best: f64 = objective(values)?;
+        for (_, slots) in &self.assembly.terms {
+            let mut without = values.clone();
+            slots
+                .clone()
+                .filter(|&slot| can_vanish(table.in_slot(slot)))
+                .for_each(|slot| without[table.owners()[slot]] = 0.0);
+            let value = objective(&without)?;
+            if value > best - 1e-4 {
+                (best, *values) = (value, without);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Model for Penalised<'_> {
+    fn table(&self) -> &Table {
+        self.likelihood.table()
+    }
+
+    fn kernel(&self) -> &BoxedKernel {
+        self.likelihood.kernel()
+    }
+
+    fn data(&self) -> &Observations {
+        self.likelihood.data()
+    }
+
+    fn most_at_once(&self) -> usize {
+        self.likelihood.most_at_once()
+    }
+
+    fn subset(&self, rows: &[usize]) -> Self {
+        let share = rows.len() as f64 / self.data().len() as f64;
+        Self {
+            likelihood: self.likelihood.subset(rows),
+            penalties: self.penalties.map(|penalty| share * penalty),
+            ..*self
+        }
+    }
+
+    fn settle(&self, values: &mut [f64]) {
+        self.likelihood.settle(values);
+    }
+
+    fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
+        let (x, [l1, l2]) = (&self.data().x, self.penalties);
+        let weights = self.assembly.weights(request.slots, x);
+        let penalty = l1 * weights.sum() + l2 * weights.norm();
+        let evaluation = self
+            .likelihood
+            .evaluate(&Request { worth_above: request.worth_above + penalty, ..*request })?;
+        let Some(mut evaluation) = evaluation.filter(|_| penalty.is_finite()) else {
+            return Ok(None);
+        };
+        evaluation.value -= penalty;
+        if let Some(slopes) = &mut evaluation.slopes {
+            let mut by_slot = vec![0.0; request.slots.len()];
+            for ((gram, (_, own)), weight) in
+                self.assembly.grams(request.slots, x).zip(&self.assembly.terms).zip(&weights)
+            {
+                let by_row =
+                    [(l1 + l2 * weight / weights.norm().max(f64::MIN_POSITIVE)) / x.nrows() as f64];
+                let mut sink = Contraction::new(&by_row, &mut by_slot[own.clone()], None);
+                (0..x.nrows()).for_each(|i| gram.differentiate(i..i + 1, i..i + 1, &mut sink));
+            }
+            // In the logarithm of a weight, the L1 penalty's curvature equals its slope.
+            let gradient = request.project(&by_slot);
+            slopes.curvature.set_diagonal(&(slopes.curvature.diagonal() + gradient.abs()));
+            slopes.gradient -= gradient;
+        }
+        Ok(Some(evaluation))
+    }
+}
