@@ -59,7 +59,7 @@ fn main() -> Outcome {
     let arrows = places
         .iter()
         .zip(&surest)
-        .filter(|(_, (doubt, _))| *doubt < 0.1)
+        .filter(|(_, (doubt, _))| *doubt < 0.05)
         .filter(|(place, _)| place.iter().all(|at| (at.round() + 2.0) % 5.0 == 0.0));
     panel = panel.arrows(
         "flow",

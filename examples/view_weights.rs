@@ -4,7 +4,7 @@ mod plot;
 
 use covary::multi_view::{MultiView, View};
 use covary::prelude::*;
-use plot::{NAVY, ORANGE, Outcome, Panel, grid};
+use plot::{INK, NAVY, ORANGE, Outcome, Panel, grid};
 use plotters::style::RGBColor;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use rand_distr::StandardNormal;
@@ -18,7 +18,7 @@ fn main() -> Outcome {
         ("clear", 3.0, NAVY),
         ("blurred", 1.8, ORANGE),
         ("noise 1", 0.0, grey),
-        ("noise 2", 0.0, grey),
+        ("noise 2", 0.0, INK),
     ];
     let views = kinds.map(|(name, gap, _)| {
         let point = |&class: &i32| {

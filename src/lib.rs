@@ -38,6 +38,8 @@
 //! | Trends and known means | [`Mean`] |
 //! | Regression on basis functions | [`linear`] |
 //! | Several outputs | [`multi_output`] |
+//! | Labels and their probabilities | [`classification`] |
+//! | Examples with several descriptions | [`multi_view`] |
 //! | Tracks and flow fields | [`flow`] |
 //! | Bounds, priors and shared parameters | [`Param`] |
 //! | The search, its options and its report | [`fit`] |
@@ -104,6 +106,8 @@ pub mod prelude {
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/posterior.md")]
 #[doc = include_str!("../docs/outputs.md")]
+#[doc = include_str!("../docs/classification.md")]
+#[doc = include_str!("../docs/views.md")]
 #[doc = include_str!("../docs/flow.md")]
 #[cfg_attr(feature = "serde", doc = include_str!("../docs/saving.md"))]
 struct Manual;

@@ -137,6 +137,18 @@ impl Solution {
         ClassPrediction::normalised(classes, logs)
     }
 
+    /// How much of a training label's probability the first latent function's variance takes away, on
+    /// average.
+    fn lost_confidence(&self, model: &Classifier, examples: &Examples) -> Result<f64> {
+        let (latent, likelihood) =
+            (self.latents[0].predict(&examples.data.x)?, model.likelihood.unwrap_or_default());
+        let margins = latent.mean.component_mul(&examples.signs(examples.modelled().start));
+        let loss = |margin, variance| {
+            likelihood.at(margin).log.exp() - likelihood.averaged(margin, variance).log.exp()
+        };
+        Ok(margins.zip_map(&latent.variance, loss).mean())
+    }
+
     /// Adds the warnings that are particular to classification.
     fn examine(&self, examples: &Examples, report: &mut FitReport) {
         let by_share = |share: f64| share * share.ln() + (1.0 - share) * (-share).ln_1p();
@@ -173,9 +185,14 @@ impl<L: Label> ClassPosterior<L> {
         })
     }
 
-    pub(super) fn reported(self, mut report: FitReport) -> Self {
+    pub(super) fn reported(self, mut report: FitReport) -> Result<Self> {
+        if self.model.inference == Inference::Laplace
+            && self.solution.lost_confidence(&self.model, &self.examples)? > 0.1
+        {
+            report.warn(Warning::Underconfident);
+        }
         self.solution.examine(&self.examples, &mut report);
-        Self { report: Some(report), ..self }
+        Ok(Self { report: Some(report), ..self })
     }
 
     /// The prior, with any fitted values in it.

@@ -45,7 +45,8 @@ pub enum Inference {
 /// A Gaussian process classifier, before any data.
 ///
 /// As for a [`Gp`], [`condition`](Self::condition) uses the values as written, and [`fit`](Self::fit)
-/// learns every value that is not fixed.
+/// learns every value that is not fixed. Add a [`Constant`](crate::Constant) to a linear kernel for its
+/// intercept, since the mean here is kept small.
 ///
 /// ```
 /// use covary::{classification::Classifier, prelude::*};
@@ -191,7 +192,7 @@ impl Classifier {
     ) -> Result<ClassPosterior<L>> {
         let (classes, examples) = Examples::read(x, labels)?;
         let Found { values, report } = self.search(&examples, &options)?;
-        Ok(ClassPosterior::new(self.with_values(&values), classes, examples)?.reported(report))
+        ClassPosterior::new(self.with_values(&values), classes, examples)?.reported(report)
     }
 
     fn search(&self, examples: &Examples, options: &FitOptions<'_>) -> Result<Found> {

@@ -72,7 +72,12 @@ pub(crate) struct Request<'a> {
     pub warm: &'a [f64],
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    /// For the objective with no slopes.
+    pub fn value_at(slots: &'a [f64]) -> Self {
+        Self { slots, directions: &[], coordinates: 0, worth_above: f64::INFINITY, warm: &[] }
+    }
+
     /// The gradient by the coordinates, from that by the slots.
     pub fn project(&self, by_slot: &[f64]) -> DVector<f64> {
         let mut gradient = DVector::zeros(self.coordinates);

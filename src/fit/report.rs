@@ -137,14 +137,16 @@ impl FitReport {
 
     /// Warns that rounding has set the `noise`, which is then no finding about the data.
     pub(crate) fn blame_precision(&mut self, noise: Option<usize>) {
-        if let Some(noise) = noise {
-            let estimate = &mut self.estimates[noise];
-            (estimate.finding, estimate.standard_error) = (None, None);
-            self.warnings.retain(|warning| {
-                *warning != Warning::Undetermined { name: estimate.name.clone() }
-            });
-        }
+        noise.into_iter().for_each(|noise| self.settle(noise, None));
         self.warn(Warning::LowPrecision);
+    }
+
+    /// Replaces what the curvature said about a parameter whose value has another explanation.
+    pub(crate) fn settle(&mut self, param: usize, finding: Option<Finding>) {
+        let estimate = &mut self.estimates[param];
+        (estimate.finding, estimate.standard_error) = (finding, None);
+        self.warnings
+            .retain(|warning| *warning != Warning::Undetermined { name: estimate.name.clone() });
     }
 
     /// Adds a warning about the data, ahead of those about parameters that it may explain.

@@ -78,7 +78,7 @@ impl Anomaly {
 
 impl FlowField {
     /// How far each track departs from the flow, in nats: the surprise of its worst stretch, beyond
-    /// what nine normal steps in ten have. An unusual start counts too. A normal track scores about 0.
+    /// what nine normal steps in ten have. An unusual start counts too. A typical track scores about 0.
     ///
     /// # Errors
     /// As [`log_likelihoods`](Self::log_likelihoods).

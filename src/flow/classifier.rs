@@ -48,7 +48,7 @@ impl<L: Label> FlowClassifier<L> {
     }
 
     /// The same for tracks that have not ended. Each class allows for any of the lengths that its
-    /// training tracks had. A single point is judged by where it lies.
+    /// training tracks had. One that is under half a step long is judged by where it begins.
     ///
     /// # Errors
     /// If a track is invalid, or has other columns than the training tracks. The error names it.

@@ -160,12 +160,12 @@ impl FlowField {
         [0.1, 0.3, 0.5, 0.7, 0.9].map(|fraction| track.extent() / quantile(&self.extents, fraction))
     }
 
-    /// Cuts a beginning into steps of about the usual size.
+    /// Cuts a beginning into steps of about the usual size. Less than half of one is mostly noise, and
+    /// counts as none.
     pub(super) fn first_steps(&self, beginning: &Track) -> Result<Steps> {
         let Layout { steps, usual_extent, .. } = self.layout;
-        let count =
-            (steps as f64 * beginning.extent() / usual_extent).round().clamp(1.0, steps as f64);
-        beginning.steps(if beginning.extent() > 0.0 { count as usize } else { 0 })
+        let count = (steps as f64 * beginning.extent() / usual_extent).round().min(steps as f64);
+        beginning.steps(count as usize)
     }
 
     /// The log density of a whole track, or of a beginning averaged over how long it may go on.

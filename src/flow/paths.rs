@@ -104,7 +104,9 @@ impl FlowField {
         let (d, done, n) = (self.dimensions(), beginning.extent(), extents.len());
         let share = done / outlook.quantile(0.5);
         let count = (self.steps() as f64 * (1.0 - share)).round().max(1.0) as usize;
-        let pace = if done > 0.0 { beginning.duration() / done } else { self.pace };
+        // A track's own pace counts in full once it has gone a quarter of the way.
+        let pace = self.pace
+            + (4.0 * share).min(1.0) * (beginning.pace().unwrap_or(self.pace) - self.pace);
         let sizes: Vec<f64> = extents.iter().map(|extent| (extent - done) / count as f64).collect();
 
         let before = self.first_steps(beginning)?;

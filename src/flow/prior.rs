@@ -9,6 +9,7 @@ use crate::linalg::memory;
 use crate::multi_output::MultiGp;
 use crate::{Error, FitOptions, Gp, Matern, Param, Prior, Result};
 use nalgebra::DMatrix;
+use std::collections::BTreeSet;
 
 const MOST_STEPS: usize = 1000;
 const MOST_DEFAULT_STEPS: usize = 16;
@@ -46,7 +47,7 @@ impl Flow {
     }
 
     /// Cuts each track into this many steps, from 1 to 1,000. The default is the median number
-    /// of segments in a track, or 16 if that is less.
+    /// of segments in a track, but at most 16.
     #[must_use]
     pub fn with_steps(self, steps: usize) -> Self {
         Self { steps: Some(steps), ..self }
@@ -74,7 +75,8 @@ impl Flow {
     /// # Errors
     /// As [`fit`](Self::fit), and if a limit in the options is 0.
     pub fn fit_with(&self, tracks: &[impl Inputs], options: FitOptions<'_>) -> Result<FlowField> {
-        let training = self.prepare(Track::read_all(tracks, self.motion, None)?)?;
+        let training =
+            self.prepare(Track::read_all(tracks, self.motion, None)?, &vec![0; tracks.len()])?;
         self.learn(&training, (0..tracks.len()).collect(), options)
     }
 
@@ -101,7 +103,8 @@ impl Flow {
         options: FitOptions<'_>,
     ) -> Result<FlowClassifier<L>> {
         let classes = Classes::new(labels, tracks.len())?;
-        let training = self.prepare(Track::read_all(tracks, self.motion, None)?)?;
+        let training =
+            self.prepare(Track::read_all(tracks, self.motion, None)?, &classes.of_row)?;
         let parts = options.parts(classes.labels.len()).into_iter().enumerate();
         let fields = parts.map(|(class, options)| {
             self.learn(&training, classes.rows(class).collect(), options)
@@ -110,7 +113,7 @@ impl Flow {
         Ok(FlowClassifier { fields: fields.collect::<Result<_>>()?, classes: classes.labels })
     }
 
-    fn prepare(&self, tracks: Vec<Track>) -> Result<Training> {
+    fn prepare(&self, tracks: Vec<Track>, classes: &[usize]) -> Result<Training> {
         if tracks.is_empty() {
             return Err(Error::argument("tracks", "there are none; give at least one"));
         }
@@ -135,10 +138,13 @@ impl Flow {
 
         let rms = |total: f64| total / (rows as f64).sqrt();
         let speed = rms(length(steps.iter().flat_map(|steps| steps.velocities.iter().copied())));
-        let places = stacked(steps.iter().map(|steps| steps.ends.clone().remove_column(d)));
-        let centre = places.row_mean();
-        let spread =
-            rms(length(places.map_with_location(|_, j, place| place - centre[j]).iter().copied()));
+        let of_class = |class: &usize| {
+            let own = steps.iter().zip(classes).filter(|(_, own)| *own == class);
+            let places = stacked(own.map(|(steps, _)| steps.ends.clone().remove_column(d)));
+            let centre = places.row_mean();
+            length(places.map_with_location(|_, j, place| place - centre[j]).iter().copied())
+        };
+        let spread = rms(length(BTreeSet::from_iter(classes).into_iter().map(of_class)));
         if speed == 0.0 || spread == 0.0 {
             return Err(Error::argument(
                 "tracks",
@@ -167,7 +173,7 @@ impl Flow {
         let y = stacked(chosen.iter().map(|&i| steps[i].velocities.clone()));
         let components = MultiGp::from_gps(vec![gp; d]).fit_with(&x, &y, options)?;
         let tracks = || chosen.iter().map(|&i| &tracks[i]);
-        let pace = quantile(&sorted(tracks().map(|track| track.duration() / track.extent())), 0.5);
+        let pace = quantile(&sorted(tracks().filter_map(Track::pace)), 0.5);
         FlowField::new(
             *layout,
             components,
@@ -182,7 +188,7 @@ struct Training {
     tracks: Vec<Track>,
     steps: Vec<Steps>,
     layout: Layout,
-    /// The root mean square distance of the tracks from their centre.
+    /// The root mean square distance of the tracks from their own class's centre.
     spread: f64,
 }
 

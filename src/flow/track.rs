@@ -117,6 +117,21 @@ impl Track {
         self.points[(self.segments(), self.dimensions())] - self.points[(0, self.dimensions())]
     }
 
+    /// The time for a unit of extent, if it has any: the median along it, so that pauses do not count.
+    pub fn pace(&self) -> Option<f64> {
+        let times = self.points.column(self.dimensions());
+        let segment = |i: usize| (times[i + 1] - times[i], self.progress[i + 1] - self.progress[i]);
+        let mut segments =
+            Vec::from_iter((0..self.segments()).map(segment).filter(|&(_, extent)| extent > 0.0));
+        segments.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+        let mut passed = 0.0;
+        let (time, extent) = segments.into_iter().find(|(_, extent)| {
+            passed += extent;
+            passed >= 0.5 * self.extent()
+        })?;
+        Some(time / extent)
+    }
+
     /// The first place, with no time.
     pub fn start(&self) -> Vec<f64> {
         self.points.row(0).iter().copied().take(self.dimensions()).collect()

@@ -102,13 +102,16 @@ impl<'a> Several<'a> {
     }
 }
 
+/// An error, after the column of targets that it is about.
+type ColumnError = (usize, crate::Error);
+
 impl Posterior {
     /// The weights and the log likelihood of other `targets` at the same points, a column each,
-    /// under a mean of zero. An error comes with its column.
+    /// under a mean of zero.
     pub(crate) fn solve_several(
         &self,
         targets: &DMatrix<f64>,
-    ) -> Result<Result<(DMatrix<f64>, f64), (usize, crate::Error)>> {
+    ) -> Result<Result<(DMatrix<f64>, f64), ColumnError>> {
         let several = Several::new(&self.solver, targets.clone())?;
         let (weights, system) = (several.weights()?, System::new(&self.gp, &self.data)?);
         for (index, (weights, targets)) in

@@ -239,15 +239,9 @@ impl<L: Likelihood> Model for Search<'_, L> {
     /// Fills in what the likelihood solves for, and moves the nugget into each noise that is free.
     fn settle(&self, values: &mut [f64]) {
         let (table, noises) = (self.task.table, self.task.coupled.layout().noises);
-        let (slots, directions) = (table.spread(values), vec![None; table.owners().len()]);
-        let request = Request {
-            slots: &slots,
-            directions: &directions,
-            coordinates: 0,
-            worth_above: f64::INFINITY,
-            warm: &[],
-        };
-        let Ok(Some(Trial { slots, nuggets, .. })) = self.likelihood.evaluate(&request) else {
+        let Ok(Some(Trial { slots, nuggets, .. })) =
+            self.likelihood.evaluate(&Request::value_at(&table.spread(values)))
+        else {
             return;
         };
         table.owners().iter().zip(slots).for_each(|(&owner, value)| values[owner] = value);

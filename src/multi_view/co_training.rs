@@ -120,12 +120,14 @@ impl CoTraining {
     ) -> Result<CoTrained<L>> {
         options.ensure_likelihood("a classifier")?;
         let (assembly, labels) = self.read(views, labels)?;
-        let Found { values, report } =
+        let Found { values, mut report } =
             fit::search(&labels.consensus(&assembly, self.memory_limit)?, &options)?;
-        Ok(CoTrained {
-            report: Some(report),
-            ..CoTrained::new(self.clone(), assembly.with_values(&values)?, labels)?
-        })
+        let trained = CoTrained::new(self.clone(), assembly.with_values(&values)?, labels)?;
+        // Holding out one of a class's two or three labels proves nothing.
+        if trained.examples.of_row.len() > 3 * trained.examples.shares.len() {
+            trained.regressed.examine(&trained.examples, &mut report);
+        }
+        Ok(CoTrained { report: Some(report), ..trained })
     }
 
     fn read<L: Label>(
@@ -145,11 +147,14 @@ impl CoTraining {
     pub(super) fn assemble(&self, views: Views) -> Result<Assembly> {
         let noise =
             |name: String, param: &Param| NamedParam::new(name, param, Kind::noise_variance());
+        // With little noise the views must agree everywhere, and only a constant does that. The prior's
+        // mode is 0.3.
+        let mut view_noise = self.view_noise_variance.clone();
+        if !view_noise.is_written {
+            view_noise = view_noise.with_prior(Prior::log_normal(1.05, 1.5));
+        }
         let mut own = Vec::from_iter(
-            views
-                .names
-                .iter()
-                .map(|name| noise(format!("{name}.noise_variance"), &self.view_noise_variance)),
+            views.names.iter().map(|name| noise(format!("{name}.noise_variance"), &view_noise)),
         );
         // The prior's mode is 100.
         let factor = Param::new(100.0).with_prior(Prior::log_normal(8.6, 2.0));
@@ -212,7 +217,8 @@ pub struct CoTrained<L> {
     pub(super) labels: Partial<L>,
     prediction: ClassPrediction<L>,
     noise_variances: DMatrix<f64>,
-    log_likelihood: f64,
+    regressed: Regressed,
+    examples: Examples,
     pub(super) report: Option<FitReport>,
 }
 
@@ -229,8 +235,8 @@ impl<L: Label> CoTrained<L> {
         let gp = Gp::new(gram.kernel(1.0.into()))
             .with_noise_variance(slots[slots.len() - 1])
             .with_memory_limit(model.memory_limit);
-        let regressed =
-            Regressed::new(gp, &Examples::new(gram.indices(false), labels.classes.of_row.clone()))?;
+        let examples = Examples::new(gram.indices(false), labels.classes.of_row.clone());
+        let regressed = Regressed::new(gp, &examples)?;
         let prediction =
             regressed.predict(&regressed.posterior, &labels.classes.labels, &gram.indices(true))?;
 
@@ -248,7 +254,8 @@ impl<L: Label> CoTrained<L> {
             labels,
             prediction,
             noise_variances,
-            log_likelihood: regressed.log_likelihood,
+            regressed,
+            examples,
             report: None,
         })
     }
@@ -284,7 +291,7 @@ impl<L: Label> CoTrained<L> {
 
     /// The log marginal likelihood of the labelled examples' ±1 targets.
     pub fn log_marginal_likelihood(&self) -> f64 {
-        self.log_likelihood
+        self.regressed.log_likelihood
     }
 
     /// How the fit went, or `None` if this came from [`CoTraining::condition`].
@@ -304,7 +311,7 @@ impl<L: Label> fmt::Display for CoTrained<L> {
             classes.of_row.len(),
             classes.labels
         )?;
-        writeln!(f, "log marginal likelihood: {:.4}", self.log_likelihood)?;
+        writeln!(f, "log marginal likelihood: {:.4}", self.regressed.log_likelihood)?;
         Summary::new(self.params(), self.fit_report()).fmt(f)
     }
 }

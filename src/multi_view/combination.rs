@@ -7,7 +7,7 @@ use crate::classification::{
     ClassPrediction, Classes, Examples, Label, LeastSquaresModel, Regressed,
 };
 use crate::data::Points;
-use crate::fit::{self, FitOptions, FitReport, Found, Summary};
+use crate::fit::{self, FitOptions, FitReport, Summary};
 use crate::gp::{Covariance, Gram};
 use crate::kernels::BoxedKernel;
 use crate::linalg::memory;
@@ -44,11 +44,11 @@ pub struct MultiView {
 }
 
 impl MultiView {
-    /// One weight for each view, with γ₁ = 1 and γ₂ = 0.
+    /// One weight for each view, with no penalty.
     pub fn weighted() -> Self {
         Self {
             is_localised: false,
-            penalties: [1.0, 0.0],
+            penalties: [0.0; 2],
             noise_variance: Param::default_of(0.1),
             memory_limit: memory::DEFAULT_LIMIT,
         }
@@ -65,7 +65,8 @@ impl MultiView {
         Self { is_localised: true, ..Self::weighted() }
     }
 
-    /// Sets γ₁. The stronger it is, the more weights are exactly zero.
+    /// Sets γ₁. The stronger it is, the more weights are exactly zero. A linear kernel's weight
+    /// grows with its inputs' distance from the origin, so centre those first.
     #[must_use]
     pub fn with_l1_penalty(self, penalty: f64) -> Self {
         Self { penalties: [penalty, self.penalties[1]], ..self }
@@ -139,9 +140,9 @@ impl MultiView {
         let likelihood =
             LeastSquaresModel::new(&assembly.kernel, &assembly.table, examples, self.memory_limit)?;
         let model = Penalised { likelihood, assembly: &assembly, penalties: self.penalties };
-        let Found { mut values, report } = fit::search(&model, options)?;
-        model.prune(&mut values)?;
-        Ok((assembly.with_values(&values)?, report))
+        let mut found = fit::search(&model, options)?;
+        model.prune(&mut found)?;
+        Ok((assembly.with_values(&found.values)?, found.report))
     }
 
     pub(super) fn check(&self) -> Result<()> {

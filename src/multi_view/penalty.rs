@@ -6,7 +6,7 @@ use super::assembly::Assembly;
 use crate::Result;
 use crate::classification::LeastSquaresModel;
 use crate::data::Observations;
-use crate::fit::{Model, Request};
+use crate::fit::{Finding, Found, Model, Request};
 use crate::gp::Covariance;
 use crate::kernels::{BoxedKernel, Contraction};
 use crate::optimize::Evaluation;
@@ -21,32 +21,47 @@ pub(super) struct Penalised<'a> {
 impl Penalised<'_> {
     /// The search is in logarithms, and only nears zero. This switches off each view that it is no
     /// worse to be without.
-    pub fn prune(&self, values: &mut Vec<f64>) -> Result<()> {
+    ///
+    /// A useless view with a tiny length scale is white noise, and can take all the noise's share. So a
+    /// view also goes if noise does as well in its place, by the Bayesian information criterion.
+    pub fn prune(&self, Found { values, report }: &mut Found) -> Result<()> {
         let table = self.table();
         let objective = |values: &[f64]| {
-            let (slots, directions) = (table.spread(values), vec![None; table.owners().len()]);
-            let request = Request {
-                slots: &slots,
-                directions: &directions,
-                coordinates: 0,
-                worth_above: f64::INFINITY,
-                warm: &[],
-            };
-            Ok(self.evaluate(&request)?.map_or(f64::NEG_INFINITY, |evaluation| evaluation.value))
+            let evaluation = self.evaluate(&Request::value_at(&table.spread(values)))?;
+            Ok(evaluation.map_or(f64::NEG_INFINITY, |evaluation| evaluation.value))
         };
         let can_vanish = |named: &NamedParam| {
             named.kind.y_power > 0.0 && named.kind.domain.contains(0.0) && named.param.is_plain()
         };
+        let weights = self.assembly.weights(&table.spread(values), &self.data().x);
         let mut best: f64 = objective(values)?;
-        for (_, slots) in &self.assembly.terms {
+        for ((_, slots), &weight) in self.assembly.terms.iter().zip(&weights) {
+            let own = || {
+                slots
+                    .clone()
+                    .map(|slot| table.owners()[slot])
+                    .filter(|&param| table.params()[param].param.is_plain())
+            };
             let mut without = values.clone();
-            slots
-                .clone()
-                .filter(|&slot| can_vanish(table.in_slot(slot)))
-                .for_each(|slot| without[table.owners()[slot]] = 0.0);
-            let value = objective(&without)?;
-            if value > best - 1e-4 {
-                (best, *values) = (value, without);
+            own()
+                .filter(|&param| can_vanish(&table.params()[param]))
+                .for_each(|param| without[param] = 0.0);
+            if without == *values {
+                continue;
+            }
+            let mut as_noise = without.clone();
+            table.raise(&mut as_noise, table.owners().len() - 1, weight);
+            let price = 0.5 * own().count() as f64 * (self.data().len() as f64).ln();
+            (best, *values) = match [objective(&without)?, objective(&as_noise)?] {
+                [value, _] if value > best - 1e-4 => (value, without),
+                [_, value] if value > best - price => (value, as_noise),
+                _ => continue,
+            };
+            for param in own() {
+                report.settle(
+                    param,
+                    Some(if values[param] == 0.0 { Finding::Negligible } else { Finding::Unused }),
+                );
             }
         }
         Ok(())

@@ -108,6 +108,25 @@ fn checked(matrix: DMatrix<f64>) -> Result<DMatrix<f64>> {
     Ok(stored.into_matrix())
 }
 
+/// Refuses a query that breaks the Cauchy–Schwarz inequality.
+fn check_diagonal(training: &DMatrix<f64>, cross: &DMatrix<f64>, diagonal: &[f64]) -> Result<()> {
+    let slack = SLACK * training.diagonal().amax();
+    let holds = |row: usize, column: usize| {
+        let bound = (diagonal[row] + slack).sqrt() * (training[(column, column)] + slack).sqrt();
+        cross[(row, column)].abs() <= bound * (1.0 + SLACK)
+    };
+    let Some(row) =
+        (0..cross.nrows()).find(|&row| !(0..cross.ncols()).all(|column| holds(row, column)))
+    else {
+        return Ok(());
+    };
+    let reason = format!(
+        "row {row} has {:?}, which is too small for its row of the cross matrix; give the kernel of each new example with itself",
+        diagonal[row]
+    );
+    Err(Error::argument("diagonal", reason))
+}
+
 /// New examples as one [`View`] describes them.
 ///
 /// ```
@@ -175,6 +194,7 @@ impl Content {
                 } else if diagonal.len() != rows.nrows() {
                     return mismatch("numbers in the diagonal", rows.nrows(), diagonal.len());
                 }
+                check_diagonal(&gram.training, &rows, diagonal.as_slice())?;
                 Self::of(
                     Precomputed {
                         training: gram.training.clone(),

@@ -264,6 +264,8 @@ fn separable_data_and_a_huge_variance_give_sensible_results() {
 
         let fitted = model.fit(&x, &labels).unwrap();
         let found = chances(&fitted, &[-2.0, 2.0]);
+        let warnings = fitted.fit_report().unwrap().warnings();
+        assert_eq!(warnings.contains(&Warning::Underconfident), found[0] > 0.1, "{fitted}");
         let doubt = if is_laplace(&model) { 0.4 } else { 0.1 };
         assert!(found[0] < doubt && found[1] > 1.0 - doubt, "{found}{fitted}");
     }

@@ -211,6 +211,30 @@ fn paths_follow_the_flow() {
     }
 }
 
+fn lane(v: f64) -> Track {
+    (0..=10).map(f64::from).map(|t| [10.0 * t, v, t]).collect()
+}
+
+#[test]
+fn a_distant_class_does_not_blur_near_ones() {
+    let tracks = [0.0, 1.0, 2.0, 30.0, 31.0, 32.0, 5e4, 5e4 + 1.0, 5e4 + 2.0].map(lane);
+    let classifier =
+        Flow::new(Motion::Direction).fit_classes(&tracks, &[0, 0, 0, 1, 1, 1, 2, 2, 2]).unwrap();
+    assert!(classifier.classify(&[lane(1.5)]).unwrap().probability_of(&0).unwrap()[0] > 0.99);
+}
+
+#[test]
+fn a_slow_start_or_a_wait_does_not_set_the_pace() {
+    let field = Flow::new(Motion::Direction).fit(&[0.0, 1.0, 2.0].map(lane)).unwrap();
+    let waited = [[0.0, 1.0, -60.0], [0.0, 1.0, 0.0], [40.0, 1.0, 4.0]];
+    for (beginning, ends) in
+        [(&[[0.0, 1.0, 0.0], [0.01, 1.0, 1.0]][..], 11.0..16.0), (&waited, 9.9..10.1)]
+    {
+        let path = field.predict_path(beginning).unwrap();
+        assert!(ends.contains(&path[(path.nrows() - 1, 2)]), "{path}");
+    }
+}
+
 #[test]
 fn three_dimensions_and_a_class_that_stands_still() {
     let rising = |rate: f64| Vec::from_iter((0..5).map(f64::from).map(|t| [1.0, 2.0, rate * t, t]));

@@ -122,6 +122,26 @@ fn useless_views_get_no_weight_in_any_units() {
     }
 }
 
+#[test]
+fn a_linear_view_far_from_the_origin_keeps_its_weight() {
+    let years = grid(1990.0, 2020.0, 60);
+    let labels = Vec::from_iter(years.iter().map(|&year| year > 2005.0));
+    let posterior = MultiView::weighted()
+        .fit(&[View::new(Linear::new() + Constant::new(1.0), &years)], &labels)
+        .unwrap();
+    assert_eq!(posterior.predict(&[ViewQuery::new(&years)]).unwrap().labels(), labels);
+}
+
+#[test]
+fn a_useless_view_does_not_stand_in_for_the_noise() {
+    for seed in [10, 20, 30, 40] {
+        let tables =
+            [clusters(90, 2.5, seed), clusters(90, 0.0, seed + 1), clusters(90, 0.0, seed + 2)];
+        let posterior = MultiView::weighted().fit(&views(&tables), &classes(90)).unwrap();
+        assert!(posterior.weights()[0] > 0.99 * posterior.weights().sum(), "{posterior}");
+    }
+}
+
 /// A clear view and a blurred one. In every other row the clear one has failed, and shows a random
 /// class in a place of its own.
 fn spoilt(n: usize, seed: u64) -> [Table; 2] {
@@ -277,6 +297,10 @@ fn bad_views_are_named() {
     assert_says(
         posterior.predict(&[point, ViewQuery::gram(&[[0.0; 3]], &[1.0])]),
         &["view 1", "cross matrix"],
+    );
+    assert_says(
+        posterior.predict(&[ViewQuery::new(&[0.5]), ViewQuery::gram(&[[0.9, 0.0]], &[0.5])]),
+        &["view 1", "diagonal", "row 0"],
     );
     let none: [f64; 0] = [];
     assert!(
