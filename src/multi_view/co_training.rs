@@ -147,11 +147,11 @@ impl CoTraining {
     pub(super) fn assemble(&self, views: Views) -> Result<Assembly> {
         let noise =
             |name: String, param: &Param| NamedParam::new(name, param, Kind::noise_variance());
-        // With little noise the views must agree everywhere, and only a constant does that. The prior's
-        // mode is 0.3.
+        // With little noise the views must agree everywhere, and only a constant does that. With much, a
+        // view is switched off, which a few labels favour by chance. The prior's mode is 0.3.
         let mut view_noise = self.view_noise_variance.clone();
         if !view_noise.is_written {
-            view_noise = view_noise.with_prior(Prior::log_normal(1.05, 1.5));
+            view_noise = view_noise.with_prior(Prior::log_normal(-0.85, 0.6));
         }
         let mut own = Vec::from_iter(
             views.names.iter().map(|name| noise(format!("{name}.noise_variance"), &view_noise)),
@@ -258,6 +258,11 @@ impl<L: Label> CoTrained<L> {
             examples,
             report: None,
         })
+    }
+
+    /// The settings that it came from. The fitted values are in [`params`](Self::params).
+    pub fn model(&self) -> &CoTraining {
+        &self.model
     }
 
     /// The probability of each class for each of the [`unlabelled_rows`](Self::unlabelled_rows).

@@ -212,6 +212,11 @@ impl<L: Label> MultiViewPosterior<L> {
         Ok(Self { model, assembly, classes: classes.labels, examples, regressed, report: None })
     }
 
+    /// The settings that it came from. The fitted values are in [`params`](Self::params).
+    pub fn model(&self) -> &MultiView {
+        &self.model
+    }
+
     /// The distinct labels, in ascending order.
     pub fn classes(&self) -> &[L] {
         &self.classes
