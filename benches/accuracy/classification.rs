@@ -9,10 +9,10 @@ use rand::seq::SliceRandom;
 
 /// The error in percent and the information in bits, of Laplace's method and then of EP.
 const PUBLISHED: [(&str, [[f64; 2]; 2]); 4] = [
+    ("pima", [[22.77, 0.252], [22.63, 0.253]]),
     ("ionosphere", [[8.84, 0.591], [7.99, 0.661]]),
     ("sonar", [[15.36, 0.439], [13.85, 0.537]]),
     ("crabs", [[2.0, 0.682], [2.0, 0.908]]),
-    ("pima", [[22.77, 0.252], [22.63, 0.253]]),
 ];
 
 pub fn run(marks: &mut Marks) -> Outcome {
