@@ -4,7 +4,7 @@
 //! its curvature. So each block of each derivative is reduced at once, and never stored.
 
 use crate::data::Points;
-use crate::linalg::{Scratch, vector};
+use crate::linalg::{Scratch, differences, vector};
 use std::ops::Range;
 
 /// Reduces the derivatives of one block.
@@ -100,9 +100,8 @@ impl<'a> Contraction<'a> {
             // With many columns this is most of the work, so the derivative is never formed.
             vector::multiply(slope, self.weights);
             for (index, inverse, a, b) in columns {
-                self.sums[index] += variance
-                    * inverse
-                    * vector::outer_dot(slope, a, b, move |a, b| ((a - b) * inverse).powi(2));
+                self.sums[index] +=
+                    variance * inverse * differences::weighted_squares(slope, a, b, inverse);
             }
             return;
         }

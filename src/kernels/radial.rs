@@ -3,9 +3,9 @@
 use super::Contraction;
 use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
-use super::leaf::{Leaf, row_major};
+use super::leaf::Leaf;
 use crate::data::Points;
-use crate::linalg::{Scratch, vector};
+use crate::linalg::{Scratch, differences, vector};
 use crate::params::{Kind, NamedParam, Param};
 
 /// k = v·f(r²) with f(0) = 1. Its parameters are v, the length scales, then those of its shape.
@@ -193,7 +193,7 @@ impl<R: Radial> Leaf for R {
     }
 }
 
-/// r² for each pair. Subtracting before scaling keeps every digit of points far from the origin.
+/// r² for each pair.
 fn squared_distances(lengths: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
     if let (1, [length]) = (a.columns(), lengths) {
         let inverse = length.recip();
@@ -206,42 +206,5 @@ fn squared_distances(lengths: &[f64], a: Points<'_>, b: Points<'_>, block: &mut 
         .iter_mut()
         .zip(lengths.iter().cycle())
         .for_each(|(inverse, length)| *inverse = length.recip());
-    let others = row_major(b);
-    vector::vectorized(
-        #[inline(always)]
-        || {
-            let done = distances_in_runs::<32>(a, 0, &others, &inverses, block);
-            let done = distances_in_runs::<4>(a, done, &others, &inverses, block);
-            distances_in_runs::<1>(a, done, &others, &inverses, block);
-        },
-    );
-}
-
-/// Does whole runs of `N` points from `first` on, each summed in registers, and returns the end.
-#[inline(always)]
-fn distances_in_runs<const N: usize>(
-    a: Points<'_>,
-    mut first: usize,
-    others: &[f64],
-    inverses: &[f64],
-    block: &mut [f64],
-) -> usize {
-    let mut run = Scratch::new(N * a.columns());
-    let run = run.as_chunks_mut::<N>().0;
-    while first + N <= a.len() {
-        for (column, coordinates) in run.iter_mut().enumerate() {
-            coordinates.copy_from_slice(&a.column(column)[first..][..N]);
-        }
-        for (other, r2) in others.chunks_exact(a.columns()).zip(block.chunks_exact_mut(a.len())) {
-            let mut sums = [0.0; N];
-            for (coordinates, (x, inverse)) in run.iter().zip(other.iter().zip(inverses)) {
-                for i in 0..N {
-                    sums[i] += ((coordinates[i] - x) * inverse).powi(2);
-                }
-            }
-            r2[first..][..N].copy_from_slice(&sums);
-        }
-        first += N;
-    }
-    first
+    differences::squared_distances(a, b, &inverses, block);
 }

@@ -5,6 +5,7 @@
 //! The order of every sum depends on the sizes alone, never on the number of threads.
 
 mod cholesky;
+pub mod differences;
 pub mod elementary;
 mod inverse;
 mod least_squares;

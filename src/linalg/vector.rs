@@ -140,6 +140,8 @@ pub fn sum(x: &[f64]) -> f64 {
 
 #[inline(always)]
 fn total(sums: [f64; LANES]) -> f64 {
+    // A compiler that sees this tree vectorises the loop before it to suit, two lanes at a time.
+    let sums = std::hint::black_box(sums);
     let quarter: [f64; 4] =
         std::array::from_fn(|i| (sums[i] + sums[i + 8]) + (sums[i + 4] + sums[i + 12]));
     (quarter[0] + quarter[2]) + (quarter[1] + quarter[3])
