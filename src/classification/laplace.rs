@@ -15,7 +15,7 @@ impl Binary<'_> {
         if let Some(start) = warm.map(|sites| self.gaussian(sites)).transpose()?.flatten()
             && self.log_posterior(&start.weights, &start.lift) > self.log_posterior(&weights, &lift)
         {
-            (weights, lift) = (start.weights, start.lift);
+            (weights, lift) = self.refine(&start, start.weights.clone(), start.lift.clone());
         }
         for step in 1.. {
             let Some(gaussian) = self.gaussian(self.expansion(&lift))? else { break };
@@ -35,7 +35,10 @@ impl Binary<'_> {
             let has_converged =
                 change < self.tolerance || (last_change..ROUNDING).contains(&change);
             match next.filter(|_| !has_converged && step < MOST_STEPS) {
-                Some(next) => ((weights, lift), last_change) = (next, change),
+                Some(next) => {
+                    ((weights, lift), last_change) =
+                        (self.refine(&gaussian, next.0, next.1), change);
+                }
                 None => {
                     // Equation (3.32).
                     let log_evidence = value - gaussian.complexity();
@@ -54,6 +57,40 @@ impl Binary<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Newton's steps with the curvature of a `nearby` point, for as long as they gain. They need no
+    /// new factor, so each costs O(n²).
+    fn refine(
+        &self,
+        nearby: &Gaussian,
+        mut weights: DVector<f64>,
+        mut lift: DVector<f64>,
+    ) -> (DVector<f64>, DVector<f64>) {
+        let mut value = self.log_posterior(&weights, &lift);
+        for _ in 0..(self.len() / 64).min(12) {
+            let slopes = lift.zip_map(self.signs, |lift, y| {
+                y * self.likelihood.at(y * (self.mean + lift)).slope
+            });
+            let step = self.damped(nearby, slopes - &weights);
+            let rise = self.covariance.times(&step);
+            let next = (&weights + step, &lift + &rise);
+            let gain = self.log_posterior(&next.0, &next.1) - value;
+            if gain > 0.0 {
+                ((weights, lift), value) = (next, value + gain);
+            }
+            if gain <= 0.0 || rise.amax() < self.tolerance {
+                break;
+            }
+        }
+        (weights, lift)
+    }
+
+    /// (I + WK)⁻¹·v.
+    fn damped(&self, gaussian: &Gaussian, v: DVector<f64>) -> DVector<f64> {
+        let mut taken = self.covariance.times(&v);
+        gaussian.dense.factor.solve(taken.as_mut_slice());
+        v - taken
     }
 
     /// Ψ, up to a constant: their (3.12).
@@ -80,8 +117,6 @@ impl Binary<'_> {
             gaussian.shares(inverse).zip_zip_map(&gaussian.lift, self.signs, |share, lift, y| {
                 -0.5 * (1.0 - share) * y * self.likelihood.curvature_rate(y * (self.mean + lift))
             });
-        let mut taken = self.covariance.times(&by_mode);
-        gaussian.dense.factor.solve(taken.as_mut_slice());
-        by_mode - taken
+        self.damped(gaussian, by_mode)
     }
 }
