@@ -5,48 +5,22 @@ numbers that it computed. Workers take turns, round after round, so all see the 
 """
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
-HERE = Path(__file__).parent
+import optimise
+from workers import Worker, milliseconds, print_table
+
 PEERS = ["gprx", "scikit-learn", "GPy", "GPyTorch", "tinygp"]
 FLOOR = "OpenBLAS"
 SIZES = (100, 1000, 4000)
 ROWS = [(task, n) for task in ("condition", "gradient", "predict") for n in SIZES]
 ROWS += [("predict_at", 100), ("fit_local", 100), ("fit_local", 1000), ("fit", 1000)]
 KERNELS = ["rbf/8", "matern/8", "periodic/8", "rbf/100", "rbf/1", "matern/1", "periodic/1", "mauna_loa/1"]
-
-
-class Worker:
-    def __init__(self, name, table):
-        if name in ("covary", "gprx"):
-            command = [HERE / "target/release/worker"]
-        else:
-            command = [HERE / "target" / ("torch" if name == "GPyTorch" else "pip") / "bin/python", HERE / "worker.py"]
-        self.name = name
-        self.process = subprocess.Popen([*command, name, table], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self.version = self.read()
-
-    def read(self):
-        return json.loads(self.process.stdout.readline() or sys.exit(f"{self.name} failed"))
-
-    def ask(self, task, n):
-        """The seconds and the numbers, or None if the library has no such call."""
-        time.sleep(0.2)  # the last worker's threads spin for a while before they sleep
-        print(task, n, file=self.process.stdin, flush=True)
-        return self.read()
-
-    def finish(self):
-        """Ends the worker, and returns its peak resident memory in bytes."""
-        self.process.stdin.close()
-        return os.wait4(self.process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def standardised(name, folder):
@@ -57,18 +31,8 @@ def standardised(name, folder):
     return path
 
 
-def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(row), "|")
-    print()
-
-
-def milliseconds(seconds):
-    return "" if seconds is None else f"{float(f'{1e3 * seconds:.3g}'):,g}"
-
-
 def compare(table, rounds):
-    workers = [Worker(name, table) for name in ["covary", *PEERS, FLOOR]]
+    workers = [Worker(name, "worker.py", table) for name in ["covary", *PEERS, FLOOR]]
     print(", ".join(f"{worker.name} {worker.version}" for worker in workers), end="\n\n")
     best = {}
     for task, n in ROWS * rounds:
@@ -96,7 +60,7 @@ def compare(table, rounds):
 
 
 def posterior(table, rounds):
-    workers = [Worker(name, table) for name in ("covary", "gprx")]
+    workers = [Worker(name, "worker.py", table) for name in ("covary", "gprx")]
     best = {}
     for task in ["condition", "add", "add_and_predict", "remove", "leave_one_out"] * rounds:
         times, numbers = zip(*(worker.ask(task, 4000) for worker in workers))
@@ -108,14 +72,14 @@ def posterior(table, rounds):
 
     rows = []
     for count in (1000, 10000, 100000):
-        worker = Worker("covary", table)
+        worker = Worker("covary", "worker.py", table)
         seconds = worker.ask(f"pathwise/{count}", 1000)[0]
         rows.append([f"{count:,}", milliseconds(seconds), f"{seconds / count * 1e6:.2f}", f"{worker.finish() / 2**20:.0f}"])
     print_table(["Pathwise values", "ms", "µs each", "Peak MiB"], rows)
 
 
 def kernels(table, rounds):
-    worker = Worker("covary", table)
+    worker = Worker("covary", "worker.py", table)
     times = np.min([[worker.ask(kernel, 1000)[0] for kernel in KERNELS] for _ in range(2 * rounds)], axis=0)
     rows = [[*kernel.split("/"), milliseconds(t), f"{t / times[0]:.2f}"] for kernel, t in zip(KERNELS, times)]
     print_table(["Gradient, n = 1,000", "Columns", "ms", "Against the first"], rows)
@@ -125,7 +89,7 @@ def classifiers(table):
     rows = []
     for method, peer in [("laplace", "scikit-learn"), ("ep", "GPy")]:
         asked = [("covary", "classify_local"), ("covary", "classify"), (peer, "classify_local")]
-        times, optima = zip(*(Worker(name, table).ask(f"{task}/{method}", 1000) for name, task in asked))
+        times, optima = zip(*(Worker(name, "worker.py", table).ask(f"{task}/{method}", 1000) for name, task in asked))
         if min(optima[:2])[0] < optima[2][0] - 0.1:
             sys.exit(f"{peer} finds a better optimum for {method}: {optima}")
         ratios = [f"{times[2] / ours:.1f}" for ours in times[:2]]
@@ -136,7 +100,7 @@ def classifiers(table):
 def scale(table):
     rows = []
     for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit", 10000)]:
-        worker = Worker("covary", table)
+        worker = Worker("covary", "worker.py", table)
         seconds = worker.ask(task, n)[0]
         peak = worker.finish()
         rows.append([task, f"{n:,}", f"{seconds:.2f}", f"{seconds / n**3 * 1e12:.2f}", f"{peak / 2**20:,.0f}", f"{peak / (8 * n * n):.2f}"])
@@ -144,17 +108,18 @@ def scale(table):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--only", choices=["peers", "posterior", "kernels", "classifiers", "scale"], help="print just this table")
 parser.add_argument("--rounds", type=int, default=2)
-arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:
-    if arguments.only in (None, "peers"):
-        compare(standardised("kin8nm", folder), arguments.rounds)
-    if arguments.only in (None, "posterior"):
-        posterior(standardised("kin8nm", folder), arguments.rounds)
-    if arguments.only in (None, "kernels"):
-        kernels(standardised("kin8nm", folder), arguments.rounds)
-    if arguments.only in (None, "classifiers"):
-        classifiers(standardised("kin8nm", folder))
-    if arguments.only in (None, "scale"):
-        scale(standardised("kin40k", folder))
+    tables = {
+        "peers": lambda: compare(standardised("kin8nm", folder), arguments.rounds),
+        "posterior": lambda: posterior(standardised("kin8nm", folder), arguments.rounds),
+        "kernels": lambda: kernels(standardised("kin8nm", folder), arguments.rounds),
+        "classifiers": lambda: classifiers(standardised("kin8nm", folder)),
+        "scale": lambda: scale(standardised("kin40k", folder)),
+        "suggestion": optimise.suggestion_table,
+        "regret": optimise.regret_table,
+    }
+    parser.add_argument("--only", choices=tables, nargs="+", default=tables, help="print just these tables")
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        tables[name]()

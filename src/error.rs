@@ -160,6 +160,13 @@ pub enum Error {
         row: Option<usize>,
     },
 
+    /// A search has no point left to propose.
+    #[error(
+        "no point is left to try: each is pending, has failed, has a known value or has no score; \
+         tell the pending results, widen the space, or take the best so far"
+    )]
+    Exhausted,
+
     /// One of several outputs, tracks or views is at fault.
     #[error("{what} {index}: {cause}")]
     #[non_exhaustive]

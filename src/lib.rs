@@ -41,6 +41,7 @@
 //! | Labels and their probabilities | [`classification`] |
 //! | Examples with several descriptions | [`multi_view`] |
 //! | Tracks and flow fields | [`flow`] |
+//! | The best settings of something slow, in few tries | [`bayes_opt`] |
 //! | Bounds, priors and shared parameters | [`Param`] |
 //! | The search, its options and its report | [`fit`] |
 //! | The types that points and targets can have | [`data`] |
@@ -65,6 +66,7 @@
 //! opt-level = 2
 //! ```
 
+pub mod bayes_opt;
 pub mod classification;
 pub mod data;
 mod error;

@@ -4,6 +4,7 @@
 //! COVARY_DATA=folder cargo bench --all-features --bench accuracy -- [GROUP...]
 //! ```
 
+mod bayes_opt;
 mod classification;
 #[path = "../../tests/suite/common.rs"]
 #[allow(dead_code)]
@@ -23,13 +24,14 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 6] = [
+const GROUPS: [(&str, Group); 7] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("multi_output", multi_output::run),
     ("flow", flow::run),
     ("classification", classification::run),
     ("multi_view", multi_view::run),
+    ("bayes_opt", bayes_opt::run),
 ];
 
 /// Prints figures beside their marks, and counts the misses.

@@ -1,5 +1,6 @@
 //! Single numbers and single points.
 
+use crate::linalg::Scratch;
 use crate::{Error, Result};
 use nalgebra::{Dim, Matrix, RawStorage};
 
@@ -113,13 +114,13 @@ pub(super) fn ensure_one_point(point: &(impl Point + ?Sized), what: &'static str
     Err(Error::argument(what, "a point must be one row of at least one number"))
 }
 
-/// Checks one query and copies it to `coordinates`, which has its length.
-pub(crate) fn read_point(point: &(impl Point + ?Sized), coordinates: &mut [f64]) -> Result<()> {
-    let (what, row) = ("the query", 0);
+/// Checks one point, and copies its coordinates.
+pub(crate) fn read_point(point: &(impl Point + ?Sized), what: &'static str) -> Result<Scratch> {
     ensure_one_point(point, what)?;
+    let (mut coordinates, row) = (Scratch::new(point.columns()), 0);
     for (column, coordinate) in coordinates.iter_mut().enumerate() {
         let value = point.coordinate(column).ok_or(Error::Inexact { what, row, column })?;
         *coordinate = super::finite(what, row, column, value)?;
     }
-    Ok(())
+    Ok(coordinates)
 }

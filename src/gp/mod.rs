@@ -55,6 +55,8 @@ pub(crate) use objectives::Derivatives;
 pub(crate) use prediction::deviations_holding;
 pub(crate) use predictor::Predictor;
 pub(crate) use process::sealed;
+#[cfg(feature = "serde")]
+pub(crate) use saved::SavedGp;
 pub(crate) use scoring::check_probability;
 pub(crate) use several::Several;
 pub(crate) use stored::Stored;

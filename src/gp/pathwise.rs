@@ -5,6 +5,7 @@
 
 use super::predictor::{Evidence, Predictor, QUERY};
 use super::process::sealed::Process;
+use super::slopes::Moment;
 use super::trend::Trend;
 use super::{Gp, Posterior};
 use crate::data::{Inputs, Point, Points, ensure_columns, read_point, read_points};
@@ -74,6 +75,12 @@ impl Gp {
     ) -> Result<ApproximateFunction> {
         self.predictor(Points::NONE)?;
         ApproximateFunction::of_prior(self, features, Xoshiro256PlusPlus::from_rng(rng))
+    }
+
+    /// Checks that every term has random features, on points with this many columns.
+    pub(crate) fn check_features(&self, columns: usize) -> Result<()> {
+        let draw = ApproximateFunction::of_prior(self, 1, Xoshiro256PlusPlus::seed_from_u64(0))?;
+        draw.draw_prior(Points::one(&vec![0.0; columns])).map(drop)
     }
 }
 
@@ -158,12 +165,26 @@ impl ApproximateFunction {
     /// # Errors
     /// As [`values`](Self::values).
     pub fn value_at(&self, point: &(impl Point + ?Sized)) -> Result<f64> {
-        let mut coordinates = Scratch::new(point.columns());
-        read_point(point, &mut coordinates)?;
+        let coordinates = read_point(point, QUERY)?;
         let x = Points::one(&coordinates);
         let mut value = [self.mean_part(x)?.mean_at(x)?];
         self.add_prior(x, Points::NONE, &mut value)?;
         Ok(value[0])
+    }
+
+    /// The gradient at a checked point. The prior's part must be drawn, as a posterior's is.
+    pub(crate) fn gradient_at(&self, point: &[f64]) -> Result<DVector<f64>> {
+        let x = Points::one(point);
+        let mut gradient = self.mean_part(x)?.gradients(x, Moment::Mean)?.row(0).transpose();
+        if let Some(PriorDraw { features, weights: [real, imaginary], .. }) = self.prior.get() {
+            features.pull_back(
+                self.gp.kernel().tree(),
+                x,
+                [real, imaginary],
+                gradient.as_mut_slice(),
+            );
+        }
+        Ok(gradient)
     }
 
     fn mean_part(&self, x: Points<'_>) -> Result<Predictor<'_>> {
@@ -228,5 +249,30 @@ impl fmt::Debug for ApproximateFunction {
         f.debug_struct("ApproximateFunction")
             .field("features", &self.features)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::prelude::*;
+    use rand::{SeedableRng, rngs::StdRng};
+
+    #[test]
+    fn the_gradient_of_a_draw_matches_its_differences() {
+        let kernel = (Rbf::ard([1.0, 2.0, 3.0]) + Linear::new()) * Periodic::new(1.7).on([2, 0])
+            + Polynomial::new(3).on([1]) * Cosine::new(3.0) * Constant::new(0.5)
+            + Rbf::new(0.1).on_sphere(1.0).on([0, 1]);
+        let x = [[0.0, 0.5, 1.0], [1.0, -0.5, 0.2], [0.4, 1.5, -1.0]];
+        let posterior = Gp::new(kernel).condition(&x, &[1.0, -1.0, 0.5]).unwrap();
+        let f = posterior.sample_approximate_function(64, &mut StdRng::seed_from_u64(1)).unwrap();
+        let point = [0.3, 0.7, -0.4];
+        for (d, slope) in f.gradient_at(&point).unwrap().iter().enumerate() {
+            let [above, below] = [1e-5, -1e-5].map(|step| {
+                let mut moved = point;
+                moved[d] += step;
+                f.value_at(&moved).unwrap()
+            });
+            approx::assert_relative_eq!(*slope, (above - below) / 2e-5, max_relative = 1e-6);
+        }
     }
 }

@@ -5,7 +5,6 @@ use super::slopes::Moment;
 use super::{Derivative, Gp, JointPrediction, Posterior, Prediction, SampledFunction};
 use crate::Result;
 use crate::data::{Inputs, Point, Points, read_point, read_points};
-use crate::linalg::Scratch;
 use nalgebra::{DMatrix, DVector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
@@ -230,7 +229,6 @@ fn on_point<R>(
     point: &(impl Point + ?Sized),
     work: impl FnOnce(Predictor<'_>, Points<'_>) -> Result<R>,
 ) -> Result<R> {
-    let mut coordinates = Scratch::new(point.columns());
-    read_point(point, &mut coordinates)?;
+    let coordinates = read_point(point, QUERY)?;
     work(process.predictor(Points::one(&coordinates))?, Points::one(&coordinates))
 }

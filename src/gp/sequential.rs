@@ -5,7 +5,7 @@ use super::dense::triangle;
 use super::predictor::{Predictor, QUERY};
 use crate::data::{Inputs, Point, Points, ensure_columns, read_point, read_points};
 use crate::kernels::row_major;
-use crate::linalg::{Cholesky, Scratch, memory, vector};
+use crate::linalg::{Cholesky, memory, vector};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
@@ -76,8 +76,7 @@ impl SampledFunction {
     /// # Errors
     /// As [`values`](Self::values).
     pub fn value_at(&mut self, point: &(impl Point + ?Sized)) -> Result<f64> {
-        let mut coordinates = Scratch::new(point.columns());
-        read_point(point, &mut coordinates)?;
+        let coordinates = read_point(point, QUERY)?;
         Ok(self.reveal(Points::one(&coordinates))?[0])
     }
 

@@ -60,21 +60,31 @@ impl RandomFeatures {
     }
 
     /// Sets the real and imaginary parts of each feature at one point.
-    pub fn evaluate(&self, tree: &Tree, point: Points<'_>, [real, imaginary]: [&mut [f64]; 2]) {
-        let is_product = matches!(tree.node, Node::Product(_) | Node::Leaf(_));
-        let parts = self.factors.len() + self.children.len();
+    pub fn evaluate(&self, tree: &Tree, point: Points<'_>, out: [&mut [f64]; 2]) {
+        self.combine(tree, point, 0..self.factors.len() + self.children.len(), out);
+    }
+
+    /// The sum or the product of some of the factors or children.
+    fn combine(
+        &self,
+        tree: &Tree,
+        point: Points<'_>,
+        mut parts: impl Iterator<Item = usize>,
+        [real, imaginary]: [&mut [f64]; 2],
+    ) {
         let evaluate = |part: usize, out: [&mut [f64]; 2]| match self.factors.get(part) {
             Some(factor) => factor.evaluate(&row_major(point), out),
             None => tree.with_inputs([point], |[point]| {
                 self.children[part].evaluate(&tree.children()[part], point, out)
             }),
         };
-        if parts == 0 {
+        let is_product = is_product(tree);
+        let Some(first) = parts.next() else {
             real.fill(f64::from(is_product));
             return imaginary.fill(0.0);
-        }
-        evaluate(0, [real, imaginary]);
-        for part in 1..parts {
+        };
+        evaluate(first, [real, imaginary]);
+        for part in parts {
             let (mut c, mut d) = (Scratch::new(real.len()), Scratch::new(real.len()));
             evaluate(part, [&mut c, &mut d]);
             for ((a, b), (c, d)) in real.iter_mut().zip(&mut *imaginary).zip(c.iter().zip(&*d)) {
@@ -83,9 +93,76 @@ impl RandomFeatures {
             }
         }
     }
+
+    /// Adds the gradient of Σ Re(conj wⱼ·φⱼ) at one point, for complex `weights` w.
+    pub fn pull_back(
+        &self,
+        tree: &Tree,
+        point: Points<'_>,
+        weights: [&[f64]; 2],
+        gradient: &mut [f64],
+    ) {
+        let parts = 0..self.factors.len() + self.children.len();
+        for part in parts.clone() {
+            let [mut real, mut imaginary] = weights.map(Scratch::copy_of);
+            if is_product(tree) {
+                // A factor's weight is w times the conjugate of the other factors.
+                let others = parts.clone().filter(|&other| other != part);
+                self.combine(tree, point, others, [&mut real, &mut imaginary]);
+                for (j, (c, d)) in real.iter_mut().zip(&mut *imaginary).enumerate() {
+                    let (a, b) = (weights[0][j], weights[1][j]);
+                    (*c, *d) = (a * *c + b * *d, b * *c - a * *d);
+                }
+            }
+            match self.factors.get(part) {
+                Some(factor) => factor.pull_back(&row_major(point), [&real, &imaginary], gradient),
+                None => tree.with_inputs([point], |[seen]| {
+                    let mut inner = Scratch::filled(seen.columns(), 0.0);
+                    let child = &tree.children()[part];
+                    self.children[part].pull_back(child, seen, [&real, &imaginary], &mut inner);
+                    tree.add_outer_gradient(point, &inner, gradient);
+                }),
+            }
+        }
+    }
+}
+
+fn is_product(tree: &Tree) -> bool {
+    matches!(tree.node, Node::Product(_) | Node::Leaf(_))
 }
 
 impl Factor {
+    fn pull_back(&self, x: &[f64], weights: [&[f64]; 2], gradient: &mut [f64]) {
+        let count = weights[0].len();
+        let along =
+            |matrix: &[f64], d: usize, by: &[f64]| vector::dot(&matrix[d * count..][..count], by);
+        match self {
+            Self::Planes { real, imaginary } => {
+                for (d, entry) in gradient.iter_mut().enumerate() {
+                    *entry += along(real, d, weights[0]) + along(imaginary, d, weights[1]);
+                }
+            }
+            Self::Waves { frequencies, period, .. } => {
+                let (mut by_phase, mut imaginary) = (Scratch::new(count), Scratch::new(count));
+                self.evaluate(x, [&mut by_phase, &mut imaginary]);
+                for (j, real) in by_phase.iter_mut().enumerate() {
+                    *real = PI * (weights[1][j] * *real - weights[0][j] * imaginary[j]);
+                }
+                let by_u = |d: usize| along(frequencies, d, &by_phase);
+                for (d, entry) in gradient.iter_mut().enumerate() {
+                    *entry += period.map_or_else(
+                        || by_u(d),
+                        |period| {
+                            let angle = 2.0 * reduced_turns(x[d], period);
+                            2.0 * PI / period
+                                * (cos_pi(angle) * by_u(2 * d + 1) - sin_pi(angle) * by_u(2 * d))
+                        },
+                    );
+                }
+            }
+        }
+    }
+
     fn evaluate(&self, x: &[f64], out: [&mut [f64]; 2]) {
         match self {
             Self::Planes { real, imaginary } => {

@@ -3,7 +3,7 @@
 use super::evaluate::{fold, select};
 use super::jet::{self, Jet, Jets, Moving, unit_tangents};
 use super::leaf::Leaf;
-use super::{Node, Term, sphere};
+use super::{Node, Term, Tree, sphere};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::{Error, Result};
@@ -175,15 +175,17 @@ impl Term<'_> {
                 let mut inner = Scratch::filled(b.len() * inner_points[1].columns(), 0.0);
                 self.children()
                     .for_each(|(_, child)| child.pull_back(inner_points, weights, &mut inner));
-                self.add_outer_gradient(b, &inner, gradient);
+                self.tree.add_outer_gradient(b, &inner, gradient);
             }),
         }
     }
+}
 
+impl Tree {
     /// Adds to the `gradient` by `x` what is given by the points that this node's children see.
-    fn add_outer_gradient(self, x: Points<'_>, inner: &[f64], gradient: &mut [f64]) {
+    pub(super) fn add_outer_gradient(&self, x: Points<'_>, inner: &[f64], gradient: &mut [f64]) {
         let n = x.len();
-        match self.tree.node {
+        match self.node {
             Node::Columns(ref selected, _) => {
                 for (inner, column) in inner.chunks_exact(n).zip(selected) {
                     vector::add_scaled(&mut gradient[column * n..][..n], 1.0, inner);

@@ -4,6 +4,7 @@ mod api;
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod bad_input;
+mod bayes_opt;
 mod classification;
 mod common;
 mod components;

@@ -1,0 +1,100 @@
+"""Compares Bayesian optimisers on the same functions and budgets. See docs/optimisation.md.
+
+Each is a worker process that reads a line `search SEED BUDGET D` and then minimises on the unit
+cube: it writes each point and reads its value, and last writes its answer. After `suggest N D` it
+reads N rows of a point and its value, and writes its seconds for one suggestion, cold and warm.
+"""
+
+import json
+
+import numpy as np
+
+from workers import HERE, Worker, milliseconds, print_table
+
+OPTIMISERS = ["covary", "egobox", "BoTorch"]
+SEEDS = 20
+
+
+def branin(u):
+    x, y = 15 * u[0] - 5, 15 * u[1]
+    return (y - 5.1 / (4 * np.pi**2) * x**2 + 5 / np.pi * x - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(x) + 10
+
+
+def hartmann(rates, centres):
+    return lambda u: -np.dot([1, 1.2, 3, 3.2], np.exp(-(rates * (u - 1e-4 * np.array(centres)) ** 2).sum(1)))
+
+
+hartmann_3 = hartmann(
+    [[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]],
+    [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]],
+)
+hartmann_6 = hartmann(
+    [[10, 3, 17, 3.5, 1.7, 8], [0.05, 10, 17, 0.1, 8, 14], [3, 3.5, 1.7, 10, 17, 8], [17, 8, 0.05, 10, 0.1, 14]],
+    [[1312, 1696, 5569, 124, 8283, 5886], [2329, 4135, 8307, 3736, 1004, 9991], [2348, 1451, 3522, 2883, 3047, 6650], [4047, 8828, 8732, 5743, 1091, 381]],
+)
+
+
+def staircase(u):
+    return np.floor(20 * np.abs(u - [0.21, 0.67, 0.43, 0.82])).sum() / 20
+
+
+# The function, its dimensions, its least value, the noise's standard deviation, and the budget.
+PROBLEMS = {
+    "Branin": (branin, 2, 5 / (4 * np.pi), 0, 50),
+    "Hartmann-3 with noise": (hartmann_3, 3, -3.86277979, 0.1, 50),
+    "Staircase": (staircase, 4, 0, 0, 50),
+    "Hartmann-6": (hartmann_6, 6, -3.32236801, 0, 100),
+}
+
+
+def regret(worker, problem, seed):
+    """How far the function without its noise is above its least value, at the optimiser's answer."""
+    function, dimensions, least, noise, budget = PROBLEMS[problem]
+    rng = np.random.default_rng(seed)
+    observe = lambda point: function(np.array(point)) + noise * rng.normal()
+    if worker is None:
+        return function(min(rng.random((budget, dimensions)), key=observe)) - least
+    worker.write("search", seed, budget, dimensions)
+    for _ in range(budget + 1):
+        kind, point = worker.read()
+        if kind == "answer":
+            return function(np.array(point)) - least
+        worker.write(observe(point))
+    raise SystemExit(f"{worker.name} went over its budget")
+
+
+def regrets(name):
+    """The peers take an hour between them, so each result is kept, for that version of the peer."""
+    worker = Worker(name, "optimisers.py", threads=1) if name in OPTIMISERS else None
+    kept = HERE / "target" / f"regrets of {name} {worker.version}.json" if name in OPTIMISERS[1:] else None
+    known = json.loads(kept.read_text()) if kept and kept.exists() else {}
+    for problem in PROBLEMS:
+        while len(found := known.setdefault(problem, [])) < SEEDS:
+            found.append(regret(worker, problem, len(found)))
+            if kept:
+                kept.write_text(json.dumps(known))
+    return known
+
+
+def regret_table():
+    names = [*OPTIMISERS, "random search"]
+    found = [regrets(name) for name in names]
+    cell = lambda values: "{:.2g} ({:.2g} to {:.2g})".format(*np.quantile(values, [0.5, 0.25, 0.75]))
+    rows = [[problem, str(PROBLEMS[problem][-1]), *(cell(known[problem]) for known in found)] for problem in PROBLEMS]
+    print_table(["Median regret (quartiles)", "Budget", *names], rows)
+
+
+def suggestion_table():
+    """The median over five sets of results. Each peer has the better of one thread and all of them."""
+    entries = [(name, threads) for name in OPTIMISERS for threads in ([None] if name == "covary" else [1, None])]
+    workers = [Worker(name, "optimisers.py", threads=threads) for name, threads in entries]
+    times = []
+    for seed in range(5):
+        points = np.random.default_rng(seed).random((100, 6))
+        lines = "\n".join(" ".join(map(str, [*point, hartmann_6(point)])) for point in points)
+        times.append([worker.ask(f"suggest 100 6\n{lines}") for worker in workers])
+    medians = np.median(times, axis=0)
+    best = np.array([medians[[entry[0] == name for entry in entries]].min(0) for name in OPTIMISERS])
+    print(", ".join(dict.fromkeys(f"{worker.name} {worker.version}" for worker in workers)), end="\n\n")
+    rows = [[case, *map(milliseconds, t), f"{t[1:].min() / t[0]:.1f}"] for case, t in zip(["With no earlier fit", "In a running search"], best.T)]
+    print_table(["One suggestion, ms", *OPTIMISERS, "Best peer / covary"], rows)

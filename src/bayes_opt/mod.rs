@@ -1,0 +1,62 @@
+//! Bayesian optimisation: the best settings of something slow, noisy or rough, in few tries.
+//!
+//! [`minimize`] and [`maximize`] do it in one call. An [`Optimizer`] has the options, and
+//! [`ask`](Optimizer::ask) and [`tell`](Optimizer::tell) for an experiment that runs elsewhere.
+//!
+//! ```
+//! use covary::bayes_opt::{Dimension, minimize};
+//!
+//! let (rate, layers) = (Dimension::log(1e-6, 1.0), Dimension::integer(1, 8));
+//! let loss = |x: &[f64]| (x[0].log10() + 3.0).powi(2) + (x[1] - 5.0).powi(2);
+//! let best = minimize([rate, layers], 25, loss)?;
+//! assert!((best.point()[0] / 1e-3 - 1.0).abs() < 0.1 && best.point()[1] == 5.0);
+//! # Ok::<(), covary::Error>(())
+//! ```
+//!
+//! The first points fill the [`SearchSpace`]. Each later one maximises an [`Acquisition`] of a GP
+//! that is fitted to the results so far.
+
+mod acquisition;
+mod climb;
+mod design;
+mod dimension;
+mod history;
+mod optimizer;
+mod proposal;
+#[cfg(feature = "serde")]
+mod saved;
+mod space;
+mod surface;
+mod surrogate;
+
+pub use acquisition::{Acquisition, Belief};
+pub use dimension::Dimension;
+pub use history::{Best, Outcome, Trial};
+pub use optimizer::Optimizer;
+pub use space::SearchSpace;
+
+use crate::Result;
+
+/// The point with the lowest `objective` that `budget` evaluations find.
+///
+/// # Errors
+/// As [`Optimizer::run`].
+pub fn minimize<O: Outcome>(
+    space: impl Into<SearchSpace>,
+    budget: usize,
+    objective: impl FnMut(&[f64]) -> O,
+) -> Result<Best> {
+    Optimizer::minimizing(space).run(budget, objective)
+}
+
+/// The point with the highest `objective` that `budget` evaluations find.
+///
+/// # Errors
+/// As [`Optimizer::run`].
+pub fn maximize<O: Outcome>(
+    space: impl Into<SearchSpace>,
+    budget: usize,
+    objective: impl FnMut(&[f64]) -> O,
+) -> Result<Best> {
+    Optimizer::maximizing(space).run(budget, objective)
+}

@@ -1,0 +1,353 @@
+//! The state of a search, and ask and tell.
+
+use super::acquisition::Rule;
+use super::history::{Taken, is_repeatable};
+use super::proposal::Proposal;
+use super::space::Space;
+use super::surface::Surface;
+use super::surrogate::{Fitted, Surrogate};
+use super::{Acquisition, Best, Outcome, SearchSpace, Trial, design};
+use crate::data::{Inputs, Point, read_points};
+use crate::gp::{Gp, Posterior, ProcessExt};
+use crate::{Error, Result};
+use nalgebra::DVector;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+
+/// The best results, around which the search looks closely.
+const LEADERS: usize = 4;
+
+/// A search that proposes points and learns from their results.
+///
+/// The same seed and results give the same points. With the feature `serde` it can be saved at any
+/// moment, and goes on as if it had never stopped.
+///
+/// ```
+/// use covary::bayes_opt::{Dimension, Optimizer};
+///
+/// let experiment = |x: &[f64]| 90.0 - (x[0] - 340.0).powi(2) / 100.0;
+/// let mut optimizer = Optimizer::maximizing([Dimension::linear(250.0, 400.0)]).with_seed(7);
+/// optimizer.tell(&[300.0], 74.0)?; // an earlier result
+/// for _ in 0..4 {
+///     let batch = [optimizer.ask()?, optimizer.ask()?, optimizer.ask()?];
+///     for point in &batch {
+///         optimizer.tell(point, experiment(point))?;
+///     }
+/// }
+/// assert!((optimizer.best()?.point()[0] - 340.0).abs() < 2.0);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Optimizer {
+    pub(super) space: SearchSpace,
+    /// 1 to maximise, and −1 to minimise.
+    pub(super) sign: f64,
+    pub(super) acquisition: Acquisition,
+    pub(super) gp: Option<Gp>,
+    pub(super) seed: u64,
+    pub(super) initial_points: Option<usize>,
+    pub(super) is_noise_free: bool,
+    pub(super) asked: u64,
+    pub(super) trials: Vec<Trial>,
+    pub(super) pending: Vec<Vec<f64>>,
+    /// Only `ask` moves it on, so looking at the model changes no later point.
+    pub(super) fitted: Option<Fitted>,
+    /// Follows from the above.
+    surrogate: OnceLock<Surrogate>,
+}
+
+impl Optimizer {
+    /// A search for the highest value.
+    pub fn maximizing(space: impl Into<SearchSpace>) -> Self {
+        Self {
+            space: space.into(),
+            sign: 1.0,
+            acquisition: Acquisition::default(),
+            gp: None,
+            seed: 0,
+            initial_points: None,
+            is_noise_free: false,
+            asked: 0,
+            trials: Vec::new(),
+            pending: Vec::new(),
+            fitted: None,
+            surrogate: OnceLock::new(),
+        }
+    }
+
+    /// A search for the lowest value.
+    pub fn minimizing(space: impl Into<SearchSpace>) -> Self {
+        Self { sign: -1.0, ..Self::maximizing(space) }
+    }
+
+    /// Sets the rule that chooses each point.
+    #[must_use]
+    pub fn with_acquisition(self, acquisition: Acquisition) -> Self {
+        Self { acquisition, ..self }
+    }
+
+    /// Uses this model, whose free parameters are fitted again after each result. It sees the
+    /// objective's values and the points as they are, but for the natural logarithm of each
+    /// [logarithmic](super::Dimension::log) dimension.
+    #[must_use]
+    pub fn with_gp(self, gp: Gp) -> Self {
+        Self { gp: Some(gp), fitted: None, surrogate: OnceLock::new(), ..self }
+    }
+
+    /// Sets the seed of every random choice, which is 0 by default.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets how many points fill the space before the model takes over, which is 2d + 2 by default,
+    /// within 5 to 30. Earlier results and pending points count, and failures do not.
+    #[must_use]
+    pub fn with_initial_points(self, count: usize) -> Self {
+        Self { initial_points: Some(count), ..self }
+    }
+
+    /// Declares that a point always gives the same value. None is then proposed twice, and the
+    /// answer is the best value observed.
+    ///
+    /// Without it a model cannot tell jumps from noise, unless a repeat shows it.
+    #[must_use]
+    pub fn noise_free(self) -> Self {
+        Self { is_noise_free: true, ..self }
+    }
+
+    /// Makes `budget` more evaluations, or fewer if a finite space has nothing left to try.
+    ///
+    /// # Errors
+    /// As [`ask`](Self::ask) and [`best`](Self::best). The results so far are kept.
+    pub fn run<O: Outcome>(
+        &mut self,
+        budget: usize,
+        objective: impl FnMut(&[f64]) -> O,
+    ) -> Result<Best> {
+        self.run_with(budget, objective, |_| ControlFlow::Continue(()))
+    }
+
+    /// [`run`](Self::run), with a call of `progress` after each evaluation, which may report or save
+    /// the search. `ControlFlow::Break` ends it.
+    ///
+    /// ```
+    /// use covary::bayes_opt::{Dimension, Optimizer};
+    /// use std::ops::ControlFlow;
+    ///
+    /// let mut optimizer = Optimizer::minimizing([Dimension::linear(-1.0, 2.0)]);
+    /// optimizer.run_with(100, |x| x[0] * x[0], |so_far| match so_far.best() {
+    ///     Ok(best) if best.observed() < 1e-3 => ControlFlow::Break(()),
+    ///     _ => ControlFlow::Continue(()),
+    /// })?;
+    /// assert!(optimizer.trials().len() < 15);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`run`](Self::run).
+    pub fn run_with<O: Outcome>(
+        &mut self,
+        budget: usize,
+        mut objective: impl FnMut(&[f64]) -> O,
+        mut progress: impl FnMut(&Self) -> ControlFlow<()>,
+    ) -> Result<Best> {
+        for _ in 0..budget {
+            let point = match self.ask() {
+                Err(Error::Exhausted) if self.space.checked()?.count().is_some() => break,
+                point => point?,
+            };
+            self.tell(&point, objective(&point))?;
+            if progress(self).is_break() {
+                break;
+            }
+        }
+        self.best()
+    }
+
+    /// The next point to try. It is pending until it is told, and differs from the others that are.
+    ///
+    /// # Errors
+    /// If the space, the acquisition or the model is invalid, if the model cannot be fitted, or if
+    /// no point is left ([`Error::Exhausted`]).
+    pub fn ask(&mut self) -> Result<Vec<f64>> {
+        let space = self.checked()?;
+        let (taken, mut rng) = (Taken::new(space, &self.trials, &self.pending), self.rng());
+        let wanted = self.initial_points.unwrap_or(design::default_size(space.columns()));
+        let is_early = taken.succeeded.len() + taken.pending.len() < wanted || !self.can_model();
+        let mut place = is_early.then(|| design::next(space, &taken, &mut rng)).flatten();
+        let mut fitted = self.fitted.clone();
+        if place.is_none() && !taken.succeeded.is_empty() {
+            let surrogate = self.surrogate()?;
+            let surface = Surface::new(space, surrogate, &taken, &self.acquisition.0, &mut rng)?;
+            let may_repeat = surrogate.is_noisy() && !self.is_exact();
+            let leaders = surrogate.ranking.iter().take(LEADERS).map(|&row| &taken.succeeded[row]);
+            let proposal = Proposal { space, surface: &surface, taken: &taken, may_repeat };
+            place = proposal.choose(&Vec::from_iter(leaders), &mut rng)?;
+            fitted = Some(surrogate.fitted());
+        }
+        let point = space.point(place.ok_or(Error::Exhausted)?.as_slice());
+        (self.asked, self.fitted) = (self.asked.wrapping_add(1), fitted);
+        self.pending.push(point.clone());
+        Ok(point)
+    }
+
+    /// Records a result, or a failure, whether or not its point was asked for.
+    ///
+    /// It ends the wait for a pending point that is the same to within 0.5% of each continuous
+    /// dimension, so the point may have been rounded on its way.
+    ///
+    /// # Errors
+    /// If the point is not in the box, or lacks the candidates' columns. Nothing is then recorded.
+    pub fn tell(&mut self, point: &(impl Point + ?Sized), outcome: impl Outcome) -> Result<()> {
+        let trial = Trial { point: self.space.checked()?.read(point)?, value: outcome.value() };
+        self.end_wait(&trial.point)?;
+        if trial.value.is_some() {
+            self.surrogate.take();
+        }
+        self.trials.push(trial);
+        Ok(())
+    }
+
+    /// Gives up a pending point that will not be tried, so that it may be proposed again.
+    ///
+    /// # Errors
+    /// If it is not pending.
+    pub fn withdraw(&mut self, point: &(impl Point + ?Sized)) -> Result<()> {
+        let point = self.space.checked()?.read(point)?;
+        let reason = format!("{point:?} is not waiting for a result; give one of `pending()`");
+        self.end_wait(&point)?.map(drop).ok_or_else(|| Error::argument("point", reason))
+    }
+
+    /// Every evaluation, in the order told.
+    pub fn trials(&self) -> &[Trial] {
+        &self.trials
+    }
+
+    /// The points that were asked for and are not yet told.
+    pub fn pending(&self) -> &[Vec<f64>] {
+        &self.pending
+    }
+
+    /// The answer so far.
+    ///
+    /// # Errors
+    /// As [`posterior`](Self::posterior).
+    pub fn best(&self) -> Result<Best> {
+        let results = Vec::from_iter(self.results());
+        let gain = |result: &&(&[f64], f64)| self.sign * result.1;
+        let observed = results.iter().rev().max_by(|a, b| gain(a).total_cmp(&gain(b)));
+        if let Some(&(point, value)) = observed.filter(|_| self.is_exact()) {
+            return Ok(Best { point: point.into(), value, std_dev: 0.0, observed: value });
+        }
+        let surrogate = self.surrogate()?;
+        let point = results[surrogate.ranking[0]].0;
+        let (value, variance) =
+            surrogate.posterior.predict_at(&self.space.checked()?.place(point))?;
+        let there = results.iter().filter(|result| result.0 == point).map(|result| result.1);
+        let observed = DVector::from(Vec::from_iter(there)).mean();
+        Ok(Best { point: point.into(), value, std_dev: variance.sqrt(), observed })
+    }
+
+    /// The model of the objective, fitted to every result. Its inputs are as in
+    /// [`with_gp`](Self::with_gp). The default model draws in values that are far worse than usual.
+    ///
+    /// # Errors
+    /// If no evaluation has succeeded, or the model cannot be fitted.
+    pub fn posterior(&self) -> Result<&Posterior> {
+        Ok(&self.surrogate()?.posterior)
+    }
+
+    /// The acquisition at some points of the space, as the next [`ask`](Self::ask) sees it. Higher
+    /// is better.
+    ///
+    /// # Errors
+    /// As [`posterior`](Self::posterior), and if a point is not in the space.
+    pub fn scores(&self, x: &(impl Inputs + ?Sized)) -> Result<DVector<f64>> {
+        let (space, x) = (self.checked()?, read_points(x, "the query")?);
+        let read = |row| space.read(&x.row(row)).map_err(|error| error.within("row", row));
+        let points = (0..x.nrows()).map(read).collect::<Result<Vec<_>>>()?;
+        let (taken, rule) = (Taken::new(space, &self.trials, &self.pending), &self.acquisition.0);
+        let surface = Surface::new(space, self.surrogate()?, &taken, rule, &mut self.rng())?;
+        surface.scores(&space.places(points.iter().map(Vec::as_slice)))
+    }
+
+    /// Finds any fault in the settings before an evaluation is spent.
+    pub(super) fn checked(&self) -> Result<&Space> {
+        let space = self.space.checked()?;
+        self.acquisition.0.check()?;
+        if let Some(gp) = &self.gp {
+            gp.check(space.columns())?;
+            if let Rule::Thompson = self.acquisition.0 {
+                gp.check_features(space.columns())?;
+            }
+        }
+        Ok(space)
+    }
+
+    /// Each ask has a stream of its own, so that no generator has to be saved.
+    fn rng(&self) -> Xoshiro256PlusPlus {
+        let stream = self.asked.wrapping_mul(0xd134_2543_de82_ef95);
+        Xoshiro256PlusPlus::seed_from_u64(self.seed ^ stream)
+    }
+
+    fn results(&self) -> impl Iterator<Item = (&[f64], f64)> {
+        self.trials.iter().filter_map(|trial| Some((trial.point(), trial.value?)))
+    }
+
+    /// The default model takes its scale from the values, so it needs two that differ.
+    fn can_model(&self) -> bool {
+        let first = self.results().next();
+        first.is_some_and(|first| {
+            self.gp.is_some() || self.results().any(|other| other.1 != first.1)
+        })
+    }
+
+    fn is_exact(&self) -> bool {
+        self.is_noise_free || is_repeatable(&self.trials)
+    }
+
+    fn surrogate(&self) -> Result<&Surrogate> {
+        if let Some(surrogate) = self.surrogate.get() {
+            return Ok(surrogate);
+        }
+        let space = self.checked()?;
+        let (points, values): (Vec<_>, Vec<_>) = self.results().unzip();
+        if values.is_empty() {
+            let reason = match self.trials.len() {
+                0 => "there are none yet; run or tell at least one evaluation".into(),
+                count => format!(
+                    "all {count} evaluations failed; check the objective, or narrow the space"
+                ),
+            };
+            return Err(Error::argument("results", reason));
+        }
+        let (gp, results) = (self.gp.as_ref(), (space.places(points), values));
+        let surrogate = Surrogate::new(space, gp, self.sign, results, self.fitted.as_ref())?;
+        Ok(self.surrogate.get_or_init(|| surrogate))
+    }
+
+    /// Takes out the pending point that this one stands for, if any.
+    fn end_wait(&mut self, point: &[f64]) -> Result<Option<Vec<f64>>> {
+        let space = self.space.checked()?;
+        let (place, pending) =
+            (space.place(point), self.pending.iter().map(|point| space.place(point)));
+        let near =
+            pending.enumerate().filter(|(_, other)| space.is_near(&place, other, Taken::ROUNDING));
+        let distances = near.map(|(index, other)| (space.squared_distance(&place, &other), index));
+        let nearest = distances.min_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(nearest.map(|(_, index)| self.pending.remove(index)))
+    }
+}
+
+/// The counts so far, and the answer if there is one.
+impl fmt::Display for Optimizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (told, failed) = (self.trials.len(), self.trials.len() - self.results().count());
+        write!(f, "{told} tried, {failed} failed, {} pending", self.pending.len())?;
+        self.best().map_or(Ok(()), |best| write!(f, "; best {best}"))
+    }
+}

@@ -1,0 +1,195 @@
+//! Where the search may look.
+//!
+//! A *point* is what the user sees. Its *place* is what the model sees: the same, but for the
+//! logarithm of each logarithmic dimension.
+
+use super::Dimension;
+use crate::data::{Inputs, Point, read_point, read_points};
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+use rand::rngs::Xoshiro256PlusPlus;
+use std::sync::Arc;
+
+const MOST_DIMENSIONS: usize = 256;
+
+/// A box of whole numbers with no more points than this is listed, and so searched exactly.
+const MOST_LISTED: f64 = 4096.0;
+
+/// A box of up to 256 [`Dimension`]s, or a finite set of candidates.
+///
+/// An array, slice or `Vec` of dimensions converts to it. A fault in it is reported when an
+/// [`Optimizer`](super::Optimizer) first uses it.
+///
+/// ```
+/// use covary::bayes_opt::{SearchSpace, maximize};
+///
+/// let recipes = [[180.0, 20.0], [180.0, 35.0], [200.0, 25.0], [220.0, 15.0]];
+/// let best = maximize(SearchSpace::candidates(&recipes), 4, |x| -(x[0] * x[1] - 5100.0).abs())?;
+/// assert_eq!(best.point(), [200.0, 25.0]);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct SearchSpace(pub(super) Result<Arc<Space>>);
+
+#[derive(Debug)]
+pub(super) struct Space {
+    /// Empty for candidates.
+    pub dimensions: Vec<Dimension>,
+    /// Every place, a row each, if they are few or were given.
+    pub listed: Option<DMatrix<f64>>,
+    /// The extent of each column of the places. A discrete value owns a cell around it.
+    pub widths: DVector<f64>,
+}
+
+impl SearchSpace {
+    /// Every point whose coordinates lie in these dimensions.
+    pub fn new(dimensions: impl IntoIterator<Item = Dimension>) -> Self {
+        let dimensions = dimensions.into_iter().take(MOST_DIMENSIONS + 1).collect();
+        Self(Space::of_box(dimensions).map(Arc::new))
+    }
+
+    /// Only these points. Results may be told for others too, such as those tested before.
+    pub fn candidates(x: &(impl Inputs + ?Sized)) -> Self {
+        Self(read_points(x, "the candidates").and_then(Space::of_candidates).map(Arc::new))
+    }
+
+    pub(super) fn checked(&self) -> Result<&Space> {
+        self.0.as_deref().map_err(Clone::clone)
+    }
+}
+
+impl<D: AsRef<[Dimension]>> From<D> for SearchSpace {
+    fn from(dimensions: D) -> Self {
+        Self::new(dimensions.as_ref().iter().copied())
+    }
+}
+
+fn ensure_dimensions(count: usize) -> Result<()> {
+    let reason = match count {
+        0 => "it is empty; give at least one dimension or candidate".into(),
+        1..=MOST_DIMENSIONS => return Ok(()),
+        _ => format!("it has more than {MOST_DIMENSIONS} dimensions; hold some, or project them"),
+    };
+    Err(Error::argument("search space", reason))
+}
+
+impl Space {
+    fn of_box(dimensions: Vec<Dimension>) -> Result<Self> {
+        ensure_dimensions(dimensions.len())?;
+        for (index, dimension) in dimensions.iter().enumerate() {
+            if let Some(reason) = dimension.fault() {
+                return Err(Error::argument("range", reason).within("dimension", index));
+            }
+        }
+        let widths = Vec::from_iter(dimensions.iter().map(|dimension| {
+            let (lower, upper) = dimension.bounds();
+            dimension.place(upper) - dimension.place(lower) + f64::from(dimension.is_discrete())
+        }));
+        let count: f64 = widths.iter().product();
+        let is_small = dimensions.iter().all(|side| side.is_discrete()) && count <= MOST_LISTED;
+        let listed = is_small.then(|| {
+            DMatrix::from_fn(count as usize, widths.len(), |row, d| {
+                let stride: f64 = widths[..d].iter().product();
+                let first = dimensions[d].place(dimensions[d].bounds().0);
+                first + (row as f64 / stride).floor() % widths[d]
+            })
+        });
+        Ok(Self { dimensions, listed, widths: widths.into() })
+    }
+
+    fn of_candidates(points: DMatrix<f64>) -> Result<Self> {
+        ensure_dimensions(points.ncols())?;
+        let widths = Vec::from_iter(points.column_iter().map(|column| {
+            let mut levels = column.as_slice().to_vec();
+            levels.sort_by(f64::total_cmp);
+            levels.dedup();
+            match levels.len() as f64 {
+                1.0 => levels[0].abs().max(1.0),
+                count => (column.max() - column.min()) * count / (count - 1.0),
+            }
+        }));
+        Ok(Self { dimensions: Vec::new(), listed: Some(points), widths: widths.into() })
+    }
+
+    pub fn columns(&self) -> usize {
+        self.widths.len()
+    }
+
+    /// The number of points, if it is finite.
+    pub fn count(&self) -> Option<f64> {
+        let is_finite = (0..self.columns()).all(|d| self.is_discrete(d));
+        let count = self.listed.as_ref().map_or(self.widths.product(), |rows| rows.nrows() as f64);
+        is_finite.then_some(count.min(f64::MAX))
+    }
+
+    pub fn is_discrete(&self, column: usize) -> bool {
+        self.dimensions.get(column).is_none_or(|dimension| dimension.is_discrete())
+    }
+
+    /// Checks a user's point.
+    pub fn read(&self, point: &(impl Point + ?Sized)) -> Result<Vec<f64>> {
+        let point = read_point(point, "the point")?.to_vec();
+        self.ensure_columns(point.len())?;
+        for (index, (dimension, &value)) in self.dimensions.iter().zip(&point).enumerate() {
+            if let Some(reason) = dimension.refusal(value) {
+                return Err(Error::argument("point", reason).within("dimension", index));
+            }
+        }
+        Ok(point)
+    }
+
+    fn ensure_columns(&self, found: usize) -> Result<()> {
+        let (what, expected) = ("coordinates in a point", self.columns());
+        let advice = "give one for each dimension of the search space, in its order";
+        if found == expected {
+            Ok(())
+        } else {
+            Err(Error::Mismatch { what, expected, found, advice })
+        }
+    }
+
+    pub fn place(&self, point: &[f64]) -> DVector<f64> {
+        DVector::from_fn(point.len(), |d, _| {
+            self.dimensions.get(d).map_or(point[d], |dimension| dimension.place(point[d]))
+        })
+    }
+
+    /// The places of some points, a row each.
+    pub fn places<'a>(&self, points: impl IntoIterator<Item = &'a [f64]>) -> DMatrix<f64> {
+        let rows = Vec::from_iter(points.into_iter().map(|point| self.place(point)));
+        DMatrix::from_fn(rows.len(), self.columns(), |row, d| rows[row][d])
+    }
+
+    /// The point of the space that is nearest to a place.
+    pub fn point(&self, place: &[f64]) -> Vec<f64> {
+        let value = |d: usize| self.dimensions.get(d).map_or(place[d], |side| side.value(place[d]));
+        (0..place.len()).map(value).collect()
+    }
+
+    /// The place of that point.
+    pub fn snapped(&self, place: &[f64]) -> DVector<f64> {
+        self.place(&self.point(place))
+    }
+
+    /// A place in the box, drawn uniformly.
+    pub fn draw(&self, rng: &mut Xoshiro256PlusPlus) -> DVector<f64> {
+        let place = self.dimensions.iter().zip(&self.widths).map(|(dimension, width)| {
+            let lower = dimension.place(dimension.bounds().0);
+            lower + width * rng.random::<f64>() - 0.5 * f64::from(dimension.is_discrete())
+        });
+        self.snapped(&Vec::from_iter(place))
+    }
+
+    /// The squared distance between two places, in a box of unit sides.
+    pub fn squared_distance(&self, a: &DVector<f64>, b: &DVector<f64>) -> f64 {
+        (0..a.len()).map(|d| ((a[d] - b[d]) / self.widths[d]).powi(2)).sum()
+    }
+
+    /// Whether two places have the same discrete values, and the rest within this share of their widths.
+    pub fn is_near(&self, a: &DVector<f64>, b: &DVector<f64>, share: f64) -> bool {
+        (0..a.len()).all(|d| {
+            (a[d] - b[d]).abs() <= if self.is_discrete(d) { 0.0 } else { share * self.widths[d] }
+        })
+    }
+}
