@@ -3,7 +3,6 @@
 mod plot;
 
 use covary::bayes_opt::{Acquisition, Dimension, Optimizer};
-use covary::prelude::*;
 use plot::{INK, NAVY, ORANGE, Outcome, Panel, grid};
 
 fn objective(x: f64) -> f64 {
@@ -29,11 +28,11 @@ fn main() -> Outcome {
         let scores = [3, 5, 8, 14].contains(&tried).then(|| search.scores(&x)).transpose()?;
         let next = search.ask()?;
         if let Some(scores) = scores {
-            let posterior = search.posterior()?;
+            let (posterior, prediction) = (search.posterior()?, search.predict(&x)?);
             let (points, values) = (posterior.inputs().as_slice(), posterior.targets().as_slice());
             panels.extend([
                 Panel::new(&format!("After {tried} evaluations"), "x", "objective")
-                    .prediction(&x, &posterior.predict(&x)?)?
+                    .prediction(&x, &prediction)?
                     .line(Some("truth"), ORANGE, &x, &truth)
                     .dots("tried", INK, points, values),
                 Panel::new("What to try next", "x", "μ + √βₜ·σ")

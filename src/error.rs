@@ -162,7 +162,7 @@ pub enum Error {
 
     /// A search has no point left to propose.
     #[error(
-        "no point is left to try: each is pending, has failed, has a known value or has no score; \
+        "no point is left to try: each is pending, has failed or has a known value; \
          tell the pending results, widen the space, or take the best so far"
     )]
     Exhausted,

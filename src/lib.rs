@@ -111,5 +111,6 @@ pub mod prelude {
 #[doc = include_str!("../docs/classification.md")]
 #[doc = include_str!("../docs/views.md")]
 #[doc = include_str!("../docs/flow.md")]
+#[doc = include_str!("../docs/optimisation.md")]
 #[cfg_attr(feature = "serde", doc = include_str!("../docs/saving.md"))]
 struct Manual;

@@ -120,16 +120,15 @@ pub fn run(marks: &mut Marks) -> Outcome {
         }
     }
     let draws = (0..SEEDS).map(|seed| regrets_on_a_draw(seed, 320)).collect::<Outcome<Vec<_>>>()?;
-    let mut last = f64::INFINITY;
+    let mut last = None;
     for rounds in [10, 20, 40, 80, 160, 320] {
         let total: f64 = draws.iter().flat_map(|regrets| &regrets[..rounds]).sum();
         let average = total / (rounds * draws.len()) as f64;
-        marks.at_most(
-            &format!("GP-UCB on prior draws: average regret of {rounds} rounds"),
-            average,
-            0.8 * last,
-        );
-        last = average;
+        let what = format!("GP-UCB on prior draws: average regret of {rounds} rounds");
+        match last.replace(average) {
+            None => marks.show(&what, average),
+            Some(last) => marks.at_most(&what, average, 0.8 * last),
+        }
     }
     Ok(())
 }

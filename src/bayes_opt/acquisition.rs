@@ -87,7 +87,7 @@ impl Acquisition {
     }
 
     /// A score of your own, where higher is better even when minimising. A point whose score is
-    /// NaN or −∞ is never proposed, after the first design.
+    /// NaN or −∞ is never proposed, except by the first design, which lasts until two values differ.
     ///
     /// It needs no derivative: the model's are analytic, and only `score` is differenced.
     pub fn custom(score: impl Fn(&Belief<'_>) -> f64 + Send + Sync + 'static) -> Self {

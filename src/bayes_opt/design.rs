@@ -16,10 +16,11 @@ pub(super) fn default_size(columns: usize) -> usize {
     (2 * columns + 2).clamp(5, 30)
 }
 
-/// A new place, or `None` if there is none.
+/// A new place that `accepts` takes, or `None` if none is found.
 pub(super) fn next(
     space: &Space,
     taken: &Taken<'_>,
+    accepts: impl Fn(&DVector<f64>) -> bool,
     rng: &mut Xoshiro256PlusPlus,
 ) -> Option<DVector<f64>> {
     let places: Box<dyn Iterator<Item = DVector<f64>>> = match &space.listed {
@@ -30,7 +31,7 @@ pub(super) fn next(
         }
         None => Box::new((0..16 * CHOICES).map(|_| space.draw(rng))),
     };
-    let choices = places.filter(|place| taken.allows(place, false)).take(CHOICES);
+    let choices = places.filter(|place| taken.allows(place, false) && accepts(place)).take(CHOICES);
     let rated = choices.map(|place| (crowding(space, taken, &place), place));
     rated.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, place)| place)
 }

@@ -60,6 +60,7 @@ impl<T: Outcome, E> sealed::Outcome for Result<T, E> {
 pub struct Trial {
     pub(super) point: Vec<f64>,
     pub(super) value: Option<f64>,
+    pub(super) was_asked: bool,
 }
 
 impl Trial {
@@ -74,8 +75,10 @@ impl Trial {
     }
 }
 
-/// The answer so far: of the points that were tried, the one with the best posterior mean. If the
-/// objective is [free of noise](super::Optimizer::noise_free), it is the one with the best value.
+/// The answer so far: of the points that were told, the one with the best posterior mean.
+///
+/// It is the one with the best value if the objective is [declared](super::Optimizer::noise_free) free
+/// of noise, or if the search has asked for a point again and got the same value.
 ///
 /// ```
 /// use covary::bayes_opt::{Dimension, maximize};
@@ -130,18 +133,27 @@ impl fmt::Display for Best {
 
 /// Whether repeats have shown that a point always gives the same value.
 ///
-/// One repeat of a value that no other point has is enough. A value that others share, such as a
-/// count, can come again by chance, so it takes many.
+/// One is enough if it was asked for, and so is no copy of a record. But a round value can come again
+/// by chance, and more easily one that other points share, such as a count.
 pub(super) fn is_repeatable(trials: &[Trial]) -> bool {
     let mut evidence = 0.0;
-    for (index, trial) in trials.iter().enumerate().filter(|(_, trial)| trial.value.is_some()) {
+    for (index, trial) in trials.iter().enumerate() {
         let is_repeat = |other: &&Trial| other.value.is_some() && other.point == trial.point;
-        let Some(earlier) = trials[..index].iter().find(is_repeat) else { continue };
+        let Some((value, earlier)) = trial.value.zip(trials[..index].iter().find(is_repeat)) else {
+            continue;
+        };
         if earlier.value != trial.value {
             return false;
         }
-        let shares = |other: &Trial| other.value == trial.value && other.point != trial.point;
-        evidence += if trials.iter().any(shares) { 1.0 / 16.0 } else { 1.0 };
+        let is_shared =
+            trials.iter().any(|other| other.value == trial.value && other.point != trial.point);
+        let is_round = significant(value, 5).parse() == Ok(value);
+        evidence += match trial.was_asked {
+            false => 0.0,
+            true if is_shared => 1.0 / 16.0,
+            true if is_round => 1.0 / 4.0,
+            true => 1.0,
+        };
     }
     evidence >= 1.0
 }

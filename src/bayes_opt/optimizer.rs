@@ -5,10 +5,10 @@ use super::history::{Taken, is_repeatable};
 use super::proposal::Proposal;
 use super::space::Space;
 use super::surface::Surface;
-use super::surrogate::{Fitted, Surrogate};
+use super::surrogate::{Fitted, LEAST_RANGE, Surrogate};
 use super::{Acquisition, Best, Outcome, SearchSpace, Trial, design};
-use crate::data::{Inputs, Point, read_points};
-use crate::gp::{Gp, Posterior, ProcessExt};
+use crate::data::{Inputs, Point};
+use crate::gp::{Gp, Posterior, Prediction, ProcessExt};
 use crate::{Error, Result};
 use nalgebra::DVector;
 use rand::SeedableRng;
@@ -104,7 +104,7 @@ impl Optimizer {
     }
 
     /// Sets how many points fill the space before the model takes over, which is 2d + 2 by default,
-    /// within 5 to 30. Earlier results and pending points count, and failures do not.
+    /// within 5 to 30. Earlier results and pending points count. As many failures end it early.
     #[must_use]
     pub fn with_initial_points(self, count: usize) -> Self {
         Self { initial_points: Some(count), ..self }
@@ -116,7 +116,7 @@ impl Optimizer {
     /// Without it a model cannot tell jumps from noise, unless a repeat shows it.
     #[must_use]
     pub fn noise_free(self) -> Self {
-        Self { is_noise_free: true, ..self }
+        Self { is_noise_free: true, surrogate: OnceLock::new(), ..self }
     }
 
     /// Makes `budget` more evaluations, or fewer if a finite space has nothing left to try.
@@ -176,18 +176,23 @@ impl Optimizer {
     pub fn ask(&mut self) -> Result<Vec<f64>> {
         let space = self.checked()?;
         let (taken, mut rng) = (Taken::new(space, &self.trials, &self.pending), self.rng());
-        let wanted = self.initial_points.unwrap_or(design::default_size(space.columns()));
-        let is_early = taken.succeeded.len() + taken.pending.len() < wanted || !self.can_model();
-        let mut place = is_early.then(|| design::next(space, &taken, &mut rng)).flatten();
-        let mut fitted = self.fitted.clone();
+        let (mut place, mut fitted) =
+            (self.first_design(space, &taken, &mut rng), self.fitted.clone());
         if place.is_none() && !taken.succeeded.is_empty() {
             let surrogate = self.surrogate()?;
             let surface = Surface::new(space, surrogate, &taken, &self.acquisition.0, &mut rng)?;
-            let may_repeat = surrogate.is_noisy() && !self.is_exact();
             let leaders = surrogate.ranking.iter().take(LEADERS).map(|&row| &taken.succeeded[row]);
-            let proposal = Proposal { space, surface: &surface, taken: &taken, may_repeat };
-            place = proposal.choose(&Vec::from_iter(leaders), &mut rng)?;
-            fitted = Some(surrogate.fitted());
+            let (leaders, is_exact) = (Vec::from_iter(leaders), self.is_exact());
+            let mut choose = |may_repeat| {
+                Proposal { space, surface: &surface, taken: &taken, may_repeat }
+                    .choose(&leaders, &mut rng)
+            };
+            place = choose(surrogate.is_noisy() && !is_exact)?;
+            // With nothing new left, a repeat shows whether the model is right to see no noise.
+            if place.is_none() && !is_exact {
+                place = choose(true)?;
+            }
+            fitted = Some(surrogate.fitted.clone());
         }
         let point = space.point(place.ok_or(Error::Exhausted)?.as_slice());
         (self.asked, self.fitted) = (self.asked.wrapping_add(1), fitted);
@@ -197,14 +202,23 @@ impl Optimizer {
 
     /// Records a result, or a failure, whether or not its point was asked for.
     ///
-    /// It ends the wait for a pending point that is the same to within 0.5% of each continuous
-    /// dimension, so the point may have been rounded on its way.
+    /// It ends the wait for a pending point that is the same to within 0.5% of each dimension, or
+    /// a candidate in single precision. So the point may have been rounded on its way.
     ///
     /// # Errors
     /// If the point is not in the box, or lacks the candidates' columns. Nothing is then recorded.
     pub fn tell(&mut self, point: &(impl Point + ?Sized), outcome: impl Outcome) -> Result<()> {
-        let trial = Trial { point: self.space.checked()?.read(point)?, value: outcome.value() };
-        self.end_wait(&trial.point)?;
+        let space = self.space.checked()?;
+        let told = space.read_coordinates(point)?;
+        let waiting = self.waiting_for(space, &told);
+        // Rounding may have taken it past a bound, or off its candidate.
+        let point = match waiting {
+            Some(index) if space.dimensions.is_empty() => self.pending[index].clone(),
+            Some(index) => space.inside(told).unwrap_or_else(|_| self.pending[index].clone()),
+            None => space.inside(told)?,
+        };
+        let was_asked = waiting.map(|index| self.pending.remove(index)).is_some();
+        let trial = Trial { point, value: outcome.value(), was_asked };
         if trial.value.is_some() {
             self.surrogate.take();
         }
@@ -217,9 +231,13 @@ impl Optimizer {
     /// # Errors
     /// If it is not pending.
     pub fn withdraw(&mut self, point: &(impl Point + ?Sized)) -> Result<()> {
-        let point = self.space.checked()?.read(point)?;
+        let space = self.space.checked()?;
+        let point = space.read_coordinates(point)?;
         let reason = format!("{point:?} is not waiting for a result; give one of `pending()`");
-        self.end_wait(&point)?.map(drop).ok_or_else(|| Error::argument("point", reason))
+        let index =
+            self.waiting_for(space, &point).ok_or_else(|| Error::argument("point", reason))?;
+        self.pending.remove(index);
+        Ok(())
     }
 
     /// Every evaluation, in the order told.
@@ -261,18 +279,24 @@ impl Optimizer {
         Ok(&self.surrogate()?.posterior)
     }
 
+    /// What that model believes of the objective, without noise, at some points of the space.
+    ///
+    /// # Errors
+    /// As [`scores`](Self::scores).
+    pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Prediction> {
+        self.posterior()?.predict(&self.checked()?.read_places(x)?)
+    }
+
     /// The acquisition at some points of the space, as the next [`ask`](Self::ask) sees it. Higher
     /// is better.
     ///
     /// # Errors
     /// As [`posterior`](Self::posterior), and if a point is not in the space.
     pub fn scores(&self, x: &(impl Inputs + ?Sized)) -> Result<DVector<f64>> {
-        let (space, x) = (self.checked()?, read_points(x, "the query")?);
-        let read = |row| space.read(&x.row(row)).map_err(|error| error.within("row", row));
-        let points = (0..x.nrows()).map(read).collect::<Result<Vec<_>>>()?;
-        let (taken, rule) = (Taken::new(space, &self.trials, &self.pending), &self.acquisition.0);
-        let surface = Surface::new(space, self.surrogate()?, &taken, rule, &mut self.rng())?;
-        surface.scores(&space.places(points.iter().map(Vec::as_slice)))
+        let (space, rule) = (self.checked()?, &self.acquisition.0);
+        let taken = Taken::new(space, &self.trials, &self.pending);
+        Surface::new(space, self.surrogate()?, &taken, rule, &mut self.rng())?
+            .scores(&space.read_places(x)?)
     }
 
     /// Finds any fault in the settings before an evaluation is spent.
@@ -298,12 +322,27 @@ impl Optimizer {
         self.trials.iter().filter_map(|trial| Some((trial.point(), trial.value?)))
     }
 
-    /// The default model takes its scale from the values, so it needs two that differ.
-    fn can_model(&self) -> bool {
-        let first = self.results().next();
-        first.is_some_and(|first| {
-            self.gp.is_some() || self.results().any(|other| other.1 != first.1)
-        })
+    /// The next place of the first design, while that lasts.
+    fn first_design(
+        &self,
+        space: &Space,
+        taken: &Taken<'_>,
+        rng: &mut Xoshiro256PlusPlus,
+    ) -> Option<DVector<f64>> {
+        let wanted = self.initial_points.unwrap_or(design::default_size(space.columns()));
+        let is_mostly_failing = taken.failed.len() >= wanted.max(taken.succeeded.len());
+        // The default model takes its scale from the values, so it needs two that differ.
+        let can_model = self.results().next().is_some_and(|(_, first)| {
+            self.gp.is_some()
+                || self.results().any(|(_, other)| (other - first).abs() >= LEAST_RANGE)
+        });
+        if can_model && (is_mostly_failing || taken.succeeded.len() + taken.pending.len() >= wanted)
+        {
+            return None;
+        }
+        let near_a_success = is_mostly_failing
+            .then(|| design::next(space, taken, |place| taken.favours(place), rng));
+        near_a_success.flatten().or_else(|| design::next(space, taken, |_| true, rng))
     }
 
     fn is_exact(&self) -> bool {
@@ -325,21 +364,20 @@ impl Optimizer {
             };
             return Err(Error::argument("results", reason));
         }
-        let (gp, results) = (self.gp.as_ref(), (space.places(points), values));
+        let (gp, results) =
+            ((self.gp.as_ref(), self.is_noise_free), (space.places(points), values));
         let surrogate = Surrogate::new(space, gp, self.sign, results, self.fitted.as_ref())?;
         Ok(self.surrogate.get_or_init(|| surrogate))
     }
 
-    /// Takes out the pending point that this one stands for, if any.
-    fn end_wait(&mut self, point: &[f64]) -> Result<Option<Vec<f64>>> {
-        let space = self.space.checked()?;
+    /// Which pending point this one stands for, if any.
+    fn waiting_for(&self, space: &Space, point: &[f64]) -> Option<usize> {
         let (place, pending) =
             (space.place(point), self.pending.iter().map(|point| space.place(point)));
         let near =
             pending.enumerate().filter(|(_, other)| space.is_near(&place, other, Taken::ROUNDING));
         let distances = near.map(|(index, other)| (space.squared_distance(&place, &other), index));
-        let nearest = distances.min_by(|a, b| a.0.total_cmp(&b.0));
-        Ok(nearest.map(|(_, index)| self.pending.remove(index)))
+        distances.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, index)| index)
     }
 }
 

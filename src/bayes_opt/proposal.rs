@@ -4,7 +4,7 @@ use super::climb::climb;
 use super::history::Taken;
 use super::space::Space;
 use super::surface::Surface;
-use crate::Result;
+use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -38,6 +38,10 @@ impl Proposal<'_> {
             None => Cow::Owned(stacked((0..WIDE.0).map(|_| self.space.draw(rng)))),
         };
         let (ranked, scale) = self.ranked(&pool)?;
+        if ranked.clone().next().is_none() {
+            let reason = "its score is NaN or −∞ at every point examined; return a number wherever a point may be tried";
+            return Err(Error::argument("acquisition", reason));
+        }
         let mut favoured = ranked.clone().filter(|(place, _)| self.accepts(place));
         let choice = match self.space.listed {
             Some(_) => favoured.next(),

@@ -50,6 +50,8 @@ struct SavedTrial {
     /// Left out for a failure.
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     value: Option<f64>,
+    #[serde(default)]
+    asked: bool,
 }
 
 impl Saved for Optimizer {
@@ -61,10 +63,11 @@ impl Saved for Optimizer {
             let reason = "its acquisition is code of your own, which cannot be saved; save a clone with a built-in one, and call `with_acquisition` after loading";
             return Err(Error::argument("optimizer to save", reason));
         }
-        let trials = self
-            .trials
-            .iter()
-            .map(|trial| SavedTrial { point: trial.point.clone(), value: trial.value });
+        let trials = self.trials.iter().map(|trial| SavedTrial {
+            point: trial.point.clone(),
+            value: trial.value,
+            asked: trial.was_asked,
+        });
         Ok(SavedOptimizer {
             covary_format: Version,
             goal: if self.sign > 0.0 { Goal::Maximize } else { Goal::Minimize },
@@ -103,11 +106,15 @@ impl Saved for Optimizer {
             optimizer
                 .tell(&trial.point, trial.value)
                 .map_err(|error| error.within("trial", index))?;
+            optimizer.trials[index].was_asked = trial.asked;
         }
         let space = optimizer.checked()?;
-        let pending = form.pending.iter().map(|point| space.read(point)).collect::<Result<_>>()?;
+        let read = |index| {
+            space.read(&form.pending[index]).map_err(|error| error.within("pending point", index))
+        };
+        let pending = (0..form.pending.len()).map(read).collect::<Result<_>>()?;
         if let Some(Fitted { values, .. }) = &form.last_fit {
-            let gp = optimizer.gp.clone().unwrap_or_else(|| default_gp(space, 1.0));
+            let gp = optimizer.gp.clone().unwrap_or_else(|| default_gp(space, 1.0, false));
             if values.len() != gp.params().len() {
                 return Err(damaged("`last_fit` does not have a value for each parameter"));
             }

@@ -49,7 +49,8 @@ impl SearchSpace {
         Self(Space::of_box(dimensions).map(Arc::new))
     }
 
-    /// Only these points. Results may be told for others too, such as those tested before.
+    /// Only these points. Results may be told for others too, such as those tested before,
+    /// and one of those may then be the answer.
     pub fn candidates(x: &(impl Inputs + ?Sized)) -> Self {
         Self(read_points(x, "the candidates").and_then(Space::of_candidates).map(Arc::new))
     }
@@ -129,24 +130,36 @@ impl Space {
 
     /// Checks a user's point.
     pub fn read(&self, point: &(impl Point + ?Sized)) -> Result<Vec<f64>> {
+        self.inside(self.read_coordinates(point)?)
+    }
+
+    /// The places of a user's points.
+    pub fn read_places(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
+        let x = read_points(x, "the query")?;
+        let read = |row| self.read(&x.row(row)).map_err(|error| error.within("row", row));
+        let points = (0..x.nrows()).map(read).collect::<Result<Vec<_>>>()?;
+        Ok(self.places(points.iter().map(Vec::as_slice)))
+    }
+
+    /// Checks all but a point's ranges.
+    pub fn read_coordinates(&self, point: &(impl Point + ?Sized)) -> Result<Vec<f64>> {
         let point = read_point(point, "the point")?.to_vec();
-        self.ensure_columns(point.len())?;
+        let (what, expected, found) = ("coordinates in a point", self.columns(), point.len());
+        let advice = "give one for each dimension of the search space, in its order";
+        if found == expected {
+            Ok(point)
+        } else {
+            Err(Error::Mismatch { what, expected, found, advice })
+        }
+    }
+
+    pub fn inside(&self, point: Vec<f64>) -> Result<Vec<f64>> {
         for (index, (dimension, &value)) in self.dimensions.iter().zip(&point).enumerate() {
             if let Some(reason) = dimension.refusal(value) {
                 return Err(Error::argument("point", reason).within("dimension", index));
             }
         }
         Ok(point)
-    }
-
-    fn ensure_columns(&self, found: usize) -> Result<()> {
-        let (what, expected) = ("coordinates in a point", self.columns());
-        let advice = "give one for each dimension of the search space, in its order";
-        if found == expected {
-            Ok(())
-        } else {
-            Err(Error::Mismatch { what, expected, found, advice })
-        }
     }
 
     pub fn place(&self, point: &[f64]) -> DVector<f64> {
@@ -186,10 +199,15 @@ impl Space {
         (0..a.len()).map(|d| ((a[d] - b[d]) / self.widths[d]).powi(2)).sum()
     }
 
-    /// Whether two places have the same discrete values, and the rest within this share of their widths.
+    /// Whether two places are within this share of each width. Candidates may be packed at any
+    /// density, so `a` must be `b`, or `b` in single precision.
     pub fn is_near(&self, a: &DVector<f64>, b: &DVector<f64>, share: f64) -> bool {
-        (0..a.len()).all(|d| {
-            (a[d] - b[d]).abs() <= if self.is_discrete(d) { 0.0 } else { share * self.widths[d] }
+        let is_within = |d: usize, share: f64| (a[d] - b[d]).abs() <= share * self.widths[d];
+        (0..a.len()).all(|d| match self.dimensions.is_empty() {
+            true => {
+                a[d] == b[d] || (a[d] == f64::from(b[d] as f32) && is_within(d, share.min(1e-6)))
+            }
+            false => is_within(d, share),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The model of the objective: its default form, and how it is kept fitted.
 
+use super::design;
 use super::space::Space;
 use crate::data::{Observations, Targets};
 use crate::gp::{Gp, Posterior, ProcessExt, nugget};
@@ -8,6 +9,10 @@ use crate::params::{Param, Prior};
 use crate::{FitOptions, Result};
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
+use std::collections::HashSet;
+
+/// Values that differ by less are as one, since the square of their spread would underflow.
+pub(super) const LEAST_RANGE: f64 = 1e-140;
 
 /// The parameters from the last fit, and the number of results that it saw.
 #[derive(Clone, Debug)]
@@ -24,6 +29,7 @@ pub(super) struct Fitted {
 #[derive(Clone, Debug)]
 pub(super) struct Surrogate {
     pub posterior: Posterior,
+    pub fitted: Fitted,
     /// 1 to maximise, and −1 to minimise.
     pub sign: f64,
     /// The targets' standard deviation, or a stand-in if they are all one.
@@ -38,36 +44,42 @@ impl Surrogate {
     /// Fits the user's `gp`, or else the default one, from where the `last` fit ended.
     pub fn new(
         space: &Space,
-        gp: Option<&Gp>,
+        (gp, is_noise_free): (Option<&Gp>, bool),
         sign: f64,
         (places, values): (DMatrix<f64>, Vec<f64>),
         last: Option<&Fitted>,
     ) -> Result<Self> {
-        let y = DVector::from(if gp.is_some() {
-            values
-        } else {
-            tamed(&values, sign, 10.max(2 * space.columns()))
-        });
-        let spread = match y.max() > y.min() {
-            true => y.add_scalar(-y.mean()).norm() / (y.len() as f64).sqrt(),
-            false => y[0].abs().max(1.0),
+        let first = design::default_size(space.columns()) + 2;
+        let is_default = gp.is_none();
+        let y = DVector::from(if is_default { tamed(&values, sign, first) } else { values });
+        let is_flat = y.max() - y.min() < LEAST_RANGE;
+        let spread = match is_flat {
+            false => y.add_scalar(-y.mean()).norm() / (y.len() as f64).sqrt(),
+            true => y[0].abs().max(1.0),
         };
-        let gp = gp.map_or_else(|| Cow::Owned(default_gp(space, spread)), Cow::Borrowed);
-        let posterior = refit(&gp, Observations::new(&places, &y)?, last)?;
-        // If the only noise is what keeps the matrix regular, the values are nearer to the truth.
-        let prior_variance =
-            posterior.gp().kernel().matrix(&places.rows(0, 1), &places.rows(0, 1))?[0];
-        let is_exact = posterior.gp().noise_variance.value
-            <= (4.0 * nugget(y.len()) * prior_variance).min(1e-6 * spread * spread);
-        let means = if is_exact { y } else { posterior.predict_mean(&places)? };
+        let gp =
+            gp.map_or_else(|| Cow::Owned(default_gp(space, spread, is_noise_free)), Cow::Borrowed);
+        let level = if y[0].abs() < LEAST_RANGE { 0.0 } else { y[0] };
+        let targets = y.map(|value| if is_flat { level } else { value });
+        let mut posterior = refit(&gp, Observations::new(&places, &targets)?, last)?;
+        let gp = posterior.gp().clone();
+        let fitted = Fitted {
+            results: y.len(),
+            values: gp.params().iter().map(|param| param.value()).collect(),
+        };
+
+        // If the only noise is the nugget that the fit needed, the values are nearer to the truth.
+        let (noise, place) = (gp.noise_variance.value, places.rows(0, 1));
+        let rounding = 4.0 * nugget(y.len()) * gp.kernel().matrix(&place, &place)?[0];
+        let has_only_nugget = noise <= rounding.min(1e-6 * spread * spread);
+        if has_only_nugget && is_default {
+            let sharper = gp.with_noise_variance(noise / 64.0).condition(&places, &targets);
+            posterior = sharper.unwrap_or(posterior);
+        }
+        let means = if has_only_nugget || is_flat { y } else { posterior.predict_mean(&places)? };
         let mut ranking = Vec::from_iter(0..means.len());
         ranking.sort_by(|&i, &j| (sign * means[j]).total_cmp(&(sign * means[i])));
-        Ok(Self { posterior, sign, spread, means, ranking })
-    }
-
-    pub fn fitted(&self) -> Fitted {
-        let values = self.posterior.gp().params().iter().map(|param| param.value()).collect();
-        Fitted { results: self.means.len(), values }
+        Ok(Self { posterior, fitted, sign, spread, means, ranking })
     }
 
     /// Whether a second evaluation of a point could say anything new.
@@ -104,16 +116,17 @@ impl Surrogate {
 
 /// A Matérn 5/2 kernel with a length scale for each column, and priors on the scale of the box and
 /// the targets, which keep the first fits sensible.
-pub(super) fn default_gp(space: &Space, spread: f64) -> Gp {
+pub(super) fn default_gp(space: &Space, spread: f64, is_noise_free: bool) -> Gp {
     let about = |mode: f64, sigma: f64| {
         Param::new(mode).with_prior(Prior::log_normal(mode.ln() + sigma * sigma, sigma))
     };
     // Points lie further apart in more dimensions, by √d.
     let share = 0.25 * (space.columns() as f64).sqrt();
     let kernel = Matern::ard(space.widths.iter().map(|width| about(share * width, 1.5)));
-    // Flat up to a tenth of the targets' variance, so exact values can drive the noise to nothing.
-    let variance = spread * spread;
-    let noise = Param::new(1e-3 * variance).with_prior(Prior::gamma(1.0, 10.0 / variance));
+    // A few noisy values can always be interpolated. With a shape of 2 the noise falls to nothing only
+    // once several of them have been predicted exactly.
+    let (variance, shape) = (spread * spread, if is_noise_free { 1.0 } else { 2.0 });
+    let noise = Param::new(1e-3 * variance).with_prior(Prior::gamma(shape, 5.0 / variance));
     Gp::new(kernel.with_variance(about(variance, 2.0))).with_noise_variance(noise)
 }
 
@@ -121,30 +134,32 @@ pub(super) fn default_gp(space: &Space, spread: f64) -> Gp {
 fn refit(gp: &Gp, data: Observations, last: Option<&Fitted>) -> Result<Posterior> {
     let stage = |results: usize| (results as f64).log(1.2) as usize;
     let global = FitOptions::default().with_max_starts(8);
-    match last {
-        None => gp.fit_to(data, &global),
-        Some(last) if last.results == data.len() => {
-            Posterior::new(gp.with_values(&last.values), data)
-        }
-        Some(last) => {
-            let is_due = stage(last.results) < stage(data.len());
-            let options = if is_due { global } else { FitOptions::local().reviving() };
-            gp.with_values(&last.values).fit_to(data, &options)
-        }
-    }
+    let warm = last.and_then(|last| {
+        let (gp, data) = (gp.with_values(&last.values), data.clone());
+        let posterior = if last.results == data.len() {
+            Posterior::new(gp, data)
+        } else if stage(last.results) < stage(data.len()) {
+            gp.fit_to(data, &global)
+        } else {
+            gp.fit_to(data, &FitOptions::local().reviving())
+        };
+        posterior.ok()
+    });
+    warm.map_or_else(|| gp.fit_to(data, &global), Ok)
 }
 
 /// Draws in the values that are far worse than usual, in their order. A diverged run or a penalty
 /// would otherwise set the model's scale, and leave no detail among the good values.
 ///
-/// What is usual is the median of the `first` values, since later ones crowd around the best.
+/// What is usual is the median of the `first` that differ, since later ones crowd around the best.
 fn tamed(values: &[f64], sign: f64, first: usize) -> Vec<f64> {
-    let mut usual = Vec::from_iter(values.iter().take(first).map(|value| sign * value));
+    let mut seen = HashSet::new();
+    let distinct = values.iter().filter(|value| seen.insert(value.to_bits()));
+    let mut usual = Vec::from_iter(distinct.take(first).map(|value| sign * value));
     usual.sort_by(|a, b| b.total_cmp(a));
-    usual.dedup();
     let median = usual[(usual.len() - 1) / 2];
     let best = values.iter().fold(median, |best, value| best.max(sign * value));
-    let reach = 2.0 * (best - median);
+    let reach = 3.0 * (best - median);
     let tame = |&value: &f64| match (median - sign * value) / reach {
         beyond if beyond > 1.0 && reach > 0.0 => sign * (median - reach * (2.0 - beyond.recip())),
         _ => value,

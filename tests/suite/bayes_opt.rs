@@ -226,6 +226,89 @@ fn the_answer_is_the_best_mean_and_not_the_luckiest_draw() {
 }
 
 #[test]
+fn a_few_noisy_values_are_not_taken_as_exact() {
+    let (mut right, mut covered) = (0, 0);
+    for seed in 0..10 {
+        let mut rng = rng(seed);
+        let mut noise = || rng.sample::<f64, _>(StandardNormal);
+        let mut finite = Optimizer::maximizing([Dimension::integer(0, 7)]).with_seed(seed);
+        let best = finite.run(40, |x| noise() - 0.5 * (x[0] - 2.0).abs()).unwrap();
+        assert_eq!(finite.trials().len(), 40);
+        right += usize::from((best.point()[0] - 2.0).abs() <= 1.0);
+
+        let best = Optimizer::minimizing(square())
+            .with_seed(seed)
+            .run(12, |x| bowl(x) + 0.2 * noise())
+            .unwrap();
+        covered += usize::from((best.value() - bowl(best.point())).abs() < 4.0 * best.std_dev());
+    }
+    assert!(right >= 9 && covered >= 8, "{right}, {covered}");
+}
+
+#[test]
+fn only_a_repeat_that_was_asked_for_shows_that_there_is_no_noise() {
+    let (mut optimizer, x) =
+        (Optimizer::maximizing([Dimension::linear(0.0, 1.0)]), grid(0.0, 1.0, 40));
+    let y = observe(&x, |x| -2.0 * (x - 0.7).powi(2), 0.3, 1);
+    (0..40).chain([3]).for_each(|i| optimizer.tell(&[x[i]], y[i]).unwrap());
+    assert!(optimizer.best().unwrap().std_dev() > 0.03);
+
+    let mut optimizer = Optimizer::maximizing([Dimension::integer(0, 7)]);
+    assert_eq!(optimizer.run(40, |x| x[0].sin()).unwrap().std_dev(), 0.0);
+    assert_eq!(optimizer.trials().len(), 9);
+}
+
+#[test]
+fn values_whose_squares_underflow_are_searched_like_any_others() {
+    let best = minimize(square(), 12, |x| 1e-160 * bowl(x)).unwrap();
+    assert!(bowl(best.point()) < 0.2, "{best}");
+    for seed in 0..4 {
+        let mut optimizer =
+            Optimizer::maximizing([Dimension::linear(0.0, 100.0); 2]).with_seed(seed);
+        assert!(
+            optimizer.run(15, |x| f64::exp(-(x[0] - 30.0).powi(2) - (x[1] - 60.0).powi(2))).is_ok()
+        );
+    }
+}
+
+#[test]
+fn a_small_region_that_works_is_searched_once_it_is_found() {
+    let is_inside = |x: &[f64]| (x[0] - 0.35).abs() < 0.15 && (x[1] - 0.55).abs() < 0.15;
+    for outside in [1e9, f64::NAN] {
+        let best =
+            minimize(square(), 50, |x| if is_inside(x) { bowl(x) } else { outside }).unwrap();
+        assert!(bowl(best.point()) < 5e-3 && best.std_dev() < 0.1, "{outside}: {best}");
+    }
+}
+
+#[test]
+fn points_survive_single_precision_and_batches_spread_over_wide_integers() {
+    for space in [
+        SearchSpace::new([Dimension::log(1e-4, 0.1)]),
+        SearchSpace::candidates(&grid(0.01, 0.1, 10)),
+    ] {
+        let mut optimizer = Optimizer::maximizing(space).noise_free();
+        for _ in 0..9 {
+            let x = optimizer.ask().unwrap()[0] as f32;
+            optimizer.tell(&[x], x.ln()).unwrap();
+        }
+        assert!(optimizer.pending().is_empty());
+        assert_relative_eq!(optimizer.best().unwrap().point()[0], 0.1, epsilon = 1e-15);
+        assert_relative_eq!(
+            optimizer.predict(&[0.1]).unwrap().mean()[0],
+            0.1f64.ln(),
+            epsilon = 0.01
+        );
+    }
+    let mut optimizer = Optimizer::minimizing([Dimension::integer(0, 1_000_000)]);
+    optimizer.run(10, |x| (x[0] / 1e6 - 0.3).powi(2)).unwrap();
+    let [a, b] = [(); 2].map(|()| optimizer.ask().unwrap()[0]);
+    assert!((a - b).abs() > 9e3);
+    let mut undefined = optimizer.with_acquisition(Acquisition::custom(|_| f64::NAN));
+    assert_says(undefined.run(5, |x| x[0]), &["acquisition", "NaN"]);
+}
+
+#[test]
 fn watching_a_run_changes_nothing_and_can_end_it() {
     let (mut watched, mut plain) =
         (Optimizer::minimizing(square()), Optimizer::minimizing(square()));
