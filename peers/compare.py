@@ -107,6 +107,46 @@ def scale(table):
     print_table(["Work", "n", "s", "ps / n³", "Peak MiB", "In n×n matrices"], rows)
 
 
+def line(rounds):
+    workers, rows = [Worker(name, "large.py") for name in ("covary", "celerite2", "tinygp")], []
+    print(", ".join(f"{worker.name} {worker.version}" for worker in workers), end="\n\n")
+    for task in ("likelihood", "gradient"):
+        answers = [[worker.ask(task, 10**6) for worker in workers] for _ in range(rounds)]
+        if not all(np.allclose(answer[1], answers[0][0][1], rtol=1e-5) for answer in answers[0] if answer):
+            sys.exit(f"they disagree on {task}: {answers[0]}")
+        times = [turns[0] and min(turn[0] for turn in turns) for turns in zip(*answers)]
+        rows.append([task, *map(milliseconds, times), f"{min(filter(None, times[1:])) / times[0]:.1f}"])
+    print_table(["ms, n = 1,000,000", *(worker.name for worker in workers), "Best peer / covary"], rows)
+
+    rows = []
+    for task in ("likelihood", "gradient", "leave_one_out", "predict", "sample"):
+        worker = Worker("covary", "large.py")
+        small, large = (min(worker.ask(task, n)[0] for _ in range(rounds)) for n in (10**6, 10**7))
+        rows.append([task, milliseconds(small), milliseconds(large), f"{large / small:.1f}", f"{worker.finish() / 2**30:.2f}"])
+    print_table(["ms, with conditioning", "1,000,000", "10,000,000", "Ratio", "Peak GiB"], rows)
+
+
+def sparse(table, rounds):
+    workers = [Worker(name, "large.py", table) for name in ("covary", "GPy")]
+    times, numbers = zip(*(worker.ask("bound", 36000) for worker in workers * rounds))
+    if not np.allclose(*numbers[:2], rtol=1e-5):
+        sys.exit(f"GPy disagrees on the bound: {numbers[:2]}")
+    ours, theirs = min(times[::2]), min(times[1::2])
+    print_table(["ms", "covary", "GPy", "GPy / covary"], [["bound and gradient", milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.1f}"]])
+
+    rows = []
+    for n in (500_000, 5_000_000):
+        worker = Worker("covary", "large.py")
+        rows.append([f"{n:,}", f"{worker.ask('sparse', n)[0]:.1f}", f"{(worker.finish() - 72 * n) / 1e6:.0f}"])
+    print_table(["Rows", "s", "MB beyond the data"], rows)
+
+
+def local():
+    worker = Worker("covary", "large.py")
+    small, large = (worker.ask("query", n)[0] for n in (200_000, 2_000_000))
+    print_table(["ms", "200,000", "2,000,000", "Ratio"], [["query", milliseconds(small), milliseconds(large), f"{large / small:.2f}"]])
+
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=2)
 with tempfile.TemporaryDirectory() as folder:
@@ -116,6 +156,9 @@ with tempfile.TemporaryDirectory() as folder:
         "kernels": lambda: kernels(standardised("kin8nm", folder), arguments.rounds),
         "classifiers": lambda: classifiers(standardised("kin8nm", folder)),
         "scale": lambda: scale(standardised("kin40k", folder)),
+        "line": lambda: line(arguments.rounds),
+        "sparse": lambda: sparse(standardised("kin40k", folder), arguments.rounds),
+        "local": local,
         "suggestion": optimise.suggestion_table,
         "regret": optimise.regret_table,
     }

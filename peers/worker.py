@@ -5,16 +5,13 @@ log marginal likelihood; that and its slope by the log of the first length scale
 latent means and variances.
 """
 
-import json
 import sys
-import time
-import warnings
-from functools import cache
-from importlib.metadata import version
 
 import numpy as np
 import scipy.linalg
 import scipy.optimize
+
+from workers import serve
 
 LENGTHS, VARIANCE, NOISE = np.full(8, 2.0), 1.0, 0.1
 LOG_START = np.log([*LENGTHS, VARIANCE, NOISE])
@@ -169,26 +166,4 @@ def openblas(x, y, query):
 
 PEERS = {"scikit-learn": scikit_learn, "GPy": gpy, "GPyTorch": gpytorch, "tinygp": tinygp, "OpenBLAS": openblas}
 name, table = sys.argv[1], np.fromfile(sys.argv[2], "<f8").reshape(-1, 9)
-warnings.simplefilter("ignore")
-
-
-@cache
-def tasks(n):
-    return PEERS[name](table[:n, :8].copy(), table[:n, 8].copy(), table[-1000:, :8].copy())
-
-
-def measure(task):
-    """The best of as many runs as start within a second, and of two unless the first is long."""
-    times = []
-    while sum(times) < 1 or (len(times) < 2 and times[0] < 2):
-        began = time.perf_counter()
-        numbers = [float(number) for number in task()]
-        times.append(time.perf_counter() - began)
-    return min(times), numbers
-
-
-print(json.dumps(f"in SciPy {version('scipy')}" if name == "OpenBLAS" else version(name)), flush=True)
-for line in sys.stdin:
-    task, n = line.split()
-    task = tasks(int(n)).get(task)
-    print(json.dumps(task and measure(task)), flush=True)
+serve(name, lambda n: PEERS[name](table[:n, :8].copy(), table[:n, 8].copy(), table[-1000:, :8].copy()))

@@ -5,6 +5,9 @@ import os
 import subprocess
 import sys
 import time
+import warnings
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -39,6 +42,27 @@ class Worker:
         """Ends the worker, and returns its peak resident memory in bytes."""
         self.process.stdin.close()
         return os.wait4(self.process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def measure(task):
+    """The best of as many runs as start within a second, and of two unless the first is long."""
+    times = []
+    while sum(times) < 1 or (len(times) < 2 and times[0] < 2):
+        began = time.perf_counter()
+        numbers = [float(number) for number in task()]
+        times.append(time.perf_counter() - began)
+    return min(times), numbers
+
+
+def serve(name, tasks):
+    """A worker's side: answers each line `TASK N`, given the tasks for each N."""
+    tasks = cache(tasks)
+    warnings.simplefilter("ignore")
+    print(json.dumps(f"in SciPy {version('scipy')}" if name == "OpenBLAS" else version(name)), flush=True)
+    for line in sys.stdin:
+        task, n = line.split()
+        task = tasks(int(n)).get(task)
+        print(json.dumps(task and measure(task)), flush=True)
 
 
 def print_table(header, rows):

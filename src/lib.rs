@@ -38,6 +38,7 @@
 //! | Trends and known means | [`Mean`] |
 //! | Regression on basis functions | [`linear`] |
 //! | Several outputs | [`multi_output`] |
+//! | Millions of rows | [`sparse`], [`local`], or on a line a plain [`Gp`] with [`Matern`] kernels |
 //! | Labels and their probabilities | [`classification`] |
 //! | Examples with several descriptions | [`multi_view`] |
 //! | Tracks and flow fields | [`flow`] |
@@ -76,6 +77,7 @@ pub mod gp;
 pub mod kernels;
 mod linalg;
 pub mod linear;
+pub mod local;
 #[cfg(feature = "mcmc")]
 pub mod mcmc;
 pub mod multi_output;
@@ -84,6 +86,7 @@ mod optimize;
 pub mod params;
 #[cfg(feature = "serde")]
 mod saved;
+pub mod sparse;
 
 pub use error::{Error, Result};
 pub use prelude::*;
@@ -107,6 +110,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/posterior.md")]
+#[doc = include_str!("../docs/large.md")]
 #[doc = include_str!("../docs/outputs.md")]
 #[doc = include_str!("../docs/classification.md")]
 #[doc = include_str!("../docs/views.md")]

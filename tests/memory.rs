@@ -28,6 +28,16 @@ fn memory_is_bounded() {
     queries_go_through_in_chunks();
     a_pathwise_draw_goes_through_in_chunks();
     matrices_are_triangles_whatever_the_number_of_parameters();
+    a_sparse_model_needs_no_more_for_more_rows();
+}
+
+fn a_sparse_model_needs_no_more_for_more_rows() {
+    let model = covary::sparse::SparseGp::new(Gp::new(Rbf::new(1.0)).with_noise_variance(0.1), 20);
+    let [few, many] = [50_000, 1_000_000].map(|count| {
+        let x = points(count, 4);
+        peak(|| model.condition(&x, &x.column(0)).unwrap())
+    });
+    assert!(many < 1.2 * few && many < 1e6, "{few}, {many}");
 }
 
 fn one_point_allocates_nothing() {

@@ -3,7 +3,7 @@
 use crate::Outcome;
 use nalgebra::{DMatrix, DVector};
 use serde::de::DeserializeOwned;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 pub struct Data {
@@ -22,15 +22,20 @@ impl Data {
     /// The training and the test rows of each of a regression set's splits.
     pub fn splits(name: &str) -> Outcome<Vec<(Self, Self)>> {
         let all = Self::read(&format!("regression/{name}"))?;
-        let select =
-            |rows: &[usize]| Self { x: all.x.select_rows(rows), y: all.y.select_rows(rows) };
-        let split = |test: &[f64]| {
-            let (test, train): (Vec<_>, Vec<_>) =
-                (0..all.y.len()).partition(|&row| test.contains(&(row as f64)));
-            (select(&train), select(&test))
-        };
         let indices = table(&format!("regression/{name}_test_indices"))?;
+        let split = |test: &[f64]| {
+            let test = HashSet::<usize>::from_iter(test.iter().map(|&row| row as usize));
+            all.split(|row| test.contains(&row))
+        };
         Ok(indices.column_iter().map(|test| split(test.as_slice())).collect())
+    }
+
+    /// The training and the test rows.
+    pub fn split(&self, is_test: impl Fn(usize) -> bool) -> (Self, Self) {
+        let select =
+            |rows: &[usize]| Self { x: self.x.select_rows(rows), y: self.y.select_rows(rows) };
+        let (test, train): (Vec<_>, Vec<_>) = (0..self.y.len()).partition(|&row| is_test(row));
+        (select(&train), select(&test))
     }
 }
 

@@ -13,6 +13,7 @@ mod data;
 mod fit;
 mod flow;
 mod gp;
+mod large;
 mod multi_output;
 mod multi_view;
 #[path = "../../tests/suite/trials.rs"]
@@ -24,7 +25,7 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: [(&str, Group); 9] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("multi_output", multi_output::run),
@@ -32,6 +33,8 @@ const GROUPS: [(&str, Group); 7] = [
     ("classification", classification::run),
     ("multi_view", multi_view::run),
     ("bayes_opt", bayes_opt::run),
+    ("sparse", large::sparse),
+    ("local", large::local),
 ];
 
 /// Prints figures beside their marks, and counts the misses.

@@ -18,6 +18,7 @@ pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 pub const NAVY: RGBColor = RGBColor(0, 84, 159);
 pub const ORANGE: RGBColor = RGBColor(213, 94, 0);
 pub const INK: RGBColor = RGBColor(40, 40, 40);
+pub const GREY: RGBColor = RGBColor(170, 170, 170);
 const DRAWS: [RGBColor; 3] = [ORANGE, RGBColor(0, 158, 115), RGBColor(204, 121, 167)];
 
 /// `count` evenly spaced points from `from` to `to`.

@@ -42,7 +42,7 @@ impl Regressed {
     pub fn new(gp: Gp, examples: &Examples) -> Result<Self> {
         let (n, averages) = (examples.data.len(), examples.averages());
         let posterior =
-            Posterior::new(gp, Observations { y: DVector::zeros(n), ..examples.data.clone() })?;
+            Posterior::dense(gp, Observations { y: DVector::zeros(n), ..examples.data.clone() })?;
         let targets = examples.centred_targets();
         let (weights, log_likelihood) =
             posterior.solve_several(&targets)?.map_err(|(_, error)| error)?;

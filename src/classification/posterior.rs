@@ -96,7 +96,7 @@ impl Solution {
             solution.sites.push(found.gaussian.sites);
             solution.latents.push(Latent {
                 prior: prior.clone(),
-                solver: found.gaussian.dense.into(),
+                solver: crate::gp::Solver::Dense(found.gaussian.dense.into()).into(),
                 weights: found.gaussian.weights,
                 mean: evidence.mean,
             });
@@ -268,6 +268,7 @@ fn gradient(model: &Classifier, examples: &Examples, solution: &Solution) -> Res
             coordinates: gradient.len(),
             worth_above: f64::NEG_INFINITY,
             warm: &[],
+            extra: &[],
         };
         let evaluation =
             LeastSquaresModel::new(&model.kernel, table, examples.clone(), model.memory_limit)?

@@ -1,8 +1,10 @@
 //! Collections of points.
 
 use super::point::{Number, Point, ensure_one_point};
+use crate::linalg::memory;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
+use std::ops::Range;
 
 /// A collection of points, passed by reference.
 ///
@@ -18,9 +20,17 @@ pub trait Inputs: sealed::Inputs {}
 impl<T: sealed::Inputs + ?Sized> Inputs for T {}
 
 pub(super) mod sealed {
+    use super::{DMatrix, Range, Result};
+
     pub trait Inputs {
-        /// A row per point. The values are exact, but may not be finite.
-        fn to_matrix(&self, what: &'static str) -> crate::Result<nalgebra::DMatrix<f64>>;
+        fn count_rows(&self) -> usize;
+
+        /// Some of the points, a row each, which may hold NaN. `what` names them in an error.
+        fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>>;
+
+        fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
+            self.read_rows(what, 0..self.count_rows())
+        }
     }
 }
 
@@ -48,79 +58,98 @@ impl<'a, T: Number> Rows<'a, T> {
 }
 
 impl<T: Number> sealed::Inputs for Rows<'_, T> {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
+    fn count_rows(&self) -> usize {
+        self.values.len().checked_div(self.columns).unwrap_or(0)
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
         let (len, columns) = (self.values.len(), self.columns);
         if len.checked_rem(columns) != Some(0) {
             let reason = format!("{len} numbers do not divide into rows of {columns} columns");
             return Err(Error::argument(what, reason));
         }
-        convert(what, len / columns, columns, |row, column| {
-            self.values[row * columns + column].exact()
-        })
+        convert(what, rows, columns, |row, column| self.values[row * columns + column].exact())
     }
 }
 
 impl<P: Point> sealed::Inputs for [P] {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
+    fn count_rows(&self) -> usize {
+        self.len()
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
         let expected = self.first().map_or(0, P::columns);
-        for (row, point) in self.iter().enumerate() {
+        for (row, point) in rows.clone().zip(&self[rows.clone()]) {
             let found = point.columns();
             if found != expected {
                 return Err(Error::Ragged { what, row, expected, found });
             }
         }
-        self.iter().try_for_each(|point| ensure_one_point(point, what))?;
-        convert(what, self.len(), expected, |row, column| self[row].coordinate(column))
+        self[rows.clone()].iter().try_for_each(|point| ensure_one_point(point, what))?;
+        convert(what, rows, expected, |row, column| self[row].coordinate(column))
     }
 }
 
 impl<P: Point, const N: usize> sealed::Inputs for [P; N] {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
-        self[..].to_matrix(what)
+    fn count_rows(&self) -> usize {
+        N
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
+        self[..].read_rows(what, rows)
     }
 }
 
 impl<P: Point> sealed::Inputs for Vec<P> {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
-        self[..].to_matrix(what)
+    fn count_rows(&self) -> usize {
+        self.len()
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
+        self[..].read_rows(what, rows)
     }
 }
 
 impl<T: Number, R: Dim, C: Dim, S: RawStorage<T, R, C>> sealed::Inputs for Matrix<T, R, C, S> {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
-        convert(what, self.nrows(), self.ncols(), |row, column| self[(row, column)].exact())
+    fn count_rows(&self) -> usize {
+        self.nrows()
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
+        convert(what, rows, self.ncols(), |row, column| self[(row, column)].exact())
     }
 }
 
 impl<X: Inputs + ?Sized> sealed::Inputs for &X {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
-        (**self).to_matrix(what)
+    fn count_rows(&self) -> usize {
+        (**self).count_rows()
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
+        (**self).read_rows(what, rows)
     }
 }
 
 pub(super) fn convert(
     what: &'static str,
-    rows: usize,
+    rows: Range<usize>,
     columns: usize,
     entry: impl Fn(usize, usize) -> Option<f64>,
 ) -> Result<DMatrix<f64>> {
-    if rows == 0 {
+    if rows.is_empty() {
         return Ok(DMatrix::zeros(0, 0));
     }
     if columns == 0 {
         return Err(Error::argument(what, "its rows are empty; give each at least one number"));
     }
-    let (mut values, len) = (Vec::new(), rows.saturating_mul(columns));
-    values.try_reserve_exact(len).map_err(|_| Error::allocation(len))?;
+    let mut values = memory::with_capacity(rows.len().saturating_mul(columns))?;
     for column in 0..columns {
-        for row in 0..rows {
-            match entry(row, column) {
-                Some(exact) => values.push(exact),
-                None => return Err(Error::Inexact { what, row, column }),
-            }
+        if let Some(row) = rows.clone().find(|&row| entry(row, column).is_none()) {
+            return Err(Error::Inexact { what, row, column });
         }
+        values.extend(rows.clone().map(|row| entry(row, column).unwrap_or_default()));
     }
-    Ok(DMatrix::from_vec(rows, columns, values))
+    Ok(DMatrix::from_vec(rows.len(), columns, values))
 }
 
 /// Finite points, a row each. No points at all have no columns either.

@@ -134,6 +134,16 @@ impl MultiObservations {
         Self::checked(x.to_matrix("x")?, y.to_table(), outputs)
     }
 
+    /// With as many outputs as `y` has columns.
+    pub fn of_any_outputs(
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<Self> {
+        let targets = y.to_table();
+        let outputs = targets.values.as_ref().map_or(1, |values| values.ncols().max(1));
+        Self::checked(x.to_matrix("x")?, targets, outputs)
+    }
+
     fn checked(x: DMatrix<f64>, targets: MultiTargets, outputs: usize) -> Result<Self> {
         let n = x.nrows();
         let shaped = |table: DMatrix<f64>, [rows, columns]: [&'static str; 2]| {

@@ -5,11 +5,16 @@ use super::point::{self, Number};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use ndarray::{ArrayBase, ArrayRef, Data, Dimension, Ix1, Ix2};
+use std::ops::Range;
 
 impl<T: Number, D: Dimension> inputs::sealed::Inputs for ArrayRef<T, D> {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
+    fn count_rows(&self) -> usize {
+        self.shape().first().copied().unwrap_or(0)
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
         if let Ok(line) = self.view().into_dimensionality::<Ix1>() {
-            return convert(what, line.len(), 1, |row, _| line[row].exact());
+            return convert(what, rows, 1, |row, _| line[row].exact());
         }
         let table = self.view().into_dimensionality::<Ix2>().map_err(|_| {
             let shape = self.shape();
@@ -20,13 +25,17 @@ impl<T: Number, D: Dimension> inputs::sealed::Inputs for ArrayRef<T, D> {
                 ),
             )
         })?;
-        convert(what, table.nrows(), table.ncols(), |row, column| table[(row, column)].exact())
+        convert(what, rows, table.ncols(), |row, column| table[(row, column)].exact())
     }
 }
 
 impl<S: Data<Elem: Number>, D: Dimension> inputs::sealed::Inputs for ArrayBase<S, D> {
-    fn to_matrix(&self, what: &'static str) -> Result<DMatrix<f64>> {
-        (**self).to_matrix(what)
+    fn count_rows(&self) -> usize {
+        (**self).count_rows()
+    }
+
+    fn read_rows(&self, what: &'static str, rows: Range<usize>) -> Result<DMatrix<f64>> {
+        (**self).read_rows(what, rows)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Points paired with their targets.
 
 use super::inputs::{ensure_columns, ensure_finite_rows};
+use super::targets::{CheckedTargets, check};
 use super::{Inputs, Outputs, Points, read_targets};
 use crate::Result;
 use nalgebra::{DMatrix, DVector};
@@ -18,11 +19,37 @@ pub(crate) struct Observations {
 
 impl Observations {
     pub fn new(x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<Self> {
-        let mut x = x.to_matrix("x")?;
+        let x = x.to_matrix("x")?;
         let targets = read_targets(y, x.nrows())?;
+        Self::paired(x, targets, 0)
+    }
+
+    /// The same, some thousands of rows at a time, so that the whole is never copied.
+    pub fn chunks(
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> impl Iterator<Item = Result<Self>> {
+        const CHUNK: usize = 3 << 13;
+        let n = x.count_rows();
+        let is_whole = n <= CHUNK || !y.has_rows(n);
+        (0..if is_whole { 1 } else { n }).step_by(CHUNK).map(move |first| {
+            let rows = first..n.min(first + CHUNK);
+            match is_whole {
+                true => Self::new(x, y),
+                false => Self::paired(
+                    x.read_rows("x", rows.clone())?,
+                    check(y.part(rows.clone()), rows)?,
+                    first,
+                ),
+            }
+        })
+    }
+
+    /// `x` starts at row `first` of those given.
+    fn paired(mut x: DMatrix<f64>, targets: CheckedTargets, first: usize) -> Result<Self> {
         let rows = targets.rows;
         if rows.len() < x.nrows() {
-            x = x.select_rows(&rows);
+            x = x.select_rows(&Vec::from_iter(rows.iter().map(|row| row - first)));
         }
         ensure_finite_rows(&x, "x", |row| rows[row])?;
         Ok(Self { x, y: targets.values.into(), known_noise: targets.noise_variances, rows })

@@ -35,6 +35,7 @@ pub(super) mod sealed {
 macro_rules! numbers {
     ($($type:ty),* => |$value:ident| $exact:expr) => {$(
         impl sealed::Number for $type {
+            #[inline]
             fn exact(self) -> Option<f64> {
                 let $value = self;
                 $exact
@@ -42,10 +43,12 @@ macro_rules! numbers {
         }
 
         impl sealed::Point for $type {
+            #[inline]
             fn columns(&self) -> usize {
                 1
             }
 
+            #[inline]
             fn coordinate(&self, _: usize) -> Option<f64> {
                 sealed::Number::exact(*self)
             }

@@ -1,7 +1,10 @@
 //! Targets, with their known noise and missing values.
 
 use super::inputs::Inputs;
+use crate::linalg::memory;
 use crate::{Error, Result};
+use nalgebra::DMatrix;
+use std::ops::Range;
 
 /// Targets, passed by reference: any one-column [`Inputs`], or [`Targets`].
 pub trait Outputs: sealed::Outputs {}
@@ -11,6 +14,11 @@ impl<T: sealed::Outputs + ?Sized> Outputs for T {}
 mod sealed {
     pub trait Outputs {
         fn to_targets(&self) -> super::Targets;
+
+        /// Whether it has this many rows, and is sound as far as is known without reading them.
+        fn has_rows(&self, count: usize) -> bool;
+
+        fn part(&self, rows: super::Range<usize>) -> super::Targets;
     }
 }
 
@@ -18,17 +26,52 @@ impl<T: Inputs + ?Sized> sealed::Outputs for T {
     fn to_targets(&self) -> Targets {
         Targets::new(self)
     }
+
+    fn has_rows(&self, count: usize) -> bool {
+        self.count_rows() == count
+    }
+
+    fn part(&self, rows: Range<usize>) -> Targets {
+        Targets {
+            values: self.read_rows("y", rows).and_then(|table| column(table, "y")),
+            noise: None,
+            skip_missing: false,
+        }
+    }
 }
 
 impl sealed::Outputs for Targets {
     fn to_targets(&self) -> Targets {
         self.clone()
     }
+
+    fn has_rows(&self, count: usize) -> bool {
+        let mut lists =
+            [&self.values].into_iter().chain(self.noise.as_ref().map(|noise| &noise.values));
+        lists.all(|values| values.as_ref().is_ok_and(|values| values.len() == count))
+    }
+
+    fn part(&self, rows: Range<usize>) -> Targets {
+        let part = |values: &Result<Vec<f64>>| {
+            Ok(values.as_ref().map_err(Clone::clone)?[rows.clone()].into())
+        };
+        let noise =
+            self.noise.as_ref().map(|noise| Noise { values: part(&noise.values), ..*noise });
+        Self { values: part(&self.values), noise, ..*self }
+    }
 }
 
 impl sealed::Outputs for &Targets {
     fn to_targets(&self) -> Targets {
         (*self).clone()
+    }
+
+    fn has_rows(&self, count: usize) -> bool {
+        (*self).has_rows(count)
+    }
+
+    fn part(&self, rows: Range<usize>) -> Targets {
+        (*self).part(rows)
     }
 }
 
@@ -89,7 +132,10 @@ impl Targets {
 }
 
 fn read_column(values: &(impl Inputs + ?Sized), what: &'static str) -> Result<Vec<f64>> {
-    let matrix = values.to_matrix(what)?;
+    column(values.to_matrix(what)?, what)
+}
+
+fn column(matrix: DMatrix<f64>, what: &'static str) -> Result<Vec<f64>> {
     match matrix.ncols() {
         0 | 1 => Ok(matrix.data.into()),
         columns => Err(Error::argument(
@@ -110,34 +156,42 @@ pub(crate) struct CheckedTargets {
 
 /// Checks that there is a target for each of `expected` points.
 pub(crate) fn read_targets(y: &(impl Outputs + ?Sized), expected: usize) -> Result<CheckedTargets> {
-    check(y.to_targets(), expected)
+    check(y.to_targets(), 0..expected)
 }
 
-fn check(targets: Targets, expected: usize) -> Result<CheckedTargets> {
+/// Checks the targets of these `rows`.
+pub(super) fn check(targets: Targets, rows: Range<usize>) -> Result<CheckedTargets> {
+    let expected = rows.len();
     let of_length = |what, values: Vec<f64>| match values.len() {
         found if found == expected => Ok(values),
         found => Err(Error::Mismatch { what, expected, found, advice: "give one for each point" }),
     };
-    let values = of_length("targets", targets.values?)?;
-    let (noise, is_std_dev) = match targets.noise {
+    let mut values = of_length("targets", targets.values?)?;
+    let (mut noise_variances, is_std_dev) = match targets.noise {
         Some(noise) => (of_length("known noise values", noise.values?)?, noise.is_std_dev),
-        None => (vec![0.0; expected], false),
+        None => (memory::zeros(expected)?, false),
     };
-    let mut checked = CheckedTargets::default();
-    for (row, (value, noise)) in values.into_iter().zip(noise).enumerate() {
-        if targets.skip_missing && value.is_nan() {
-            continue;
-        }
-        if noise < 0.0 {
+    let mut rows = memory::collect(rows)?;
+    if targets.skip_missing {
+        let kept = Vec::from_iter((0..expected).filter(|&i| !values[i].is_nan()));
+        rows = kept.iter().map(|&i| rows[i]).collect();
+        [values, noise_variances] =
+            [values, noise_variances].map(|all| kept.iter().map(|&i| all[i]).collect());
+    }
+    for ((&row, &value), noise) in rows.iter().zip(&values).zip(&mut noise_variances) {
+        if *noise < 0.0 {
             return Err(Error::argument(
                 "known noise",
                 format!("row {row} has {noise}, but noise cannot be negative"),
             ));
         }
-        let variance = if is_std_dev { noise * noise } else { noise };
-        checked.values.push(super::finite("y", row, 0, value)?);
-        checked.noise_variances.push(super::finite("the known noise variance", row, 0, variance)?);
-        checked.rows.push(row);
+        if is_std_dev {
+            *noise *= *noise;
+        }
+        if !(value.is_finite() && noise.is_finite()) {
+            super::finite("y", row, 0, value)?;
+            super::finite("the known noise variance", row, 0, *noise)?;
+        }
     }
-    Ok(checked)
+    Ok(CheckedTargets { values, noise_variances, rows })
 }

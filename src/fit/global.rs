@@ -1,7 +1,7 @@
 //! The global search: which starts to race, on how many rows, and when to stop.
 
 use super::model::Model;
-use super::race::{Race, cost, ranked};
+use super::race::{Race, cost_of, ranked};
 use super::space::Space;
 use super::starts::{self, Sampler};
 use super::subset;
@@ -26,7 +26,7 @@ pub(super) fn search<'a>(
     race: &mut Race<'_, '_>,
 ) -> Result<(Vec<Search>, Option<DVector<f64>>)> {
     let n = space.data.len();
-    let budget = cost(n) * (2e5 / n as f64).clamp(60.0, 2000.0);
+    let budget = cost_of(model) * (2e5 / n as f64).clamp(60.0, 2000.0);
     race.expect(budget);
     let mut global = Global { model, space, sampler: Sampler::new(space), race, budget };
     let (searches, leader) = global.race_from_the_data()?;

@@ -24,6 +24,7 @@ mod order;
 mod periods;
 mod race;
 mod redundancy;
+mod refine;
 mod report;
 mod scales;
 mod space;
@@ -38,6 +39,7 @@ pub use warning::Warning;
 
 pub(crate) use model::{Model, OutputScales, Request};
 pub(crate) use race::cost;
+pub(crate) use refine::{Climber, Summit, refine};
 pub(crate) use scales::TargetScale;
 #[cfg(feature = "mcmc")]
 pub(crate) use summary::write_table;
@@ -46,6 +48,7 @@ pub(crate) use summary::{Summary, significant};
 use crate::data::Observations;
 use crate::optimize::{Search, State};
 use crate::{Error, Result};
+use nalgebra::DMatrix;
 use race::Race;
 use space::Space;
 
@@ -67,18 +70,14 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     options.check()?;
     ensure_points(model.data())?;
     let space = Space::new(model)?;
-    let mut race = Race::new(&space, options);
+    let mut race = Race::new(model, &space, options);
     let (searches, unranked) = match options.is_local {
         true => (local(model, &space, &mut race, options.revives)?, None),
         false => global::search(model, &space, &mut race)?,
     };
 
     let best = searches.first().filter(|_| unranked.is_none());
-    let stop = race.interruption().unwrap_or(match best.map(Search::state) {
-        Some(State::Converged) => Stop::Converged,
-        Some(State::Climbing) => Stop::EvaluationLimit,
-        Some(State::Stalled) | None => Stop::Stalled,
-    });
+    let stop = race.stop(best.map(Search::state));
     let optimum = |search: &Search| {
         let mut values = space.values(search.point());
         order::restore(&space, &mut values);
@@ -100,19 +99,30 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
         }
         curvature
     });
-    let (estimates, warnings) = diagnose::diagnose(&space, &values, curvature.as_ref(), stop);
-    let report = FitReport {
-        objective: options.objective(),
+    let report = report_on(&space, &race, &values, optima, curvature.as_ref(), stop);
+    Ok(Found { values, report })
+}
+
+fn report_on(
+    space: &Space<'_>,
+    race: &Race<'_, '_>,
+    values: &[f64],
+    optima: Vec<Optimum>,
+    curvature: Option<&DMatrix<f64>>,
+    stop: Stop,
+) -> FitReport {
+    let (estimates, warnings) = diagnose::diagnose(space, values, curvature, stop);
+    FitReport {
+        objective: race.options.objective(),
         stop,
         evaluations: race.evaluations(),
         starts: race.starts(),
-        log_prior: space.log_prior(&values),
+        log_prior: space.log_prior(values),
         optima,
         estimates,
         warnings,
         warning_outputs: Vec::new(),
-    };
-    Ok(Found { values, report })
+    }
 }
 
 /// One search from the written values, and if it `revives`, another where some have run off.

@@ -33,6 +33,11 @@ pub(crate) trait Model: Sync + Sized {
     /// How many evaluations fit in memory together.
     fn most_at_once(&self) -> usize;
 
+    /// The operations of an evaluation for each row, if its cost is linear and not cubic.
+    fn flops_per_row(&self) -> Option<f64> {
+        None
+    }
+
     /// The same model on these rows alone.
     fn subset(&self, rows: &[usize]) -> Self;
 
@@ -70,12 +75,21 @@ pub(crate) struct Request<'a> {
     pub worth_above: f64,
     /// The [`Evaluation::warm`] of a point nearby, or nothing.
     pub warm: &'a [f64],
+    /// Coordinates of the model's own, whose slopes are to follow the others in the gradient.
+    pub extra: &'a [f64],
 }
 
 impl<'a> Request<'a> {
     /// For the objective with no slopes.
     pub fn value_at(slots: &'a [f64]) -> Self {
-        Self { slots, directions: &[], coordinates: 0, worth_above: f64::INFINITY, warm: &[] }
+        Self {
+            slots,
+            directions: &[],
+            coordinates: 0,
+            worth_above: f64::INFINITY,
+            warm: &[],
+            extra: &[],
+        }
     }
 
     /// The gradient by the coordinates, from that by the slots.

@@ -28,13 +28,13 @@ pub struct FitOptions<'a> {
     pub(super) is_local: bool,
     /// Whether the values come from an earlier fit, which may have left some with no slope.
     pub(super) revives: bool,
-    objective: Objective,
+    pub(super) objective: Objective,
     pub(super) max_starts: Option<usize>,
     pub(super) max_evaluations: Option<usize>,
     pub(super) time_limit: Option<Duration>,
     /// When the whole fit began, if this is one part of it.
     pub(super) began: Option<Instant>,
-    progress: Option<Callback<'a>>,
+    pub(super) progress: Option<Callback<'a>>,
 }
 
 impl<'a> FitOptions<'a> {

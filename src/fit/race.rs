@@ -2,7 +2,7 @@
 
 use super::model::Model;
 use super::space::Space;
-use super::{FitOptions, Progress, Stop};
+use super::{FitOptions, FitReport, Progress, Stop};
 use crate::Result;
 use crate::kernels::FLOPS_PER_ENTRY;
 use crate::linalg::parallel;
@@ -19,12 +19,18 @@ pub(crate) fn cost(n: usize) -> f64 {
     n * n * (n + 4.0 * FLOPS_PER_ENTRY) + 1e6
 }
 
+/// The same for a model that may be cheaper.
+pub(super) fn cost_of(model: &impl Model) -> f64 {
+    let n = model.data().len();
+    model.flops_per_row().map_or(cost(n), |flops| n as f64 * flops + 1e6)
+}
+
 /// A point, the value above which it needs slopes, and where any inner iteration is to begin.
 type Trial<'a> = (DVector<f64>, f64, &'a [f64]);
 
 pub(super) struct Race<'a, 'o> {
     space: &'a Space<'a>,
-    options: &'a FitOptions<'o>,
+    pub options: &'a FitOptions<'o>,
     began: Instant,
     starts: usize,
     progress: Progress,
@@ -35,10 +41,10 @@ pub(super) struct Race<'a, 'o> {
 }
 
 impl<'a, 'o> Race<'a, 'o> {
-    pub fn new(space: &'a Space<'a>, options: &'a FitOptions<'o>) -> Self {
+    pub fn new(model: &impl Model, space: &'a Space<'a>, options: &'a FitOptions<'o>) -> Self {
         let progress =
             Progress { evaluations: 0, fraction: 0.0, best: None, elapsed: Default::default() };
-        let expected = 20.0 * cost(space.data.len());
+        let expected = 20.0 * cost_of(model);
         Self {
             space,
             options,
@@ -53,6 +59,20 @@ impl<'a, 'o> Race<'a, 'o> {
 
     pub fn expect(&mut self, operations: f64) {
         self.expected = operations;
+    }
+
+    /// Counts the work of an earlier search as its own.
+    pub fn follow(&mut self, earlier: &FitReport) {
+        (self.progress.evaluations, self.starts) = (earlier.evaluations, earlier.starts);
+    }
+
+    /// Why the race ended, given the state of its best search.
+    pub fn stop(&self, best: Option<State>) -> Stop {
+        self.interruption.unwrap_or(match best {
+            Some(State::Converged) => Stop::Converged,
+            Some(State::Climbing) => Stop::EvaluationLimit,
+            Some(State::Stalled) | None => Stop::Stalled,
+        })
     }
 
     pub fn spent(&self) -> f64 {
@@ -182,31 +202,33 @@ impl<'a, 'o> Race<'a, 'o> {
     ///
     /// Several may run at once, but they are counted and reported one by one, and any after an
     /// interruption are discarded. So the number of threads leaves no trace.
-    fn evaluate(
+    pub fn evaluate(
         &mut self,
         model: &impl Model,
         trials: &[Trial<'_>],
     ) -> Result<Vec<Option<Evaluation>>> {
-        let (space, n) = (self.space, model.data().len());
+        let (space, n, cost) = (self.space, model.data().len(), cost_of(model));
         let mut evaluations = Vec::new();
         while evaluations.len() < trials.len() && self.may_continue() {
             let rest = &trials[evaluations.len()..];
-            let threads = parallel::threads(cost(n) * rest.len() as f64);
-            // A large evaluation keeps every thread busy by itself.
+            let threads = parallel::threads(cost * rest.len() as f64);
+            // A large dense evaluation keeps every thread busy by itself.
             let together = match n {
                 ..=200 => 16 * threads,
-                ..=1500 if rest.len() >= threads => threads,
+                _ if rest.len() >= threads && (n <= 1500 || model.flops_per_row().is_some()) => {
+                    threads
+                }
                 _ => 1,
             };
             let together = if threads > model.most_at_once() { 1 } else { together };
             let batch = &rest[..together.min(rest.len()).min(self.evaluations_left())];
-            let flops = cost(n) * batch.len() as f64;
+            let flops = cost * batch.len() as f64;
             for evaluation in parallel::map(batch, flops, |(point, worth_above, warm)| {
                 space.evaluate(model, point, *worth_above, warm)
             }) {
                 if self.may_continue() {
                     let evaluation = evaluation?;
-                    self.record(n, evaluation.as_ref());
+                    self.record(n, cost, evaluation.as_ref());
                     evaluations.push(evaluation);
                 }
             }
@@ -224,8 +246,8 @@ impl<'a, 'o> Race<'a, 'o> {
         self.interruption.is_none()
     }
 
-    fn record(&mut self, n: usize, evaluation: Option<&Evaluation>) {
-        self.spent += cost(n);
+    fn record(&mut self, n: usize, cost: f64, evaluation: Option<&Evaluation>) {
+        self.spent += cost;
         let progress = &mut self.progress;
         progress.evaluations += 1;
         progress.elapsed = self.began.elapsed();

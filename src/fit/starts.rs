@@ -55,6 +55,17 @@ pub(super) fn revived(space: &Space<'_>, best: &DVector<f64>) -> DVector<f64> {
     })
 }
 
+/// The same for the `best` of a few rows, which cannot tell a weak column from a useless one.
+pub(super) fn for_more_rows(space: &Space<'_>, best: &DVector<f64>) -> DVector<f64> {
+    let mut point = revived(space, best);
+    for (z, axis) in point.iter_mut().zip(&space.axes) {
+        if axis.role == Role::Scale && !axis.is_amplitude {
+            *z = axis.clamp(z.min(axis.likely_at(0.8)));
+        }
+    }
+    point
+}
+
 fn prior_centre(space: &Space<'_>, axis: &Axis) -> Option<f64> {
     let centre = space.param(axis).prior()?.centre();
     axis.coordinate(centre).map(|z| axis.clamp(z))

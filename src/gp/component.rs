@@ -74,7 +74,7 @@ impl sealed::Process for Component {
         Ok(match &self.term {
             Some((tree, slots)) => {
                 let kernel = Term { tree, theta: &whole.kernel.theta[slots.clone()] };
-                Predictor { kernel, offset: 0.0, trend: None, ..whole }
+                Predictor { kernel, first_slot: slots.start, offset: 0.0, trend: None, ..whole }
             }
             None => Predictor { kernel: Term::ZERO, evidence: None, ..whole },
         })

@@ -3,9 +3,11 @@
 use super::covariance::{Covariance, Gram};
 use super::dense::Dense;
 use super::jitter::LARGEST_MISS;
+use super::line::{Dynamics, Line, ROUNDING_ROWS, Timeline};
 use super::objectives::{self, Derivatives};
 use super::precision::Precision;
 use super::prior::Values;
+use super::solver::Solver;
 use super::{Gp, Posterior, residuals};
 use crate::Result;
 use crate::data::Observations;
@@ -14,6 +16,7 @@ use crate::kernels::BoxedKernel;
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::{Param, Role, Table};
 use nalgebra::{DMatrix, DVector};
+use std::sync::Arc;
 
 /// The fraction of the prior variance that a search on `n` rows adds to the noise.
 ///
@@ -24,24 +27,9 @@ pub(crate) fn nugget(n: usize) -> f64 {
 }
 
 pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
-    gp.check_data(&data)?;
-    let (objective, limit) = (options.objective(), gp.memory_limit);
-    let triangles = if objective == Objective::LeaveOneOut { 4.0 } else { 2.0 };
-    let bytes =
-        Dense::check_gradient_memory(triangles, data.len(), gp.table.owners().len(), limit)?;
-    let most_at_once = (limit as f64 / bytes) as usize;
-    let mut model = Regression { gp, data: data.clone(), basis: None, objective, most_at_once };
-    if gp.mean.constant().is_none() {
-        let centred = gp.mean.centre(&data, limit)?;
-        (model.data.y, model.basis) = (centred.targets, centred.design.map(|design| design.values));
-    }
-    let fit::Found { values, mut report } = fit::search(&model, options)?;
-    if model.is_blurred_by_nugget(&values) && !report.warnings().contains(&Warning::ConstantTargets)
-    {
-        report.blame_precision(model.open_noise().map(|(index, _)| index));
-    }
+    let fit::Found { values, mut report } = search(gp, &data, options)?;
     let mut posterior = Posterior::new(gp.with_values(&values), data)?;
-    if objective == Objective::LeaveOneOut {
+    if options.objective() == Objective::LeaveOneOut {
         // If no trial had a value, this says why.
         posterior.leave_one_out()?;
     }
@@ -50,10 +38,43 @@ pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Resu
     Ok(posterior)
 }
 
+/// The best values, with no posterior.
+pub(crate) fn search(gp: &Gp, data: &Observations, options: &FitOptions<'_>) -> Result<fit::Found> {
+    gp.check_data(data)?;
+    let (objective, limit) = (options.objective(), gp.memory_limit);
+    let triangles = if objective == Objective::LeaveOneOut { 4.0 } else { 2.0 };
+    let dynamics = Dynamics::if_faster(gp.values().kernel, data.points());
+    let dynamics = dynamics.filter(|_| objective == Objective::MarginalLikelihood);
+    let bytes = match &dynamics {
+        Some(dynamics) => dynamics.check_memory(data.len(), true, limit)?,
+        None => {
+            Dense::check_gradient_memory(triangles, data.len(), gp.table.owners().len(), limit)?
+        }
+    };
+    let (most_at_once, timeline) = (
+        (limit as f64 / bytes) as usize,
+        dynamics.map(|_| Timeline::new(data.x.as_slice()).into()),
+    );
+    let mut model =
+        Regression { gp, data: data.clone(), timeline, basis: None, objective, most_at_once };
+    if gp.mean.constant().is_none() {
+        let centred = gp.mean.centre(data, limit)?;
+        (model.data.y, model.basis) = (centred.targets, centred.design.map(|design| design.values));
+    }
+    let fit::Found { values, mut report } = fit::search(&model, options)?;
+    if model.is_blurred_by_nugget(&values) && !report.warnings().contains(&Warning::ConstantTargets)
+    {
+        report.blame_precision(model.open_noise().map(|(index, _)| index));
+    }
+    Ok(fit::Found { values, report })
+}
+
 struct Regression<'a> {
     gp: &'a Gp,
     /// With any mean but a constant already taken from the targets.
     data: Observations,
+    /// For the state-space solver.
+    timeline: Option<Arc<Timeline>>,
     basis: Option<DMatrix<f64>>,
     objective: Objective,
     most_at_once: usize,
@@ -61,7 +82,7 @@ struct Regression<'a> {
 
 /// One trial's solver, which has the nugget in it.
 struct Solved {
-    dense: Dense,
+    solver: Solver,
     /// How far it moved a mean that has a closed form.
     mean_shift: f64,
     /// For leave-one-out.
@@ -70,7 +91,7 @@ struct Solved {
 
 impl Regression<'_> {
     fn nugget(&self) -> f64 {
-        nugget(self.data.len())
+        nugget(if self.timeline.is_some() { ROUNDING_ROWS } else { self.data.len() })
     }
 
     /// The index of the noise variance and its bounds, if the search may raise it by the nugget.
@@ -104,19 +125,31 @@ impl Regression<'_> {
             .map(|(nugget, known)| values.noise_variance + known + nugget)
             .collect();
         let centred = self.data.y.add_scalar(-values.mean);
-        let Ok(mut dense) = Dense::new(&gram, &noise, &centred, self.basis.as_ref())? else {
-            return Ok(None);
+        let basis = self.basis.as_ref();
+        let solver = match self
+            .timeline
+            .as_ref()
+            .and_then(|timeline| Some((Dynamics::of(values.kernel)?, timeline.clone())))
+        {
+            Some((dynamics, timeline)) => Line::new(dynamics, timeline, noise, &centred, basis)?
+                .map(|line| Solver::Line(line.into())),
+            None => {
+                Dense::new(&gram, &noise, &centred, basis)?.map(|dense| Solver::Dense(dense.into()))
+            }
         };
-        let precision = (self.objective == Objective::LeaveOneOut)
-            .then(|| Precision::new(&dense))
+        let Ok(mut solver) = solver else { return Ok(None) };
+        let precision = solver
+            .dense()
+            .filter(|_| self.objective == Objective::LeaveOneOut)
+            .map(Precision::new)
             .transpose()?;
         let mut shift = 0.0;
         if self.has_plain_mean() {
             shift = match &precision {
-                None => dense.best_mean_shift(),
-                Some(precision) => objectives::leave_one_out_mean_shift(&dense, precision),
+                None => solver.best_mean_shift(),
+                Some(precision) => objectives::leave_one_out_mean_shift(&solver, precision),
             };
-            dense.set_targets(centred.add_scalar(-shift));
+            solver.set_targets(centred.add_scalar(-shift));
         }
 
         // Where the user has capped the noise, the nugget is jitter, and may not do its work.
@@ -124,9 +157,9 @@ impl Regression<'_> {
         let sizes = [centred.add_scalar(-shift).amax(), centred.max() - centred.min()];
         let tolerance =
             0.5 * LARGEST_MISS * if sizes[1] > 0.0 { sizes[0].min(sizes[1]) } else { sizes[0] };
-        let is_missed = is_jitter && nuggets.component_mul(dense.weights()).amax() > tolerance;
-        Ok((dense.is_finite() && !is_missed).then_some(Solved {
-            dense,
+        let is_missed = is_jitter && nuggets.component_mul(solver.weights()).amax() > tolerance;
+        Ok((solver.is_finite() && !is_missed).then_some(Solved {
+            solver,
             mean_shift: shift,
             precision,
         }))
@@ -158,12 +191,21 @@ impl Model for Regression<'_> {
 
     fn subset(&self, rows: &[usize]) -> Self {
         let basis = self.basis.as_ref().map(|basis| basis.select_rows(rows));
-        Self { data: self.data.select(rows), basis, ..*self }
+        let data = self.data.select(rows);
+        let timeline = self.timeline.as_ref().map(|_| Timeline::new(data.x.as_slice()).into());
+        Self { data, timeline, basis, ..*self }
+    }
+
+    fn flops_per_row(&self) -> Option<f64> {
+        self.timeline
+            .as_ref()
+            .and(Dynamics::of(self.gp.values().kernel))
+            .map(|dynamics| 8.0 * dynamics.flops_per_row())
     }
 
     fn residuals(&self, values: &[f64]) -> Result<DVector<f64>> {
         let solved = self.solve(self.gp.values_from(&self.gp.table.spread(values)))?;
-        Ok(solved.map_or_else(|| self.data.y.clone(), |solved| solved.dense.weights().clone()))
+        Ok(solved.map_or_else(|| self.data.y.clone(), |solved| solved.solver.weights().clone()))
     }
 
     /// Moves the nugget into the noise, unless that would only nudge it off the user's lower bound.
@@ -177,12 +219,12 @@ impl Model for Regression<'_> {
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
         let values = self.gp.values_from(request.slots);
-        let Some(Solved { dense, mean_shift, precision }) = self.solve(values)? else {
+        let Some(Solved { solver, mean_shift, precision }) = self.solve(values)? else {
             return Ok(None);
         };
         let value = match &precision {
-            None => dense.solution.terms.total(),
-            Some(precision) => objectives::leave_one_out(&dense, precision),
+            None => solver.solution.terms.total(),
+            Some(precision) => objectives::leave_one_out(&solver, precision),
         };
         if !value.is_finite() {
             return Ok(None);
@@ -203,14 +245,14 @@ impl Model for Regression<'_> {
         }
 
         let gram = Gram { kernel: values.kernel, points: self.data.points() };
-        let derivatives = match &precision {
-            None => Derivatives::of_likelihood(&dense, &gram, self.nugget(), true)?,
-            Some(precision) => {
-                Derivatives::of_leave_one_out(&dense, precision, &gram, self.nugget())?
+        let derivatives = match solver.dense().zip(precision.as_ref()) {
+            None => solver.derivatives(&gram, self.nugget(), true)?,
+            Some((dense, precision)) => {
+                Derivatives::of_leave_one_out(dense, precision, &gram, self.nugget())?
             }
         };
         let mut gradient = request.project(&derivatives.gradient);
-        let mut curvature = derivatives.average_information(&dense, request)?;
+        let mut curvature = derivatives.average_information(&solver, request)?;
         if let Some((mean, _)) = solved_mean {
             // The search is to leave the mean alone. Its own curvature stays, for its standard error.
             let own = curvature[(mean, mean)];

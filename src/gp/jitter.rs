@@ -5,7 +5,8 @@
 
 use super::Gp;
 use super::covariance::{Covariance, Gram};
-use super::dense::{Dense, Singular};
+use super::dense::Dense;
+use super::factored::Singular;
 use super::mean::{Centred, undetermined};
 use crate::data::Observations;
 use crate::linalg::{BAND, EDGE, Scratch, blocks, vector};
@@ -16,7 +17,7 @@ use nalgebra::DVector;
 pub(super) const LARGEST_MISS: f64 = 1e-4;
 
 /// The jitters to try after none, in units of about n·ε times the largest prior variance.
-const LADDER: [f64; 4] = [1e1, 1e2, 1e3, 1e4];
+pub(super) const LADDER: [f64; 4] = [1e1, 1e2, 1e3, 1e4];
 
 /// The equations of one posterior.
 pub(super) struct System<'a> {
@@ -178,7 +179,7 @@ impl<'a> System<'a> {
     }
 }
 
-fn check_misses(misses: &[f64], tolerance: f64, rows: &[usize]) -> Result<()> {
+pub(super) fn check_misses(misses: &[f64], tolerance: f64, rows: &[usize]) -> Result<()> {
     let mut worst: Vec<usize> = (0..misses.len()).filter(|&i| misses[i] > tolerance).collect();
     worst.sort_by(|&i, &j| misses[j].total_cmp(&misses[i]));
     let Some(miss) = worst.first().map(|&i| misses[i]) else { return Ok(()) };

@@ -1,8 +1,8 @@
 //! A function that is known only through something else, such as labels.
 
-use super::dense::Dense;
 use super::predictor::{Evidence, Predictor};
 use super::process::sealed;
+use super::solver::Solver;
 use super::{Gp, Posterior, Process};
 use crate::Result;
 use crate::data::Points;
@@ -26,7 +26,8 @@ use std::sync::Arc;
 pub struct Latent {
     /// The kernel and the points, which all classes share.
     pub(crate) prior: Arc<(Gp, DMatrix<f64>)>,
-    pub(crate) solver: Arc<Dense>,
+    /// A dense one, since the weights are not its own.
+    pub(crate) solver: Arc<Solver>,
     pub(crate) weights: DVector<f64>,
     pub(crate) mean: f64,
 }

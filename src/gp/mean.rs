@@ -73,6 +73,18 @@ impl Mean {
         if let Form::Constant(constant) = &mut self.0 { Some(constant) } else { None }
     }
 
+    pub(crate) fn has_basis(&self) -> bool {
+        matches!(self.0, Form::Basis(_))
+    }
+
+    /// The targets, less the mean if it is a known function.
+    pub(crate) fn without_function(&self, data: &Observations) -> Result<DVector<f64>> {
+        match self.known_function().filter(|_| data.len() > 0) {
+            Some(trend) => Ok(&data.y - trend.features.matrix(data.points(), &data.rows)?),
+            None => Ok(data.y.clone()),
+        }
+    }
+
     pub(super) fn known_function(&self) -> Option<&Trend> {
         if let Form::Function(trend) = &self.0 { Some(trend) } else { None }
     }
@@ -80,8 +92,10 @@ impl Mean {
     /// Takes the mean from the targets, or for a basis its least-squares fit.
     pub(super) fn centre(&self, data: &Observations, memory_limit: u64) -> Result<Centred> {
         let targets = match &self.0 {
-            Form::Constant(constant) => data.y.add_scalar(-constant.value),
-            Form::Function(trend) => &data.y - trend.features.matrix(data.points(), &data.rows)?,
+            Form::Constant(constant) => {
+                memory::collect(data.y.as_slice().iter().map(|y| y - constant.value))?.into()
+            }
+            Form::Function(_) => self.without_function(data)?,
             Form::Basis(basis) => return detrend(basis, data, memory_limit),
         };
         Ok(Centred { targets, design: None })

@@ -2,6 +2,7 @@
 
 use super::covariance::Covariance;
 use super::dense::Dense;
+use super::factored::Factored;
 use super::gradient::{Contracted, Weights, contract};
 use super::precision::Precision;
 use crate::Result;
@@ -15,7 +16,7 @@ pub(crate) struct Derivatives {
     /// By each of the covariance's slots, then by the noise variance, then by a constant mean.
     pub gradient: Vec<f64>,
     /// Σ |∂/∂ log Aᵢᵢ|, term by term: what a relative error in the diagonal is multiplied by.
-    sensitivity: f64,
+    pub(super) sensitivity: f64,
     /// The derivative by each row's own noise variance.
     pub by_noise: Vec<f64>,
     /// (∂K/∂θ)·α for each of the covariance's slots, if they were asked for.
@@ -100,13 +101,13 @@ impl Derivatives {
     /// Vᵢ = (∂A/∂θᵢ)·α, which needs no further cubic work. A constant mean's is 1ᵀP1.
     pub fn average_information(
         &self,
-        dense: &Dense,
+        solver: &Factored,
         request: &Request<'_>,
     ) -> Result<DMatrix<f64>> {
-        let (alpha, n) = (dense.weights().as_slice(), dense.factor.order());
+        let (alpha, n) = (solver.weights().as_slice(), solver.weights().len());
         let ones = vec![1.0; n];
         let vectors = self.products.chunks_exact(n).chain([alpha, &ones]);
-        let mut information = dense.information(&request.project_vectors(n, vectors)?)?;
+        let mut information = solver.information(&request.project_vectors(n, vectors)?)?;
         if let Some(&Some((mean, _))) = request.directions.get(self.gradient.len() - 1) {
             information[(mean, mean)] *= 2.0;
         }
@@ -115,17 +116,17 @@ impl Derivatives {
 }
 
 /// Σ log p(yᵢ | the other rows), Rasmussen & Williams (5.11).
-pub(super) fn leave_one_out(dense: &Dense, precision: &Precision) -> f64 {
-    dense
+pub(super) fn leave_one_out(solver: &Factored, precision: &Precision) -> f64 {
+    solver
         .weights()
         .zip_map(&precision.diagonal, |alpha, p| 0.5 * ((p / TAU).ln() - alpha * (alpha / p)))
         .sum()
 }
 
 /// How far a constant mean lies from the value that maximises [`leave_one_out`], which is quadratic in it.
-pub(super) fn leave_one_out_mean_shift(dense: &Dense, precision: &Precision) -> f64 {
+pub(super) fn leave_one_out_mean_shift(solver: &Factored, precision: &Precision) -> f64 {
     let mut rates = DVector::repeat(precision.diagonal.len(), 1.0);
-    dense.solve(&mut rates);
+    solver.solve(&mut rates);
     let weighted = rates.component_div(&precision.diagonal);
-    weighted.dot(dense.weights()) / weighted.dot(&rates)
+    weighted.dot(solver.weights()) / weighted.dot(&rates)
 }

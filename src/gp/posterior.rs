@@ -2,9 +2,11 @@
 
 use super::covariance::Gram;
 use super::dense::Dense;
+use super::factored::Factored;
 use super::jitter::System;
+use super::line::{Dynamics, Line};
 use super::mean::Centred;
-use super::objectives::Derivatives;
+use super::solver::Solver;
 use super::{Gp, JointPrediction, Trend};
 use crate::data::Observations;
 use crate::fit::{FitReport, Summary};
@@ -36,21 +38,24 @@ pub struct Posterior {
     pub(super) gp: Gp,
     pub(crate) data: Observations,
     /// Shared with components, derivatives and draws, which so need no lifetime and no copy.
-    pub(super) solver: Arc<Dense>,
+    pub(super) solver: Arc<Solver>,
     pub(super) jitter: f64,
     /// The posterior of the mean's basis, if it has one.
     pub(super) trend: Option<Trend>,
     pub(super) report: Option<FitReport>,
 }
 
-/// Copies the factor, so that neither model's next update has to.
+/// Copies a dense factor, so that neither model's next update has to.
 impl Clone for Posterior {
     fn clone(&self) -> Self {
-        Self { solver: Arc::new(Dense::clone(&self.solver)), ..self.share() }
+        match *self.solver {
+            Solver::Dense(_) => Self { solver: Solver::clone(&self.solver).into(), ..self.share() },
+            Solver::Line(_) => self.share(),
+        }
     }
 }
 
-pub(super) fn trend(centred: Centred, solver: &Dense) -> Option<Trend> {
+pub(super) fn trend(centred: Centred, solver: &Factored) -> Option<Trend> {
     let (design, (fit, coefficients)) = centred.design.zip(solver.solution.basis.as_ref())?;
     Some(Trend {
         features: design.features,
@@ -61,12 +66,25 @@ pub(super) fn trend(centred: Centred, solver: &Dense) -> Option<Trend> {
 
 impl Posterior {
     pub(crate) fn new(gp: Gp, data: Observations) -> Result<Self> {
+        gp.check_data(&data)?;
+        let Some(dynamics) = Dynamics::if_faster(gp.values().kernel, data.points()) else {
+            return Self::dense(gp, data);
+        };
+        dynamics.check_memory(data.len(), false, gp.memory_limit)?;
+        let centred = gp.mean.centre(&data, gp.memory_limit)?;
+        let (line, jitter) = Line::solve(&gp, &data, &dynamics, &centred)?;
+        let (trend, solver) = (trend(centred, &line.factored), Solver::Line(line.into()).into());
+        Ok(Self { gp, data, solver, jitter, trend, report: None })
+    }
+
+    /// With the dense solver, whatever the kernel.
+    pub(crate) fn dense(gp: Gp, data: Observations) -> Result<Self> {
         let system = System::new(&gp, &data)?;
-        let (solver, jitter) = system.solve()?;
+        let (dense, jitter) = system.solve()?;
         // Solved for now, so that the first prediction is as quick as any other.
-        solver.weights();
-        let trend = trend(system.centred, &solver);
-        Ok(Self { gp, data, solver: Arc::new(solver), jitter, trend, report: None })
+        dense.weights();
+        let (trend, solver) = (trend(system.centred, &dense), Solver::Dense(dense.into()).into());
+        Ok(Self { gp, data, solver, jitter, trend, report: None })
     }
 
     /// A copy that shares the factor.
@@ -145,7 +163,8 @@ impl Posterior {
     /// The variance that was added to each diagonal entry so that the matrix would factor.
     ///
     /// It is 0 unless the matrix is singular to rounding, and then about 10·n·ε of the largest
-    /// prior variance. It never moves a training mean by more than 1e-4 of the targets' size.
+    /// prior variance, with n as 128 for the state-space solver.
+    /// It never moves a training mean by more than 1e-4 of the targets' size.
     pub fn jitter(&self) -> f64 {
         self.jitter
     }
@@ -167,12 +186,12 @@ impl Posterior {
     /// If a derivative is not finite, or the work would pass the
     /// [memory limit](Gp::with_memory_limit).
     pub fn log_marginal_likelihood_gradient(&self) -> Result<DVector<f64>> {
-        Dense::check_gradient_memory(2.0, self.data.len(), 0, self.gp.memory_limit)?;
         let gram = Gram { kernel: self.gp.values().kernel, points: self.data.points() };
-        let gradient = self
-            .gp
-            .table
-            .gather(&Derivatives::of_likelihood(&self.solver, &gram, 0.0, false)?.gradient);
+        match Dynamics::if_faster(gram.kernel, gram.points) {
+            Some(dynamics) => dynamics.check_memory(self.data.len(), true, self.gp.memory_limit)?,
+            None => Dense::check_gradient_memory(2.0, self.data.len(), 0, self.gp.memory_limit)?,
+        };
+        let gradient = self.gp.table.gather(&self.solver.derivatives(&gram, 0.0, false)?.gradient);
         if gradient.iter().any(|slope| !slope.is_finite()) {
             return Err(Error::Overflow { what: "the likelihood's gradient", row: None });
         }

@@ -16,11 +16,7 @@ impl Precision {
     pub fn new(dense: &Dense) -> Result<Self> {
         let (inverse, corrections) =
             (InverseFactor::new(&dense.factor)?, dense.solution.corrections.clone());
-        let mut diagonal = DVector::from(inverse.inverse_diagonal());
-        for (entry, row) in diagonal.iter_mut().zip(corrections.row_iter()) {
-            let left = *entry - row.norm_squared();
-            *entry = if left > 1e-12 * *entry { left } else { 0.0 };
-        }
+        let diagonal = dense.precisions(inverse.inverse_diagonal());
         Ok(Self { inverse, corrections, diagonal })
     }
 

@@ -7,7 +7,8 @@
 //! Variances come from solves, never from a stored inverse, which would lose twice as many digits.
 
 use super::covariance::lower_triangle;
-use super::dense::{Dense, triangle};
+use super::dense::triangle;
+use super::solver::Solver;
 use super::trend::Trend;
 use super::{Gp, JointPrediction, Prediction};
 use crate::data::{Points, ensure_columns};
@@ -28,6 +29,8 @@ pub struct Predictor<'a> {
     /// Of the points, or 0 if no point has shown them.
     pub(super) columns: usize,
     pub(super) kernel: Term<'a>,
+    /// Where its slots start in the kernel of the evidence, of which it may be one term.
+    pub(super) first_slot: usize,
     pub(super) offset: f64,
     pub(super) trend: Option<Cow<'a, Trend>>,
     /// The column by which the process is differentiated, if it is.
@@ -43,7 +46,7 @@ pub(super) struct Evidence<'a> {
     pub points: Points<'a>,
     pub weights: &'a [f64],
     /// Only variances need it.
-    pub solver: Option<&'a Dense>,
+    pub solver: Option<&'a Solver>,
 }
 
 /// One point's mean, v and u.
@@ -72,6 +75,7 @@ impl<'a> Predictor<'a> {
         Ok(Self {
             columns,
             kernel: values.kernel,
+            first_slot: 0,
             offset: values.mean,
             trend: trend.or(gp.mean.known_function()).map(Cow::Borrowed),
             by: None,
@@ -92,6 +96,7 @@ impl<'a> Predictor<'a> {
         Self {
             columns,
             kernel: Term::ZERO,
+            first_slot: 0,
             offset: 0.0,
             trend,
             by: None,
@@ -101,18 +106,23 @@ impl<'a> Predictor<'a> {
         }
     }
 
+    /// The same for a process that is observed with this noise.
+    pub(crate) fn with_noise_variance(self, variance: f64) -> Self {
+        Self { noise_variance: Some(variance), ..self }
+    }
+
     pub(super) fn training_len(&self) -> usize {
         self.evidence.map_or(0, |evidence| evidence.points.len())
     }
 
-    pub(super) fn solver(&self) -> Option<&'a Dense> {
+    pub(super) fn solver(&self) -> Option<&'a Solver> {
         self.evidence?.solver
     }
 
     /// The length of u.
-    fn rank(&self) -> usize {
+    pub(super) fn rank(&self) -> usize {
         let of_solver = self.solver().map_or(0, |solver| solver.solution.corrections.ncols());
-        self.trend.as_ref().map_or(of_solver, |trend| trend.spread.ncols())
+        self.trend.as_ref().map_or(0, |trend| trend.spread.ncols()).max(of_solver)
     }
 
     /// The cost of the means at `queries` points, with their solves if `is_solved`.
@@ -192,7 +202,7 @@ impl<'a> Predictor<'a> {
                 }
             }
         }
-        if let Some((solved, solver)) = solved.zip(self.solver()) {
+        if let Some((solved, solver)) = solved.zip(self.solver().and_then(Solver::dense)) {
             solver.factor.solve_rows(solved);
         }
         loadings.iter_mut().for_each(|loading| *loading = -*loading);
@@ -219,6 +229,9 @@ impl<'a> Predictor<'a> {
 
     pub(super) fn means(&self, x: Points<'_>) -> Result<DVector<f64>> {
         let mut means = memory::zeros(x.len())?;
+        if let Some(line) = self.on_line() {
+            return line.moments(x, &mut means, &mut []).map(|_| means.into());
+        }
         let bands = blocks(0..x.len(), BAND).zip(means.chunks_mut(BAND));
         let outcomes = parallel::map(bands, self.flops(x.len(), false), |(rows, means)| {
             self.project(x.rows(rows.clone()), rows.start, means, None).map(drop)
@@ -234,6 +247,18 @@ impl<'a> Predictor<'a> {
             return Err(Error::argument("process", reason));
         };
         let (mut means, mut variances) = (memory::zeros(x.len())?, memory::zeros(x.len())?);
+        match self.on_line() {
+            Some(line) => drop(line.moments(x, &mut means, &mut variances)?),
+            None => self.dense_moments(x, &mut means, &mut variances)?,
+        }
+        if with_noise {
+            variances.iter_mut().for_each(|variance| *variance += noise_variance);
+            ensure_finite("the variance", &variances)?;
+        }
+        Ok(Prediction { mean: means.into(), variance: variances.into() })
+    }
+
+    fn dense_moments(&self, x: Points<'_>, means: &mut [f64], variances: &mut [f64]) -> Result<()> {
         let flops = self.flops(x.len(), true);
         let height = band_height(x.len(), parallel::threads(flops));
         let bands = blocks(0..x.len(), height)
@@ -245,12 +270,7 @@ impl<'a> Predictor<'a> {
             solved.row_squares(variances);
             subtract_from(&self.ceilings(x, &loadings), rows.start, variances)
         });
-        outcomes.into_iter().collect::<Result<()>>()?;
-        if with_noise {
-            variances.iter_mut().for_each(|variance| *variance += noise_variance);
-            ensure_finite("the variance", &variances)?;
-        }
-        Ok(Prediction { mean: means.into(), variance: variances.into() })
+        outcomes.into_iter().collect()
     }
 
     /// The means, the lower triangle of K** − VVᵀ + UUᵀ, and the [`ceilings`](Self::ceilings). The
@@ -261,7 +281,8 @@ impl<'a> Predictor<'a> {
         what: &'static str,
         more: f64,
     ) -> Result<(Vec<f64>, Panels, Vec<f64>)> {
-        let (m, n, rank) = (x.len(), self.training_len(), self.rank());
+        let (m, rank) = (x.len(), self.rank());
+        let n = if self.on_line().is_some() { 0 } else { self.training_len() };
         memory::check(
             what,
             triangle(m) + m as f64 * (n + 4 * rank) as f64 + more,
@@ -269,6 +290,33 @@ impl<'a> Predictor<'a> {
             FEWER_QUERIES,
         )?;
         let (mut means, mut variances) = (vec![0.0; m], vec![0.0; m]);
+        let (mut lower, loadings, ceilings) = match self.on_line().filter(|_| m > 0) {
+            Some(line) => {
+                let loadings = line.moments(x, &mut means, &mut variances)?;
+                (
+                    line.joint(x)?,
+                    DMatrix::from_column_slice(m, rank, &loadings),
+                    self.ceilings(x, &loadings).to_vec(),
+                )
+            }
+            None => self.dense_joint(x, &mut means, &mut variances)?,
+        };
+        lower.add_square(&loadings)?;
+        variances.iter().enumerate().for_each(|(i, variance)| *lower.get_mut(i, i) = *variance);
+        match lower.is_finite() {
+            true => Ok((means, lower, ceilings)),
+            false => Err(Error::Overflow { what: "the covariance of the query", row: None }),
+        }
+    }
+
+    /// Sets the moments, and returns the lower triangle of K** − VVᵀ, then U and the ceilings.
+    fn dense_joint(
+        &self,
+        x: Points<'_>,
+        means: &mut [f64],
+        variances: &mut [f64],
+    ) -> Result<(Panels, DMatrix<f64>, Vec<f64>)> {
+        let (m, n, rank) = (x.len(), self.training_len(), self.rank());
         let mut solved = Panels::full(0..m, 0..n)?;
         let bands = blocks(0..m, BAND).zip(means.chunks_mut(BAND)).zip(solved.bands(BAND));
         let bands = parallel::map(bands, self.flops(m, true), |((rows, means), mut band)| {
@@ -280,8 +328,8 @@ impl<'a> Predictor<'a> {
             ceilings.extend_from_slice(&self.ceilings(x.rows(rows.clone()), &band));
             loadings.rows_range_mut(rows).copy_from_slice(&band);
         }
-        solved.row_squares(&mut variances);
-        subtract_from(&ceilings, 0, &mut variances)?;
+        solved.row_squares(variances);
+        subtract_from(&ceilings, 0, variances)?;
 
         let mut lower = lower_triangle(m, &|rows, columns, block| {
             self.fill(x.rows(rows), x.rows(columns), true, block)
@@ -293,12 +341,7 @@ impl<'a> Predictor<'a> {
                 band.subtract_product(&solved, &solved);
             },
         );
-        lower.add_square(&loadings)?;
-        variances.iter().enumerate().for_each(|(i, variance)| *lower.get_mut(i, i) = *variance);
-        match lower.is_finite() {
-            true => Ok((means, lower, ceilings)),
-            false => Err(Error::Overflow { what: "the covariance of the query", row: None }),
-        }
+        Ok((lower, loadings, ceilings))
     }
 
     pub(super) fn joint(&self, x: Points<'_>) -> Result<JointPrediction> {
@@ -321,6 +364,9 @@ impl<'a> Predictor<'a> {
         if let Some(trend) = self.trend.as_ref().filter(|_| self.kernel.is_zero()) {
             return trend.sample(x, self.by, count, normal);
         }
+        if let Some(draws) = self.sample_on_line(x, count, normal)? {
+            return Ok(draws);
+        }
         let (means, lower, scales) = self.joint_lower(x, "sampling", m * (m + count as f64))?;
         let mut draws = PivotedFactor::new(lower, &scales, QUERY)?.times_draws(count, normal)?;
         for draw in draws.as_mut_slice().chunks_mut(x.len().max(1)) {
@@ -341,8 +387,9 @@ impl<'a> Predictor<'a> {
             .map_or((Points::NONE, &[][..]), |evidence| (evidence.points, evidence.weights));
         let cross = self.fill_one(point, points, false);
         let mut mean = [vector::dot(&cross, weights)];
-        for (loading, correction) in
-            loadings.iter_mut().zip(self.solver().into_iter().flat_map(Dense::corrections))
+        for (loading, correction) in loadings
+            .iter_mut()
+            .zip(self.solver().into_iter().flat_map(|solver| solver.corrections()))
         {
             *loading = -vector::dot(&cross, correction);
         }
@@ -351,7 +398,11 @@ impl<'a> Predictor<'a> {
     }
 
     pub(super) fn mean_at(&self, point: Points<'_>) -> Result<f64> {
-        Ok(self.mean_and_cross(point, 0, &mut [])?.0)
+        let Some(line) = self.on_line() else {
+            return Ok(self.mean_and_cross(point, 0, &mut [])?.0);
+        };
+        let mut mean = [0.0];
+        line.moments(point, &mut mean, &mut []).map(|_| mean[0])
     }
 
     pub(super) fn project_one(&self, point: Points<'_>, row: usize) -> Result<Projection> {
@@ -377,6 +428,10 @@ impl<'a> Predictor<'a> {
     }
 
     pub(super) fn moments_at(&self, point: Points<'_>) -> Result<(f64, f64)> {
+        if let Some(line) = self.on_line() {
+            let (mut mean, mut variance) = ([0.0], [0.0]);
+            return line.moments(point, &mut mean, &mut variance).map(|_| (mean[0], variance[0]));
+        }
         let projection = self.project_one(point, 0)?;
         Ok((projection.mean, self.variance_of(point, 0, &projection)?.0))
     }

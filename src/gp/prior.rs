@@ -35,7 +35,7 @@ pub struct Gp {
 
 /// A prior's values, in the form that the formulas use.
 #[derive(Clone, Copy)]
-pub(super) struct Values<'a> {
+pub(crate) struct Values<'a> {
     pub kernel: Term<'a>,
     pub noise_variance: f64,
     pub mean: f64,
@@ -170,7 +170,7 @@ impl Gp {
         self.kernel.check_columns(columns)
     }
 
-    pub(super) fn check_data(&self, data: &Observations) -> Result<()> {
+    pub(crate) fn check_data(&self, data: &Observations) -> Result<()> {
         self.check(data.points().columns())?;
         self.kernel.check_places(data.points(), "x", |row| data.rows[row])
     }
@@ -197,11 +197,11 @@ impl Gp {
         })
     }
 
-    pub(super) fn values(&self) -> Values<'_> {
+    pub(crate) fn values(&self) -> Values<'_> {
         self.values_from(self.table.slot_values())
     }
 
-    pub(super) fn values_from<'a>(&'a self, slots: &'a [f64]) -> Values<'a> {
+    pub(crate) fn values_from<'a>(&'a self, slots: &'a [f64]) -> Values<'a> {
         let kernel = self.kernel.term(slots);
         let rest = &slots[kernel.theta.len()..];
         Values { kernel, noise_variance: rest[0], mean: rest.get(1).copied().unwrap_or(0.0) }

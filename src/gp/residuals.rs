@@ -1,7 +1,6 @@
 //! What a fitted model's leave-one-out residuals say about it.
 
 use super::Posterior;
-use super::precision::Precision;
 use crate::Result;
 use crate::fit::{FitReport, Warning};
 use crate::params::{NamedParam, Role};
@@ -14,7 +13,7 @@ pub(super) fn examine(posterior: &Posterior, report: &mut FitReport) -> Result<(
         return Ok(());
     }
     // Row i's residual is αᵢ/Pᵢᵢ, with variance 1/Pᵢᵢ: Rasmussen & Williams (5.12).
-    let precisions = Precision::new(&posterior.solver)?.diagonal;
+    let precisions = posterior.solver.precision_diagonal(&posterior.gp)?;
     // Any other mean may explain the data itself.
     if posterior.gp.mean.constant().is_some() && explains_nothing(posterior, report, &precisions) {
         report.warn(Warning::AllNoise);

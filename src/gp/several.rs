@@ -112,7 +112,10 @@ impl Posterior {
         &self,
         targets: &DMatrix<f64>,
     ) -> Result<Result<(DMatrix<f64>, f64), ColumnError>> {
-        let several = Several::new(&self.solver, targets.clone())?;
+        let Some(dense) = self.solver.dense() else {
+            unreachable!("it comes from `Posterior::dense`")
+        };
+        let several = Several::new(dense, targets.clone())?;
         let (weights, system) = (several.weights()?, System::new(&self.gp, &self.data)?);
         for (index, (weights, targets)) in
             weights.column_iter().zip(targets.column_iter()).enumerate()

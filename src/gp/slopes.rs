@@ -76,6 +76,10 @@ impl Predictor<'_> {
     /// A row for each point.
     pub(super) fn gradients(&self, x: Points<'_>, moment: Moment) -> Result<DMatrix<f64>> {
         self.check_undifferentiated()?;
+        let is_smooth = || Slope { kernel: self.kernel, column: 0 }.check(1).is_ok();
+        if let Some(line) = self.on_line().filter(|_| !x.is_empty() && is_smooth()) {
+            return line.slopes(x, moment);
+        }
         let columns = x.columns();
         let mut rows = memory::zeros(x.len() * columns)?;
         let bands = blocks(0..x.len(), EDGE).zip(rows.chunks_mut(EDGE * columns.max(1)));

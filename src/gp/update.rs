@@ -2,8 +2,11 @@
 
 use super::Posterior;
 use super::covariance::Covariance;
-use super::dense::{Dense, Solution};
+use super::dense::Dense;
+use super::factored::Solution;
 use super::jitter::System;
+use super::line::Dynamics;
+use super::solver::Solver;
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::FitOptions;
 use crate::{Error, Result};
@@ -16,7 +19,8 @@ impl Posterior {
     ///
     /// The result is that of conditioning on all the rows, to rounding. A [`fit_report`](Self::fit_report)
     /// no longer describes them, and is dropped. On the rare step that changes the
-    /// [`jitter`](Self::jitter), the model is conditioned afresh.
+    /// [`jitter`](Self::jitter), the model is conditioned afresh. With the state-space solver it
+    /// always is, in O(n).
     ///
     /// ```
     /// use covary::prelude::*;
@@ -49,19 +53,27 @@ impl Posterior {
         }
         let data = self.data.followed_by(more)?;
         self.gp.check_data(more)?;
-        let system = System::new(&self.gp, &data)?;
         // For a large batch the threaded factorisation is quicker.
-        let is_small = more.len() <= 8 + self.data.len() / 4;
-        if is_small
-            && system.allows(self.jitter)
-            && extend(Arc::make_mut(&mut self.solver), &system, self.jitter)?
-        {
-            self.trend = super::posterior::trend(system.centred, &self.solver);
-            (self.data, self.report) = (data, None);
-        } else {
-            *self = Self::new(self.gp.clone(), data)?;
+        if more.len() <= 8 + self.data.len() / 4 && self.dense_for(&data).is_some() {
+            let system = System::new(&self.gp, &data)?;
+            if let Solver::Dense(dense) = Arc::make_mut(&mut self.solver)
+                && system.allows(self.jitter)
+                && extend(dense, &system, self.jitter)?
+            {
+                self.trend = super::posterior::trend(system.centred, &self.solver);
+                (self.data, self.report) = (data, None);
+                return Ok(());
+            }
         }
+        *self = Self::new(self.gp.clone(), data)?;
         Ok(())
+    }
+
+    /// The solver, if it is dense and would be for this `data` too.
+    fn dense_for(&self, data: &Observations) -> Option<&Dense> {
+        self.solver
+            .dense()
+            .filter(|_| Dynamics::if_faster(self.gp.values().kernel, data.points()).is_none())
     }
 
     /// Removes observations, in O(n²) each. `rows` count within [`inputs`](Self::inputs), and may
@@ -94,23 +106,28 @@ impl Posterior {
         let (gone, kept): (Vec<usize>, Vec<usize>) =
             (0..is_gone.len()).partition(|&row| is_gone[row]);
         let Some((&last, others)) = gone.split_last() else { return Ok(()) };
+        let data = Observations { rows: (0..kept.len()).collect(), ..self.data.select(&kept) };
+        let Some(dense) = self.dense_for(&data) else {
+            *self = Self::new(self.gp.clone(), data)?;
+            return Ok(());
+        };
         Dense::check_memory(
             "removing rows",
             1.0 + gone.len().min(2) as f64,
             kept.len(),
             self.gp.memory_limit,
         )?;
-        let data = Observations { rows: (0..kept.len()).collect(), ..self.data.select(&kept) };
         let system = System::new(&self.gp, &data)?;
         if gone.len() <= 4 + kept.len() / 256 && system.allows(self.jitter) {
-            let factor = self.solver.factor.without(last)?;
+            let factor = dense.factor.without(last)?;
             let factor =
                 others.iter().rev().try_fold(factor, |factor, &row| factor.without(row))?;
             let solution = Solution::new(&factor, &system.centred.targets, system.centred.basis());
             let solver = solution.ok().map(|solution| Dense { factor, solution });
             if let Some(solver) = solver.filter(|solver| system.accepts(solver, self.jitter)) {
                 self.trend = super::posterior::trend(system.centred, &solver);
-                (self.data, self.solver, self.report) = (data, Arc::new(solver), None);
+                (self.data, self.solver, self.report) =
+                    (data, Solver::Dense(solver.into()).into(), None);
                 return Ok(());
             }
         }

@@ -2,7 +2,7 @@
 
 use super::dense::Dense;
 use super::precision::Precision;
-use super::{Posterior, Prediction};
+use super::{Posterior, Prediction, ProcessExt};
 use crate::error::ensure_finite;
 use crate::linalg::{Cholesky, InverseFactor, LeastSquares};
 use crate::{Error, Result};
@@ -32,8 +32,7 @@ impl Posterior {
     /// If the mean's basis is not determined without some row, or the work would pass the
     /// [memory limit](super::Gp::with_memory_limit).
     pub fn leave_one_out(&self) -> Result<Prediction> {
-        Dense::check_memory("leave-one-out", 2.0, self.data.len(), self.gp.memory_limit)?;
-        let precisions = Precision::new(&self.solver)?.diagonal;
+        let precisions = self.solver.precision_diagonal(&self.gp)?;
         if let Some(row) = precisions.iter().position(|&precision| precision == 0.0) {
             return Err(self.indispensable(row));
         }
@@ -44,7 +43,8 @@ impl Posterior {
     /// [`leave_one_out`](Self::leave_one_out).
     ///
     /// `groups` has a label for each row of [`inputs`](Self::inputs). Group rows that a real
-    /// prediction would not see together, such as those of one site or one year.
+    /// prediction would not see together, such as those of one site or one year. With the
+    /// state-space solver, each group costs as much as conditioning.
     ///
     /// ```
     /// use covary::prelude::*;
@@ -76,11 +76,37 @@ impl Posterior {
                 "give one for each row of `inputs()`, which leaves out any that were skipped";
             return Err(Error::Mismatch { what: "group labels", expected: n, found, advice });
         }
-        self.hold_out_groups(&groups)
+        match self.solver.dense() {
+            Some(dense) => self.hold_out_groups(dense, &groups),
+            None if groups.len() == n => self.leave_one_out(),
+            None => self.condition_without_each(&groups),
+        }
+    }
+
+    fn condition_without_each(&self, groups: &[Vec<usize>]) -> Result<Prediction> {
+        let (n, noise) = (self.data.len(), self.gp.values().noise_variance + self.jitter);
+        let (mut residuals, mut variances) = (DVector::zeros(n), DVector::zeros(n));
+        for rows in groups {
+            let mut held = rows.iter().peekable();
+            let mut rest = self
+                .data
+                .select(&Vec::from_iter((0..n).filter(|row| held.next_if_eq(&row).is_none())));
+            rest.known_noise.iter_mut().for_each(|known| *known += self.jitter);
+            let rest = Self::new(self.gp.clone(), rest).map_err(|error| match error {
+                Error::InvalidArgument { what: "mean", .. } => self.indispensable(rows[0]),
+                error => error,
+            })?;
+            let prediction = rest.predict(&self.data.x.select_rows(rows))?;
+            for (i, &row) in rows.iter().enumerate() {
+                residuals[row] = self.data.y[row] - prediction.mean[i];
+                variances[row] = prediction.variance[i] + noise + self.data.known_noise[row];
+            }
+        }
+        self.held_out(residuals, variances)
     }
 
     /// A group's residuals have the covariance C = (its block of P)⁻¹, and are C times its part of α.
-    fn hold_out_groups(&self, groups: &[Vec<usize>]) -> Result<Prediction> {
+    fn hold_out_groups(&self, dense: &Dense, groups: &[Vec<usize>]) -> Result<Prediction> {
         let n = self.data.len();
         let share = groups.iter().map(Vec::len).max().unwrap_or(0) as f64 / n.max(1) as f64;
         Dense::check_memory(
@@ -89,7 +115,7 @@ impl Posterior {
             n,
             self.gp.memory_limit,
         )?;
-        let precision = Precision::new(&self.solver)?;
+        let precision = Precision::new(dense)?;
         let basis = self
             .trend
             .as_ref()

@@ -1,9 +1,9 @@
 //! The constant kernel.
 
-use super::Contraction;
 use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
+use super::{Contraction, Mode};
 use crate::data::Points;
 use crate::linalg::Scratch;
 use crate::params::{Kind, NamedParam, Param};
@@ -51,6 +51,10 @@ impl Leaf for Constant {
 
     fn jets(&self, theta: &[f64], _: Moving<'_>, _: Moving<'_>, block: &mut [Jet]) {
         block.fill(jet::constant(theta[0]));
+    }
+
+    fn mode(&self) -> Option<Mode> {
+        Some(Mode::constant())
     }
 
     fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {

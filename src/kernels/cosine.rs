@@ -1,10 +1,10 @@
 //! The cosine kernel.
 
-use super::Contraction;
 use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
 use super::phases::{Phases, fold_squared_sines};
+use super::{Contraction, Mode};
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Kind, NamedParam, Param};
@@ -97,6 +97,10 @@ impl Leaf for Cosine {
                 jet::multiply(product, jet::add(jet::constant(1.0), jet::scale(-2.0, square)))
             });
         }
+    }
+
+    fn mode(&self) -> Option<Mode> {
+        Some(Mode { period: Some(1), ..Mode::constant() })
     }
 
     fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {

@@ -1,8 +1,8 @@
 //! What the tree asks of a single kernel, and the public face that built-in ones get from it.
 
-use super::Contraction;
 use super::features::{Factor, Source};
 use super::jet::{self, Jet, Jets, Moving, unit_tangents};
+use super::{Contraction, Mode};
 use crate::data::Points;
 use crate::linalg::Scratch;
 use std::any::Any;
@@ -70,6 +70,11 @@ pub(crate) trait Leaf: Any + Send + Sync {
     /// Whether [`jets`](Self::jets) works on points with this many columns.
     fn has_jets(&self, _theta: &[f64], _columns: usize) -> bool {
         true
+    }
+
+    /// Its state-space form on one column, if it has one.
+    fn mode(&self) -> Option<Mode> {
+        None
     }
 
     /// Random features whose product has this covariance, or why there are none.

@@ -37,6 +37,7 @@ mod kernel;
 mod leaf;
 mod linear;
 mod matern;
+mod modes;
 mod periodic;
 mod phases;
 mod polynomial;
@@ -71,6 +72,8 @@ pub(crate) use features::RandomFeatures;
 pub(crate) use gate::Gate;
 pub(crate) use kernel::FLOPS_PER_ENTRY;
 pub(crate) use leaf::row_major;
+pub(crate) use modes::{MOST_STATES, Mode};
+pub(crate) use phases::reduced_turns;
 pub(crate) use precomputed::Precomputed;
 #[cfg(feature = "serde")]
 pub(crate) use saved::SavedKernel;

@@ -85,7 +85,7 @@ impl<'a> Phases<'a> {
 
 /// x/p less the nearest integer, with no digit lost however large x is.
 #[inline(always)]
-pub(super) fn reduced_turns(x: f64, period: f64) -> f64 {
+pub(crate) fn reduced_turns(x: f64, period: f64) -> f64 {
     (x / period).round_ties_even().mul_add(-period, x) / period
 }
 

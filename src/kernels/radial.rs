@@ -1,9 +1,9 @@
 //! Kernels that depend only on the scaled distance r, and so are only a profile and its slope.
 
-use super::Contraction;
 use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
 use super::leaf::Leaf;
+use super::{Contraction, Mode};
 use crate::data::Points;
 use crate::linalg::{Scratch, differences, vector};
 use crate::params::{Kind, NamedParam, Param};
@@ -29,6 +29,11 @@ pub(super) trait Radial: Send + Sync + 'static {
 
     fn has_corner(&self) -> bool {
         false
+    }
+
+    /// ν + ½, for a Matérn kernel with a closed form.
+    fn markov_order(&self) -> Option<usize> {
+        None
     }
 
     /// f is a mixture of RBF profiles exp(−s·r²/2). This draws an s, with its importance weight.
@@ -184,6 +189,10 @@ impl<R: Radial> Leaf for R {
 
     fn is_rough(&self) -> bool {
         self.has_corner()
+    }
+
+    fn mode(&self) -> Option<Mode> {
+        Some(Mode { order: self.markov_order()?, length: Some(1), ..Mode::constant() })
     }
 
     fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {

@@ -18,7 +18,31 @@ pub fn check(what: &'static str, numbers: f64, limit: u64, advice: &'static str)
 }
 
 pub fn zeros(len: usize) -> Result<Vec<f64>> {
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::allocation(len))
+    let mut values =
+        bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::allocation(len))?;
+    ask_for_huge_pages(&mut values);
+    Ok(values)
+}
+
+pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|_| Error::allocation(len))?;
+    ask_for_huge_pages(values.spare_capacity_mut());
+    Ok(values)
+}
+
+pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut values = with_capacity(items.len())?;
+    values.extend(items);
+    Ok(values)
+}
+
+/// For values that are already held once.
+pub fn copy(values: &[f64]) -> Vec<f64> {
+    let mut copy = Vec::with_capacity(values.len());
+    ask_for_huge_pages(copy.spare_capacity_mut());
+    copy.extend(values);
+    copy
 }
 
 pub fn zero_matrix(rows: usize, columns: usize) -> Result<DMatrix<f64>> {
@@ -42,8 +66,7 @@ impl Aligned {
         if len < HUGE_PAGE {
             return Ok(Self::within(zeros(len + LINE)?, len, LINE));
         }
-        let mut values = zeros((len / HUGE_PAGE + 2).saturating_mul(HUGE_PAGE))?;
-        ask_for_huge_pages(&mut values);
+        let values = zeros((len / HUGE_PAGE + 2).saturating_mul(HUGE_PAGE))?;
         Ok(Self::within(values, len, HUGE_PAGE))
     }
 
@@ -76,19 +99,22 @@ impl Aligned {
     }
 }
 
-/// Faulting in matrices by ordinary pages takes about a tenth of a gradient's time at n = 1,000.
+/// Faulting in memory by ordinary pages takes a tenth of a dense gradient's time at n = 1,000, and a
+/// third of the state-space solver's.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
-fn ask_for_huge_pages(values: &mut [f64]) {
-    let start = values.as_ptr().align_offset(HUGE_PAGE * size_of::<f64>()) % HUGE_PAGE;
-    let pages = values[start..].as_chunks_mut::<HUGE_PAGE>().0;
+fn ask_for_huge_pages<T>(values: &mut [T]) {
+    let start = values.as_ptr().align_offset(HUGE_PAGE * size_of::<f64>());
+    let Some(pages) = values.get_mut(start..).filter(|rest| rest.len() >= HUGE_PAGE) else {
+        return;
+    };
     // SAFETY: the range is memory that we hold, and this advice changes only how the kernel backs
-    // it, never its contents. If the kernel declines, nothing is lost.
+    // its pages, never their contents. If the kernel declines, nothing is lost.
     unsafe { libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE) };
 }
 
 #[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages(_: &mut [f64]) {}
+fn ask_for_huge_pages<T>(_: &mut [T]) {}
 
 impl Clone for Aligned {
     fn clone(&self) -> Self {

@@ -57,7 +57,7 @@ pub(super) fn condition(
     )?;
     let (mut groups, mut log_likelihood) = (Vec::new(), 0.0);
     for (part, outputs) in patterns {
-        let posterior = Posterior::new(gp.clone(), part.with_targets(vec![0.0; part.len()]))?;
+        let posterior = Posterior::dense(gp.clone(), part.with_targets(vec![0.0; part.len()]))?;
         let targets =
             part.y.map_with_location(|_, j, y| (y - means[outputs[j]]) / scales[outputs[j]].sqrt());
         let solved = posterior.solve_several(&targets)?;

@@ -1,8 +1,10 @@
 //! Maximises a smooth function within bounds, by a trust-region method. It knows no model.
 
+mod limited_memory;
 mod search;
 mod step;
 
+pub use limited_memory::LimitedMemory;
 pub use search::{Bounds, Search, State};
 
 use nalgebra::{DMatrix, DVector};
@@ -50,7 +52,7 @@ impl std::ops::AddAssign for Slopes {
 
 impl Evaluation {
     /// The value, the shift and the slopes, if all are there and finite.
-    fn finite(self) -> Option<(f64, DVector<f64>, Slopes, Vec<f64>)> {
+    pub fn finite(self) -> Option<(f64, DVector<f64>, Slopes, Vec<f64>)> {
         let slopes = self.slopes?;
         let scalars = [self.value, slopes.resolution];
         let mut numbers =

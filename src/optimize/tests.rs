@@ -54,3 +54,24 @@ fn stalls_at_a_wall_and_keeps_its_best_point() {
     assert_eq!(search.state(), State::Stalled);
     assert_abs_diff_eq!(search.point()[0], 0.0, epsilon = 1e-3);
 }
+
+#[test]
+fn limited_memory_finds_the_same_optima_around_a_hole() {
+    let objective = |point: &DVector<f64>| {
+        let Evaluation { value, slopes, .. } = rosenbrock(point, false);
+        slopes.filter(|_| point[1] > -0.1).map(|slopes| (value, slopes.gradient))
+    };
+    for (upper, optimum) in [(5.0, dvector![1.0, 1.0]), (0.5, dvector![0.5, 0.25])] {
+        let (start, lower) = (dvector![-1.2, 1.0], dvector![-5.0, -5.0]);
+        let bounds = Bounds { lower, upper: dvector![upper, 5.0] };
+        let mut search =
+            LimitedMemory::new(start.clone(), objective(&start).unwrap(), bounds, 1e-4);
+        for _ in 0..300 {
+            if search.state() == State::Climbing {
+                search.advance(objective(&search.trial()));
+            }
+        }
+        assert_eq!(search.state(), State::Converged);
+        assert_abs_diff_eq!(*search.point(), optimum, epsilon = 1e-3);
+    }
+}

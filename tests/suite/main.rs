@@ -14,6 +14,7 @@ mod fitting;
 mod flow;
 mod functions;
 mod linear;
+mod local;
 mod maps;
 #[cfg(feature = "mcmc")]
 mod mcmc;
@@ -28,6 +29,8 @@ mod sampling;
 mod saving;
 mod search;
 mod slopes;
+mod sparse;
+mod state_space;
 mod threads;
 mod trials;
 mod units;

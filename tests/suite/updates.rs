@@ -133,7 +133,7 @@ fn a_failed_change_leaves_the_model_as_it_was() {
     let state = |posterior: &Posterior| {
         (format!("{posterior}"), posterior.weights().clone(), posterior.predict(&[0.5, 9.5]))
     };
-    let (before, many) = (state(&posterior), grid(20.0, 5000.0, 2000));
+    let (before, many) = (state(&posterior), grid(20.0, 5000.0, 50_000));
 
     assert_says(posterior.update(&[10.0, 3.0], &[0.0, 7.0]), &["rows [3, 11]", "noise"]);
     assert_says(posterior.update(&[10.0, f64::NAN], &[0.0, 0.0]), &["NaN", "row 1"]);

@@ -3,17 +3,17 @@
 
 mod ours;
 mod theirs;
+mod timing;
 
 use covary::nalgebra::{DMatrix, DVector};
 use std::time::Instant;
+use timing::{Task, measure};
 
 const LENGTHS: [f64; 8] = [2.0; 8];
 const VARIANCE: f64 = 1.0;
 const NOISE: f64 = 0.1;
 /// One prediction is too quick for the clock, so this many are timed together.
 const SINGLE_QUERIES: usize = 100;
-
-type Task = Box<dyn FnMut() -> Vec<f64>>;
 
 /// The tasks that change a model: a row is added, also with a prediction after it, or the oldest goes.
 const ONLINE: [&str; 3] = ["add", "add_and_predict", "remove"];
@@ -59,18 +59,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     Ok(())
-}
-
-/// The best of as many runs as start within a second, and of two unless the first is long.
-fn measure(mut task: Task, calls_per_run: usize) {
-    let (mut runs, mut total, mut best, mut numbers) = (0, 0.0, f64::INFINITY, Vec::new());
-    while total < 1.0 || (runs < 2 && total < 2.0) {
-        let began = Instant::now();
-        numbers = task();
-        let seconds = began.elapsed().as_secs_f64();
-        (runs, total, best) = (runs + 1, total + seconds, best.min(seconds));
-    }
-    println!("[{}, {numbers:?}]", best / calls_per_run as f64);
 }
 
 /// The median over the steps of a sliding window, of which only the named part is timed.

@@ -255,6 +255,13 @@ impl<'a> Space<'a> {
         DVector::from_iterator(self.axes.len(), self.axes.iter().map(coordinate))
     }
 
+    /// The point that is nearest to these values of every parameter.
+    pub fn point_of(&self, values: &[f64]) -> DVector<f64> {
+        self.point(|axis| {
+            axis.coordinate(values[axis.param]).map_or(axis.centre(), |z| axis.clamp(z))
+        })
+    }
+
     /// The value of every parameter at a point.
     pub fn values(&self, point: &DVector<f64>) -> Vec<f64> {
         let mut values: Vec<f64> = self.table.params().iter().map(|param| param.value()).collect();
@@ -315,6 +322,7 @@ impl<'a> Space<'a> {
             coordinates: self.axes.len(),
             worth_above: worth_above - log_prior,
             warm,
+            extra: &point.as_slice()[self.axes.len()..],
         };
         let Some(mut evaluation) = model.evaluate(&request)? else {
             return Ok(None);

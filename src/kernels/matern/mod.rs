@@ -169,6 +169,10 @@ impl Radial for Matern {
         self.nu() <= 1.0
     }
 
+    fn markov_order(&self) -> Option<usize> {
+        (1..=3).find(|&order| self.nu() == order as f64 - 0.5)
+    }
+
     fn draw_precision(&self, _: &[f64], source: &mut Source<'_>) -> (f64, f64) {
         let (u, weight) = source.tempered_gamma(self.nu(), Tail::Lower);
         (u.recip(), weight)

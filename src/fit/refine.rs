@@ -1,0 +1,123 @@
+//! The search for a model that approximates an exact one, has no curvature, and may have coordinates
+//! of its own beside the parameters.
+
+use super::race::Race;
+use super::space::Space;
+use super::{FitOptions, Found, Model, Optimum, Stop, starts};
+use crate::Result;
+use crate::optimize::{Bounds, Evaluation, LimitedMemory, State};
+use nalgebra::DVector;
+use std::time::Instant;
+
+const MOST_STEPS: usize = 3000;
+
+/// Where a climb ended.
+#[derive(Clone)]
+pub(crate) struct Summit {
+    /// For each parameter.
+    pub values: Vec<f64>,
+    /// For each of the model's own coordinates, or none if it has not moved them.
+    pub extra: Vec<f64>,
+    pub objective: f64,
+    state: Option<State>,
+}
+
+/// Runs climbs within one set of limits.
+pub(crate) struct Climber<'a, 'o> {
+    space: &'a Space<'a>,
+    race: Race<'a, 'o>,
+}
+
+/// Runs `climbs` from the values as written or, for a global search, from those that the `pilot` finds.
+pub(crate) fn refine(
+    model: &impl Model,
+    options: &FitOptions<'_>,
+    pilot: impl FnOnce(&FitOptions<'_>) -> Result<Found>,
+    climbs: impl FnOnce(&mut Climber<'_, '_>, Summit) -> Result<Summit>,
+) -> Result<Found> {
+    options.check()?;
+    super::ensure_points(model.data())?;
+    let options = FitOptions { began: options.began.or(Some(Instant::now())), ..options.clone() };
+    let space = Space::new(model)?;
+    let (mut race, mut start) = (Race::new(model, &space, &options), starts::written(&space));
+    if !options.is_local {
+        let max_evaluations = options.max_evaluations.map(|most| most.div_ceil(2));
+        let Found { values, report } =
+            pilot(&FitOptions { max_evaluations, progress: None, ..options.clone() })?;
+        race.follow(&report);
+        start = starts::for_more_rows(&space, &space.point_of(&values));
+    }
+    race.expect(300.0 * super::race::cost_of(model));
+
+    let start = Summit {
+        values: space.values(&start),
+        extra: Vec::new(),
+        objective: f64::NEG_INFINITY,
+        state: None,
+    };
+    let mut climber = Climber { space: &space, race };
+    let Summit { mut values, objective, state, .. } = climbs(&mut climber, start)?;
+    super::order::restore(&space, &mut values);
+    let stop = climber.race.stop(state);
+    let optima = (stop == Stop::Converged)
+        .then(|| Optimum::new(objective, space.log_prior(&values), values.clone()));
+    let report =
+        super::report_on(&space, &climber.race, &values, optima.into_iter().collect(), None, stop);
+    Ok(Found { values, report })
+}
+
+impl Climber<'_, '_> {
+    /// Climbs from these `values`, with the model's `extra` coordinates starting at zero. Gives `None`
+    /// if the objective has no value there, or the limits are spent.
+    pub fn climb(
+        &mut self,
+        model: &impl Model,
+        values: &[f64],
+        extra: usize,
+    ) -> Result<Option<Summit>> {
+        let (start, axes) = (self.space.point_of(values), self.space.axes.len());
+        let Bounds { lower, upper } = self.space.bounds(&start);
+        let longer = |vector: DVector<f64>, fill| vector.resize_vertically(axes + extra, fill);
+        let (start, bounds) = (
+            longer(start, 0.0),
+            Bounds { lower: longer(lower, f64::MIN), upper: longer(upper, f64::MAX) },
+        );
+
+        // Thousands of coordinates can gain a little for ever, which no prediction shows.
+        let tolerance = model.data().len() as f64 * if extra > 0 { 1e-5 } else { 1e-6 };
+        let Some(Some(first)) = self.evaluate(model, start.clone(), f64::NEG_INFINITY)? else {
+            return Ok(None);
+        };
+        let mut search = LimitedMemory::new(start, first, bounds, tolerance);
+        for _ in 0..MOST_STEPS {
+            if search.state() != State::Climbing {
+                break;
+            }
+            let Some(evaluation) = self.evaluate(model, search.trial(), search.value())? else {
+                break;
+            };
+            search.advance(evaluation);
+        }
+        let (values, extra) =
+            (self.space.values(search.point()), search.point().as_slice()[axes..].into());
+        Ok(Some(Summit { values, extra, objective: search.value(), state: Some(search.state()) }))
+    }
+
+    /// `None` once the race is interrupted.
+    fn evaluate(
+        &mut self,
+        model: &impl Model,
+        point: DVector<f64>,
+        worth_above: f64,
+    ) -> Result<Option<Sloped>> {
+        let evaluation = self.race.evaluate(model, &[(point, worth_above, &[])])?.pop();
+        Ok(evaluation.map(|evaluation| {
+            evaluation
+                .and_then(Evaluation::finite)
+                .map(|(value, _, slopes, _)| (value, slopes.gradient))
+        }))
+    }
+}
+
+/// A value and its gradient, if the point has them.
+type Sloped = Option<(f64, DVector<f64>)>;

@@ -1,0 +1,154 @@
+//! The likelihood's gradient, ½·Σ aᵀ(∂A)a − ½·∂ log det A, where a is α and each column of G.
+//!
+//! A block's rate λ and frequency ω enter only as λΔ and ωΔ. So by the logarithm of either, Φ changes
+//! by Δ·FΦ, where F is that part of its generator.
+
+use super::Line;
+use super::dynamics::{Block, Dynamics, FORGOTTEN, PerState, narrowed, stationary};
+use super::kalman::Kalman;
+use super::smoother::Smoothed;
+use super::states::*;
+use crate::Result;
+use crate::gp::Derivatives;
+use crate::kernels::MOST_STATES;
+use crate::linalg::{memory, vector};
+
+/// The derivatives of something by a block's variance, by ln λ and by ln ω.
+type ByBlock = [f64; 3];
+
+impl Dynamics {
+    /// Visits each of a block's slots, with the rates at which it changes those three.
+    fn each_slot(&self, Block { mode, .. }: &Block, mut visit: impl FnMut(usize, ByBlock)) {
+        for &slot in &mode.variances {
+            let others = mode.variances.iter().filter(|&&other| other != slot);
+            visit(slot, [others.map(|&other| self.theta[other]).product(), 0.0, 0.0]);
+        }
+        mode.length.into_iter().for_each(|slot| visit(slot, [0.0, -self.theta[slot].recip(), 0.0]));
+        mode.period.into_iter().for_each(|slot| visit(slot, [0.0, 0.0, -self.theta[slot].recip()]));
+    }
+
+    /// For each slot, the a and b for which ∂k(Δ)/∂θ = (a + Δ·b)ᵀΦ·loadings.
+    fn slot_readers(&self) -> Vec<[PerState; 2]> {
+        let mut readers = vec![[[0.0; MOST_STATES]; 2]; self.theta.len()];
+        for block in &self.blocks {
+            self.each_slot(block, |slot, [of_variance, of_rate, of_frequency]| {
+                let ([a, b], v) = (&mut readers[slot], block.variance);
+                a[block.first] += of_variance;
+                block.add_slope(b, v * of_rate * block.rate, v * of_frequency * block.frequency());
+            });
+        }
+        readers
+    }
+}
+
+impl Kalman {
+    /// (∂K/∂θ)·weights for each slot, one after another.
+    fn products(&self, weights: &[f64]) -> Result<Vec<f64>> {
+        let (n, order) = (weights.len(), &self.timeline.order);
+        let (weights, mut products) =
+            (order.sorted(weights), memory::zeros(n * self.dynamics.theta.len())?);
+        for is_backward in [false, true] {
+            sized!(self.dynamics.width, N => self.add_products::<N>(&weights, is_backward, &mut products));
+        }
+        products.chunks_mut(n).for_each(|product| order.unsort(product));
+        Ok(products)
+    }
+
+    /// The part of each product that comes from the rows on one side, with half of the row's own.
+    fn add_products<const N: usize>(
+        &self,
+        weights: &[f64],
+        is_backward: bool,
+        products: &mut [f64],
+    ) {
+        let readers = Vec::from_iter(
+            self.dynamics.slot_readers().iter().map(|pair| pair.each_ref().map(narrowed::<N>)),
+        );
+        let (loadings, mut sum, mut times_gaps) =
+            (narrowed(&self.dynamics.loadings()), [0.0; N], [0.0; N]);
+        self.each_row(is_backward, |row, gap, phi| {
+            let carried = times(phi, &sum);
+            times_gaps = plus(times(phi, &times_gaps), gap.min(f64::MAX), &carried);
+            let halfway = plus(carried, 0.5 * weights[row], &loadings);
+            for (slot, [a, b]) in readers.iter().enumerate() {
+                products[slot * weights.len() + row] += dot(a, &halfway) + dot(b, &times_gaps);
+            }
+            sum = plus(carried, weights[row], &loadings);
+        });
+    }
+
+    /// Adds a segment's part of ∂ log det A = Σ tr(N·∂P⁻), where P⁻ changes only through its last step.
+    fn add_traces<const N: usize>(&self, smoothed: &Smoothed, traces: &mut [ByBlock]) {
+        let covariances = self.covariances_in::<N>(&smoothed.rows, &smoothed.steps);
+        for (j, row) in smoothed.rows.clone().enumerate() {
+            let (mut p, gain) = (squares(&covariances)[j + 1], &vectors::<N>(&self.gains)[row]);
+            subtract_outer(&mut p, gain, &scaled(-self.variances[row], *gain));
+            let (n, q, gap) = (
+                &squares::<N>(&smoothed.adjoints)[j],
+                &smoothed.steps.get().1[j],
+                smoothed.gaps[j],
+            );
+            for (block, [by_variance, by_rate, by_frequency]) in
+                self.dynamics.blocks.iter().zip(&mut *traces)
+            {
+                let (order, states) =
+                    (block.mode.order, block.first..block.first + block.mode.states());
+                *by_variance += states.clone().map(|i| dot(&n[i], &q[i])).sum::<f64>();
+                if gap == f64::INFINITY || block.rate * gap >= FORGOTTEN {
+                    continue;
+                }
+                // ∂P⁻ = Δ·(FP⁻ + P⁻Fᵀ + the rate at which noise enters the last filter).
+                let inflow = block.variance * stationary(order, order - 1, order - 1);
+                let (mut decay, mut turn) = (0.0, 0.0);
+                for first in states.step_by(order) {
+                    let last = first + order - 1;
+                    decay += (first..last)
+                        .map(|i| dot(&n[i], &p[i + 1]) - dot(&n[i], &p[i]))
+                        .sum::<f64>();
+                    decay += inflow * n[last][last] - dot(&n[last], &p[last]);
+                    if first > block.first {
+                        turn = (first..=last)
+                            .map(|i| dot(&n[i], &p[i - order]) - dot(&n[i - order], &p[i]))
+                            .sum();
+                    }
+                }
+                *by_rate += 2.0 * (block.rate * gap) * decay;
+                *by_frequency += 2.0 * block.frequency() * (gap * turn);
+            }
+        }
+    }
+}
+
+impl Line {
+    /// As [`Derivatives::of_likelihood`], with the products.
+    pub(in crate::gp) fn derivatives(&self, nugget: f64) -> Result<Derivatives> {
+        let (kalman, alpha) = (&self.factored.factor, self.factored.weights().as_slice());
+        let (dynamics, n) = (&kalman.dynamics, alpha.len());
+        let (mut traces, mut by_noise) = (vec![[0.0; 3]; dynamics.blocks.len()], memory::zeros(n)?);
+        kalman.sweep(true, &mut |smoothed| {
+            vector::add_scaled(&mut by_noise[smoothed.rows.clone()], -0.5, &smoothed.precisions);
+            sized!(dynamics.width, N => kalman.add_traces::<N>(smoothed, &mut traces));
+        });
+        kalman.timeline.order.unsort(&mut by_noise);
+        let half_trace = -vector::sum(&by_noise);
+
+        let (mut gradient, mut products) = (vec![0.0; dynamics.theta.len()], Vec::new());
+        for a in self.factored.corrections().chain([alpha]) {
+            products = kalman.products(a)?;
+            gradient
+                .iter_mut()
+                .zip(products.chunks(n))
+                .for_each(|(slope, product)| *slope += 0.5 * vector::dot(a, product));
+            vector::zip_map(&mut by_noise, a, |slope, a| slope + 0.5 * a * a);
+        }
+        let of_noise = vector::sum(&by_noise);
+        for (block, traces) in dynamics.blocks.iter().zip(&traces) {
+            dynamics.each_slot(block, |slot, rates| {
+                gradient[slot] += nugget * of_noise * rates[0] - 0.5 * dot(traces, &rates)
+            });
+        }
+        gradient.extend([of_noise, vector::sum(alpha)]);
+        let sensitivity = (of_noise + 2.0 * half_trace) * dynamics.variance();
+        Ok(Derivatives { gradient, sensitivity, by_noise, products })
+    }
+}

@@ -1,0 +1,208 @@
+//! The Kalman filter, as a factor of the covariance: L⁻¹ turns targets into their innovations.
+
+use super::dynamics::{Dynamics, Steps};
+use super::states::*;
+use super::timeline::{SEGMENT, Timeline};
+use crate::Result;
+use crate::gp::factored::Factor;
+use crate::linalg::{Panels, Scratch, memory, parallel, vector};
+use nalgebra::DMatrix;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+/// Rows count in order of time, except in `noise`.
+#[derive(Clone)]
+pub(in crate::gp) struct Kalman {
+    pub(super) dynamics: Dynamics,
+    pub(super) timeline: Arc<Timeline>,
+    pub(super) noise: Vec<f64>,
+    /// For each row, the variance S of its innovation, and the gain K = P⁻h/S.
+    pub(super) variances: Vec<f64>,
+    pub(super) gains: Vec<f64>,
+    /// For each segment, the state's covariance P after the row before it.
+    covariances: Vec<f64>,
+    /// For each segment, the smoother's N at the row after it.
+    pub(super) adjoints: OnceLock<Vec<f64>>,
+    log_determinant: f64,
+}
+
+impl Kalman {
+    /// Also gives L⁻¹·`targets`, which costs little on the way. Fails with the first row, as given,
+    /// whose innovation has a variance of rounding error.
+    pub(super) fn new(
+        dynamics: Dynamics,
+        timeline: Arc<Timeline>,
+        noise: Vec<f64>,
+        targets: &[f64],
+    ) -> Result<Result<(Self, Vec<f64>), usize>> {
+        let (n, width) = (noise.len(), dynamics.width);
+        let mut whitened = memory::copy(&timeline.order.sorted(targets));
+        let mut kalman = Self {
+            dynamics,
+            timeline,
+            noise,
+            variances: memory::zeros(n)?,
+            gains: memory::zeros(n * width)?,
+            covariances: memory::zeros(n.div_ceil(SEGMENT) * width * width)?,
+            adjoints: OnceLock::new(),
+            log_determinant: 0.0,
+        };
+        Ok(sized!(width, N => kalman.filter::<N>(&mut whitened)).map(|()| (kalman, whitened)))
+    }
+
+    fn filter<const N: usize>(&mut self, targets: &mut [f64]) -> Result<(), usize> {
+        let (dynamics, timeline) = (&self.dynamics, &self.timeline);
+        let (h, least, mut p) = (dynamics.observer::<N>(), dynamics.rounding(), [[0.0; N]; N]);
+        let (noise, mut mean) = (timeline.order.sorted(&self.noise), [0.0; N]);
+        for (rows, kept) in timeline.segments().zip(squares_mut(&mut self.covariances)) {
+            *kept = p;
+            let steps = dynamics.steps(&timeline.gaps(&rows), true);
+            let (phis, qs) = steps.get::<N>();
+            let variances = &mut self.variances[rows.clone()];
+            let results = variances.iter_mut().zip(&mut vectors_mut(&mut self.gains)[rows.clone()]);
+            let observed = targets[rows.clone()].iter_mut().zip(&noise[rows.clone()]);
+            for (((variance, gain), (target, noise)), (phi, q)) in
+                results.zip(observed).zip(phis.iter().zip(qs))
+            {
+                p = dynamics.predicted(phi, q, &p);
+                let with_row = transpose_times(&p, &h);
+                *variance = dot(&h, &with_row) + noise;
+                *gain = scaled(variance.recip(), with_row);
+                subtract_outer(&mut p, gain, &with_row);
+                *target = innovation(&mut mean, phi, &h, gain, *target) / variance.sqrt();
+            }
+            if let Some(row) = variances.iter().position(|&variance| variance <= least) {
+                return Err(timeline.order.given(rows.start + row));
+            }
+            self.log_determinant += log_product(variances);
+        }
+        Ok(())
+    }
+
+    /// P before a segment's first row, and then after each of its rows.
+    pub(super) fn covariances_in<const N: usize>(
+        &self,
+        rows: &Range<usize>,
+        steps: &Steps,
+    ) -> Scratch {
+        let mut flat = Scratch::new((rows.len() + 1) * N * N);
+        let (covariances, (phis, qs)) = (squares_mut::<N>(&mut flat), steps.get());
+        covariances[0] = squares(&self.covariances)[rows.start / SEGMENT];
+        for (j, row) in rows.clone().enumerate() {
+            let (mut p, gain) = (
+                self.dynamics.predicted(&phis[j], &qs[j], &covariances[j]),
+                &vectors(&self.gains)[row],
+            );
+            subtract_outer(&mut p, gain, &scaled(self.variances[row], *gain));
+            covariances[j + 1] = p;
+        }
+        flat
+    }
+
+    /// Visits every row, with the gap from the row visited before it, and Φ for that gap.
+    #[inline(always)]
+    pub(super) fn each_row<const N: usize>(
+        &self,
+        is_backward: bool,
+        mut visit: impl FnMut(usize, f64, &Square<N>),
+    ) {
+        let mut segments = self.timeline.segments();
+        while let Some(rows) = if is_backward { segments.next_back() } else { segments.next() } {
+            let gaps = self.timeline.gaps(&rows);
+            let steps = self.dynamics.steps(&gaps, false);
+            let phis = steps.get().0;
+            for k in 0..rows.len() {
+                let (row, step) = if is_backward {
+                    (rows.end - 1 - k, rows.len() - k)
+                } else {
+                    (rows.start + k, k)
+                };
+                visit(row, gaps[step], &phis[step]);
+            }
+        }
+    }
+
+    fn whiten<const N: usize>(&self, b: &mut [f64]) {
+        let (h, gains, mut mean) = (self.dynamics.observer::<N>(), vectors(&self.gains), [0.0; N]);
+        self.each_row(false, |row, _, phi| {
+            b[row] =
+                innovation(&mut mean, phi, &h, &gains[row], b[row]) / self.variances[row].sqrt();
+        });
+    }
+
+    /// The transpose of [`whiten`](Self::whiten).
+    fn weigh<const N: usize>(&self, b: &mut [f64]) {
+        let (h, gains, mut adjoint) =
+            (self.dynamics.observer::<N>(), vectors(&self.gains), [0.0; N]);
+        vector::zip_map(b, &self.variances, |whitened, variance| whitened / variance.sqrt());
+        self.each_row(true, |row, _, phi| {
+            adjoint = transpose_times(phi, &adjoint);
+            b[row] -= dot(&gains[row], &adjoint);
+            adjoint = plus(adjoint, b[row], &h);
+        });
+    }
+}
+
+/// Carries the state's `mean` to a row and takes in its target. Returns what it had not predicted.
+#[inline(always)]
+fn innovation<const N: usize>(
+    mean: &mut Vector<N>,
+    phi: &Square<N>,
+    h: &Vector<N>,
+    gain: &Vector<N>,
+    target: f64,
+) -> f64 {
+    let predicted = times(phi, mean);
+    let innovation = target - dot(h, &predicted);
+    *mean = plus(predicted, innovation, gain);
+    innovation
+}
+
+impl Dynamics {
+    /// P⁻ = ΦPΦᵀ + Q.
+    #[inline(always)]
+    fn predicted<const N: usize>(
+        &self,
+        phi: &Square<N>,
+        q: &Square<N>,
+        p: &Square<N>,
+    ) -> Square<N> {
+        let mut predicted = sandwich(phi, &self.spans, p);
+        (0..N).for_each(|i| predicted[i] = plus(predicted[i], self.variances[i], &q[i]));
+        predicted
+    }
+}
+
+/// Σ ln x, with a logarithm for every eight where their product is in range.
+fn log_product(values: &[f64]) -> f64 {
+    let log = |values: &[f64]| match values.iter().all(|value| (1e-35..1e35).contains(value)) {
+        true => values.iter().product::<f64>().ln(),
+        false => values.iter().map(|value| value.ln()).sum(),
+    };
+    values.chunks(8).map(log).sum()
+}
+
+impl Factor for Kalman {
+    fn solve_lower(&self, b: &mut [f64]) {
+        self.timeline.order.sort(b);
+        sized!(self.dynamics.width, N => self.whiten::<N>(b));
+    }
+
+    fn solve_upper(&self, b: &mut [f64]) {
+        sized!(self.dynamics.width, N => self.weigh::<N>(b));
+        self.timeline.order.unsort(b);
+    }
+
+    fn log_determinant(&self) -> f64 {
+        self.log_determinant
+    }
+
+    fn negated_square(&self, columns: &DMatrix<f64>) -> Result<Panels> {
+        let (n, mut whitened) = (columns.nrows(), columns.clone());
+        let flops = columns.len() as f64 * self.dynamics.flops_per_row();
+        parallel::map(whitened.as_mut_slice().chunks_mut(n), flops, |column| {
+            self.solve_lower(column)
+        });
+        Panels::of(&-whitened.tr_mul(&whitened))
+    }
+}

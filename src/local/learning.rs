@@ -1,0 +1,128 @@
+//! What is learned before any query: the distance between points, and each region's parameters.
+
+use super::experts::{Neighbourhood, Region};
+use super::index::Index;
+use super::store::{Store, scaled};
+use super::{LocalGp, LocalPosterior};
+use crate::Result;
+use crate::fit::{self, FitOptions, Found, Warning};
+use crate::gp::{self, Gp};
+use crate::kernels::Matern;
+use crate::linalg::parallel;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{SeedableRng, seq::index};
+
+/// The rows, from all over, on which the columns' relevance is judged.
+const PILOT_ROWS: usize = 600;
+const MOST_REGIONS: usize = 24;
+/// A mode with fewer rows is too small to learn parameters from.
+const LEAST_ROWS: usize = 20;
+
+pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
+    let (n, mut rng) = (store.len(), Xoshiro256PlusPlus::seed_from_u64(0));
+    let sample = index::sample(&mut rng, n, n.min(PILOT_ROWS)).into_vec();
+    let (mut input_scales, output_scales) =
+        (inverse_spreads(&store.x, store.columns), inverse_spreads(&store.y, store.outputs));
+    let lengths = input_scales.iter().map(|&scale| if scale > 0.0 { scale.recip() } else { 1.0 });
+    let gp = model.gp.clone().unwrap_or_else(|| Gp::new(Matern::ard(lengths)));
+    let options = FitOptions::default().with_max_starts(6);
+    let search = |gp: &Gp, rows: &[usize], output| {
+        gp::search(gp, &store.observations(rows, output), &options)
+            .map_err(|error| error.within("output", output))
+    };
+    let pilots = (0..store.outputs)
+        .map(|output| search(&gp, &sample, output))
+        .collect::<Result<Vec<_>>>()?;
+    if model.gp.is_none() {
+        weigh_by_relevance(&mut input_scales, &pilots);
+    }
+    crate::error::ensure_finite(
+        "the inverse of a column's spread",
+        &[&input_scales[..], &output_scales].concat(),
+    )?;
+    let mut index = Index::new(store.columns);
+    index.add(scaled(&store.x, &input_scales));
+
+    let region_of = |rows: &[usize]| {
+        let mut centre = vec![0.0; store.columns + store.outputs];
+        for &row in rows {
+            let place = [
+                scaled(store.point(row), &input_scales),
+                scaled(store.targets(row), &output_scales),
+            ]
+            .concat();
+            centre
+                .iter_mut()
+                .zip(place)
+                .for_each(|(centre, value)| *centre += value / rows.len() as f64);
+        }
+        let gps = pilots.iter().enumerate().map(|(output, pilot)| {
+            let found = search(&gp.with_values(&pilot.values), rows, output)?;
+            let is_flat = found.report.warnings().contains(&Warning::ConstantTargets);
+            Ok(gp.with_values(if is_flat { &pilot.values } else { &found.values }))
+        });
+        gps.collect::<Result<_>>().map(|gps| Region { centre, gps })
+    };
+    let size = model.neighbours.saturating_mul(2).clamp(200, 1000);
+    let centres = &sample[..(2 * n).div_ceil(size).min(if n <= size { 1 } else { MOST_REGIONS })];
+    let regions =
+        parallel::map(centres, 100.0 * centres.len() as f64 * fit::cost(size), |&centre| {
+            let point = scaled(store.point(centre), &input_scales);
+            let rows = Vec::from_iter(index.nearest(&point, size).into_iter().map(|(row, _)| row));
+            let whole = vec![region_of(&rows)?];
+            let around = Neighbourhood {
+                store: &store,
+                output_scales: &output_scales,
+                point: &point,
+                rows: &rows,
+            };
+            let mut modes = around.experts(&whole, model.most_experts)?;
+            modes.retain(|mode| mode.members.len() >= LEAST_ROWS);
+            if modes.len() < 2 {
+                return Ok(whole);
+            }
+            modes
+                .iter()
+                .map(|mode| {
+                    region_of(&Vec::from_iter(mode.members.iter().map(|&member| rows[member])))
+                })
+                .collect()
+        });
+    let regions = regions.into_iter().collect::<Result<Vec<Vec<Region>>>>()?.concat();
+    Ok(LocalPosterior { model: model.clone(), store, index, input_scales, output_scales, regions })
+}
+
+/// For each column of some rows, 1 over its standard deviation, or 0 if it is constant.
+fn inverse_spreads(rows: &[f64], columns: usize) -> Vec<f64> {
+    let inverse = |column: usize| {
+        let values = || rows[column..].iter().step_by(columns).map(|value| value - rows[column]);
+        let (n, largest) = (
+            (rows.len() / columns) as f64,
+            values().fold(0.0, |largest, value| value.abs().max(largest)),
+        );
+        let mean = values().map(|value| value / largest).sum::<f64>() / n;
+        let spread = largest
+            * (values().map(|value| (value / largest - mean).powi(2)).sum::<f64>() / n).sqrt();
+        if largest > 0.0 { spread.recip() } else { 0.0 }
+    };
+    (0..columns).map(inverse).collect()
+}
+
+/// Shortens distances along the columns that have long length scales. It is by at most ten times,
+/// since a sample from all over may miss fine detail.
+fn weigh_by_relevance(scales: &mut [f64], pilots: &[Found]) {
+    let mut weights = vec![0.1f64; scales.len()];
+    for pilot in pilots {
+        // The default kernel's parameters are its variance, and then its length scales.
+        let rate = |(scale, length): (&f64, &f64)| {
+            if *scale > 0.0 { (scale * length).recip() } else { 0.0 }
+        };
+        let rates = Vec::from_iter(scales.iter().zip(&pilot.values[1..]).map(rate));
+        let [variance, noise] = [0, 1 + scales.len()].map(|index| pilot.values[index]);
+        let (most, is_informative) = (rates.iter().copied().fold(0.0, f64::max), variance > noise);
+        for (weight, rate) in weights.iter_mut().zip(rates) {
+            *weight = weight.max(if is_informative { rate / most } else { 1.0 });
+        }
+    }
+    scales.iter_mut().zip(weights).for_each(|(scale, weight)| *scale *= weight);
+}

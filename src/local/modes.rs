@@ -1,0 +1,113 @@
+//! Candidate splits of some outputs, by k-means.
+
+use super::index::squared_distance;
+
+const MOST_ROUNDS: usize = 20;
+
+/// A split of some points into groups, which gains a group at each step.
+pub(super) struct Splits<'a> {
+    points: Vec<&'a [f64]>,
+    groups: Vec<Vec<usize>>,
+}
+
+impl<'a> Splits<'a> {
+    /// `points` follow one another, each with this many `columns`.
+    pub fn new(points: &'a [f64], columns: usize) -> Self {
+        Self { points: points.chunks(columns).collect(), groups: Vec::new() }
+    }
+
+    pub fn centre(&self, group: &[usize]) -> Vec<f64> {
+        let mean = |column: usize| {
+            group.iter().map(|&i| self.points[i][column]).sum::<f64>() / group.len() as f64
+        };
+        (0..self.points[0].len()).map(mean).collect()
+    }
+
+    /// The best split into one more group, of those that begin by halving each group that there is.
+    pub fn advance(&mut self) -> Option<Vec<Vec<usize>>> {
+        if self.groups.is_empty() {
+            self.groups.push((0..self.points.len()).collect());
+            return Some(self.groups.clone());
+        }
+        let centres = Vec::from_iter(self.groups.iter().map(|group| self.centre(group)));
+        let splits = self.groups.iter().enumerate().filter_map(|(index, group)| {
+            let farthest = |from: &[f64]| {
+                let points = group.iter().map(|&i| self.points[i]);
+                points
+                    .max_by(|a, b| squared_distance(a, from).total_cmp(&squared_distance(b, from)))
+            };
+            let (mut centres, end) = (centres.clone(), farthest(&centres[index])?);
+            centres[index] = farthest(end)?.into();
+            centres.push(end.into());
+            self.settle(centres)
+        });
+        self.groups = splits.min_by(|a, b| a.0.total_cmp(&b.0))?.1;
+        Some(self.groups.clone())
+    }
+
+    /// Whether each two groups are over three deviations apart, along the line that joins them. The
+    /// halves of one Gaussian are 2.65 apart.
+    pub fn are_apart(&self) -> bool {
+        let centres = Vec::from_iter(self.groups.iter().map(|group| self.centre(group)));
+        // As a share of the squared gap.
+        let variance = |own: usize, other: usize| {
+            let gap = squared_distance(&centres[own], &centres[other]);
+            let along = |&i: &usize| {
+                let ends = self.points[i].iter().zip(centres[own].iter().zip(&centres[other]));
+                ends.map(|(point, (from, to))| (point - from) * (to - from)).sum::<f64>() / gap
+            };
+            let group = &self.groups[own];
+            group.iter().map(|i| along(i).powi(2)).sum::<f64>() / group.len() as f64
+        };
+        (0..centres.len())
+            .all(|a| (0..a).all(|b| variance(a, b).midpoint(variance(b, a)) < 1.0 / 9.0))
+    }
+
+    /// What the groups' Gaussians gain in log likelihood when a point may come from any of them, and
+    /// not only from its own. Without it, modes that touch would seldom be told apart.
+    pub fn overlap(&self) -> f64 {
+        let centres = Vec::from_iter(self.groups.iter().map(|group| self.centre(group)));
+        let squares = Vec::from_iter(self.groups.iter().zip(&centres).map(|(group, centre)| {
+            group.iter().map(|&i| squared_distance(self.points[i], centre)).sum::<f64>()
+        }));
+        let pooled = squares.iter().sum::<f64>() / self.points.len() as f64;
+        let log_density = |group: usize, i: usize| {
+            let (size, columns) = (self.groups[group].len() as f64, centres[group].len() as f64);
+            let spread = (squares[group] + pooled) / (size + 1.0);
+            let distance = squared_distance(self.points[i], &centres[group]);
+            size.ln() - 0.5 * columns * (spread.ln() + distance / spread)
+        };
+        let gain = |own: usize, i: usize| {
+            let ratio = |group| (log_density(group, i) - log_density(own, i)).exp();
+            (0..centres.len()).map(ratio).sum::<f64>().ln()
+        };
+        let groups = self.groups.iter().enumerate();
+        let total: f64 =
+            groups.flat_map(|(own, group)| group.iter().map(move |&i| gain(own, i))).sum();
+        if total.is_finite() { total } else { 0.0 }
+    }
+
+    /// Lloyd's iteration. Gives the sum of squares and the groups, unless one is left empty.
+    fn settle(&self, mut centres: Vec<Vec<f64>>) -> Option<(f64, Vec<Vec<usize>>)> {
+        let mut last = None::<(f64, Vec<Vec<usize>>)>;
+        for _ in 0..MOST_ROUNDS {
+            let (mut total, mut groups) = (0.0, vec![Vec::new(); centres.len()]);
+            for (i, point) in self.points.iter().enumerate() {
+                let distances = centres.iter().map(|centre| squared_distance(point, centre));
+                let (group, distance) = distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
+                groups[group].push(i);
+                total += distance;
+            }
+            if groups.iter().any(Vec::is_empty) {
+                return None;
+            }
+            centres = groups.iter().map(|group| self.centre(group)).collect();
+            let is_settled = last.is_some_and(|(_, last)| last == groups);
+            last = Some((total, groups));
+            if is_settled {
+                break;
+            }
+        }
+        last
+    }
+}

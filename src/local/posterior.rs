@@ -1,0 +1,164 @@
+//! The local model with its data.
+
+use super::experts::{Fitted, Neighbourhood, Region};
+use super::index::Index;
+use super::store::{Store, scaled};
+use super::{LocalGp, learning};
+use crate::data::{Inputs, MultiObservations, MultiOutputs, Points, ensure_columns, read_points};
+use crate::gp::{Mixture, Part, ProcessExt};
+use crate::kernels::row_major;
+use crate::linalg::parallel;
+use crate::{Error, Result, fit};
+use std::fmt;
+
+/// Local experts with their data, from [`LocalGp::fit`].
+///
+/// ```
+/// use covary::local::LocalGp;
+///
+/// let x: Vec<f64> = (0..400).map(|i| f64::from(i) / 20.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
+/// let mut experts = LocalGp::new().fit(&x[..200], &y[..200])?;
+/// experts.update(&x[200..], &y[200..])?;
+/// approx::assert_relative_eq!(experts.predict(&[17.0])?[0].mean()[0], 17f64.sin(), epsilon = 1e-3);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct LocalPosterior {
+    pub(super) model: LocalGp,
+    pub(super) store: Store,
+    pub(super) index: Index,
+    pub(super) input_scales: Vec<f64>,
+    pub(super) output_scales: Vec<f64>,
+    pub(super) regions: Vec<Region>,
+}
+
+impl LocalPosterior {
+    /// A mixture for each output, of the function without its noise.
+    ///
+    /// At each point, [`Mixture::gaussians`] has each expert's weight, mean and variance, the heaviest
+    /// first. The outputs list the same experts in the same order. A weight is the expert's share of
+    /// the neighbours, of which the nearer count for more.
+    ///
+    /// # Errors
+    /// As [`predict`](ProcessExt::predict).
+    pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Mixture>> {
+        self.mixtures(Points::of(&read_points(x, "the query")?), false)
+    }
+
+    /// The same for new observations, with each expert's noise.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict).
+    pub fn predict_observed(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Mixture>> {
+        self.mixtures(Points::of(&read_points(x, "the query")?), true)
+    }
+
+    /// Adds rows, which the next query uses. The parameters stay as they are.
+    ///
+    /// # Errors
+    /// If the data is invalid, or its columns differ from those held. The model is then as it was.
+    pub fn update(
+        &mut self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<()> {
+        let data = MultiObservations::new(x, y, self.store.outputs)?;
+        if data.len() > 0 {
+            self.model.check_points(&data)?;
+            let more = Store::new(&data)?;
+            let points = scaled(&more.x, &self.input_scales);
+            if let Some(index) = points.iter().position(|value| !value.is_finite()) {
+                return Err(Error::Overflow {
+                    what: "the distance to a point",
+                    row: Some(data.rows[index / more.columns]),
+                });
+            }
+            self.store.append(more)?;
+            self.index.add(points);
+        }
+        Ok(())
+    }
+
+    /// Learns the distances and the regions again, for when the rows have spread to new places.
+    ///
+    /// # Errors
+    /// As [`LocalGp::fit`]. The model is then as it was.
+    pub fn refit(&mut self) -> Result<()> {
+        learning::learn(&self.model, self.store.clone()).map(|learned| *self = learned)
+    }
+
+    /// The number of rows held.
+    pub fn rows(&self) -> usize {
+        self.store.len()
+    }
+
+    fn mixtures(&self, x: Points<'_>, with_noise: bool) -> Result<Vec<Mixture>> {
+        ensure_columns("columns in the query", self.store.columns, x.columns())?;
+        let flops = (x.len() * self.store.outputs) as f64 * fit::cost(self.model.neighbours);
+        let at = |row| {
+            self.parts(&row_major(x.row(row)), with_noise)
+                .map_err(|error| error.within("query", row))
+        };
+        let mut outputs = vec![Vec::new(); self.store.outputs];
+        for point in parallel::map(0..x.len(), flops, at) {
+            outputs.iter_mut().zip(point?).for_each(|(output, parts)| output.push(parts));
+        }
+        outputs.into_iter().map(Mixture::of_parts).collect()
+    }
+
+    /// For each output, a Gaussian from each expert.
+    fn parts(&self, query: &[f64], with_noise: bool) -> Result<Vec<Vec<Part>>> {
+        let point = scaled(query, &self.input_scales);
+        let (rows, distances): (Vec<usize>, Vec<f64>) =
+            self.index.nearest(&point, self.model.neighbours).into_iter().unzip();
+        let around = Neighbourhood {
+            store: &self.store,
+            output_scales: &self.output_scales,
+            point: &point,
+            rows: &rows,
+        };
+        let experts = around.experts(&self.regions, self.model.most_experts)?;
+
+        // Epanechnikov's window, a little wider than the neighbourhood.
+        let reach = 1.05 * distances[distances.len() - 1];
+        let closeness =
+            |member: usize| if reach.is_normal() { 1.0 - distances[member] / reach } else { 1.0 };
+        let mut weighted =
+            Vec::from_iter(experts.iter().map(|expert| {
+                (expert.members.iter().copied().map(closeness).sum::<f64>(), expert)
+            }));
+        // A stray row or two at the edge is too few to fail the test of presence.
+        weighted.retain(|(weight, expert)| {
+            expert.members[0] == 0 || *weight > 0.5 && expert.is_present(rows.len())
+        });
+        let total: f64 = weighted.iter().map(|(weight, _)| weight).sum();
+        weighted.iter_mut().for_each(|(weight, _)| *weight /= total);
+        weighted.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let parts = |output: usize| {
+            let parts = weighted.iter().map(|&(weight, expert)| {
+                let Fitted { posterior, shift, shift_variance, scale, .. } =
+                    &expert.outputs[output];
+                let (mean, variance) = posterior.predict_at(query)?;
+                let noise = if with_noise { posterior.gp().values().noise_variance } else { 0.0 };
+                Ok(Part {
+                    weight,
+                    mean: mean + shift,
+                    variance: scale * (variance + shift_variance + noise),
+                })
+            });
+            parts.collect()
+        };
+        (0..self.store.outputs).map(parts).collect()
+    }
+}
+
+impl fmt::Debug for LocalPosterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalPosterior")
+            .field("model", &self.model)
+            .field("rows", &self.rows())
+            .field("regions", &self.regions.len())
+            .finish_non_exhaustive()
+    }
+}

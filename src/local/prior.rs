@@ -1,0 +1,110 @@
+//! The settings of the local model.
+
+use super::store::Store;
+use super::{LocalPosterior, learning};
+use crate::data::{Inputs, MultiObservations, MultiOutputs};
+use crate::gp::Gp;
+use crate::{Error, Result};
+
+const MOST_NEIGHBOURS: usize = 4096;
+
+/// A mixture of local experts, before any data.
+///
+/// ```
+/// use covary::{local::LocalGp, prelude::*};
+///
+/// let x: Vec<f64> = (0..300).map(|i| f64::from(i) / 30.0).collect();
+/// let y: Vec<[f64; 2]> = x.iter().map(|x| [x.sin(), x.cos()]).collect();
+/// let model = LocalGp::new().with_gp(Gp::new(Rbf::new(1.0))).with_neighbours(30).with_max_experts(1);
+/// let outputs = model.fit(&x, &y)?.predict(&[2.0])?;
+/// approx::assert_relative_eq!(outputs[1].mean()[0], 2f64.cos(), epsilon = 1e-4);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct LocalGp {
+    pub(super) gp: Option<Gp>,
+    pub(super) neighbours: usize,
+    pub(super) most_experts: usize,
+}
+
+impl Default for LocalGp {
+    fn default() -> Self {
+        Self { gp: None, neighbours: 100, most_experts: 6 }
+    }
+}
+
+impl LocalGp {
+    /// Experts with a Matérn 5/2 kernel that has a length scale for each column. Distances count each
+    /// column by its spread and by its relevance, so its units do not matter.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes each expert this model, with its free parameters learned for each region and output. Its
+    /// mean must have no basis. Distances then count each column by its spread alone.
+    #[must_use]
+    pub fn with_gp(self, gp: Gp) -> Self {
+        Self { gp: Some(gp), ..self }
+    }
+
+    /// Sets the rows that a query uses, from 1 to 4,096. The default is 100. More predict better, at
+    /// a cubic cost, but blur the modes where the data is thin.
+    #[must_use]
+    pub fn with_neighbours(self, count: usize) -> Self {
+        Self { neighbours: count, ..self }
+    }
+
+    /// Sets the most modes that a query may find, which is 6 by default. With 1 it is a plain local GP.
+    #[must_use]
+    pub fn with_max_experts(self, count: usize) -> Self {
+        Self { most_experts: count, ..self }
+    }
+
+    /// Indexes the rows, and learns the parameters of up to 24 regions and their modes. `y` is a list,
+    /// or a table with a column for each output.
+    ///
+    /// # Errors
+    /// As [`Gp::fit`]. Also if a setting is out of range, or a row has only some of its outputs.
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<LocalPosterior> {
+        self.check()?;
+        let data = MultiObservations::of_any_outputs(x, y)?;
+        if data.len() == 0 {
+            return Err(Error::argument(
+                "data",
+                "there are no points to fit; give some, and add more with `update`",
+            ));
+        }
+        self.check_points(&data)?;
+        learning::learn(self, Store::new(&data)?)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if !(1..=MOST_NEIGHBOURS).contains(&self.neighbours) {
+            let reason = format!(
+                "it is {}, but must be from 1 to {MOST_NEIGHBOURS}, such as 100",
+                self.neighbours
+            );
+            Err(Error::argument("number of neighbours", reason))
+        } else if self.most_experts == 0 {
+            Err(Error::argument("limit on experts", "it is 0; allow at least 1"))
+        } else if self.gp.as_ref().is_some_and(|gp| gp.mean.has_basis()) {
+            Err(Error::argument(
+                "mean",
+                "an expert may have too few rows for a basis; add a `Linear` kernel instead",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn check_points(&self, data: &MultiObservations) -> Result<()> {
+        self.gp.iter().try_for_each(|gp| {
+            gp.check(data.x.ncols())?;
+            gp.kernel().check_places(crate::data::Points::of(&data.x), "x", |row| data.rows[row])
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! The rows, a row at a time so that they can grow.
+
+use crate::data::{MultiObservations, Observations, ensure_columns};
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+
+#[derive(Clone)]
+pub(super) struct Store {
+    pub columns: usize,
+    pub outputs: usize,
+    pub x: Vec<f64>,
+    pub y: Vec<f64>,
+    pub known_noise: Vec<f64>,
+}
+
+impl Store {
+    pub fn new(data: &MultiObservations) -> Result<Self> {
+        if let Some(index) = data.y.iter().position(|y| y.is_nan()) {
+            let (row, column, value) =
+                (data.rows[index % data.len()], index / data.len(), f64::NAN);
+            let advice = "local experts need all of a row's outputs or none, so drop the row";
+            return Err(Error::NotFinite { what: "y", row, column, value, advice });
+        }
+        let [x, y, known_noise] =
+            [&data.x, &data.y, &data.known_noise].map(|table| table.transpose().data.into());
+        Ok(Self { columns: data.x.ncols(), outputs: data.outputs(), x, y, known_noise })
+    }
+
+    pub fn append(&mut self, more: Self) -> Result<()> {
+        ensure_columns("columns in x", self.columns, more.columns)?;
+        self.x.extend(more.x);
+        self.y.extend(more.y);
+        self.known_noise.extend(more.known_noise);
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.y.len() / self.outputs
+    }
+
+    pub fn point(&self, row: usize) -> &[f64] {
+        &self.x[row * self.columns..][..self.columns]
+    }
+
+    pub fn targets(&self, row: usize) -> &[f64] {
+        &self.y[row * self.outputs..][..self.outputs]
+    }
+
+    /// One output at some rows.
+    pub fn observations(&self, rows: &[usize], output: usize) -> Observations {
+        Observations {
+            x: DMatrix::from_fn(rows.len(), self.columns, |i, column| self.point(rows[i])[column]),
+            y: DVector::from_fn(rows.len(), |i, _| self.targets(rows[i])[output]),
+            known_noise: rows
+                .iter()
+                .map(|row| self.known_noise[row * self.outputs + output])
+                .collect(),
+            rows: rows.into(),
+        }
+    }
+}
+
+/// Rows one after another, with each column multiplied by its scale.
+pub(super) fn scaled(rows: &[f64], scales: &[f64]) -> Vec<f64> {
+    rows.iter().zip(scales.iter().cycle()).map(|(value, scale)| value * scale).collect()
+}

@@ -1,0 +1,138 @@
+//! The saved forms of the sparse model, its summaries and its posterior.
+
+use super::prior::{Choice, INDUCING};
+use super::{SparseGp, SparsePosterior, Summary};
+use crate::Result;
+use crate::data::read_points;
+use crate::fit::FitReport;
+use crate::gp::{Gp, SavedGp};
+use crate::saved::{self, Saved, Version, damaged, saved_type};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedSparseGp {
+    covary_format: Version,
+    prior: SavedGp,
+    inducing: SavedChoice,
+    #[serde(default)]
+    optimize_points: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum SavedChoice {
+    Count(usize),
+    Points(Vec<Vec<f64>>),
+}
+
+impl Saved for SparseGp {
+    type Form = SavedSparseGp;
+
+    fn to_form(&self) -> Result<SavedSparseGp> {
+        let inducing = match &self.points {
+            Choice::Count(count) => SavedChoice::Count(*count),
+            Choice::Given(points) => SavedChoice::Points(saved::rows(&points.clone()?)),
+        };
+        Ok(SavedSparseGp {
+            covary_format: Version,
+            prior: self.gp.to_form()?,
+            inducing,
+            optimize_points: self.optimizes_points,
+        })
+    }
+
+    fn from_form(form: SavedSparseGp) -> Result<Self> {
+        let points = match form.inducing {
+            SavedChoice::Count(count) => Choice::Count(count),
+            SavedChoice::Points(points) => Choice::Given(Ok(read_points(&points, INDUCING)?)),
+        };
+        Ok(Self { gp: Gp::from_form(form.prior)?, points, optimizes_points: form.optimize_points })
+    }
+}
+
+/// The sums are of features that depend on how Kuu is factored, so its nugget is part of the format.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedSummary {
+    covary_format: Version,
+    prior: SavedGp,
+    inducing_points: Vec<Vec<f64>>,
+    rows: u64,
+    /// The rows of its lower triangle.
+    square: Vec<Vec<f64>>,
+    moment: Vec<f64>,
+    energy: f64,
+    log_noise: f64,
+    trace: f64,
+}
+
+impl Saved for Summary {
+    type Form = SavedSummary;
+
+    fn to_form(&self) -> Result<SavedSummary> {
+        let (sums, (gp, points)) = (&self.sums, &*self.prior);
+        let row = |i| (0..=i).map(|j| -sums.negated_square.get(i, j)).collect();
+        Ok(SavedSummary {
+            covary_format: Version,
+            prior: gp.to_form()?,
+            inducing_points: saved::rows(points),
+            rows: sums.rows,
+            square: (0..points.nrows()).map(row).collect(),
+            moment: sums.moment.as_slice().into(),
+            energy: sums.energy,
+            log_noise: sums.log_noise,
+            trace: sums.trace,
+        })
+    }
+
+    fn from_form(form: SavedSummary) -> Result<Self> {
+        let m = form.inducing_points.len();
+        if form.moment.len() != m || form.square.iter().map(Vec::len).ne(1..=m) {
+            return Err(damaged("its sums do not match its inducing points"));
+        } else if form.energy < 0.0 || form.trace < 0.0 {
+            return Err(damaged("a sum of squares is negative"));
+        }
+        let mut summary =
+            Self::empty(Gp::from_form(form.prior)?, read_points(&form.inducing_points, INDUCING)?)?;
+        let sums = &mut summary.sums;
+        for (i, row) in form.square.iter().enumerate() {
+            row.iter()
+                .enumerate()
+                .for_each(|(j, entry)| *sums.negated_square.get_mut(i, j) = -entry);
+        }
+        (sums.rows, sums.moment) = (form.rows, form.moment.into());
+        (sums.energy, sums.log_noise, sums.trace) = (form.energy, form.log_noise, form.trace);
+        sums.ensure_finite().map(|()| summary)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedSparsePosterior {
+    covary_format: Version,
+    summary: SavedSummary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit_report: Option<FitReport>,
+}
+
+impl Saved for SparsePosterior {
+    type Form = SavedSparsePosterior;
+
+    fn to_form(&self) -> Result<SavedSparsePosterior> {
+        Ok(SavedSparsePosterior {
+            covary_format: Version,
+            summary: self.summary.to_form()?,
+            fit_report: self.report.clone(),
+        })
+    }
+
+    fn from_form(form: SavedSparsePosterior) -> Result<Self> {
+        let mut posterior = Self::new(Summary::from_form(form.summary)?)?;
+        posterior.report =
+            form.fit_report.map(|report| report.checked(posterior.gp().params())).transpose()?;
+        Ok(posterior)
+    }
+}
+
+saved_type!(SparseGp, Summary, SparsePosterior);

@@ -1,0 +1,161 @@
+//! What a sparse model keeps of its data.
+
+use super::SparsePosterior;
+use super::bound::{self, Inducing, Rows, Sums};
+use super::prior::{self, INDUCING};
+use crate::data::{Inputs, Observations, Outputs, Points, ensure_columns};
+use crate::gp::Gp;
+use crate::linalg::Cholesky;
+use crate::{Error, Kernel, Result};
+use nalgebra::DMatrix;
+use std::fmt;
+use std::sync::Arc;
+
+/// Sums over some rows, from [`SparseGp::summarize`](super::SparseGp::summarize). They take m²/2
+/// numbers, however many rows there were.
+///
+/// Those of separate shards merge into that of all their rows, to rounding. With the feature `serde`
+/// they can be saved, and so sent between machines.
+///
+/// ```
+/// use covary::{prelude::*, sparse::SparseGp};
+///
+/// let model = SparseGp::at(Gp::new(Rbf::new(1.0)).with_noise_variance(0.01), &[0.0, 1.5, 3.0]);
+/// let mut summary = model.summarize(&[0.0, 1.0], &[0.0, 0.8])?;
+/// summary.merge(&model.summarize(&[2.0, 3.0], &[0.9, 0.1])?)?;
+///
+/// let whole = model.condition(&[0.0, 1.0, 2.0, 3.0], &[0.0, 0.8, 0.9, 0.1])?;
+/// approx::assert_relative_eq!(summary.posterior()?.mean_at(&[1.2])?, whole.mean_at(&[1.2])?, epsilon = 1e-12);
+/// # Ok::<(), covary::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Summary {
+    /// The model and its inducing points.
+    pub(super) prior: Arc<(Gp, DMatrix<f64>)>,
+    pub(super) factor: Arc<Cholesky>,
+    pub(super) sums: Sums,
+}
+
+impl Summary {
+    pub(super) fn empty(gp: Gp, points: DMatrix<f64>) -> Result<Self> {
+        prior::check(&gp, Points::of(&points), points.nrows())?;
+        gp.kernel().check_places(Points::of(&points), INDUCING, |row| row)?;
+        let factor = bound::factor(gp.values(), Points::of(&points))??.into();
+        Ok(Self { sums: Sums::empty(points.nrows())?, prior: (gp, points).into(), factor })
+    }
+
+    pub(super) fn inducing(&self) -> Inducing<'_> {
+        Inducing {
+            values: self.prior.0.values(),
+            points: Points::of(&self.prior.1),
+            factor: &self.factor,
+        }
+    }
+
+    /// Checks some data, and passes it to `work`.
+    pub(super) fn with_rows(
+        &self,
+        data: &Observations,
+        work: impl FnOnce(Rows<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (gp, points) = &*self.prior;
+        ensure_columns("columns in x", points.ncols(), data.points().columns())?;
+        gp.kernel().check_places(data.points(), "x", |row| data.rows[row])?;
+        if let Some(row) =
+            data.known_noise.iter().position(|known| known + gp.values().noise_variance == 0.0)
+        {
+            let reason = format!(
+                "row {} has none, and a sparse model needs some; set it with `with_noise_variance`, or let `fit` learn it",
+                data.rows[row]
+            );
+            return Err(Error::argument("noise", reason));
+        }
+        work(Rows {
+            x: data.points(),
+            y: gp.mean.without_function(data)?.as_slice(),
+            known_noise: &data.known_noise,
+        })
+    }
+
+    /// Takes in more rows.
+    ///
+    /// # Errors
+    /// As [`SparseGp::summarize`](super::SparseGp::summarize). The summary is then as it was.
+    pub fn add(&mut self, x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<()> {
+        self.add_chunks(&mut Observations::chunks(x, y))
+    }
+
+    pub(super) fn add_chunks(
+        &mut self,
+        chunks: &mut dyn Iterator<Item = Result<Observations>>,
+    ) -> Result<()> {
+        let mut sums = self.sums.clone();
+        for chunk in chunks {
+            self.with_rows(&chunk?, |rows| sums.add(self.inducing(), rows))?;
+        }
+        sums.ensure_finite().map(|()| self.sums = sums)
+    }
+
+    /// Takes in the rows of another summary.
+    ///
+    /// # Errors
+    /// If its model or its inducing points differ at all. The summary is then as it was.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        if let Some(difference) = self.difference(other) {
+            let reason = format!(
+                "they differ in {difference}; summarise every shard with one model, from `SparseGp::at`"
+            );
+            return Err(Error::argument("summaries to merge", reason));
+        }
+        let mut sums = self.sums.clone();
+        sums.merge(&other.sums);
+        sums.ensure_finite().map(|()| self.sums = sums)
+    }
+
+    fn difference(&self, other: &Self) -> Option<String> {
+        let ((gp, points), (other_gp, other_points)) = (&*self.prior, &*other.prior);
+        let mut params = gp.params().iter().zip(other_gp.params());
+        if points != other_points {
+            return Some("their inducing points".into());
+        } else if let Some((param, _)) =
+            params.find(|(a, b)| a.name() == b.name() && a.value() != b.value())
+        {
+            return Some(format!("the value of {:?}", param.name()));
+        }
+        // A kernel's smoothness, or a user's code, shows only in its values: here, at every scale.
+        let probes = DMatrix::from_fn(64, points.ncols(), |i, j| {
+            points[(i % points.nrows(), j)] + 3f64.powi(i as i32 - 32)
+        });
+        let behaviour = |gp: &Gp| {
+            let covariances =
+                gp.kernel().matrix(&probes, &points.rows(0, points.nrows().min(64))).ok();
+            let means = Observations::new(points, &points.column(0))
+                .and_then(|data| gp.mean.without_function(&data));
+            (gp.kernel().to_string(), gp.table.slot_values().to_vec(), covariances, means.ok())
+        };
+        (behaviour(gp) != behaviour(other_gp)).then(|| "their kernels or means".into())
+    }
+
+    /// The number of rows that it has taken in.
+    pub fn rows(&self) -> u64 {
+        self.sums.rows
+    }
+
+    /// The posterior given those rows, in O(m³).
+    ///
+    /// # Errors
+    /// If the noise is too small for the sums to be solved.
+    pub fn posterior(&self) -> Result<SparsePosterior> {
+        SparsePosterior::new(self.clone())
+    }
+}
+
+impl fmt::Debug for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Summary")
+            .field("gp", &self.prior.0)
+            .field("inducing_points", &self.prior.1.nrows())
+            .field("rows", &self.rows())
+            .finish_non_exhaustive()
+    }
+}
