@@ -37,11 +37,6 @@ pub fn sparse(marks: &mut Marks) -> Outcome {
                 errors.iter_mut().zip([model.clone(), model.with_optimized_points()])
             {
                 let fitted = model.fit(&train.x, &train.y)?;
-                eprintln!(
-                    began.elapsed(),
-                    fitted.fit_report().unwrap().evaluations(),
-                    fitted.lower_bound()
-                );
                 *error += rmse(&fitted.predict_mean(&test.x)?, test) / splits as f64;
             }
         }

@@ -1,12 +1,12 @@
 //! A table of targets, with a column for each output.
 
 use super::inputs::{ensure_columns, ensure_finite_rows};
-use super::{Inputs, Observations, Outputs};
+use super::{Inputs, Observations, Outputs, Targets};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 
 /// Several outputs' targets, passed by reference: any [`Inputs`] with a row for each point and a
-/// column for each output, or [`MultiTargets`].
+/// column for each output, or [`MultiTargets`]. [`Targets`] serve for a single output.
 pub trait MultiOutputs: sealed::MultiOutputs {}
 
 impl<T: sealed::MultiOutputs + ?Sized> MultiOutputs for T {}
@@ -26,6 +26,22 @@ impl<T: Inputs + ?Sized> sealed::MultiOutputs for T {
 impl sealed::MultiOutputs for MultiTargets {
     fn to_table(&self) -> MultiTargets {
         self.clone()
+    }
+}
+
+impl sealed::MultiOutputs for Targets {
+    fn to_table(&self) -> MultiTargets {
+        let column = |values: Vec<f64>| DMatrix::from_vec(values.len(), 1, values);
+        // The sign stays, so that a negative deviation is still refused.
+        let noise_variances = self.noise.clone().map(|noise| {
+            let variance = |value: f64| if noise.is_std_dev { value * value.abs() } else { value };
+            noise.values.map(|values| column(values).map(variance))
+        });
+        MultiTargets {
+            values: self.values.clone().map(column),
+            noise_variances,
+            skip_missing: self.skip_missing,
+        }
     }
 }
 

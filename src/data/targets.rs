@@ -90,15 +90,15 @@ impl sealed::Outputs for &Targets {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Targets {
-    values: Result<Vec<f64>>,
-    noise: Option<Noise>,
-    skip_missing: bool,
+    pub(super) values: Result<Vec<f64>>,
+    pub(super) noise: Option<Noise>,
+    pub(super) skip_missing: bool,
 }
 
 #[derive(Clone, Debug)]
-struct Noise {
-    values: Result<Vec<f64>>,
-    is_std_dev: bool,
+pub(super) struct Noise {
+    pub values: Result<Vec<f64>>,
+    pub is_std_dev: bool,
 }
 
 const NOISE: &str = "the known noise";

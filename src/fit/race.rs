@@ -2,7 +2,7 @@
 
 use super::model::Model;
 use super::space::Space;
-use super::{FitOptions, FitReport, Progress, Stop};
+use super::{FitOptions, Progress, Stop};
 use crate::Result;
 use crate::kernels::FLOPS_PER_ENTRY;
 use crate::linalg::parallel;
@@ -62,8 +62,8 @@ impl<'a, 'o> Race<'a, 'o> {
     }
 
     /// Counts the work of an earlier search as its own.
-    pub fn follow(&mut self, earlier: &FitReport) {
-        (self.progress.evaluations, self.starts) = (earlier.evaluations, earlier.starts);
+    pub fn follow(&mut self, evaluations: usize, starts: usize) {
+        (self.progress.evaluations, self.starts) = (evaluations, starts);
     }
 
     /// Why the race ended, given the state of its best search.

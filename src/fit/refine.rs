@@ -28,35 +28,39 @@ pub(crate) struct Climber<'a, 'o> {
     race: Race<'a, 'o>,
 }
 
-/// Runs `climbs` from the values as written or, for a global search, from those that the `pilot` finds.
+/// Runs `climbs` from the values as written and, for a global search, from those that the `pilot` finds.
+/// The model can follow about as much detail as this many `points` show.
 pub(crate) fn refine(
     model: &impl Model,
+    points: usize,
     options: &FitOptions<'_>,
     pilot: impl FnOnce(&FitOptions<'_>) -> Result<Found>,
-    climbs: impl FnOnce(&mut Climber<'_, '_>, Summit) -> Result<Summit>,
+    climbs: impl FnOnce(&mut Climber<'_, '_>, &[Vec<f64>]) -> Result<Summit>,
 ) -> Result<Found> {
     options.check()?;
     super::ensure_points(model.data())?;
     let options = FitOptions { began: options.began.or(Some(Instant::now())), ..options.clone() };
     let space = Space::new(model)?;
-    let (mut race, mut start) = (Race::new(model, &space, &options), starts::written(&space));
-    if !options.is_local {
+    let mut race = Race::new(model, &space, &options);
+    let mut starts = vec![starts::written(&space)];
+    if options.is_local {
+        race.follow(0, 1);
+    } else {
         let max_evaluations = options.max_evaluations.map(|most| most.div_ceil(2));
         let Found { values, report } =
             pilot(&FitOptions { max_evaluations, progress: None, ..options.clone() })?;
-        race.follow(&report);
-        start = starts::for_more_rows(&space, &space.point_of(&values));
+        race.follow(report.evaluations, report.starts);
+        // A few rows cannot tell a weak column from a useless one, and may miss faint detail.
+        let finest = 1.0 - (0.5 * points as f64).log(1.0 + model.data().len() as f64);
+        let best = space.point_of(&values);
+        starts.extend([0.8, finest.min(0.8)].map(|most| starts::shortened(&space, &best, most)));
+        starts.dedup();
     }
     race.expect(300.0 * super::race::cost_of(model));
 
-    let start = Summit {
-        values: space.values(&start),
-        extra: Vec::new(),
-        objective: f64::NEG_INFINITY,
-        state: None,
-    };
+    let starts = Vec::from_iter(starts.iter().map(|start| space.values(start)));
     let mut climber = Climber { space: &space, race };
-    let Summit { mut values, objective, state, .. } = climbs(&mut climber, start)?;
+    let Summit { mut values, objective, state, .. } = climbs(&mut climber, &starts)?;
     super::order::restore(&space, &mut values);
     let stop = climber.race.stop(state);
     let optima = (stop == Stop::Converged)
@@ -67,14 +71,23 @@ pub(crate) fn refine(
 }
 
 impl Climber<'_, '_> {
-    /// Climbs from these `values`, with the model's `extra` coordinates starting at zero. Gives `None`
-    /// if the objective has no value there, or the limits are spent.
-    pub fn climb(
+    /// These `values` as they stand. It counts against no limit, so that a fit always has an answer.
+    pub fn stay(&self, model: &impl Model, values: &[f64]) -> Result<Summit> {
+        let evaluation =
+            self.space.evaluate(model, &self.space.point_of(values), f64::INFINITY, &[])?;
+        let objective = evaluation.map_or(f64::NEG_INFINITY, |evaluation| evaluation.value);
+        Ok(Summit { values: values.into(), extra: Vec::new(), objective, state: None })
+    }
+
+    /// Climbs from these `values`, with the model's `extra` coordinates starting at zero. Replaces `best`
+    /// if that ends no lower, and says whether it did.
+    pub fn improve(
         &mut self,
+        best: &mut Summit,
         model: &impl Model,
         values: &[f64],
         extra: usize,
-    ) -> Result<Option<Summit>> {
+    ) -> Result<bool> {
         let (start, axes) = (self.space.point_of(values), self.space.axes.len());
         let Bounds { lower, upper } = self.space.bounds(&start);
         let longer = |vector: DVector<f64>, fill| vector.resize_vertically(axes + extra, fill);
@@ -86,7 +99,7 @@ impl Climber<'_, '_> {
         // Thousands of coordinates can gain a little for ever, which no prediction shows.
         let tolerance = model.data().len() as f64 * if extra > 0 { 1e-5 } else { 1e-6 };
         let Some(Some(first)) = self.evaluate(model, start.clone(), f64::NEG_INFINITY)? else {
-            return Ok(None);
+            return Ok(false);
         };
         let mut search = LimitedMemory::new(start, first, bounds, tolerance);
         for _ in 0..MOST_STEPS {
@@ -98,9 +111,16 @@ impl Climber<'_, '_> {
             };
             search.advance(evaluation);
         }
-        let (values, extra) =
-            (self.space.values(search.point()), search.point().as_slice()[axes..].into());
-        Ok(Some(Summit { values, extra, objective: search.value(), state: Some(search.state()) }))
+        let is_better = search.value() >= best.objective - 1e-6 * tolerance;
+        if is_better {
+            *best = Summit {
+                values: self.space.values(search.point()),
+                extra: search.point().as_slice()[axes..].into(),
+                objective: search.value(),
+                state: Some(search.state()),
+            };
+        }
+        Ok(is_better)
     }
 
     /// `None` once the race is interrupted.

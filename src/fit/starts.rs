@@ -55,12 +55,12 @@ pub(super) fn revived(space: &Space<'_>, best: &DVector<f64>) -> DVector<f64> {
     })
 }
 
-/// The same for the `best` of a few rows, which cannot tell a weak column from a useless one.
-pub(super) fn for_more_rows(space: &Space<'_>, best: &DVector<f64>) -> DVector<f64> {
+/// The same, with no length scale further than this `fraction` through its likely range.
+pub(super) fn shortened(space: &Space<'_>, best: &DVector<f64>, fraction: f64) -> DVector<f64> {
     let mut point = revived(space, best);
     for (z, axis) in point.iter_mut().zip(&space.axes) {
         if axis.role == Role::Scale && !axis.is_amplitude {
-            *z = axis.clamp(z.min(axis.likely_at(0.8)));
+            *z = axis.clamp(z.min(axis.likely_at(fraction)));
         }
     }
     point

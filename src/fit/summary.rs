@@ -91,8 +91,9 @@ impl fmt::Display for Summary<'_> {
                 optima.len()
             )?;
         }
-        let header =
-            ["parameter", "value", if self.report.is_some() { "std. error" } else { "" }, ""];
+        let mut estimates = self.report.iter().flat_map(|report| &report.estimates);
+        let has_errors = estimates.any(|estimate| estimate.standard_error.is_some());
+        let header = ["parameter", "value", if has_errors { "std. error" } else { "" }, ""];
         write_table(f, header, (0..self.params.len()).map(|index| self.row(index)))?;
         let Some(report) = self.report else { return Ok(()) };
         for (index, warning) in report.warnings.iter().enumerate() {

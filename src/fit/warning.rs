@@ -63,6 +63,8 @@ pub enum Warning {
     InferenceNotConverged,
     /// Laplace's method is far less sure of the training labels than its own mode is.
     Underconfident,
+    /// A sparse model has too few inducing points, so its fit took detail for noise.
+    FewInducingPoints,
 }
 
 impl fmt::Display for Warning {
@@ -77,6 +79,7 @@ impl fmt::Display for Warning {
             Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and for a linear or polynomial kernel move the origin near the data"),
             Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its probabilities may be off; bound the kernel's variance, or use another method of inference"),
             Self::Underconfident => f.write_str("the classes all but separate, so Laplace's method leaves the probabilities much too near 1/2; use expectation propagation"),
+            Self::FewInducingPoints => f.write_str("there are too few inducing points to follow the data, so detail has passed for noise and the error bars are too narrow; use more points, or `local::LocalGp`"),
             Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
             Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
         }

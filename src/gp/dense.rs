@@ -3,8 +3,8 @@
 use super::covariance::Covariance;
 use super::factored::{Factor, Factored, Singular, Solution};
 use super::gradient::stripes;
-use crate::Result;
 use crate::linalg::{BAND, Cholesky, Panels, memory};
+use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 
 pub(crate) type Dense = Factored<Cholesky>;
@@ -60,7 +60,22 @@ impl Dense {
     }
 }
 
-const FEWER_POINTS: &str = "on one column use Matérn kernels with ν = ½, 3/2 or 5/2, for which `Gp` is exact in linear time; for a smooth function use `sparse::SparseGp`, and for a detailed one `local::LocalGp`; or use a subset of the rows, or raise the limit with `Gp::with_memory_limit`";
+const FEWER_POINTS: &str = "use a subset of the rows, or raise the limit with `with_memory_limit`";
+
+/// Where a plain regression on this many `columns` is too large, says what suits its data instead.
+pub(super) fn with_ways_on(mut error: Error, columns: usize) -> Error {
+    if let Error::TooLarge { advice: advice @ FEWER_POINTS, .. } = &mut error {
+        *advice = match columns {
+            1 => {
+                "on one column `Gp` is exact in linear time, if it is fitted by marginal likelihood and its kernel is a sum of a few Matérn terms with ν = ½, 3/2 or 5/2, each perhaps times a `Cosine`; for other kernels use `sparse::SparseGp`, or raise the limit with `Gp::with_memory_limit`"
+            }
+            _ => {
+                "for a smooth function use `sparse::SparseGp`, and for a detailed one `local::LocalGp`; or use a subset of the rows, or raise the limit with `Gp::with_memory_limit`"
+            }
+        };
+    }
+    error
+}
 
 /// The numbers stored for a triangular matrix.
 pub(crate) fn triangle(n: usize) -> f64 {

@@ -47,9 +47,8 @@ pub(crate) fn search(gp: &Gp, data: &Observations, options: &FitOptions<'_>) -> 
     let dynamics = dynamics.filter(|_| objective == Objective::MarginalLikelihood);
     let bytes = match &dynamics {
         Some(dynamics) => dynamics.check_memory(data.len(), true, limit)?,
-        None => {
-            Dense::check_gradient_memory(triangles, data.len(), gp.table.owners().len(), limit)?
-        }
+        None => Dense::check_gradient_memory(triangles, data.len(), gp.table.owners().len(), limit)
+            .map_err(|error| super::dense::with_ways_on(error, data.x.ncols()))?,
     };
     let (most_at_once, timeline) = (
         (limit as f64 / bytes) as usize,

@@ -68,7 +68,9 @@ impl Posterior {
     pub(crate) fn new(gp: Gp, data: Observations) -> Result<Self> {
         gp.check_data(&data)?;
         let Some(dynamics) = Dynamics::if_faster(gp.values().kernel, data.points()) else {
-            return Self::dense(gp, data);
+            let columns = data.x.ncols();
+            return Self::dense(gp, data)
+                .map_err(|error| super::dense::with_ways_on(error, columns));
         };
         dynamics.check_memory(data.len(), false, gp.memory_limit)?;
         let centred = gp.mean.centre(&data, gp.memory_limit)?;

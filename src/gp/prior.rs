@@ -70,7 +70,7 @@ impl Gp {
     /// Sets the most memory that one call on this model or its posteriors may need, which is
     /// 16 GiB by default. Work that needs more is refused before it starts.
     ///
-    /// Conditioning on n points takes about 4n² bytes, and a gradient or a fit 8n².
+    /// With the dense solver, conditioning on n points takes about 4n² bytes, and a gradient or a fit 8n².
     #[must_use]
     pub fn with_memory_limit(self, bytes: u64) -> Self {
         Self { memory_limit: bytes, ..self }

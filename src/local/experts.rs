@@ -10,6 +10,7 @@ use crate::Result;
 use crate::data::Observations;
 use crate::gp::{Gp, Posterior};
 use crate::params::{NamedParam, Role};
+use nalgebra::DVector;
 
 /// A region's amplitude counts as this many rows, against those of an expert.
 const PRIOR_ROWS: f64 = 1.0;
@@ -41,10 +42,13 @@ pub(super) struct Fitted {
 impl Fitted {
     fn new(gp: &Gp, mut data: Observations) -> Result<Self> {
         let free_mean = gp.mean.constant().filter(|mean| !mean.is_fixed);
-        let shift = free_mean.map_or(0.0, |mean| data.y.mean() - mean.value);
+        let noises = DVector::from(data.known_noise.clone()).add_scalar(gp.values().noise_variance);
+        let least = noises.min();
+        let weights = noises.map(|noise| if noise > least { least / noise } else { 1.0 });
+        let (shift, shift_variance) = free_mean.map_or((0.0, 0.0), |mean| {
+            (weights.dot(&data.y) / weights.sum() - mean.value, least / weights.sum())
+        });
         data.y.add_scalar_mut(-shift);
-        let shift_variance =
-            free_mean.map_or(0.0, |_| gp.values().noise_variance / data.len() as f64);
         let sets_scale = |param: &NamedParam| {
             let is_variance = param.kind.y_power != 0.0 && param.kind.role != Role::Mean;
             is_variance && param.value() != 0.0 && (param.is_fixed() || param.bounds().is_some())

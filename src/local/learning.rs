@@ -78,7 +78,7 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
             };
             let mut modes = around.experts(&whole, model.most_experts)?;
             modes.retain(|mode| mode.members.len() >= LEAST_ROWS);
-            if modes.len() < 2 {
+            if modes.first().is_none_or(|mode| mode.members.len() == rows.len()) {
                 return Ok(whole);
             }
             modes
@@ -89,21 +89,27 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
                 .collect()
         });
     let regions = regions.into_iter().collect::<Result<Vec<Vec<Region>>>>()?.concat();
-    Ok(LocalPosterior { model: model.clone(), store, index, input_scales, output_scales, regions })
+    let overall = pilots.iter().map(|pilot| gp.with_values(&pilot.values)).collect();
+    Ok(LocalPosterior {
+        model: model.clone(),
+        store,
+        index,
+        input_scales,
+        output_scales,
+        regions,
+        overall,
+    })
 }
 
-/// For each column of some rows, 1 over its standard deviation, or 0 if it is constant.
+/// For each column of some rows, 1 over about its standard deviation, or 0 if it is constant. The
+/// outer twentieths do not count, unless the rest is constant.
 fn inverse_spreads(rows: &[f64], columns: usize) -> Vec<f64> {
     let inverse = |column: usize| {
-        let values = || rows[column..].iter().step_by(columns).map(|value| value - rows[column]);
-        let (n, largest) = (
-            (rows.len() / columns) as f64,
-            values().fold(0.0, |largest, value| value.abs().max(largest)),
-        );
-        let mean = values().map(|value| value / largest).sum::<f64>() / n;
-        let spread = largest
-            * (values().map(|value| (value / largest - mean).powi(2)).sum::<f64>() / n).sqrt();
-        if largest > 0.0 { spread.recip() } else { 0.0 }
+        let mut values = Vec::from_iter(rows[column..].iter().step_by(columns).copied());
+        let last = values.len() - 1;
+        let mut ranked = |rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1 / 3.0;
+        let mut spreads = [last / 20, 0].into_iter().map(|rank| ranked(last - rank) - ranked(rank));
+        spreads.find(|&spread| spread > 0.0).map_or(0.0, f64::recip)
     };
     (0..columns).map(inverse).collect()
 }

@@ -1,14 +1,14 @@
 //! The local model with its data.
 
 use super::experts::{Fitted, Neighbourhood, Region};
-use super::index::Index;
+use super::index::{Index, squared_distance};
 use super::store::{Store, scaled};
 use super::{LocalGp, learning};
 use crate::data::{Inputs, MultiObservations, MultiOutputs, Points, ensure_columns, read_points};
-use crate::gp::{Mixture, Part, ProcessExt};
+use crate::gp::{Gp, Mixture, Part, ProcessExt};
 use crate::kernels::row_major;
 use crate::linalg::parallel;
-use crate::{Error, Result, fit};
+use crate::{Error, Kernel, Result, fit};
 use std::fmt;
 
 /// Local experts with their data, from [`LocalGp::fit`].
@@ -31,6 +31,8 @@ pub struct LocalPosterior {
     pub(super) input_scales: Vec<f64>,
     pub(super) output_scales: Vec<f64>,
     pub(super) regions: Vec<Region>,
+    /// For each output, the parameters of rows from all over.
+    pub(super) overall: Vec<Gp>,
 }
 
 impl LocalPosterior {
@@ -54,7 +56,7 @@ impl LocalPosterior {
         self.mixtures(Points::of(&read_points(x, "the query")?), true)
     }
 
-    /// Adds rows, which the next query uses. The parameters stay as they are.
+    /// Adds rows, which the next query uses. The parameters stay as they are until [`refit`](Self::refit).
     ///
     /// # Errors
     /// If the data is invalid, or its columns differ from those held. The model is then as it was.
@@ -80,7 +82,7 @@ impl LocalPosterior {
         Ok(())
     }
 
-    /// Learns the distances and the regions again, for when the rows have spread to new places.
+    /// Learns the distances and the regions again, for when the rows have multiplied or spread to new places.
     ///
     /// # Errors
     /// As [`LocalGp::fit`]. The model is then as it was.
@@ -136,6 +138,7 @@ impl LocalPosterior {
         weighted.iter_mut().for_each(|(weight, _)| *weight /= total);
         weighted.sort_by(|a, b| b.0.total_cmp(&a.0));
         let parts = |output: usize| {
+            let drift = self.drift(query, &rows, distances[0], output)?;
             let parts = weighted.iter().map(|&(weight, expert)| {
                 let Fitted { posterior, shift, shift_variance, scale, .. } =
                     &expert.outputs[output];
@@ -144,12 +147,28 @@ impl LocalPosterior {
                 Ok(Part {
                     weight,
                     mean: mean + shift,
-                    variance: scale * (variance + shift_variance + noise),
+                    variance: (scale * (variance + shift_variance)).max(drift) + scale * noise,
                 })
             });
             parts.collect()
         };
         (0..self.store.outputs).map(parts).collect()
+    }
+
+    /// The variance of the function's change from the nearest of the `rows`, as far as the query is
+    /// `beyond` them, by squared distance. Close rows look flat, so their own kernel cannot say.
+    fn drift(&self, query: &[f64], rows: &[usize], beyond: f64, output: usize) -> Result<f64> {
+        let place = |&row: &usize| scaled(self.store.point(row), &self.input_scales);
+        let nearest = place(&rows[0]);
+        let mut within =
+            Vec::from_iter(rows.iter().map(|row| squared_distance(&place(row), &nearest)));
+        let within = *within.select_nth_unstable_by(rows.len() / 4, f64::total_cmp).1;
+        if beyond <= within {
+            return Ok(0.0);
+        }
+        let pair = [query, self.store.point(rows[0])];
+        let k = self.overall[output].kernel().matrix(&pair, &pair)?;
+        Ok((1.0 - within / beyond) * (k.trace() - 2.0 * k[(0, 1)]))
     }
 }
 

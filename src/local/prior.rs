@@ -75,7 +75,7 @@ impl LocalGp {
         if data.len() == 0 {
             return Err(Error::argument(
                 "data",
-                "there are no points to fit; give some, and add more with `update`",
+                "there are no points to fit; give some dozens, or `refit` once `update` has added more",
             ));
         }
         self.check_points(&data)?;

@@ -49,6 +49,7 @@ pub(crate) struct SavedLocalPosterior {
     input_scales: Vec<f64>,
     output_scales: Vec<f64>,
     regions: Vec<SavedRegion>,
+    priors: Vec<SavedGp>,
     inputs: Vec<Vec<f64>>,
     targets: Vec<Vec<f64>>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
@@ -81,6 +82,7 @@ impl Saved for LocalPosterior {
             input_scales: self.input_scales.clone(),
             output_scales: self.output_scales.clone(),
             regions: regions.collect::<Result<_>>()?,
+            priors: self.overall.iter().map(Gp::to_form).collect::<Result<_>>()?,
             inputs: rows(&store.x, store.columns),
             targets: rows(&store.y, store.outputs),
             noise_variances: has_noise.then(|| rows(&store.known_noise, store.outputs)),
@@ -98,14 +100,19 @@ impl Saved for LocalPosterior {
         };
         if [columns, outputs, form.regions.len(), form.inputs.len()].contains(&0)
             || !is_finite
+            || form.priors.len() != outputs
             || !form.regions.iter().all(fits)
         {
             return Err(damaged("its scales, regions and rows do not match"));
         }
-        let regions = form.regions.into_iter().map(|SavedRegion { centre, priors }| {
+        let gps = |priors: Vec<SavedGp>| {
             let gps = priors.into_iter().map(Gp::from_form).collect::<Result<Vec<_>>>()?;
-            gps.iter().try_for_each(|gp| gp.check(columns)).map(|()| Region { centre, gps })
-        });
+            gps.iter().try_for_each(|gp| gp.check(columns)).map(|()| gps)
+        };
+        let regions = form
+            .regions
+            .into_iter()
+            .map(|SavedRegion { centre, priors }| Ok(Region { centre, gps: gps(priors)? }));
         let mut posterior = Self {
             model: LocalGp::from_form(form.model)?,
             store: Store {
@@ -119,6 +126,7 @@ impl Saved for LocalPosterior {
             input_scales,
             output_scales,
             regions: regions.collect::<Result<_>>()?,
+            overall: gps(form.priors)?,
         };
         let targets = form
             .noise_variances

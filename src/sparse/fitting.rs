@@ -6,8 +6,8 @@ use super::prior::{Choice, INDUCING};
 use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
 use crate::data::{Observations, Points, ensure_columns};
-use crate::fit::{self, Climber, FitOptions, Found, Model, Request, Summit};
-use crate::gp::{self, Gp};
+use crate::fit::{self, Climber, FitOptions, Found, Model, Request, Summit, Warning};
+use crate::gp::{self, Gp, Posterior};
 use crate::kernels::{BoxedKernel, FLOPS_PER_ENTRY};
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::Table;
@@ -26,31 +26,46 @@ pub(super) fn fit(
 ) -> Result<SparsePosterior> {
     options.ensure_likelihood("a sparse model")?;
     fit::ensure_points(&data)?;
-    let (gp, candidates) = (&sparse.gp, sparse.candidates([Ok(&data)].into_iter())?);
+    let gp = &sparse.gp;
+    let candidates = sparse.candidates([Ok(&data)].into_iter())?;
     ensure_columns("columns in x", candidates.ncols(), data.x.ncols())?;
     gp.check_data(&data)?;
     let centred = Observations { y: gp.mean.without_function(&data)?, ..data.clone() };
-    let count = if let Choice::Count(count) = sparse.points {
-        count.min(data.len())
-    } else {
-        candidates.nrows()
+    let count = match sparse.points {
+        Choice::Count(count) => count.min(data.len()),
+        Choice::Given(_) => candidates.nrows(),
     };
 
-    // Twice as many rows as inducing points show every scale that those can follow.
+    // Twice as many rows as inducing points show every strong scale that those can follow.
+    let size = (2 * count).clamp(600, 3000).min(data.len());
+    let mut rows =
+        index::sample(&mut Xoshiro256PlusPlus::seed_from_u64(0), data.len(), size).into_vec();
+    rows.sort_unstable();
+    let (sample, mut exact, mut points) = (data.select(&rows), None, None);
     let pilot = |options: &FitOptions<'_>| {
-        let size = (2 * count).clamp(600, 3000).min(data.len());
-        let mut rows =
-            index::sample(&mut Xoshiro256PlusPlus::seed_from_u64(0), data.len(), size).into_vec();
-        rows.sort_unstable();
-        gp::search(gp, &data.select(&rows), options)
+        gp::search(gp, &sample, options).inspect(|found| exact = Some(found.values.clone()))
     };
-    let (model, mut points) =
-        (Bound { gp, data: Cow::Borrowed(&centred), points: DMatrix::zeros(count, 0) }, None);
-    let Found { values, report } = fit::refine(&model, options, pilot, |climber, start| {
-        let (summit, found) = model.climbs(sparse, &candidates, climber, start)?;
-        points = Some(found);
-        Ok(summit)
-    })?;
+    // Until points are chosen, only their number matters, for the cost.
+    let model = Bound { gp, data: Cow::Borrowed(&centred), points: DMatrix::zeros(count, 0) };
+    let Found { values, mut report } =
+        fit::refine(&model, count, options, pilot, |climber, starts| {
+            let (summit, found) = model.climbs(sparse, &candidates, climber, starts)?;
+            points = Some(found);
+            Ok(summit)
+        })?;
+
+    // Too few points drive the fit to a kernel that they can describe, where the two bounds agree.
+    // The exact model on the sample then fits those values far worse than its own.
+    let likelihood = |values: &[f64]| {
+        Posterior::new(gp.with_values(values), sample.clone())
+            .map_or(f64::NAN, |exact| exact.log_marginal_likelihood())
+    };
+    let margin = 10.0 + values.len() as f64 + 0.1 * size as f64;
+    if report.converged()
+        && exact.is_some_and(|exact| likelihood(&exact) > likelihood(&values) + margin)
+    {
+        report.warn(Warning::FewInducingPoints);
+    }
     let mut summary = Summary::empty(gp.with_values(&values), points.unwrap_or(candidates))?;
     summary.add_chunks(&mut [Ok(data)].into_iter())?;
     let mut posterior = SparsePosterior::new(summary)?;
@@ -71,28 +86,39 @@ impl Bound<'_> {
         sparse: &SparseGp,
         candidates: &DMatrix<f64>,
         climber: &mut Climber<'_, '_>,
-        start: Summit,
+        starts: &[Vec<f64>],
     ) -> Result<(Summit, DMatrix<f64>)> {
-        let chosen_for = |summit: &Summit| {
-            let points = sparse.choose(&self.gp.with_values(&summit.values), candidates);
+        let chosen_for = |values: &[f64]| {
+            let points = sparse.choose(&self.gp.with_values(values), candidates);
             points.map(|points| Bound { gp: self.gp, data: Cow::Borrowed(&self.data), points })
         };
-        let mut model = chosen_for(&start)?;
-        // Points that are held at first lead to long length scales, which have no slope to return by.
+        let mut runs = Vec::new();
+        for start in starts {
+            let model = chosen_for(start)?;
+            runs.push((climber.stay(&model, start)?, model, start));
+        }
+        runs.sort_by(|a, b| b.0.objective.total_cmp(&a.0.objective));
+        for (summit, model, _) in &mut runs {
+            climber.improve(summit, model, &summit.values.clone(), 0)?;
+        }
+        runs.sort_by(|a, b| b.0.objective.total_cmp(&a.0.objective));
+        let (mut best, mut model, start) = runs.swap_remove(0);
+
         if sparse.optimizes_points {
-            let best = climber.climb(&model, &start.values, model.points.len())?.unwrap_or(start);
+            // Points that are held lead to long length scales, which have no slope to return by.
+            let (held, extra) = (best.values.clone(), model.points.len());
+            if !climber.improve(&mut best, &model, start, extra)? {
+                climber.improve(&mut best, &model, &held, extra)?;
+            }
             let points = model.moved(&best.extra).0;
             return Ok((best, points));
         }
-        let mut best = climber.climb(&model, &start.values, 0)?.unwrap_or(start);
         for _ in (1..MOST_CHOICES).take_while(|_| matches!(sparse.points, Choice::Count(_))) {
-            let other = chosen_for(&best)?;
-            match climber.climb(&other, &best.values, 0)? {
-                Some(summit) if summit.objective > best.objective => {
-                    (model, best) = (other, summit)
-                }
-                _ => break,
+            let (values, other) = (best.values.clone(), chosen_for(&best.values)?);
+            if !climber.improve(&mut best, &other, &values, 0)? {
+                break;
             }
+            model = other;
         }
         Ok((best, model.points))
     }

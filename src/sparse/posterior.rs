@@ -79,8 +79,8 @@ impl SparsePosterior {
         self.bounds[0]
     }
 
-    /// An upper bound on the same. A gap of a few units shows that the inducing points are enough. A
-    /// wide one shows little, since this bound is loose until they nearly are.
+    /// An upper bound on the same. A gap of a few units shows that the inducing points are enough
+    /// for these parameter values. A wide one shows little, since this bound is loose until they nearly are.
     pub fn upper_bound(&self) -> f64 {
         self.bounds[1]
     }

@@ -65,7 +65,7 @@ impl Summary {
             data.known_noise.iter().position(|known| known + gp.values().noise_variance == 0.0)
         {
             let reason = format!(
-                "row {} has none, and a sparse model needs some; set it with `with_noise_variance`, or let `fit` learn it",
+                "row {} has none, and a sparse model needs some; set it with `with_noise_variance`, or leave it free for `fit`",
                 data.rows[row]
             );
             return Err(Error::argument("noise", reason));
@@ -129,9 +129,13 @@ impl Summary {
         let behaviour = |gp: &Gp| {
             let covariances =
                 gp.kernel().matrix(&probes, &points.rows(0, points.nrows().min(64))).ok();
-            let means = Observations::new(points, &points.column(0))
-                .and_then(|data| gp.mean.without_function(&data));
-            (gp.kernel().to_string(), gp.table.slot_values().to_vec(), covariances, means.ok())
+            let means = [points, &probes].map(|x| {
+                let at = |row| Observations::new(&x.rows(row, 1), &[0.0]);
+                Vec::from_iter(
+                    (0..x.nrows()).map(|row| gp.mean.without_function(&at(row).ok()?).ok()),
+                )
+            });
+            (gp.kernel().to_string(), gp.table.slot_values().to_vec(), covariances, means)
         };
         (behaviour(gp) != behaviour(other_gp)).then(|| "their kernels or means".into())
     }

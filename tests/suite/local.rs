@@ -109,6 +109,42 @@ fn added_rows_bring_a_new_branch() {
 }
 
 #[test]
+fn error_bars_widen_in_a_gap_and_beyond_dense_rows() {
+    let x = [grid(0.0, 4.0, 20_000), grid(6.0, 10.0, 20_000)].concat();
+    let model = LocalGp::new().fit(&x, &observe(&x, |x| x.sin(), 0.1, 1)).unwrap();
+    let queries = [2.0, 4.8, 14.1];
+    let mixture = model.predict(&queries).unwrap().remove(0);
+    assert_eq!(mixture.coverage(&queries.map(f64::sin), 0.99), Ok(1.0));
+    assert!(mixture.std_dev()[0] < 0.03);
+}
+
+#[test]
+fn noisy_rows_and_wild_values_do_not_spoil_the_rest() {
+    let x = grid(0.0, 10.0, 2000);
+    let clean = observe(&x, |x| x.sin(), 0.05, 1);
+    let deviations = Vec::from_iter((0..2000).map(|row| if row % 5 == 0 { 5.0 } else { 0.05 }));
+    let normals = observe(&x, |_| 0.0, 1.0, 2);
+    let noisy = Vec::from_iter((0..2000).map(|i| x[i].sin() + deviations[i] * normals[i]));
+    let (mut wild_x, mut wild_y) = (x.clone(), clean.clone());
+    (wild_x[77], wild_y[1000]) = (-9999.0, 9999.0);
+
+    let queries = grid(4.0, 6.0, 41);
+    for (x, y) in [
+        (&x, Targets::new(&noisy).with_noise_std_devs(&deviations)),
+        (&wild_x, Targets::new(&wild_y)),
+    ] {
+        let mixture = LocalGp::new().fit(x, &y).unwrap().predict(&queries).unwrap().remove(0);
+        for (query, experts) in queries.iter().zip(mixture.gaussians()) {
+            let (weight, mean, variance) = experts[0];
+            assert!(
+                weight > 0.97 && (mean - query.sin()).abs() < 0.04 && variance < 0.01,
+                "{query}: {experts:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn odd_data_has_a_sensible_answer() {
     let x = grid(0.0, 5.0, 300);
     let alternating = Vec::from_iter((0..300).map(|i| f64::from(i % 2)));

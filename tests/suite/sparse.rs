@@ -164,6 +164,10 @@ fn summaries_of_different_models_do_not_merge() {
     ] {
         assert_says(first.merge(&other), &["differ", words]);
     }
+    let [mut gentle, steep] = [1.0, 5.0].map(|slope| {
+        summary(base().with_mean(Mean::function(move |x| slope * (x[0] - 2.0).max(0.0))), &z)
+    });
+    assert_says(gentle.merge(&steep), &["kernels or means"]);
     assert_eq!(first.rows(), 50);
 }
 
@@ -181,6 +185,27 @@ fn a_fit_with_enough_points_finds_the_exact_values_in_any_units() {
         exact.predict_mean(&x).unwrap(),
         epsilon = 5e-9
     );
+}
+
+#[test]
+fn a_fit_finds_detail_that_a_sample_of_the_rows_hides() {
+    let x = grid(0.0, 60.0, 20_000);
+    let y = observe(&x, |x| 0.12 * x.sin() + (x / 15.0).sin(), 1.0, 1);
+    let model = |length| {
+        SparseGp::new(Gp::new(Rbf::new(length).with_variance(0.2)).with_noise_variance(1.0), 50)
+    };
+    let written = model(2.0).condition(&x, &y).unwrap().lower_bound();
+    assert!(model(100.0).fit(&x, &y).unwrap().lower_bound() > written + 3.0);
+    let cut = model(2.0).fit_with(&x, &y, FitOptions::default().with_max_evaluations(20)).unwrap();
+    assert!(cut.lower_bound() > written - 1e-6);
+}
+
+#[test]
+fn a_fit_with_too_few_points_says_so() {
+    let x = grid(0.0, 300.0, 3000);
+    let y = observe(&x, |x| x.sin() + 0.4 * (x / 30.0).sin(), 0.1, 1);
+    let fitted = SparseGp::new(Gp::new(Rbf::new(1.0)), 40).fit(&x, &y).unwrap();
+    assert!(fitted.to_string().contains("too few inducing points"), "{fitted}");
 }
 
 #[test]

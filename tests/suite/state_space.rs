@@ -273,3 +273,18 @@ fn a_fit_to_many_points_finds_the_values_that_made_them() {
         assert!((value - truth).abs() < 4.0 * error && error < 0.06 * truth, "{posterior}");
     }
 }
+
+#[test]
+fn a_faint_period_is_found_in_a_long_series() {
+    let times = Vec::from_iter(scatter(50_000, 1, 6).iter().map(|x| 12_500.0 * x));
+    let y = observe(&times, |t| 0.1 * (std::f64::consts::TAU * t / 23.7).sin(), 1.0, 1);
+    let posterior = Gp::new(Cosine::new(1.0)).fit(&times, &y).unwrap();
+    assert_relative_eq!(posterior.gp().param("cosine.period").unwrap(), 23.7, epsilon = 2e-3);
+}
+
+#[test]
+fn a_model_that_is_too_large_is_told_what_suits_its_data() {
+    let (times, gp) = (grid(0.0, 1.0, 100_000), Gp::new(Rbf::new(1.0)));
+    assert_says(gp.fit(&times, &times), &["bytes", "on one column", "Matérn"]);
+    assert_says(gp.condition(&widened(&times), &times), &["bytes", "SparseGp", "LocalGp"]);
+}

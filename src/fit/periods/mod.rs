@@ -1,5 +1,6 @@
 //! Likely values for the periods of a model, from the spectra of a series.
 
+mod fourier;
 mod plane;
 mod spectrum;
 

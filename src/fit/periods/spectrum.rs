@@ -1,10 +1,14 @@
 //! Candidate periods, from a least-squares periodogram that works on irregular points.
 
-use crate::linalg::elementary::{cos_pi, sin_pi};
+use super::fourier;
+use crate::linalg::elementary::sin_pi;
 use crate::linalg::{blocks, parallel, vector};
+use std::ops::Range;
 
 /// Frequencies for each width of a peak.
 const OVERSAMPLING: f64 = 5.0;
+/// The first frequency, in those steps.
+const FIRST: usize = 3;
 /// How far to look past the Nyquist frequency of the typical gap. Irregular points have no
 /// aliases, so a period below their spacing can be real.
 const BEYOND_NYQUIST: f64 = 4.0;
@@ -36,14 +40,10 @@ impl Spectrum {
         let wanted = OVERSAMPLING * BEYOND_NYQUIST * 0.5 * span / spacing;
         let affordable = (2e7 / n as f64).max(OVERSAMPLING * 1.1 * n as f64);
         let count = wanted.min(affordable) as usize;
-        let frequency = |index: f64| (index + 3.0) / OVERSAMPLING;
-        let flops = 200.0 * count as f64 * n as f64;
-        let powers = parallel::map(blocks(0..count, 256), flops, |indices| {
-            let mut waves = [times.clone(), times.clone()];
-            indices
-                .map(|index| Powers::at(frequency(index as f64), &times, &series, &mut waves))
-                .collect::<Vec<_>>()
-        });
+        let frequency = |index: f64| (index + FIRST as f64) / OVERSAMPLING;
+        let bands = blocks(FIRST..FIRST + count, (n.next_power_of_two() / 2).max(1 << 12));
+        let powers =
+            parallel::map(bands, 2e4 * count as f64, |steps| Powers::at(steps, &times, &series));
         let powers: Vec<Powers> = powers.into_iter().flatten().collect();
 
         // Points on a grid are all in phase at its frequency. Past half of that lie only aliases.
@@ -124,36 +124,25 @@ struct Powers {
 
 impl Powers {
     /// Regresses each series, which has mean 0 and norm 1, on a constant, a cosine and a sine.
-    fn at(
-        frequency: f64,
-        times: &[f64],
-        series: &[Vec<f64>; 2],
-        [cos, sin]: &mut [Vec<f64>; 2],
-    ) -> Self {
-        vector::zip_map(
-            cos,
-            times,
-            #[inline(always)]
-            move |_, time| cos_pi(2.0 * frequency * time),
-        );
-        vector::zip_map(
-            sin,
-            times,
-            #[inline(always)]
-            move |_, time| sin_pi(2.0 * frequency * time),
-        );
-        let n = times.len() as f64;
-        let (cos_sum, sin_sum) = (vector::sum(cos), vector::sum(sin));
-        // The ridge keeps the fit finite where a wave vanishes at every point.
-        let cos_squares = vector::dot(cos, cos);
-        let cc = cos_squares - cos_sum * cos_sum / n + 1e-3 * n;
-        let ss = (n - cos_squares) - sin_sum * sin_sum / n + 1e-3 * n;
-        let cs = vector::dot(cos, sin) - cos_sum * sin_sum / n;
-        let explained = series.each_ref().map(|y| {
-            let (yc, ys) = (vector::dot(y, cos), vector::dot(y, sin));
-            (ss * yc * yc - 2.0 * cs * yc * ys + cc * ys * ys) / (cc * ss - cs * cs)
-        });
-        Self { explained, window: cos_sum.hypot(sin_sum) / n }
+    fn at(steps: Range<usize>, times: &[f64], series: &[Vec<f64>; 2]) -> Vec<Self> {
+        let (n, times) = (times.len() as f64, || times.iter().map(|time| time / OVERSAMPLING));
+        let [waves, doubled] = [1.0, 2.0]
+            .map(|rate| fourier::sums(times().map(|time| (rate * time, 1.0)), steps.clone()));
+        let with_series =
+            series.each_ref().map(|y| fourier::sums(times().zip(y.iter().copied()), steps.clone()));
+        let at = |k: usize| {
+            let (cos_sum, sin_sum) = (waves[k].re, waves[k].im);
+            // The ridge keeps the fit finite where a wave vanishes at every point.
+            let cc = 0.5 * (n + doubled[k].re) - cos_sum * cos_sum / n + 2e-3 * n;
+            let ss = 0.5 * (n - doubled[k].re) - sin_sum * sin_sum / n + 2e-3 * n;
+            let cs = 0.5 * doubled[k].im - cos_sum * sin_sum / n;
+            let explained = with_series.each_ref().map(|sums| {
+                let (yc, ys) = (sums[k].re, sums[k].im);
+                (ss * yc * yc - 2.0 * cs * yc * ys + cc * ys * ys) / (cc * ss - cs * cs)
+            });
+            Self { explained, window: waves[k].norm() / n }
+        };
+        (0..steps.len()).map(at).collect()
     }
 }
 
@@ -169,15 +158,16 @@ fn peaks(powers: &[Powers], height: impl Fn(&Powers) -> f64) -> Vec<(f64, f64)> 
 
 /// Each y less the straight line through the `reach` points on either side, with mean 0 and norm 1.
 fn residuals(times: &[f64], y: &[f64], reach: usize) -> Vec<f64> {
-    let mut residuals: Vec<f64> = (0..y.len())
-        .map(|i| {
-            let near = i.saturating_sub(reach)..y.len().min(i + reach + 1);
+    // Rows whose windows all but coincide share a line, which keeps the time linear.
+    let mut residuals: Vec<f64> = blocks(0..y.len(), (reach / 32).max(1))
+        .flat_map(|rows| {
+            let near = rows.start.saturating_sub(reach)..y.len().min(rows.end + reach);
             let (t, count) = (&times[near.clone()], near.len() as f64);
             let (t_mean, y_mean) = (vector::sum(t) / count, vector::sum(&y[near.clone()]) / count);
             let moments = t.iter().zip(&y[near]).map(|(t, y)| (t - t_mean, y - y_mean));
             let (tt, ty) =
                 moments.fold((f64::MIN_POSITIVE, 0.0), |(tt, ty), (t, y)| (tt + t * t, ty + t * y));
-            y[i] - y_mean - ty / tt * (times[i] - t_mean)
+            rows.map(move |i| y[i] - y_mean - ty / tt * (times[i] - t_mean))
         })
         .collect();
     let mean = vector::sum(&residuals) / y.len() as f64;
