@@ -20,7 +20,7 @@ FLOOR = "OpenBLAS"
 SIZES = (100, 1000, 4000)
 ROWS = [(task, n) for task in ("condition", "gradient", "predict") for n in SIZES]
 ROWS += [("predict_at", 100), ("fit_local", 100), ("fit_local", 1000), ("fit", 1000)]
-KERNELS = ["rbf/8", "matern/8", "periodic/8", "rbf/100", "rbf/1", "matern/1", "periodic/1", "mauna_loa/1"]
+KERNELS = ["rbf/8", "matern/8", "periodic/8", "rbf/100", "rbf/1", "periodic/1", "mauna_loa/1"]
 
 
 def standardised(name, folder):

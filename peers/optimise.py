@@ -43,7 +43,7 @@ PROBLEMS = {
     "Branin": (branin, 2, 5 / (4 * np.pi), 0, 50),
     "Hartmann-3 with noise": (hartmann_3, 3, -3.86277979, 0.1, 50),
     "Staircase": (staircase, 4, 0, 0, 50),
-    "Hartmann-6": (hartmann_6, 6, -3.32236801, 0, 100),
+    "Hartmann-6": (hartmann_6, 6, -3.32236801141552, 0, 100),
 }
 
 
