@@ -54,7 +54,11 @@ impl Penalised<'_> {
             let price = 0.5 * own().count() as f64 * (self.data().len() as f64).ln();
             (best, *values) = match [objective(&without)?, objective(&as_noise)?] {
                 [value, _] if value > best - 1e-4 => (value, without),
-                [_, value] if value > best - price => (value, as_noise),
+                [_, value] if value > best - price => {
+                    // What was found about the noise held only while this view stood in for it.
+                    report.settle(table.owners()[table.owners().len() - 1], None);
+                    (value, as_noise)
+                }
                 _ => continue,
             };
             for param in own() {

@@ -139,6 +139,7 @@ fn a_useless_view_does_not_stand_in_for_the_noise() {
             [clusters(90, 2.5, seed), clusters(90, 0.0, seed + 1), clusters(90, 0.0, seed + 2)];
         let posterior = MultiView::weighted().fit(&views(&tables), &classes(90)).unwrap();
         assert!(posterior.weights()[0] > 0.99 * posterior.weights().sum(), "{posterior}");
+        assert_eq!(posterior.fit_report().unwrap().finding("noise_variance"), None, "{posterior}");
     }
 }
 
