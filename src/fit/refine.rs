@@ -38,7 +38,6 @@ pub(crate) fn refine(
     climbs: impl FnOnce(&mut Climber<'_, '_>, &[Vec<f64>]) -> Result<Summit>,
 ) -> Result<Found> {
     options.check()?;
-    super::ensure_points(model.data())?;
     let options = FitOptions { began: options.began.or(Some(Instant::now())), ..options.clone() };
     let space = Space::new(model)?;
     let mut race = Race::new(model, &space, &options);

@@ -1,7 +1,6 @@
 //! The posterior: a prior, its data and their solver.
 
 use super::covariance::Gram;
-use super::dense::Dense;
 use super::factored::Factored;
 use super::jitter::System;
 use super::line::{Dynamics, Line};
@@ -189,10 +188,7 @@ impl Posterior {
     /// [memory limit](Gp::with_memory_limit).
     pub fn log_marginal_likelihood_gradient(&self) -> Result<DVector<f64>> {
         let gram = Gram { kernel: self.gp.values().kernel, points: self.data.points() };
-        match Dynamics::if_faster(gram.kernel, gram.points) {
-            Some(dynamics) => dynamics.check_memory(self.data.len(), true, self.gp.memory_limit)?,
-            None => Dense::check_gradient_memory(2.0, self.data.len(), 0, self.gp.memory_limit)?,
-        };
+        self.solver.check_gradient_memory(self.data.len(), self.gp.memory_limit)?;
         let gradient = self.gp.table.gather(&self.solver.derivatives(&gram, 0.0, false)?.gradient);
         if gradient.iter().any(|slope| !slope.is_finite()) {
             return Err(Error::Overflow { what: "the likelihood's gradient", row: None });

@@ -37,6 +37,14 @@ impl Solver {
         }
     }
 
+    /// Refuses the gradient on `n` rows if it would pass the limit. Returns the bytes that it needs.
+    pub(super) fn check_gradient_memory(&self, n: usize, limit: u64) -> Result<f64> {
+        match self {
+            Self::Dense(_) => Dense::check_gradient_memory(2.0, n, 0, limit),
+            Self::Line(line) => line.factored.factor.dynamics.check_memory(n, true, limit),
+        }
+    }
+
     /// As [`Derivatives::of_likelihood`].
     pub(super) fn derivatives(
         &self,

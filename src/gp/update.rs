@@ -56,8 +56,8 @@ impl Posterior {
         // For a large batch the threaded factorisation is quicker.
         if more.len() <= 8 + self.data.len() / 4 && self.dense_for(&data).is_some() {
             let system = System::new(&self.gp, &data)?;
-            if let Solver::Dense(dense) = Arc::make_mut(&mut self.solver)
-                && system.allows(self.jitter)
+            if system.allows(self.jitter)
+                && let Solver::Dense(dense) = Arc::make_mut(&mut self.solver)
                 && extend(dense, &system, self.jitter)?
             {
                 self.trend = super::posterior::trend(system.centred, &self.solver);

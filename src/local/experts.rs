@@ -109,16 +109,16 @@ impl Neighbourhood<'_> {
             (Splits::new(&targets, self.store.outputs), (f64::NEG_INFINITY, Vec::new()));
         // Three even branches gain little from being split in two.
         for count in 1..=most {
-            let Some(groups) = (count <= best.1.len() + 2).then(|| splits.advance()).flatten()
-            else {
+            if count > best.1.len() + 2 || !splits.advance() {
                 break;
-            };
+            }
             if !splits.are_apart() {
                 continue;
             }
-            let expert =
-                |members: Vec<usize>| self.expert(regions, &splits.centre(&members), members);
-            let experts = groups.into_iter().map(expert).collect::<Result<Vec<_>>>()?;
+            let experts = splits
+                .groups()
+                .map(|(members, centre)| self.expert(regions, centre, members.into()));
+            let experts = experts.collect::<Result<Vec<_>>>()?;
             let evidence = experts.iter().map(|Expert { members, outputs }| {
                 let size = members.len() as f64;
                 size * (size / n).ln()

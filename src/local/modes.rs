@@ -8,28 +8,41 @@ const MOST_ROUNDS: usize = 20;
 pub(super) struct Splits<'a> {
     points: Vec<&'a [f64]>,
     groups: Vec<Vec<usize>>,
+    centres: Vec<Vec<f64>>,
 }
 
 impl<'a> Splits<'a> {
     /// `points` follow one another, each with this many `columns`.
     pub fn new(points: &'a [f64], columns: usize) -> Self {
-        Self { points: points.chunks(columns).collect(), groups: Vec::new() }
+        Self { points: points.chunks(columns).collect(), groups: Vec::new(), centres: Vec::new() }
     }
 
-    pub fn centre(&self, group: &[usize]) -> Vec<f64> {
+    fn centre(&self, group: &[usize]) -> Vec<f64> {
         let mean = |column: usize| {
             group.iter().map(|&i| self.points[i][column]).sum::<f64>() / group.len() as f64
         };
         (0..self.points[0].len()).map(mean).collect()
     }
 
-    /// The best split into one more group, of those that begin by halving each group that there is.
-    pub fn advance(&mut self) -> Option<Vec<Vec<usize>>> {
+    /// Each group's members and its centre.
+    pub fn groups(&self) -> impl Iterator<Item = (&[usize], &[f64])> {
+        self.groups.iter().map(Vec::as_slice).zip(self.centres.iter().map(Vec::as_slice))
+    }
+
+    /// Goes on to one more group, and says whether it could.
+    pub fn advance(&mut self) -> bool {
+        let Some(groups) = self.next_split() else { return false };
+        self.centres = groups.iter().map(|group| self.centre(group)).collect();
+        self.groups = groups;
+        true
+    }
+
+    /// The best of the splits that begin by halving each group that there is.
+    fn next_split(&self) -> Option<Vec<Vec<usize>>> {
         if self.groups.is_empty() {
-            self.groups.push((0..self.points.len()).collect());
-            return Some(self.groups.clone());
+            return Some(vec![(0..self.points.len()).collect()]);
         }
-        let centres = Vec::from_iter(self.groups.iter().map(|group| self.centre(group)));
+        let centres = &self.centres;
         let splits = self.groups.iter().enumerate().filter_map(|(index, group)| {
             let farthest = |from: &[f64]| {
                 let points = group.iter().map(|&i| self.points[i]);
@@ -41,14 +54,13 @@ impl<'a> Splits<'a> {
             centres.push(end.into());
             self.settle(centres)
         });
-        self.groups = splits.min_by(|a, b| a.0.total_cmp(&b.0))?.1;
-        Some(self.groups.clone())
+        splits.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, groups)| groups)
     }
 
     /// Whether each two groups are over three deviations apart, along the line that joins them. The
     /// halves of one Gaussian are 2.65 apart.
     pub fn are_apart(&self) -> bool {
-        let centres = Vec::from_iter(self.groups.iter().map(|group| self.centre(group)));
+        let centres = &self.centres;
         // As a share of the squared gap.
         let variance = |own: usize, other: usize| {
             let gap = squared_distance(&centres[own], &centres[other]);
@@ -66,8 +78,8 @@ impl<'a> Splits<'a> {
     /// What the groups' Gaussians gain in log likelihood when a point may come from any of them, and
     /// not only from its own. Without it, modes that touch would seldom be told apart.
     pub fn overlap(&self) -> f64 {
-        let centres = Vec::from_iter(self.groups.iter().map(|group| self.centre(group)));
-        let squares = Vec::from_iter(self.groups.iter().zip(&centres).map(|(group, centre)| {
+        let centres = &self.centres;
+        let squares = Vec::from_iter(self.groups().map(|(group, centre)| {
             group.iter().map(|&i| squared_distance(self.points[i], centre)).sum::<f64>()
         }));
         let pooled = squares.iter().sum::<f64>() / self.points.len() as f64;

@@ -137,8 +137,16 @@ impl LocalPosterior {
         let total: f64 = weighted.iter().map(|(weight, _)| weight).sum();
         weighted.iter_mut().for_each(|(weight, _)| *weight /= total);
         weighted.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let remoteness = self.remoteness(&rows, distances[0]);
         let parts = |output: usize| {
-            let drift = self.drift(query, &rows, distances[0], output)?;
+            // Close rows look flat, so their own kernel cannot say how far the function drifts.
+            let drift = if remoteness > 0.0 {
+                let pair = [query, self.store.point(rows[0])];
+                let k = self.overall[output].kernel().matrix(&pair, &pair)?;
+                remoteness * (k.trace() - 2.0 * k[(0, 1)])
+            } else {
+                0.0
+            };
             let parts = weighted.iter().map(|&(weight, expert)| {
                 let Fitted { posterior, shift, shift_variance, scale, .. } =
                     &expert.outputs[output];
@@ -155,20 +163,14 @@ impl LocalPosterior {
         (0..self.store.outputs).map(parts).collect()
     }
 
-    /// The variance of the function's change from the nearest of the `rows`, as far as the query is
-    /// `beyond` them, by squared distance. Close rows look flat, so their own kernel cannot say.
-    fn drift(&self, query: &[f64], rows: &[usize], beyond: f64, output: usize) -> Result<f64> {
+    /// From 0 to 1, how far outside the `rows` a query is, at this squared distance from the nearest.
+    fn remoteness(&self, rows: &[usize], beyond: f64) -> f64 {
         let place = |&row: &usize| scaled(self.store.point(row), &self.input_scales);
         let nearest = place(&rows[0]);
         let mut within =
             Vec::from_iter(rows.iter().map(|row| squared_distance(&place(row), &nearest)));
         let within = *within.select_nth_unstable_by(rows.len() / 4, f64::total_cmp).1;
-        if beyond <= within {
-            return Ok(0.0);
-        }
-        let pair = [query, self.store.point(rows[0])];
-        let k = self.overall[output].kernel().matrix(&pair, &pair)?;
-        Ok((1.0 - within / beyond) * (k.trace() - 2.0 * k[(0, 1)]))
+        if beyond > within { 1.0 - within / beyond } else { 0.0 }
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 /// Rows count in order of time, except in `noise`.
 #[derive(Clone)]
 pub(in crate::gp) struct Kalman {
-    pub(super) dynamics: Dynamics,
+    pub(in crate::gp) dynamics: Dynamics,
     pub(super) timeline: Arc<Timeline>,
     pub(super) noise: Vec<f64>,
     /// For each row, the variance S of its innovation, and the gain K = P⁻h/S.
