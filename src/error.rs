@@ -167,7 +167,32 @@ pub enum Error {
     )]
     Exhausted,
 
-    /// One of several outputs, tracks or views is at fault.
+    /// A neural process's loss ran away in training.
+    #[error(
+        "training diverged at step {step}, and the model keeps the weights of step {kept_step}; \
+         train again with a lower learning rate or a larger batch"
+    )]
+    #[non_exhaustive]
+    Diverged {
+        /// The steps that had been taken.
+        step: usize,
+        /// The step of the last good weights.
+        kept_step: usize,
+    },
+
+    /// A file cannot be read or written.
+    #[error("the file {path:?} {reason}; check the path, and that its folder exists and has room")]
+    #[non_exhaustive]
+    File {
+        /// The file.
+        path: std::path::PathBuf,
+        /// The kind of failure.
+        kind: std::io::ErrorKind,
+        /// What the system said.
+        reason: String,
+    },
+
+    /// One of several outputs, tracks, tasks or views is at fault.
     #[error("{what} {index}: {cause}")]
     #[non_exhaustive]
     Within {

@@ -82,6 +82,8 @@ pub mod local;
 pub mod mcmc;
 pub mod multi_output;
 pub mod multi_view;
+#[cfg(feature = "neural")]
+pub mod neural;
 mod optimize;
 pub mod params;
 #[cfg(feature = "serde")]

@@ -27,8 +27,18 @@ impl<L: Label> Classes<L> {
         ensure_one_each(rows, given.len()).and_then(|()| Self::at_rows(given, |row| row))
     }
 
+    /// Likewise for classes that no model holds all at once, and so can be of any number.
+    #[cfg(feature = "neural")]
+    pub fn unlimited(given: &[L], rows: usize) -> Result<Self> {
+        ensure_one_each(rows, given.len()).and_then(|()| Self::up_to(usize::MAX, given, |row| row))
+    }
+
     /// Likewise for the labels of some rows, each at its `original_row`.
     pub fn at_rows(given: &[L], original_row: impl Fn(usize) -> usize) -> Result<Self> {
+        Self::up_to(MOST_CLASSES, given, original_row)
+    }
+
+    fn up_to(most: usize, given: &[L], original_row: impl Fn(usize) -> usize) -> Result<Self> {
         let mut labels = Vec::<L>::new();
         for (row, label) in given.iter().enumerate() {
             let class = labels.partition_point(|known| known < label);
@@ -42,9 +52,9 @@ impl<L: Label> Classes<L> {
                 );
                 return Err(Error::argument("labels", reason));
             }
-            if labels.len() > MOST_CLASSES {
+            if labels.len() > most {
                 let reason = format!(
-                    "there are more than {MOST_CLASSES} classes; merge some, or use regression"
+                    "there are more than {most} classes; merge some, or use regression"
                 );
                 return Err(Error::argument("labels", reason));
             }

@@ -1,0 +1,43 @@
+//! Training for the examples, with a progress bar and a checkpoint.
+
+use crate::plot::Outcome;
+use covary::neural::{NeuralProcess, Tasks, Training, Variant};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+/// Trains `model`, and keeps it in `plots/<name>.safetensors`.
+pub fn train<V: Variant>(
+    name: &str,
+    model: &mut NeuralProcess<V>,
+    tasks: &Tasks<'_>,
+    training: Training<'_>,
+) -> Outcome {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {msg} {eta:>4}")?;
+    let bar = ProgressBar::no_length().with_style(style).with_prefix(name.to_owned());
+    let shown = bar.clone();
+    std::fs::create_dir_all("plots")?;
+    let training = training.with_checkpoint(path(name)).with_progress(move |progress| {
+        shown.set_length(progress.steps() as u64);
+        shown.set_position(progress.step() as u64);
+        shown.set_message(format!("loss {:.3}", progress.loss()));
+        ControlFlow::Continue(())
+    });
+    let start = Instant::now();
+    let report = model.train(tasks, training)?;
+    bar.finish_and_clear();
+    println!("{name}: {report}, in {:.0} s", start.elapsed().as_secs_f64());
+    Ok(())
+}
+
+pub fn path(name: &str) -> String {
+    format!("plots/{name}.safetensors")
+}
+
+/// Refuses an option that no one asked for, which is likely misspelt.
+pub fn ensure_all_used(arguments: pico_args::Arguments) -> Outcome {
+    match &arguments.finish()[..] {
+        [] => Ok(()),
+        left => Err(format!("unknown arguments {left:?}; the example's first lines list its own").into()),
+    }
+}
