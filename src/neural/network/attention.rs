@@ -1,7 +1,7 @@
 //! Multi-head attention from queries to a context.
 
 use super::layers::Dense;
-use super::tensor;
+use super::{gather, pairs, tensor};
 use super::weights::{Start, Supply};
 use crate::neural::architecture::HEADS;
 use crate::neural::set::Set;
@@ -60,29 +60,35 @@ impl<B: Backend> Attention<B> {
         Memory { keys: self.key.apply(features), values: self.value.apply(codes) }
     }
 
-    /// What each query reads from its context, as [context, query, unit]. The `features` are of
-    /// each context's own `queries`, or of one set of them that serves all.
+    /// What each context's queries read from it, as [context, query, unit].
     pub fn attend(
         &self,
         (features, queries): (Tensor<B, 3>, &[&Set]),
         (memory, contexts): (&Memory<B>, &[&Set]),
     ) -> Tensor<B, 3> {
         let ([sets, n, width], [_, m, _]) = (memory.keys.dims(), features.dims());
-        let by_head = |rows: Tensor<B, 3>| {
-            let [sets, points, _] = rows.dims();
-            rows.reshape([sets, points, HEADS, width / HEADS]).swap_dims(1, 2)
+        let per_head = width / HEADS;
+        // From rows of all the heads' units to [context, head, slot, unit].
+        let by_head = |rows: Tensor<B, 2>, slots, row_of: &dyn Fn(usize, usize) -> usize| {
+            let places = pairs(sets, HEADS)
+                .flat_map(|(set, head)| (0..slots).map(move |slot| row_of(set, slot) * HEADS + head));
+            let pieces = [rows.dims()[0] * HEADS, per_head];
+            gather(rows.reshape(pieces), places, [sets, HEADS, slots, per_head])
         };
-        let after = |blank: &Tensor<B, 2>, rows: &Tensor<B, 3>| {
-            let blank = blank.clone().unsqueeze::<3>().expand([sets, 1, width]);
-            by_head(Tensor::cat(vec![blank, rows.clone()], 1))
+        let after = |blank: &Tensor<B, 2>, points: &Tensor<B, 3>| {
+            let rows = Tensor::cat(vec![blank.clone(), points.clone().flatten(0, 1)], 0);
+            by_head(rows, n + 1, &|set, slot| if slot == 0 { 0 } else { set * n + slot })
         };
-        let q = by_head(self.query.apply(features) / ((width / HEADS) as f32).sqrt());
+        let q = self.query.apply(features).flatten(0, 1) / (per_head as f32).sqrt();
+        let q = by_head(q, m, &|set, query| set * m + query);
         let likeness = q.matmul(after(&self.blank_key, &memory.keys).transpose());
-        let slopes = self.log_slopes.clone().exp().reshape([1, HEADS, 1, 1]);
-        let distances = tensor(distances(queries, contexts, [m, n + 1]), [sets, 1, m, n + 1]);
-        let shares = softmax(likeness - distances * slopes, 3);
-        let read = shares.matmul(after(&self.blank_value, &memory.values));
-        self.output.apply(read.swap_dims(1, 2).reshape([sets, m, width]))
+        let slopes = self.log_slopes.clone().exp().reshape([1, HEADS, 1]);
+        let distances = tensor(distances(queries, contexts, [m, n + 1]), [sets, 1, m * (n + 1)]);
+        let scores = likeness - slopes.matmul(distances).reshape([sets, HEADS, m, n + 1]);
+        let read = softmax(scores, 3).matmul(after(&self.blank_value, &memory.values));
+        let places = pairs(sets, m)
+            .flat_map(|(set, query)| (0..HEADS).map(move |head| (set * HEADS + head) * m + query));
+        self.output.apply(gather(read.flatten(0, 2), places, [sets, m, width]))
     }
 }
 
@@ -90,8 +96,8 @@ impl<B: Backend> Attention<B> {
 fn distances(queries: &[&Set], contexts: &[&Set], [m, slots]: [usize; 2]) -> Vec<f32> {
     let mut table = vec![TO_PADDING; contexts.len() * m * slots];
     table.iter_mut().step_by(slots).for_each(|blank| *blank = TO_BLANK);
-    let pairs = contexts.iter().zip(queries.iter().cycle());
-    for (block, (context, queries)) in table.chunks_mut(m * slots).zip(pairs) {
+    let sets = contexts.iter().zip(queries);
+    for (block, (context, queries)) in table.chunks_mut(m * slots).zip(sets) {
         for (row, query) in block.chunks_mut(slots).zip(queries.points()) {
             for (distance, point) in row[1..].iter_mut().zip(context.points()) {
                 let squares = query.iter().zip(point).map(|(a, b)| (a - b).powi(2));

@@ -4,14 +4,14 @@ use super::attention::{Attention, Memory};
 use super::embedding::Embedding;
 use super::layers::{BEFORE_RELU, Dense, FAINT, Stack};
 use super::weights::Supply;
-use super::{Loaded, numbers, tensor};
+use super::{Loaded, gather, numbers, spread, tensor};
 use crate::linalg::parallel;
 use crate::neural::design::Design;
 use crate::neural::set::{Episode, Set, members};
 use burn_flex::Flex;
 use burn_tensor::activation::{log_softmax, relu};
 use burn_tensor::backend::Backend;
-use burn_tensor::{Tensor, TensorData};
+use burn_tensor::Tensor;
 
 pub(super) struct Classifier<B: Backend> {
     inputs: usize,
@@ -65,8 +65,8 @@ impl<B: Backend> Classifier<B> {
         }
         let means = tensor::<B, 3>(shares, [1, members.len(), context.len]).matmul(codes.clone());
         let remember = |attention: &Attention<B>, rows: &Vec<usize>| {
-            let places = TensorData::new(rows.iter().map(|&row| row as i64).collect(), [rows.len()]);
-            let own = codes.clone().select(1, Tensor::from_data(places, &Default::default()));
+            let shape = [1, rows.len(), codes.dims()[2]];
+            let own = gather(codes.clone().flatten(0, 1), rows.iter().copied(), shape);
             let x = rows.iter().flat_map(|&row| &context.x[row * self.inputs..][..self.inputs]);
             let points = Set { len: rows.len(), x: x.copied().collect(), ..Set::default() };
             (attention.remember(own.clone(), own), points)
@@ -80,7 +80,8 @@ impl<B: Backend> Classifier<B> {
     /// a query's code and a class's. It starts as their plain sum, and learns a correction to it.
     fn decode(&self, lessons: &Lessons<B>, queries: &Set) -> Tensor<B, 3> {
         let codes = self.encode(queries);
-        let mut differences = codes.clone() - lessons.means.clone();
+        let shape = [lessons.means.dims()[0], queries.len];
+        let mut differences = spread(codes.clone(), shape) - spread(lessons.means.clone(), shape);
         if let Some(attention) = &self.attention {
             let read = lessons.memories.iter().map(|(memory, points)| {
                 attention.attend((codes.clone(), &[queries]), (memory, &[points]))

@@ -1,5 +1,6 @@
 //! Features of an input.
 
+use super::{gather, pairs, tensor};
 use super::layers::{BEFORE_RELU, Dense};
 use super::weights::{Start, Supply};
 use crate::neural::architecture::Image;
@@ -7,14 +8,12 @@ use crate::neural::design::Design;
 use burn_tensor::Tensor;
 use burn_tensor::activation::relu;
 use burn_tensor::backend::Backend;
-use burn_tensor::module::{conv2d, max_pool2d};
-use burn_tensor::ops::ConvOptions;
 
 pub(super) enum Embedding<B: Backend> {
     /// The input with its sines and cosines at these frequencies. From the input alone, a ReLU
     /// network is slow to learn fine detail.
     Waves(Tensor<B, 2>),
-    /// Filters of 3 × 3 pixels, each layer halving the sides, until the longer is under 6.
+    /// Layers of filters, each halving the sides, until the longer is under 6.
     Convolutions(Image, Vec<Dense<B>>),
 }
 
@@ -31,10 +30,10 @@ impl<B: Backend> Embedding<B> {
         let (mut sides, mut channels) = ([image.height, image.width], image.channels);
         let mut layers = Vec::new();
         while layers.is_empty() || sides[0].max(sides[1]) >= 6 {
-            let filters = if layers.is_empty() { width / 4 } else { width / 2 };
+            let filters = width.min((width / 4) << layers.len());
             let name = format!("convolution.{}", layers.len());
-            layers.push(Dense::new(supply, &name, [9 * channels, filters], BEFORE_RELU));
-            (sides, channels) = (sides.map(|side| side / pool(side)), filters);
+            layers.push(Dense::new(supply, &name, [WINDOW * WINDOW * channels, filters], BEFORE_RELU));
+            (sides, channels) = (sides.map(halved), filters);
         }
         (Self::Convolutions(image, layers), sides[0] * sides[1] * channels)
     }
@@ -49,7 +48,7 @@ impl<B: Backend> Embedding<B> {
             }
             Self::Convolutions(image, layers) => {
                 let pixels = x.reshape([sets * points, image.height, image.width, image.channels]);
-                layers.iter().fold(pixels.permute([0, 3, 1, 2]), convolve).flatten(1, 3)
+                layers.iter().fold(pixels, convolve).flatten(1, 3)
             }
         };
         let [_, count] = features.dims();
@@ -57,16 +56,31 @@ impl<B: Backend> Embedding<B> {
     }
 }
 
-fn pool(side: usize) -> usize {
-    side.min(2)
+/// A filter's side. It moves two pixels at a time, and starts one outside the picture.
+const WINDOW: usize = 4;
+
+fn halved(side: usize) -> usize {
+    (side / 2).max(1)
 }
 
+/// On maps of [picture, row, column, channel], as one product with all the windows.
 fn convolve<B: Backend>(maps: Tensor<B, 4>, layer: &Dense<B>) -> Tensor<B, 4> {
-    let ([_, channels, height, width], [_, filters]) = (maps.dims(), layer.weight.dims());
-    let weight = layer.weight.clone().transpose().reshape([filters, channels, 3, 3]);
-    let maps = conv2d(maps, weight, None, ConvOptions::new([1, 1], [1, 1], [1, 1], 1));
-    // The bias and the ReLU commute with the maximum, and after it have a quarter of the work.
-    let window = [pool(height), pool(width)];
-    let pooled = max_pool2d(maps, window, window, [0, 0], [1, 1], false);
-    relu(pooled + layer.bias.clone().reshape([1, filters, 1, 1]))
+    let [pictures, height, width, channels] = maps.dims();
+    let (rows, columns) = (halved(height), halved(width));
+    let pixel = |row: usize, column: usize| {
+        let (row, column) = (row.checked_sub(1)?, column.checked_sub(1)?);
+        (row < height && column < width).then_some(row * width + column)
+    };
+    let windows: Vec<Option<usize>> = pairs(rows, columns)
+        .flat_map(|(y, x)| pairs(WINDOW, WINDOW).map(move |(v, u)| pixel(2 * y + v, 2 * x + u)))
+        .collect();
+    let outside = pictures * height * width;
+    let places = (0..outside).step_by(height * width).flat_map(|first| {
+        windows.iter().map(move |pixel| pixel.map_or(outside, |pixel| first + pixel))
+    });
+    let pixels = Tensor::cat(vec![maps.flatten(0, 2), tensor(vec![0.0; channels], [1, channels])], 0);
+    let shape = [pictures, rows * columns, WINDOW * WINDOW * channels];
+    let maps = relu(layer.apply(gather(pixels, places, shape)));
+    let filters = maps.dims()[2];
+    maps.reshape([pictures, rows, columns, filters])
 }

@@ -1,5 +1,6 @@
 //! Fully connected layers, on tensors of [set, point, unit].
 
+use super::spread;
 use super::weights::{Start, Supply};
 use burn_tensor::Tensor;
 use burn_tensor::activation::relu;
@@ -11,8 +12,8 @@ pub(super) const BEFORE_RELU: f32 = SQRT_2;
 pub(super) const FAINT: f32 = 0.1;
 
 pub(super) struct Dense<B: Backend> {
-    pub weight: Tensor<B, 2>,
-    pub bias: Tensor<B, 2>,
+    weight: Tensor<B, 2>,
+    bias: Tensor<B, 2>,
 }
 
 impl<B: Backend> Dense<B> {
@@ -67,6 +68,8 @@ impl<B: Backend> Modulation<B> {
     }
 
     pub fn apply(&self, units: Tensor<B, 3>, condition: Tensor<B, 3>) -> Tensor<B, 3> {
-        units * (self.gain.apply(condition.clone()) + 1.0) + self.shift.apply(condition)
+        let shape = [condition.dims()[0], units.dims()[1]];
+        let gain = spread(self.gain.apply(condition.clone()) + 1.0, shape);
+        spread(units, shape) * gain + spread(self.shift.apply(condition), shape)
     }
 }

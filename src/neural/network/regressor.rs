@@ -4,7 +4,7 @@ use super::attention::{Attention, Memory};
 use super::embedding::Embedding;
 use super::layers::{BEFORE_RELU, Dense, FAINT, Modulation, Stack};
 use super::weights::{Start, Supply};
-use super::{Loaded, numbers, padded, tensor};
+use super::{Loaded, numbers, padded, spread, tensor};
 use crate::linalg::parallel;
 use crate::neural::design::{Design, Kind};
 use crate::neural::set::{Episode, Set};
@@ -162,7 +162,8 @@ impl<B: Backend> Regressor<B> {
         summary: Tensor<B, 3>,
     ) -> Normal<B> {
         let units = self.decoder.modulation.apply(units, summary);
-        let units = attended.into_iter().fold(units, Tensor::add);
+        let [sets, points, _] = units.dims();
+        let units = attended.into_iter().fold(units, |sum, read| sum + spread(read, [sets, points]));
         let floors = tensor(self.floors.clone(), [1, 1, self.floors.len()]);
         // The softplus, in a form that cannot overflow.
         let positive = |raw: Tensor<B, 3>| floors - log_sigmoid(-raw);
