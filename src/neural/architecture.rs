@@ -63,7 +63,7 @@ impl Architecture {
         Self { width, ..self }
     }
 
-    /// Sets the hidden layers in the encoder, and again in the decoder: 1 to 16.
+    /// Sets the hidden layers in the encoder, and again in the decoder: 2 to 16.
     #[must_use]
     pub fn with_depth(self, depth: usize) -> Self {
         Self { depth, ..self }
@@ -115,7 +115,7 @@ impl Architecture {
             let reason = format!("it is {}; use a multiple of {HEADS}", self.width);
             return Err(Error::argument("width", reason));
         }
-        ensure_within("depth", self.depth, 1..=16)?;
+        ensure_within("depth", self.depth, 2..=16)?;
         ensure_within("latent size", self.latent_size, 1..=1024)?;
         if let Some(Image { height, width, channels }) = self.image {
             ensure_within("image height", height, 4..=512)?;

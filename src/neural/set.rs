@@ -107,9 +107,11 @@ impl Set {
         }
     }
 
-    /// The rows of each part of at most `size` points. No points make one empty part.
+    /// The rows of each part of at most `size` points, or fewer if they are as wide as large
+    /// pictures. No points make one empty part.
     pub fn parts(&self, size: usize) -> impl Iterator<Item = Range<usize>> + Send + use<> {
-        let len = self.len;
+        let (len, columns) = (self.len, self.points().next().map_or(1, <[f32]>::len));
+        let size = ((1 << 16) / columns).clamp(1, size);
         (0..len.max(1)).step_by(size).map(move |start| start..len.min(start + size))
     }
 

@@ -2,7 +2,7 @@
 
 use super::attention::{Attention, Memory};
 use super::embedding::Embedding;
-use super::layers::{BEFORE_RELU, Dense, FAINT, Stack};
+use super::layers::{BEFORE_RELU, Dense, FAINT, Residual};
 use super::weights::Supply;
 use super::{Loaded, gather, numbers, spread, tensor};
 use crate::linalg::parallel;
@@ -16,8 +16,8 @@ use burn_tensor::Tensor;
 pub(super) struct Classifier<B: Backend> {
     inputs: usize,
     embedding: Embedding<B>,
-    encoder: Stack<B>,
-    code: Dense<B>,
+    first: Dense<B>,
+    encoder: Residual<B>,
     attention: Option<Attention<B>>,
     decoder: [Dense<B>; 2],
 }
@@ -34,15 +34,12 @@ impl<B: Backend> Classifier<B> {
     pub fn new(design: &Design, supply: &mut Supply<'_, B>) -> Self {
         let architecture = &design.architecture;
         let (embedding, features) = Embedding::new(design, supply);
-        // Convolutions are a picture's hidden layers.
-        let depth = if architecture.image.is_some() { 0 } else { architecture.depth };
         let width = architecture.width;
-        let hidden = if depth == 0 { features } else { width };
         Self {
             inputs: design.inputs(),
             embedding,
-            encoder: Stack::new(supply, "encoder", [features, width], depth),
-            code: Dense::new(supply, "code", [hidden, width], 0.5),
+            first: Dense::new(supply, "encoder.first", [features, width], 0.5),
+            encoder: Residual::new(supply, "encoder", width, architecture.depth - 1),
             attention: architecture.attention.then(|| Attention::new(supply, width, width, FAINT)),
             decoder: [
                 Dense::new(supply, "decoder.0", [width, width / 4], BEFORE_RELU),
@@ -54,7 +51,7 @@ impl<B: Backend> Classifier<B> {
     /// As [1, point, unit].
     fn encode(&self, set: &Set) -> Tensor<B, 3> {
         let x = tensor(set.x.clone(), [1, set.len, self.inputs]);
-        self.code.apply(self.encoder.apply(self.embedding.apply(x)))
+        self.encoder.apply(self.first.apply(self.embedding.apply(x)))
     }
 
     fn learn(&self, codes: Tensor<B, 3>, context: &Set) -> Lessons<B> {

@@ -23,7 +23,7 @@ impl<B: Backend> Embedding<B> {
         let (inputs, width) = (design.inputs(), design.architecture.width);
         let Some(image) = design.architecture.image else {
             // The more columns, the less detail a context can resolve along any.
-            let start = Start::Frequencies(20.0 / inputs as f32);
+            let start = Start::Frequencies(16.0 / inputs as f32);
             let frequencies = supply.take("frequencies".into(), [inputs, width / 4], start);
             return (Self::Waves(frequencies), inputs + width / 2);
         };

@@ -33,20 +33,40 @@ impl<B: Backend> Dense<B> {
     }
 }
 
-/// Layers of one width, each followed by a ReLU.
-pub(super) struct Stack<B: Backend>(Vec<Dense<B>>);
+/// h + f(h), for f a chain of ReLUs and layers. The direct path keeps regression's linear part
+/// linear, which makes training several times as fast.
+pub(super) struct Residual<B: Backend>(Vec<Dense<B>>);
 
-impl<B: Backend> Stack<B> {
-    pub fn new(supply: &mut Supply<'_, B>, name: &str, [from, to]: [usize; 2], depth: usize) -> Self {
-        let layers = (0..depth).map(|layer| {
-            let shape = [if layer == 0 { from } else { to }, to];
-            Dense::new(supply, &format!("{name}.{layer}"), shape, BEFORE_RELU)
-        });
-        Self(layers.collect())
+impl<B: Backend> Residual<B> {
+    pub fn new(supply: &mut Supply<'_, B>, name: &str, width: usize, layers: usize) -> Self {
+        let layer = |index| {
+            let gain = if index + 1 == layers { 0.5 * BEFORE_RELU } else { BEFORE_RELU };
+            Dense::new(supply, &format!("{name}.{index}"), [width, width], gain)
+        };
+        Self((0..layers).map(layer).collect())
     }
 
-    pub fn apply(&self, x: Tensor<B, 3>) -> Tensor<B, 3> {
-        self.0.iter().fold(x, |x, layer| relu(layer.apply(x)))
+    pub fn apply(&self, units: Tensor<B, 3>) -> Tensor<B, 3> {
+        self.0.iter().fold(units.clone(), |units, layer| layer.apply(relu(units))) + units
+    }
+}
+
+/// h + c(a(h) ∘ tanh b(h)). Its products let a mean of codes be divided by their density.
+pub(super) struct Gated<B: Backend> {
+    value: Dense<B>,
+    gate: Dense<B>,
+    output: Dense<B>,
+}
+
+impl<B: Backend> Gated<B> {
+    pub fn new(supply: &mut Supply<'_, B>, name: &str, width: usize) -> Self {
+        let mut layer = |part, gain| Dense::new(supply, &format!("{name}.{part}"), [width, width], gain);
+        Self { value: layer("value", BEFORE_RELU), gate: layer("gate", 0.5), output: layer("output", 0.5) }
+    }
+
+    pub fn apply(&self, units: Tensor<B, 3>) -> Tensor<B, 3> {
+        let gated = self.value.apply(units.clone()) * self.gate.apply(units.clone()).tanh();
+        self.output.apply(gated) + units
     }
 }
 

@@ -100,7 +100,8 @@ pub(super) fn ensure_room(design: &Design, episodes: &[Episode]) -> Result<()> {
     let per_point = architecture.width * (4 * architecture.depth + 12 + pixels);
     let classes = most(|episode| episode.context.classes.iter().max().map_or(0, |last| last + 1));
     let per_pair = if architecture.attention { 8 * HEADS } else { 0 };
-    let singles = (n + m) * per_point as f64
+    let gradient = architecture.width.pow(2) * (2 * architecture.depth + 16);
+    let singles = gradient as f64 + (n + m) * per_point as f64
         + m * (n * per_pair as f64 + classes * (8 * architecture.width) as f64);
     let advice = "use smaller contexts, fewer targets or a smaller batch";
     let doubles = singles * episodes.len() as f64 / 2.0;
@@ -156,3 +157,6 @@ fn padded<'a, B: Backend>(
     }
     tensor(values, shape)
 }
+
+#[cfg(test)]
+mod tests;

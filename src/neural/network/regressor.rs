@@ -2,7 +2,7 @@
 
 use super::attention::{Attention, Memory};
 use super::embedding::Embedding;
-use super::layers::{BEFORE_RELU, Dense, FAINT, Modulation, Stack};
+use super::layers::{BEFORE_RELU, Dense, FAINT, Gated, Modulation, Residual};
 use super::weights::{Start, Supply};
 use super::{Loaded, numbers, padded, spread, tensor};
 use crate::linalg::parallel;
@@ -10,7 +10,7 @@ use crate::neural::design::{Design, Kind};
 use crate::neural::set::{Episode, Set};
 use burn_flex::Flex;
 use burn_tensor::Tensor;
-use burn_tensor::activation::{log_sigmoid, relu, sigmoid};
+use burn_tensor::activation::{log_sigmoid, sigmoid};
 use burn_tensor::backend::Backend;
 use rand::RngExt;
 use rand::rngs::StdRng;
@@ -26,7 +26,7 @@ pub(super) struct Regressor<B: Backend> {
     /// Counted in every mean as one more point. It stands for the prior, and its share tells the
     /// decoder how much data there is.
     blank: Tensor<B, 2>,
-    summary: Stack<B>,
+    summary: [Gated<B>; 2],
     latent: Option<LatentPath<B>>,
     attention: Option<Attention<B>>,
     decoder: Coder<B>,
@@ -37,7 +37,7 @@ pub(super) struct Regressor<B: Backend> {
 struct Coder<B: Backend> {
     first: Dense<B>,
     modulation: Modulation<B>,
-    rest: Stack<B>,
+    rest: Residual<B>,
 }
 
 struct LatentPath<B: Backend> {
@@ -61,7 +61,7 @@ impl<B: Backend> Coder<B> {
         Self {
             first: Dense::new(supply, &format!("{name}.first"), [features, width], BEFORE_RELU),
             modulation: Modulation::new(supply, name, [condition, width]),
-            rest: Stack::new(supply, name, [width, width], depth - 1),
+            rest: Residual::new(supply, name, width, depth - 1),
         }
     }
 }
@@ -106,7 +106,7 @@ impl<B: Backend> Regressor<B> {
             embedding,
             encoder: Coder::new(supply, "encoder", design, [features, design.outputs()]),
             blank: supply.take("blank".into(), [1, width], Start::Normal(1.0)),
-            summary: Stack::new(supply, "summary", [width, width], 2),
+            summary: ["summary.0", "summary.1"].map(|name| Gated::new(supply, name, width)),
             latent: (design.kind == Kind::Latent).then(|| LatentPath {
                 belief: Dense::new(supply, "latent.belief", [width, 2 * z], 1.0),
                 lift: Dense::new(supply, "latent.lift", [z, width], 0.5),
@@ -130,7 +130,7 @@ impl<B: Backend> Regressor<B> {
     /// Each point's code, and their total.
     fn encode(&self, features: Tensor<B, 3>, sets: &[&Set]) -> (Tensor<B, 3>, Total<B>) {
         let Coder { first, modulation, rest } = &self.encoder;
-        let codes = rest.apply(relu(modulation.apply(first.apply(features), self.outputs(sets))));
+        let codes = rest.apply(modulation.apply(first.apply(features), self.outputs(sets)));
         let sums = presence(sets).matmul(codes.clone());
         (codes, Total(sums, counts(sets)))
     }
@@ -142,7 +142,8 @@ impl<B: Backend> Regressor<B> {
     }
 
     fn summarise(&self, Total(sums, counts): Total<B>) -> Tensor<B, 3> {
-        self.summary.apply((sums + self.blank.clone().unsqueeze()) / (counts + 1.0))
+        let mean = (sums + self.blank.clone().unsqueeze()) / (counts + 1.0);
+        self.summary.iter().fold(mean, |units, block| block.apply(units))
     }
 
     /// The decoder's first units, and what attention adds to them. Neither depends on z.
@@ -167,7 +168,7 @@ impl<B: Backend> Regressor<B> {
         let floors = tensor(self.floors.clone(), [1, 1, self.floors.len()]);
         // The softplus, in a form that cannot overflow.
         let positive = |raw: Tensor<B, 3>| floors - log_sigmoid(-raw);
-        Normal::of(self.output.apply(self.decoder.rest.apply(relu(units))), positive)
+        Normal::of(self.output.apply(self.decoder.rest.apply(units)), positive)
     }
 
     /// −log p(targets | context), or with z the negative of its lower bound
