@@ -60,7 +60,7 @@ fn score(
 
 fn main() -> Outcome {
     let mut arguments = pico_args::Arguments::from_env();
-    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(2000);
+    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(1500);
     let tests = arguments.opt_value_from_str("--tests")?.unwrap_or(1000);
     training::ensure_all_used(arguments)?;
 
@@ -110,7 +110,7 @@ fn main() -> Outcome {
         }
     }
     let with_data = |panel: Panel| {
-        panel.line(None, INK, queries, &shown.targets.1).dots("context", ORANGE, x, y)
+        panel.line(Some("truth"), INK, queries, &shown.targets.1).dots("context", ORANGE, x, y)
     };
     let mut panels: Vec<_> = [exact].into_iter().chain(panels).map(with_data).collect();
     panels.splice(1..1, prior);

@@ -16,6 +16,7 @@ pub(super) struct Batch<'a> {
     design: &'a Design,
     episodes: Vec<Episode>,
     seed: u64,
+    kl_weight: f32,
 }
 
 /// A generator for one of the many uses of a seed, so that a step needs no state from the last.
@@ -38,11 +39,15 @@ impl<'a> Batch<'a> {
         });
         let episodes = episodes.into_iter().collect::<Result<Vec<_>>>()?;
         network::ensure_room(design, &episodes)?;
-        Ok(Self { design, episodes, seed })
+        Ok(Self { design, episodes, seed, kl_weight: 1.0 })
     }
 
-    /// Empties one context in 32, so that the model learns its prior.
-    pub fn with_some_empty(mut self) -> Self {
+    /// Makes it a batch for when this share of a run is `done`.
+    ///
+    /// One context in 32 is emptied, so that the model learns its prior. The divergence starts with
+    /// little weight: otherwise a decoder with attention learns to ignore z before z is of any use.
+    pub fn for_training(mut self, done: f64) -> Self {
+        self.kl_weight = (0.05 + 2.0 * done).min(1.0) as f32;
         let mut rng = generator(self.seed, usize::MAX);
         for episode in self.episodes.iter_mut().filter(|_| !self.design.is_labelled()) {
             if rng.random_ratio(1, 32) {
@@ -67,14 +72,14 @@ impl<'a> Batch<'a> {
     /// The mean loss per target value, in standard units.
     pub fn loss(&self, weights: &Weights) -> f64 {
         let loaded = Loaded::new(self.design, weights);
-        let losses = self.over_shards(|shard, rng| loaded.loss(shard, rng));
+        let losses = self.over_shards(|shard, rng| loaded.loss(shard, self.kl_weight, rng));
         losses.iter().sum::<f64>() / self.episodes.len() as f64
     }
 
     /// The same, with the gradient of the episodes' summed loss.
     pub fn gradient(&self, weights: &Weights) -> (f64, Weights) {
         let loaded = Loaded::new(self.design, weights);
-        let mut shards = self.over_shards(|shard, rng| loaded.gradient(shard, rng));
+        let mut shards = self.over_shards(|shard, rng| loaded.gradient(shard, self.kl_weight, rng));
         let (mut loss, mut gradient) = shards.swap_remove(0);
         for (part, slopes) in &shards {
             loss += part;

@@ -5,7 +5,8 @@ use std::fmt;
 /// Where training stands, as [`Training::with_progress`](super::Training::with_progress) sees it.
 ///
 /// A loss is the negative log likelihood per target value, in nats and in the data's own units.
-/// A latent model's is an upper bound on that.
+/// A latent model's is an upper bound on that, except for its batches in the first half of a run,
+/// while the weight of the bound's KL term climbs to 1.
 ///
 /// ```
 /// use covary::neural::{Progress, Training};

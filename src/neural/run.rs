@@ -140,7 +140,8 @@ impl<'a, 't> Trainer<'a, 't> {
 
     fn next_batch(&self) -> Result<Batch<'a>> {
         let place = (self.run.seed, self.run.latest.step);
-        Ok(Batch::draw(self.design, self.tasks, self.batch_size, place)?.with_some_empty())
+        let done = self.run.latest.step as f64 / self.run.steps as f64;
+        Ok(Batch::draw(self.design, self.tasks, self.batch_size, place)?.for_training(done))
     }
 
     /// Takes a step, unless the run has diverged.

@@ -20,6 +20,10 @@ mod maps;
 mod mcmc;
 mod multi_output;
 mod multi_view;
+#[cfg(feature = "neural")]
+mod neural;
+#[cfg(feature = "neural")]
+mod neural_training;
 mod numerics;
 mod oracles;
 mod properties;

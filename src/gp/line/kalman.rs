@@ -47,10 +47,20 @@ impl Kalman {
             adjoints: OnceLock::new(),
             log_determinant: 0.0,
         };
-        Ok(sized!(width, N => kalman.filter::<N>(&mut whitened)).map(|()| (kalman, whitened)))
+        let filtered = match (kalman.dynamics.blocks.len(), width) {
+            (1, 2) => kalman.filter::<2, true>(&mut whitened),
+            (1, 3) => kalman.filter::<3, true>(&mut whitened),
+            _ => sized!(width, N => kalman.filter::<N, false>(&mut whitened)),
+        };
+        Ok(filtered.map(|()| (kalman, whitened)))
     }
 
-    fn filter<const N: usize>(&mut self, targets: &mut [f64]) -> Result<(), usize> {
+    /// Each row waits for the last, so the time is that of the chain of operations on P. With
+    /// `ONE_MODE`, h picks the first state, and its products drop out of that chain.
+    fn filter<const N: usize, const ONE_MODE: bool>(
+        &mut self,
+        targets: &mut [f64],
+    ) -> Result<(), usize> {
         let (dynamics, timeline) = (&self.dynamics, &self.timeline);
         let (h, least, mut p) = (dynamics.observer::<N>(), dynamics.rounding(), [[0.0; N]; N]);
         let (noise, mut mean) = (timeline.order.sorted(&self.noise), [0.0; N]);
@@ -65,12 +75,15 @@ impl Kalman {
                 results.zip(observed).zip(phis.iter().zip(qs))
             {
                 p = dynamics.predicted(phi, q, &p);
-                let with_row = transpose_times(&p, &h);
-                *variance = dot(&h, &with_row) + noise;
-                *gain = scaled(variance.recip(), with_row);
+                let with_row = if ONE_MODE { p[0] } else { transpose_times(&p, &h) };
+                *variance = if ONE_MODE { with_row[0] } else { dot(&h, &with_row) } + noise;
+                *gain = with_row.map(|covariance| covariance / *variance);
                 subtract_outer(&mut p, gain, &with_row);
-                *target = innovation(&mut mean, phi, &h, gain, *target) / variance.sqrt();
+                *target = innovation(&mut mean, phi, &h, gain, *target);
             }
+            vector::zip_map(&mut targets[rows.clone()], variances, |error, variance| {
+                error / variance.sqrt()
+            });
             if let Some(row) = variances.iter().position(|&variance| variance <= least) {
                 return Err(timeline.order.given(rows.start + row));
             }

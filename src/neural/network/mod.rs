@@ -43,9 +43,9 @@ impl<B: Backend> Network<B> {
     }
 
     /// The sum over the episodes of each one's loss per target value.
-    fn loss(&self, episodes: &[Episode], rng: &mut StdRng) -> Tensor<B, 1> {
+    fn loss(&self, episodes: &[Episode], kl_weight: f32, rng: &mut StdRng) -> Tensor<B, 1> {
         match self {
-            Self::Regressor(network) => network.loss(episodes, rng),
+            Self::Regressor(network) => network.loss(episodes, kl_weight, rng),
             Self::Classifier(network) => network.loss(episodes),
         }
     }
@@ -69,19 +69,19 @@ impl<'a> Loaded<'a> {
     }
 
     /// The episodes' summed loss, in standard units.
-    pub fn loss(&self, episodes: &[Episode], rng: &mut StdRng) -> f64 {
-        self.build(Network::new).loss(episodes, rng).into_scalar().into()
+    pub fn loss(&self, episodes: &[Episode], kl_weight: f32, rng: &mut StdRng) -> f64 {
+        self.build(Network::new).loss(episodes, kl_weight, rng).into_scalar().into()
     }
 
     /// The same, with its gradient.
-    pub fn gradient(&self, episodes: &[Episode], rng: &mut StdRng) -> (f64, Weights) {
+    pub fn gradient(&self, episodes: &[Episode], kl_weight: f32, rng: &mut StdRng) -> (f64, Weights) {
         let mut leaves = Vec::<Tensor<Autodiff<Flex>, 2>>::new();
         let mut track = |index: usize, entry: Entry| {
             let leaf = Tensor::from_inner(self.tensors[index].clone());
             leaves.push(if entry.is_learned() { leaf.require_grad() } else { leaf });
             leaves[index].clone()
         };
-        let loss = Network::new(self.design, &mut Supply::new(&mut track)).loss(episodes, rng);
+        let loss = Network::new(self.design, &mut Supply::new(&mut track)).loss(episodes, kl_weight, rng);
         let mut gradients = loss.backward();
         let slopes = leaves.iter().map(|leaf| match leaf.grad_remove(&mut gradients) {
             Some(slopes) => numbers(slopes),

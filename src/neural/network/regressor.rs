@@ -172,8 +172,9 @@ impl<B: Backend> Regressor<B> {
     }
 
     /// −log p(targets | context), or with z the negative of its lower bound
-    /// E[log p(targets | z, context)] − KL(q(z | context, targets) ‖ q(z | context)).
-    pub fn loss(&self, episodes: &[Episode], rng: &mut StdRng) -> Tensor<B, 1> {
+    /// E[log p(targets | z, context)] − KL(q(z | context, targets) ‖ q(z | context)), where
+    /// the divergence counts `kl_weight` times.
+    pub fn loss(&self, episodes: &[Episode], kl_weight: f32, rng: &mut StdRng) -> Tensor<B, 1> {
         let (contexts, targets): (Vec<_>, Vec<_>) =
             episodes.iter().map(|episode| (&episode.context, &episode.targets)).unzip();
         let (total, memory) = self.read_context(&contexts);
@@ -185,7 +186,7 @@ impl<B: Backend> Regressor<B> {
             let shape = posterior.mean.dims();
             let noise = rng.sample_iter(StandardNormal).take(shape.iter().product()).collect();
             summary = summary + latent.lift.apply(posterior.at(tensor(noise, shape)));
-            divergence = Some(posterior.divergence(prior).sum_dim(2));
+            divergence = Some(posterior.divergence(prior).sum_dim(2) * kl_weight);
         }
         let prepared = self.prepare((features, &targets), (memory.as_ref(), &contexts));
         let surprises = self.decode(prepared, summary).surprise(self.outputs(&targets));

@@ -52,7 +52,7 @@ fn every_matrix_has_the_gradient_of_finite_differences() {
         let sizes = weights.0.iter().map(Vec::len);
         let jolt = |len| uniform(len, &mut rng()).iter().map(|value| 0.05 * value).collect();
         weights.add(&Weights(sizes.map(jolt).collect()));
-        let (_, gradient) = Loaded::new(&design, &weights).gradient(&episodes, &mut rng());
+        let (_, gradient) = Loaded::new(&design, &weights).gradient(&episodes, 1.0, &mut rng());
         for (index, entry) in Entry::all(&design).iter().enumerate().filter(|(_, e)| e.is_learned()) {
             let slopes = &gradient.0[index];
             let length = slopes.iter().map(|slope| slope * slope).sum::<f32>().sqrt();
@@ -63,7 +63,7 @@ fn every_matrix_has_the_gradient_of_finite_differences() {
                 let mut moved = weights.clone();
                 let values = moved.0[index].iter_mut().zip(slopes);
                 values.for_each(|(value, slope)| *value += step * slope / length.max(1e-7));
-                Loaded::new(&design, &moved).loss(&episodes, &mut rng())
+                Loaded::new(&design, &moved).loss(&episodes, 1.0, &mut rng())
             };
             let slope = (loss_after(2e-3) - loss_after(-2e-3)) / 4e-3;
             assert_relative_eq!(slope, f64::from(length), epsilon = 2e-3, max_relative = 0.03);
@@ -76,8 +76,8 @@ fn padding_changes_no_loss() {
     for design in designs() {
         let (episodes, weights) = (episodes(&design), Weights::starting(&design));
         let (loaded, mut in_turn) = (Loaded::new(&design, &weights), rng());
-        let apart: f64 = episodes.chunks(1).map(|one| loaded.loss(one, &mut in_turn)).sum();
-        assert_relative_eq!(loaded.loss(&episodes, &mut rng()), apart, max_relative = 1e-5);
+        let apart: f64 = episodes.chunks(1).map(|one| loaded.loss(one, 1.0, &mut in_turn)).sum();
+        assert_relative_eq!(loaded.loss(&episodes, 1.0, &mut rng()), apart, max_relative = 1e-5);
     }
 }
 

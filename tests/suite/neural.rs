@@ -1,0 +1,325 @@
+//! Neural processes: symmetries, learning, units and bad input.
+
+use crate::common::*;
+use approx::assert_relative_eq;
+use covary::nalgebra::{DMatrix, DVector};
+use covary::neural::{Architecture, Conditional, FewShot, NeuralProcess, Task, Tasks, Training};
+use covary::prelude::*;
+use covary::rand::seq::SliceRandom;
+use covary::rand::{RngExt, rngs::StdRng};
+
+pub const NONE: [f64; 0] = [];
+
+pub fn small() -> Architecture {
+    Architecture::new().with_width(32).with_latent_size(4)
+}
+
+fn both() -> [Architecture; 2] {
+    [small(), small().with_attention()]
+}
+
+fn smooth() -> Gp {
+    Gp::new(Rbf::new(0.4)).with_mean(5.0).with_noise_variance(1e-3)
+}
+
+pub fn curves() -> Tasks<'static> {
+    Tasks::from_gp(smooth(), &[(0.0, 1.0)]).with_context(1..=12).with_targets(12)
+}
+
+/// Two outputs on a plane, from two numbers that vary by task.
+fn planes(unit: f64, origin: f64) -> Tasks<'static> {
+    Tasks::from_fn(move |rng| {
+        let (a, b): (f64, f64) = rng.random();
+        let x: Vec<[f64; 2]> = (0..rng.random_range(4..20)).map(|_| rng.random()).collect();
+        let y = Vec::from_iter(x.iter().map(|[u, v]| [unit * (a + b * u), a * v / unit]));
+        Task::new(&Vec::from_iter(x.iter().map(|[u, v]| [origin + unit * u, *v])), &y)
+    })
+}
+
+/// A class is a place in the first two columns. The other two are louder, and mean nothing.
+fn clusters(classes: usize, each: usize, rng: &mut StdRng) -> (Vec<[f64; 4]>, Vec<usize>) {
+    let centres: Vec<[f64; 2]> = (0..classes).map(|_| rng.random()).collect();
+    let example = |row: usize| {
+        let ([a, b], [c, d, e, f]) = (centres[row / each], rng.random::<[f64; 4]>());
+        ([a + 0.05 * c, b + 0.05 * d, 9.0 * e, 9.0 * f], row / each)
+    };
+    (0..classes * each).map(example).unzip()
+}
+
+pub fn cluster_tasks() -> Tasks<'static> {
+    let (x, labels) = clusters(1100, 6, &mut rng(1));
+    Tasks::new([Task::labelled(&x, &labels).unwrap()]).with_classes(10)
+}
+
+fn shuffled(count: usize, seed: u64) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..count);
+    order.shuffle(&mut rng(seed));
+    order
+}
+
+#[test]
+fn the_order_of_context_and_targets_does_not_matter() {
+    // More points than pass through the network at once.
+    let (x, y, queries) = (scatter(300, 2, 1), scatter(300, 2, 2), scatter(270, 2, 3));
+    let (context, targets) = (shuffled(300, 4), shuffled(270, 5));
+    let (mixed_x, mixed_y) = (x.select_rows(&context), y.select_rows(&context));
+    for architecture in both() {
+        macro_rules! check {
+            ($model:ident) => {
+                let mut model = NeuralProcess::$model(architecture, &planes(1.0, 0.0)).unwrap();
+                model.train(&planes(1.0, 0.0), Training::new(30)).unwrap();
+                let predict = |x, y, at| model.condition(x, y).unwrap().predict(at).unwrap();
+                let (mixed_queries, alone) = (queries.select_rows(&targets), queries.select_rows(&[269]));
+                let plain = &predict(&x, &y, &queries)[1];
+                let mixed = &predict(&mixed_x, &mixed_y, &mixed_queries)[1];
+                assert_relative_eq!(plain.mean().select_rows(&targets), mixed.mean(), epsilon = 1e-5);
+                assert_relative_eq!(plain.std_dev().select_rows(&targets), mixed.std_dev(), epsilon = 1e-5);
+                assert_relative_eq!(plain.mean()[269], predict(&x, &y, &alone)[1].mean()[0], epsilon = 1e-5);
+                // It is not that the context is ignored.
+                let halved = &y * 0.5;
+                assert!((plain.mean() - predict(&x, &halved, &queries)[1].mean()).amax() > 1e-3);
+            };
+        }
+        check!(conditional);
+        check!(latent);
+    }
+}
+
+/// Mean log densities on fresh curves, for the model and for the exact GP's prior and posterior.
+fn scores(log_density: impl Fn(&[f64], &[f64], &[f64], &[f64]) -> DVector<f64>) -> [f64; 3] {
+    let (mut rng, mut totals) = (rng(9), [0.0; 3]);
+    for case in 0..100 {
+        let x: Vec<f64> = (0..16).map(|_| rng.random()).collect();
+        let f = smooth().sample(&x, 1, &mut rng).unwrap();
+        let y = observe(f.iter(), |f| *f, 1e-3f64.sqrt(), case);
+        let ((x, queries), (y, truth)) = (x.split_at(8), y.split_at(8));
+        let exact = |n| {
+            let posterior = smooth().condition(&x[..n], &y[..n]).unwrap();
+            posterior.predict_observed(queries).unwrap().log_density(truth).unwrap()
+        };
+        for (total, densities) in totals.iter_mut().zip([log_density(x, y, queries, truth), exact(0), exact(8)]) {
+            *total += densities.mean() / 100.0;
+        }
+    }
+    totals
+}
+
+#[test]
+fn a_short_run_learns_and_an_empty_context_gives_the_prior() {
+    for architecture in both() {
+        macro_rules! check {
+            ($model:ident) => {
+                let mut model = NeuralProcess::$model(architecture, &curves()).unwrap();
+                model.train(&curves(), Training::new(600).with_learning_rate(5e-3)).unwrap();
+                let predict = |x: &[f64], y: &[f64], at: &[f64]| {
+                    model.condition(x, y).unwrap().predict(at).unwrap().remove(0)
+                };
+                let [learned, prior, exact] =
+                    scores(|x, y, at, truth| predict(x, y, at).log_density(truth).unwrap());
+                assert!(learned > prior + 0.4 * (exact - prior) && learned < exact, "{learned} in {prior} to {exact}");
+                let prior = predict(&NONE, &NONE, &grid(0.1, 0.9, 5));
+                assert_relative_eq!(prior.mean(), &DVector::repeat(5, 5.0), epsilon = 0.3);
+                assert_relative_eq!(prior.std_dev(), DVector::repeat(5, 1.0), epsilon = 0.3);
+            };
+        }
+        check!(conditional);
+        check!(latent);
+    }
+}
+
+/// Each task is a line through the origin, so one draw must keep one slope throughout.
+#[test]
+fn a_latent_draw_is_one_function() {
+    let x = grid(1.0, 2.0, 40);
+    let lines = Tasks::from_fn(|rng| {
+        let slope = rng.random_range(-1.0..1.0);
+        Task::new(&x, &Vec::from_iter(x.iter().map(|x| slope * x)))
+    });
+    let lines = lines.with_context(0..=2).with_targets(16);
+    for architecture in both() {
+        let mut model = NeuralProcess::latent(architecture, &lines).unwrap();
+        model.train(&lines, Training::new(500)).unwrap();
+        let draw = |x: &[f64], y: &[f64], at: &[f64]| {
+            model.condition(x, y).unwrap().sample(at, 300, &mut rng(1)).unwrap().remove(0)
+        };
+        let prior = draw(&NONE, &NONE, &[1.05, 1.9]);
+        let (first, last) = (prior.row(0) / 1.05, prior.row(1) / 1.9);
+        assert_relative_eq!(first.variance().sqrt(), 3f64.sqrt().recip(), epsilon = 0.15);
+        assert!((first - last).variance().sqrt() < 0.1);
+        assert_relative_eq!(draw(&NONE, &NONE, &[1.9]).row(0), prior.row(1), epsilon = 1e-5);
+
+        let informed = draw(&[1.2], &[0.6], &[1.8]);
+        assert_relative_eq!(informed.mean(), 0.9, epsilon = 0.1);
+        assert!(informed.variance().sqrt() < 0.15);
+    }
+}
+
+#[test]
+fn the_loss_is_the_targets_log_density_or_bounds_it() {
+    let (x, y) = (scatter(9, 2, 1), scatter(9, 2, 2) * DMatrix::from_diagonal(&vec![3.0, 0.01].into()));
+    let (context, targets) = ((&x.rows(0, 4), &y.rows(0, 4)), (&x.rows(4, 5), &y.rows(4, 5)));
+    let one = Tasks::new([Task::split(context, targets).unwrap()]);
+    for architecture in both() {
+        macro_rules! gap {
+            ($model:ident) => {{
+                let mut model = NeuralProcess::$model(architecture, &one).unwrap();
+                let outputs = model.condition(context.0, context.1).unwrap().predict(targets.0).unwrap();
+                let density = |k: usize| outputs[k].log_density(&targets.1.column(k)).unwrap().mean();
+                let report = model.train(&one, Training::new(1).with_validation(&one)).unwrap();
+                report.validation_losses()[0].1 + (density(0) + density(1)) / 2.0
+            }};
+        }
+        assert!(gap!(conditional).abs() < 1e-5);
+        let gap = gap!(latent);
+        assert!(gap > 0.0 && gap < 1.0, "{gap}");
+    }
+}
+
+#[test]
+fn units_change_nothing() {
+    let in_units = |unit: f64, origin: f64| {
+        let tasks = planes(unit, origin);
+        let mut model = NeuralProcess::conditional(small().with_attention(), &tasks).unwrap();
+        model.train(&tasks, Training::new(20)).unwrap();
+        let posterior = model.condition(&[[origin + 0.25 * unit, 0.5]], &[[0.7 * unit, 0.2 / unit]]);
+        let outputs = posterior.unwrap().predict(&[[origin + 0.5 * unit, 0.1]]).unwrap();
+        [outputs[0].mean()[0] / unit, outputs[0].std_dev()[0] / unit, outputs[1].mean()[0] * unit]
+    };
+    for (unit, origin) in [(3600.0, 1.7e9), (1e-100, 0.0)] {
+        assert_relative_eq!(in_units(unit, origin)[..], in_units(1.0, 0.0)[..], epsilon = 1e-3);
+    }
+}
+
+#[test]
+fn constant_columns_and_single_points_train() {
+    let tasks = Tasks::new((0..4).map(|i| Task::new(&[[7.0, 0.0]], &[[f64::from(i), 0.1]]).unwrap()));
+    let mut model = NeuralProcess::conditional(small().with_min_std_dev(0.05), &tasks).unwrap();
+    model.train(&tasks, Training::new(200)).unwrap();
+    let outputs = model.condition(&NONE, &NONE).unwrap().predict(&[[7.0, 0.0]]).unwrap();
+    assert_relative_eq!(outputs[0].mean()[0], 1.5, epsilon = 0.15);
+    assert_relative_eq!(outputs[0].std_dev()[0], 1.25f64.sqrt(), epsilon = 0.15);
+    assert_relative_eq!(outputs[1].mean()[0], 0.1, epsilon = 0.01);
+    assert!((0.05..0.06).contains(&outputs[1].std_dev()[0]));
+}
+
+#[test]
+fn a_classifier_learns_which_columns_matter_and_doubts_strangers() {
+    for architecture in both() {
+        let tasks = cluster_tasks();
+        let mut model = NeuralProcess::few_shot(architecture, &tasks).unwrap();
+        // The accuracy, and the confidence for known classes and for a stranger.
+        let test = |model: &NeuralProcess<FewShot>| {
+            let (mut rng, mut totals) = (rng(2), DVector::zeros(3));
+            for _ in 0..100 {
+                let (x, labels) = clusters(6, 2, &mut rng);
+                let every_other = |first| Vec::from_iter(x.iter().copied().skip(first).step_by(2));
+                let posterior = model.condition(&every_other(0)[..5], &[0, 1, 2, 3, 4]).unwrap();
+                let answers = posterior.predict(&every_other(1)).unwrap();
+                let confidence = |row| answers.probabilities().row(row).max();
+                let is_right = answers.labels()[2] == labels[5];
+                totals += DVector::from(vec![f64::from(is_right), confidence(2), confidence(5)]);
+            }
+            totals / 100.0
+        };
+        let before = test(&model);
+        model.train(&tasks, Training::new(250)).unwrap();
+        let after = test(&model);
+        assert!(before[0] < 0.7 && after[0] > 0.88 && after[2] < after[1] - 0.03, "{before} {after}");
+
+        let (x, labels) = clusters(7, 6, &mut rng(3));
+        let (order, queries) = (shuffled(40, 1), clusters(40, 1, &mut rng(4)).0);
+        let plain = model.condition(&x[..40], &labels[..40]).unwrap().predict(&queries).unwrap();
+        let (x, names): (Vec<_>, Vec<_>) =
+            order.iter().map(|&row| (x[row], format!("class {}", 6 - labels[row]))).unzip();
+        let queries = Vec::from_iter(order.iter().map(|&row| queries[row]));
+        let mixed = model.condition(&x, &names).unwrap().predict(&queries).unwrap();
+        let expected = plain.probabilities().select_rows(&order).select_columns(&[6, 5, 4, 3, 2, 1, 0]);
+        assert_relative_eq!(mixed.probabilities(), expected, epsilon = 1e-4);
+    }
+}
+
+#[test]
+fn pictures_of_any_shape_are_inputs() {
+    for (height, width, channels) in [(4, 4, 1), (4, 30, 3), (13, 7, 2)] {
+        let x = scatter(8, height * width * channels, 1);
+        let labels = [0, 0, 1, 1, 2, 2, 3, 3];
+        let architecture = small().with_image_inputs(height, width, channels).with_attention();
+        let tasks = Tasks::new([Task::labelled(&x, &labels).unwrap()]);
+        let mut model = NeuralProcess::few_shot(architecture, &tasks).unwrap();
+        model.train(&tasks, Training::new(60)).unwrap();
+        let posterior = model.condition(&x.select_rows(&[0, 2, 4, 6]), &[0, 1, 2, 3]).unwrap();
+        assert_eq!(posterior.predict(&x).unwrap().labels(), labels);
+    }
+}
+
+#[test]
+fn no_queries_or_draws_give_empty_answers() {
+    let posterior = NeuralProcess::latent(small().with_attention(), &curves()).unwrap();
+    let posterior = posterior.condition(&NONE, &NONE).unwrap();
+    assert_eq!(posterior.predict(&NONE).unwrap()[0].mean().len(), 0);
+    assert_eq!(posterior.sample(&[0.5], 0, &mut rng(1)).unwrap()[0].shape(), (1, 0));
+    let model = NeuralProcess::few_shot(small(), &cluster_tasks()).unwrap();
+    let posterior = model.condition(&[[0.0; 4], [1.0; 4]], &[true, false]).unwrap();
+    assert_eq!(posterior.predict(&NONE).unwrap().probabilities().shape(), (0, 2));
+}
+
+#[test]
+fn bad_settings_and_tasks_are_named() {
+    let build = |architecture, tasks: &Tasks<'_>| NeuralProcess::<Conditional>::conditional(architecture, tasks);
+    for (architecture, says) in [
+        (small().with_width(12), "multiple of 8"),
+        (small().with_width(usize::MAX), "8 to 1024"),
+        (small().with_depth(0), "depth"),
+        (small().with_latent_size(0), "latent size"),
+        (small().with_min_std_dev(f64::NAN), "least standard deviation"),
+        (small().with_min_std_dev(1e300), "dwarfs output 0"),
+        (small().with_image_inputs(4, 4, 1), "height × width × channels"),
+        (small().with_image_inputs(usize::MAX, 4, 1), "image height"),
+    ] {
+        assert_says(build(architecture, &curves()), &[says]);
+    }
+    let line = || Task::new(&[0.0, 1.0], &[0.0, 1.0]).unwrap();
+    let (from, to) = (5, 2);
+    for (tasks, says) in [
+        (Tasks::new([]), "there are none"),
+        (Tasks::new([line(), Task::new(&[[0.0, 1.0]], &[0.0]).unwrap()]), "task 1: expected 1 columns in x"),
+        (Tasks::new([line(), Task::new(&[0.0], &[[0.0, 1.0]]).unwrap()]), "task 1: expected 1 columns in y"),
+        (cluster_tasks(), "few_shot"),
+        (curves().with_context(from..=to), "smallest context"),
+        (curves().with_context(0..=usize::MAX), "largest context"),
+        (curves().with_targets(0), "targets"),
+        (Tasks::from_gp(smooth(), &[(1.0, 1.0)]), "bounds"),
+        (Tasks::from_gp(smooth(), &[]), "bounds"),
+        (Tasks::from_gp(smooth().with_noise_variance(-1.0), &[(0.0, 1.0)]), "noise_variance"),
+    ] {
+        assert_says(build(small(), &tasks), &[says]);
+    }
+    assert_says(NeuralProcess::few_shot(small(), &curves()), &["Task::labelled"]);
+    assert_says(NeuralProcess::few_shot(small(), &cluster_tasks().with_context(0..=3)), &["smallest"]);
+    assert_says(Task::new(&NONE, &NONE), &["no points"]);
+    assert_says(Task::split((&[[0.0, 1.0]], &[0.0]), (&[0.0], &[0.0])), &["columns in x"]);
+    assert_says(Task::labelled(&[0.0, 1.0, 2.0], &["a", "a", "b"]), &["\"b\"", "row 2"]);
+}
+
+#[test]
+fn bad_contexts_and_queries_are_named() {
+    let model = NeuralProcess::latent(small(), &planes(1.0, 0.0)).unwrap();
+    let (x, y) = ([[0.0, 0.0], [0.5, 0.5]], [[0.1, 0.2], [0.3, 0.4]]);
+    assert_says(model.condition(&[0.0, 1.0], &y), &["2 columns in x"]);
+    assert_says(model.condition(&x, &[0.0, 1.0]), &["2 columns in y"]);
+    assert_says(model.condition(&x, &y[..1]), &["rows in y"]);
+    assert_says(model.condition(&x, &[[0.0, 0.0], [0.0, 1e30]]), &["row 1, column 1", "units"]);
+    let gappy = covary::data::MultiTargets::new(&[[0.0, 0.0], [f64::NAN, 0.0]]).skip_missing();
+    assert_says(model.condition(&x, &gappy), &["row 1, column 0", "drop the row"]);
+    let noisy = covary::data::MultiTargets::new(&y).with_noise_variances(&y);
+    assert_says(model.condition(&x, &noisy), &["known noise"]);
+
+    let posterior = model.condition(&x, &y).unwrap();
+    assert_says(posterior.predict(&[[0.0, f64::NAN]]), &["row 0, column 1"]);
+    assert_says(posterior.predict(&[[0.0, 0.0], [-f64::MAX, 0.0]]), &["row 1, column 0"]);
+    assert_says(posterior.sample(&x, usize::MAX, &mut rng(1)), &["bytes"]);
+
+    let model = NeuralProcess::few_shot(small(), &cluster_tasks()).unwrap();
+    assert_says(model.condition(&[[0.0; 4]; 2], &[1, 1]), &["only one class"]);
+    assert_says(model.condition(&NONE, &[0; 0]), &["none"]);
+}
