@@ -65,5 +65,33 @@ fn outputs(criterion: &mut Criterion) {
     }
 }
 
+/// Without attention, the time for each point should not grow with their number. Training changes
+/// no timing, so the models have none.
+#[cfg(feature = "neural")]
+fn neural(criterion: &mut Criterion) {
+    use covary::neural::{Architecture, NeuralProcess, Tasks};
+
+    let tasks = Tasks::from_gp(model(Rbf::new(1.0)), &[(-1.7, 1.7)]);
+    let conditional = NeuralProcess::conditional(Architecture::new(), &tasks).unwrap();
+    let latent = NeuralProcess::latent(Architecture::new(), &tasks).unwrap();
+    let mut group = criterion.benchmark_group("neural");
+    group.sample_size(10).sampling_mode(SamplingMode::Flat);
+    for n in [1000, 10_000, 100_000] {
+        let ((x, y), queries) = (data(n, 1), points(n, 1, 2));
+        let mut rng = StdRng::seed_from_u64(3);
+        group.throughput(criterion::Throughput::Elements(2 * n as u64));
+        group.bench_function(BenchmarkId::new("conditional", n), |bencher| {
+            bencher.iter(|| conditional.condition(&x, &y).unwrap().predict(&queries).unwrap())
+        });
+        group.bench_function(BenchmarkId::new("latent", n), |bencher| {
+            bencher
+                .iter(|| latent.condition(&x, &y).unwrap().sample(&queries, 1, &mut rng).unwrap())
+        });
+    }
+}
+
+#[cfg(feature = "neural")]
+criterion_group!(benches, operations, outputs, neural);
+#[cfg(not(feature = "neural"))]
 criterion_group!(benches, operations, outputs);
 criterion_main!(benches);

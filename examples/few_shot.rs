@@ -48,7 +48,9 @@ fn read(folder: &Path) -> Outcome<Vec<Character>> {
     let characters: Vec<_> = characters.into_values().filter(|drawn| drawn.len() >= 10).collect();
     if characters.len() < 100 {
         let (folder, found) = (folder.display(), characters.len());
-        return Err(format!("{folder} has {found} classes of ten pictures or more; give 100").into());
+        return Err(
+            format!("{folder} has {found} classes of ten pictures or more; give 100").into()
+        );
     }
     Ok(characters)
 }
@@ -106,15 +108,19 @@ fn main() -> Outcome {
         model
     };
 
-    println!("| Classes | Examples of each | Accuracy | Confidence | In a stranger |\n|---|---|---|---|---|");
+    println!(
+        "| Classes | Examples of each | Accuracy | Confidence | In a stranger |\n|---|---|---|---|---|"
+    );
     for (ways, shots) in [(5, 1), (5, 5), (20, 1), (20, 5)] {
         let trials = 4000 / ways;
         let mut scores = [(); 3].map(|()| DVector::zeros(trials));
         for trial in 0..trials {
-            let Trial { answers, truth, .. } = Trial::new(&model, test, [ways, shots, 2], &mut rng)?;
+            let Trial { answers, truth, .. } =
+                Trial::new(&model, test, [ways, shots, 2], &mut rng)?;
             let (known, labels) = (truth.len(), answers.labels());
             let right = labels.iter().zip(&truth).filter(|(label, truth)| label == truth);
-            let confidences: Vec<_> = answers.probabilities().row_iter().map(|row| row.max()).collect();
+            let confidences: Vec<_> =
+                answers.probabilities().row_iter().map(|row| row.max()).collect();
             let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
             scores[0][trial] = right.count() as f64 / known as f64;
             scores[1][trial] = mean(&confidences[..known]);
@@ -122,7 +128,9 @@ fn main() -> Outcome {
         }
         let error = 100.0 * (scores[0].variance() / trials as f64).sqrt();
         let [accuracy, known, stranger] = scores.map(|scores| 100.0 * scores.mean());
-        println!("| {ways} | {shots} | {accuracy:.1}% ± {error:.1} | {known:.1}% | {stranger:.1}% |");
+        println!(
+            "| {ways} | {shots} | {accuracy:.1}% ± {error:.1} | {known:.1}% | {stranger:.1}% |"
+        );
     }
     draw(&model, test, &mut rng)
 }
@@ -152,7 +160,8 @@ impl<'a> Trial<'a> {
             truth.extend(vec![label; asked]);
         }
         queries.extend(chosen[ways..].iter().filter_map(|stranger| stranger.choose(rng)));
-        let rows = |pictures: &[&'a Picture]| Vec::from_iter(pictures.iter().map(|p| &p.values[..]));
+        let rows =
+            |pictures: &[&'a Picture]| Vec::from_iter(pictures.iter().map(|p| &p.values[..]));
         let answers = model.condition(&rows(&context), &labels)?.predict(&rows(&queries))?;
         Ok(Self { context, queries, truth, answers })
     }
@@ -162,13 +171,18 @@ impl<'a> Trial<'a> {
 fn draw(model: &NeuralProcess<FewShot>, characters: &[Character], rng: &mut StdRng) -> Outcome {
     let mut rows = Vec::new();
     for _ in 0..2 {
-        let Trial { context, queries, truth, answers } = Trial::new(model, characters, [8, 1, 1], rng)?;
-        let example = |(picture, label): (&Picture, _)| Some((format!("this is {label}"), picture.clone()));
+        let Trial { context, queries, truth, answers } =
+            Trial::new(model, characters, [8, 1, 1], rng)?;
+        let example =
+            |(picture, label): (&Picture, _)| Some((format!("this is {label}"), picture.clone()));
         rows.push(context.into_iter().zip('A'..).map(example).collect());
         let (labels, probabilities) = (answers.labels(), answers.probabilities());
         let answered = queries.into_iter().enumerate().map(|(row, picture)| {
             let caption = format!("{}: {:.0}%", labels[row], 100.0 * probabilities.row(row).max());
-            Some((if row < truth.len() { caption } else { format!("new, {caption}") }, picture.clone()))
+            Some((
+                if row < truth.len() { caption } else { format!("new, {caption}") },
+                picture.clone(),
+            ))
         });
         let mut row: Vec<_> = answered.collect();
         row.insert(truth.len(), None);

@@ -84,7 +84,8 @@ fn read(folder: &Path, rng: &mut StdRng) -> Outcome<(Vec<Picture>, Vec<Picture>)
             false => Err("the two IDX files need pictures of one size, 20 × 20 or more".into()),
         };
     }
-    let mut all: Vec<_> = pictures::read_tree(folder, 28)?.into_iter().map(|found| found.1).collect();
+    let mut all: Vec<_> =
+        pictures::read_tree(folder, 28)?.into_iter().map(|found| found.1).collect();
     if all.len() < 10 {
         return Err(format!("{} holds neither MNIST nor ten pictures", folder.display()).into());
     }
@@ -96,7 +97,8 @@ fn read(folder: &Path, rng: &mut StdRng) -> Outcome<(Vec<Picture>, Vec<Picture>)
 fn main() -> Outcome {
     let mut arguments = pico_args::Arguments::from_env();
     let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(15_000);
-    let (attends, is_trained) = (arguments.contains("--attention"), arguments.contains("--trained"));
+    let (attends, is_trained) =
+        (arguments.contains("--attention"), arguments.contains("--trained"));
     let folder: PathBuf = arguments.free_from_str().map_err(|_| "name a folder of pictures")?;
     training::ensure_all_used(arguments)?;
     let mut rng = StdRng::seed_from_u64(1);
@@ -154,7 +156,8 @@ fn print_errors(
             let channels = condition(model, picture, &seen)?.predict(&queries)?;
             let predicted = interleave(channels.iter().map(|channel| channel.mean().clone()));
             for (error, guess) in errors.iter_mut().zip([predicted, observe(&average, unseen).1]) {
-                let squares = guess.iter().zip(&truth).map(|(guess, truth)| (guess - truth).powi(2));
+                let squares =
+                    guess.iter().zip(&truth).map(|(guess, truth)| (guess - truth).powi(2));
                 *error += squares.sum::<f32>() / (truth.len() * test.len()) as f32;
             }
         }
@@ -165,7 +168,8 @@ fn print_errors(
 
 /// Each pixel's values together, from a vector for each channel.
 fn interleave(channels: impl Iterator<Item = DVector<f64>>) -> Vec<f32> {
-    let by_pixel = covary::nalgebra::DMatrix::from_columns(&channels.collect::<Vec<_>>()).transpose();
+    let by_pixel =
+        covary::nalgebra::DMatrix::from_columns(&channels.collect::<Vec<_>>()).transpose();
     by_pixel.iter().map(|&value| value as f32).collect()
 }
 
@@ -178,17 +182,30 @@ fn draw(model: &NeuralProcess<Latent>, test: &[Picture], rng: &mut StdRng) -> Ou
         let everywhere = |side: usize| places(0..side * side, side);
         let [coarse, fine] = [side, 3 * side].map(|side| posterior.predict(&everywhere(side)));
         let (coarse, fine) = (coarse?, fine?);
-        let shown = |pixel| if seen.contains(&pixel) { picture.colour(pixel) } else { [0.2, 0.4, 0.7] };
+        let shown =
+            |pixel| if seen.contains(&pixel) { picture.colour(pixel) } else { [0.2, 0.4, 0.7] };
         let mut row = vec![
             ("truth".into(), side, picture.values.clone()),
             (pattern.name(), side, (0..side * side).flat_map(shown).collect()),
             ("mean".into(), side, interleave(coarse.iter().map(|channel| channel.mean().clone()))),
-            ("2 × sd".into(), side, interleave(coarse.iter().map(|channel| 2.0 * channel.std_dev()))),
-            ("3 × finer".into(), 3 * side, interleave(fine.iter().map(|channel| channel.mean().clone()))),
+            (
+                "2 × sd".into(),
+                side,
+                interleave(coarse.iter().map(|channel| 2.0 * channel.std_dev())),
+            ),
+            (
+                "3 × finer".into(),
+                3 * side,
+                interleave(fine.iter().map(|channel| channel.mean().clone())),
+            ),
         ];
         let draws = posterior.sample(&everywhere(side), 6, rng)?;
         row.extend((0..6).map(|draw| {
-            ("draw".into(), side, interleave(draws.iter().map(|channel| channel.column(draw).into())))
+            (
+                "draw".into(),
+                side,
+                interleave(draws.iter().map(|channel| channel.column(draw).into())),
+            )
         }));
         let cell = |(caption, side, values)| Some((caption, Picture { side, values }));
         rows.push(row.into_iter().map(cell).collect());

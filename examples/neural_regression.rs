@@ -18,7 +18,8 @@ const NOISE: f64 = 0.02;
 /// The family of Lee et al. (2020).
 fn any_gp(rng: &mut StdRng) -> Gp {
     let (length_scale, amplitude) = (rng.random_range(0.1..0.6), rng.random_range(0.1..1.0f64));
-    Gp::new(Rbf::new(length_scale).with_variance(amplitude.powi(2))).with_noise_variance(NOISE * NOISE)
+    Gp::new(Rbf::new(length_scale).with_variance(amplitude.powi(2)))
+        .with_noise_variance(NOISE * NOISE)
 }
 
 /// One function's context and targets, each as (x, y), with the GP that it came from.
@@ -66,9 +67,11 @@ fn main() -> Outcome {
 
     let mut rng = StdRng::seed_from_u64(1);
     let typical = Gp::new(Rbf::new(0.35).with_variance(0.4));
-    let shown = Case::draw(typical.with_noise_variance(NOISE * NOISE), 9, grid(-2.0, 2.0, 200), &mut rng)?;
+    let shown =
+        Case::draw(typical.with_noise_variance(NOISE * NOISE), 9, grid(-2.0, 2.0, 200), &mut rng)?;
     let ((x, y), queries) = (&shown.context, &shown.targets.0);
-    let cases: Vec<Case> = (0..tests).map(|_| Case::for_scoring(&mut rng)).collect::<Result<_, _>>()?;
+    let cases: Vec<Case> =
+        (0..tests).map(|_| Case::for_scoring(&mut rng)).collect::<Result<_, _>>()?;
 
     let exact = |case: &Case| {
         case.gp.condition(&case.context.0, &case.context.1)?.predict_observed(&case.targets.0)
@@ -86,7 +89,9 @@ fn main() -> Outcome {
         let mut model = NeuralProcess::conditional(architecture, &tasks)?;
         training::train(&name, &mut model, &tasks, Training::new(steps))?;
         let predict = |Case { context, targets, .. }: &Case| {
-            Ok::<_, covary::Error>(model.condition(&context.0, &context.1)?.predict(&targets.0)?.remove(0))
+            Ok::<_, covary::Error>(
+                model.condition(&context.0, &context.1)?.predict(&targets.0)?.remove(0),
+            )
         };
         let name = name.replace('_', " ");
         let title = score(&name, &cases, |case| predict(case)?.log_density(&case.targets.1))?;
@@ -101,7 +106,8 @@ fn main() -> Outcome {
         let mut with_draws = |title: &str, x: &[f64], y: &[f64]| -> Outcome<Panel> {
             let posterior = model.condition(x, y)?;
             let mixture = &posterior.predict(queries)?[0];
-            let panel = Panel::new(title, "x", "y").band(queries, mixture.mean(), mixture.interval(0.95)?);
+            let panel =
+                Panel::new(title, "x", "y").band(queries, mixture.mean(), mixture.interval(0.95)?);
             Ok(panel.draws(queries, &posterior.sample(queries, 3, &mut rng)?[0]))
         };
         panels.push(with_draws(&title, x, y)?);

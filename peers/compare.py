@@ -147,6 +147,19 @@ def local():
     print_table(["ms", "200,000", "2,000,000", "Ratio"], [["query", milliseconds(small), milliseconds(large), f"{large / small:.2f}"]])
 
 
+def neural(folder, rounds):
+    """PyTorch has the better of one thread and all of them."""
+    workers = [Worker("covary", "neural.py", folder), *(Worker("PyTorch", "neural.py", folder, threads=threads) for threads in (1, None))]
+    rows = []
+    for task, n in [("plain", 25), ("plain", 250), ("attentive", 25), ("attentive", 250)]:
+        times, numbers = zip(*(worker.ask(task, n) for worker in workers * rounds))
+        if not np.allclose(*numbers[:2], rtol=1e-4):
+            sys.exit(f"PyTorch disagrees on the {task} model's loss: {numbers[:2]}")
+        ours, theirs = min(times[::3]) / 50, min(times[1::3] + times[2::3]) / 50
+        rows.append([task, str(n), milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.2f}"])
+    print_table(["One step, ms", "n = m", "covary", f"PyTorch {workers[1].version}", "PyTorch / covary"], rows)
+
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=2)
 with tempfile.TemporaryDirectory() as folder:
@@ -159,6 +172,7 @@ with tempfile.TemporaryDirectory() as folder:
         "line": lambda: line(arguments.rounds),
         "sparse": lambda: sparse(standardised("kin40k", folder), arguments.rounds),
         "local": local,
+        "neural": lambda: neural(folder, arguments.rounds),
         "suggestion": optimise.suggestion_table,
         "regret": optimise.regret_table,
     }

@@ -11,16 +11,19 @@ use walkdir::WalkDir;
 
 /// The first file in `folder` whose name holds `part`.
 pub fn find(folder: &Path, part: &str) -> Outcome<Option<PathBuf>> {
-    Ok(files(folder, 1)?.into_iter().find(|path| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))
-    }))
+    Ok(files(folder, 1)?
+        .into_iter()
+        .find(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))))
 }
 
 fn files(folder: &Path, depth: usize) -> Outcome<Vec<PathBuf>> {
     let walk = WalkDir::new(folder).max_depth(depth).follow_links(true).sort_by_file_name();
-    let entries = walk.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-    let is_hidden = |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
-    let files = entries.into_iter().filter(|entry| entry.file_type().is_file() && !is_hidden(entry));
+    let entries =
+        walk.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+    let is_hidden =
+        |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    let files =
+        entries.into_iter().filter(|entry| entry.file_type().is_file() && !is_hidden(entry));
     Ok(files.map(walkdir::DirEntry::into_path).collect())
 }
 
@@ -51,13 +54,15 @@ pub fn read_tree(folder: &Path, side: u32) -> Outcome<Vec<(PathBuf, Picture)>> {
     let mut found = Vec::new();
     for path in files(folder, 16)? {
         if let Ok(ImageFormat::Png | ImageFormat::Jpeg) = ImageFormat::from_path(&path) {
-            let image = image::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+            let image =
+                image::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
             found.push((path, image.resize_to_fill(side, side, FilterType::Lanczos3)));
         }
     }
     let has_colour = found.iter().any(|(_, image)| image.color().has_color());
     let pictures = found.into_iter().map(|(mut path, image)| {
-        let bytes = if has_colour { image.into_rgb8().into_raw() } else { image.into_luma8().into_raw() };
+        let bytes =
+            if has_colour { image.into_rgb8().into_raw() } else { image.into_luma8().into_raw() };
         path.pop();
         (path, from_bytes(side as usize, &bytes))
     });

@@ -16,7 +16,8 @@ pub fn save_sheet(name: &str, rows: &[Vec<Option<(String, Picture)>>]) -> Outcom
     let size = ((columns * PITCH[0] + 6) as u32, (rows.len() * PITCH[1] + 6) as u32);
     let mut sheet = SVGBackend::new(&path, size);
     sheet.draw_rect((0, 0), (size.0 as i32, size.1 as i32), &WHITE, true)?;
-    let style = ("sans-serif", 15).into_font().color(&INK).pos(Pos::new(HPos::Center, VPos::Bottom));
+    let style =
+        ("sans-serif", 15).into_font().color(&INK).pos(Pos::new(HPos::Center, VPos::Bottom));
     for (row, cells) in rows.iter().enumerate() {
         for (column, cell) in cells.iter().enumerate() {
             let Some((caption, picture)) = cell else { continue };
@@ -34,5 +35,8 @@ pub fn save_sheet(name: &str, rows: &[Vec<Option<(String, Picture)>>]) -> Outcom
 fn enlarged(picture: &Picture) -> Vec<u8> {
     let nearest = |place: usize| place * picture.side / CELL;
     let pixels = (0..CELL * CELL).map(|at| nearest(at / CELL) * picture.side + nearest(at % CELL));
-    pixels.flat_map(|pixel| picture.colour(pixel)).map(|value| (255.0 * value).round() as u8).collect()
+    pixels
+        .flat_map(|pixel| picture.colour(pixel))
+        .map(|value| (255.0 * value).round() as u8)
+        .collect()
 }

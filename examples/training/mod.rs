@@ -38,6 +38,9 @@ pub fn path(name: &str) -> String {
 pub fn ensure_all_used(arguments: pico_args::Arguments) -> Outcome {
     match &arguments.finish()[..] {
         [] => Ok(()),
-        left => Err(format!("unknown arguments {left:?}; the example's first lines list its own").into()),
+        left => {
+            Err(format!("unknown arguments {left:?}; the example's first lines list its own")
+                .into())
+        }
     }
 }

@@ -53,9 +53,8 @@ impl<L: Label> Classes<L> {
                 return Err(Error::argument("labels", reason));
             }
             if labels.len() > most {
-                let reason = format!(
-                    "there are more than {most} classes; merge some, or use regression"
-                );
+                let reason =
+                    format!("there are more than {most} classes; merge some, or use regression");
                 return Err(Error::argument("labels", reason));
             }
         }

@@ -28,7 +28,9 @@ impl Adam {
         let [first_bias, second_bias] = DECAYS.map(|decay| 1.0 - decay.powf(step as f32 + 1.0));
         let rate = rate as f32 * second_bias.sqrt() / first_bias;
         let moments = self.first.0.iter_mut().zip(&mut self.second.0);
-        for ((weights, slopes), (first, second)) in weights.0.iter_mut().zip(&gradient.0).zip(moments) {
+        for ((weights, slopes), (first, second)) in
+            weights.0.iter_mut().zip(&gradient.0).zip(moments)
+        {
             for ((weight, slope), (m, v)) in
                 weights.iter_mut().zip(slopes).zip(first.iter_mut().zip(second))
             {

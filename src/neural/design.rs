@@ -35,9 +35,11 @@ impl Design {
         let first = &tasks[0].data;
         let period = architecture.image.map_or(first.x.nrows(), |image| image.channels);
         let unknown = |len| Units { centres: vec![0.0; len], spreads: vec![1.0; len] };
-        let mut design = Self { kind, architecture, x: unknown(period), y: unknown(first.y.nrows()) };
+        let mut design =
+            Self { kind, architecture, x: unknown(period), y: unknown(first.y.nrows()) };
         design.ensure_all_suit(tasks)?;
-        let (x, y): (Vec<_>, Vec<_>) = tasks.iter().map(|task| (&task.data.x, &task.data.y)).unzip();
+        let (x, y): (Vec<_>, Vec<_>) =
+            tasks.iter().map(|task| (&task.data.x, &task.data.y)).unzip();
         design.x = Units::measure(&x, period);
         if !design.is_labelled() {
             design.y = Units::measure(&y, design.outputs());
@@ -52,7 +54,8 @@ impl Design {
         ensure_within("number of columns in y", self.outputs(), outputs)?;
         if let Some(output) = self.floors().position(|floor| f64::from(floor) > REACH) {
             let spread = self.y.spreads[output];
-            let reason = format!("it dwarfs output {output}, which varies by {spread:.2e}; lower it");
+            let reason =
+                format!("it dwarfs output {output}, which varies by {spread:.2e}; lower it");
             return Err(Error::argument("least standard deviation", reason));
         }
         Ok(())

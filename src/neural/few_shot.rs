@@ -80,7 +80,8 @@ impl<L: Label> FewShotPosterior<L> {
         let (numbers, advice) = (2.0 * (queries.len * classes) as f64, "ask for fewer at a time");
         memory::check("the prediction", numbers, memory::DEFAULT_LIMIT, advice)?;
         let logs = if queries.len == 0 { Vec::new() } else { self.network.predict(&queries) };
-        let logs = DMatrix::from_row_iterator(queries.len, classes, logs.into_iter().map(f64::from));
+        let logs =
+            DMatrix::from_row_iterator(queries.len, classes, logs.into_iter().map(f64::from));
         ClassPrediction::normalised(&self.classes, logs)
     }
 }

@@ -108,7 +108,12 @@ impl<V: Variant> NeuralPosterior<V> {
 
     /// For each output, the means and the variances, with a row for each query and a column for
     /// each draw.
-    fn moments(&self, queries: &Set, noise: &[f32], draws: usize) -> Result<Vec<[DMatrix<f64>; 2]>> {
+    fn moments(
+        &self,
+        queries: &Set,
+        noise: &[f32],
+        draws: usize,
+    ) -> Result<Vec<[DMatrix<f64>; 2]>> {
         let zeros = || memory::zero_matrix(queries.len, draws);
         let units = &self.design.y;
         let mut all =

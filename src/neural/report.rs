@@ -98,7 +98,9 @@ impl fmt::Display for TrainingReport {
         let loss = last.iter().sum::<f64>() / last.len() as f64;
         write!(f, "{} of {} steps, ending at a loss of {loss:.3}", self.step, self.steps)?;
         match self.validation_losses.iter().find(|(step, _)| *step == self.kept_step) {
-            Some((step, loss)) => write!(f, "; kept step {step}, with a validation loss of {loss:.3}"),
+            Some((step, loss)) => {
+                write!(f, "; kept step {step}, with a validation loss of {loss:.3}")
+            }
             None => Ok(()),
         }
     }

@@ -38,7 +38,9 @@ impl<V: Variant> NeuralProcess<V> {
     /// would take over 16 GiB, or the checkpoint cannot be written. These leave the model as it was.
     pub fn train(&mut self, tasks: &Tasks<'_>, training: Training<'_>) -> Result<TrainingReport> {
         let resumable = self.unfinished.as_ref();
-        let run = match resumable.filter(|run| (run.steps, run.seed) == (training.steps, training.seed)) {
+        let run = match resumable
+            .filter(|run| (run.steps, run.seed) == (training.steps, training.seed))
+        {
             Some(run) => run.clone(),
             None => Run {
                 steps: training.steps,
@@ -48,7 +50,8 @@ impl<V: Variant> NeuralProcess<V> {
                 best: None,
             },
         };
-        let Ending { weights, unfinished, outcome } = Trainer::new(&self.design, tasks, training, run)?.train()?;
+        let Ending { weights, unfinished, outcome } =
+            Trainer::new(&self.design, tasks, training, run)?.train()?;
         (self.weights, self.unfinished) = (weights, unfinished);
         outcome
     }
@@ -77,10 +80,16 @@ struct Trainer<'a, 't> {
 
 impl<'a, 't> Trainer<'a, 't> {
     /// Finds at once whatever fault can be found at once.
-    fn new(design: &'a Design, tasks: &'a Tasks<'a>, training: Training<'t>, mut run: Run) -> Result<Self> {
+    fn new(
+        design: &'a Design,
+        tasks: &'a Tasks<'a>,
+        training: Training<'t>,
+        mut run: Run,
+    ) -> Result<Self> {
         training.check()?;
         let batch_size = training.batch_size.unwrap_or(if design.is_labelled() { 2 } else { 16 });
-        let check = |tasks: &Tasks<'_>| design.ensure_all_suit(&tasks.survey(design.is_labelled())?);
+        let check =
+            |tasks: &Tasks<'_>| design.ensure_all_suit(&tasks.survey(design.is_labelled())?);
         check(tasks)?;
         training.checkpoint.as_deref().map_or(Ok(()), saved::ensure_writable)?;
         let mut validation = Vec::new();
@@ -172,7 +181,11 @@ impl<'a, 't> Trainer<'a, 't> {
         if loss.is_finite() && self.validation_losses.last() != Some(&(latest.step, loss)) {
             self.validation_losses.push((latest.step, loss));
         }
-        Some(if loss < self.best_loss { (latest.clone(), loss) } else { (best.clone(), self.best_loss) })
+        Some(if loss < self.best_loss {
+            (latest.clone(), loss)
+        } else {
+            (best.clone(), self.best_loss)
+        })
     }
 
     fn save(&self, weights: &Weights, unfinished: Option<&Run>) -> Result<()> {
@@ -191,8 +204,13 @@ impl<'a, 't> Trainer<'a, 't> {
         let steps = self.run.steps;
         self.save(&kept.weights, (step < steps).then_some(&self.run))?;
         let Self { losses, validation_losses, run, .. } = self;
-        let report = TrainingReport { step, steps, kept_step: kept.step, losses, validation_losses };
-        Ok(Ending { weights: kept.weights, unfinished: (step < steps).then_some(run), outcome: Ok(report) })
+        let report =
+            TrainingReport { step, steps, kept_step: kept.step, losses, validation_losses };
+        Ok(Ending {
+            weights: kept.weights,
+            unfinished: (step < steps).then_some(run),
+            outcome: Ok(report),
+        })
     }
 
     fn diverged(self) -> Result<Ending> {

@@ -135,7 +135,10 @@ fn decode(bytes: &[u8]) -> Result<(Design, Weights, Option<Run>)> {
     let run = run.map(|SavedRun { steps, seed, step, best_step }| {
         let latest = Snapshot { step, weights: group(LATEST)? };
         let adam = Adam { first: group(FIRST_MOMENT)?, second: group(SECOND_MOMENT)? };
-        if step >= steps || best_step > Some(step) || adam.second.0.iter().flatten().any(|&v| v < 0.0) {
+        if step >= steps
+            || best_step > Some(step)
+            || adam.second.0.iter().flatten().any(|&v| v < 0.0)
+        {
             return Err(damaged("its unfinished run is impossible"));
         }
         let best = best_step.map(|step| group(BEST).map(|weights| Snapshot { step, weights }));
@@ -152,7 +155,8 @@ fn check(design: &Design) -> Result<()> {
     let is_sound = |Units { centres, spreads }: &Units| {
         centres.len() == spreads.len() && spreads.iter().all(|&spread| spread > 0.0)
     };
-    let suits_image = design.architecture.image.is_none_or(|image| image.channels == design.x.len());
+    let suits_image =
+        design.architecture.image.is_none_or(|image| image.channels == design.x.len());
     if !(is_sound(&design.x) && is_sound(&design.y) && suits_image) {
         return Err(damaged("its units are impossible"));
     }
@@ -165,7 +169,8 @@ fn read_matrix(file: &SafeTensors<'_>, prefix: &str, entry: &Entry) -> Result<Ve
     let view = (file.tensor(&name).ok())
         .filter(|view| view.dtype() == Dtype::F32 && view.shape() == shape)
         .ok_or_else(|| damaged(&format!("it has no F32 tensor {name:?} of shape {shape:?}")))?;
-    let values: Vec<f32> = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+    let values: Vec<f32> =
+        view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
     match values.iter().find(|value| !value.is_finite()) {
         None => Ok(values),
         Some(value) => Err(damaged(&format!("the tensor {name:?} holds {value}"))),
@@ -186,5 +191,9 @@ pub(super) fn ensure_writable(path: &Path) -> Result<()> {
 }
 
 fn failed(path: &Path, verb: &str, error: &io::Error) -> Error {
-    Error::File { path: path.into(), kind: error.kind(), reason: format!("cannot be {verb}: {error}") }
+    Error::File {
+        path: path.into(),
+        kind: error.kind(),
+        reason: format!("cannot be {verb}: {error}"),
+    }
 }

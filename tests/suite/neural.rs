@@ -8,7 +8,7 @@ use covary::prelude::*;
 use covary::rand::seq::SliceRandom;
 use covary::rand::{RngExt, rngs::StdRng};
 
-pub const NONE: [f64; 0] = [];
+const NONE: [f64; 0] = [];
 
 pub fn small() -> Architecture {
     Architecture::new().with_width(32).with_latent_size(4)
@@ -69,12 +69,25 @@ fn the_order_of_context_and_targets_does_not_matter() {
                 let mut model = NeuralProcess::$model(architecture, &planes(1.0, 0.0)).unwrap();
                 model.train(&planes(1.0, 0.0), Training::new(30)).unwrap();
                 let predict = |x, y, at| model.condition(x, y).unwrap().predict(at).unwrap();
-                let (mixed_queries, alone) = (queries.select_rows(&targets), queries.select_rows(&[269]));
+                let (mixed_queries, alone) =
+                    (queries.select_rows(&targets), queries.select_rows(&[269]));
                 let plain = &predict(&x, &y, &queries)[1];
                 let mixed = &predict(&mixed_x, &mixed_y, &mixed_queries)[1];
-                assert_relative_eq!(plain.mean().select_rows(&targets), mixed.mean(), epsilon = 1e-5);
-                assert_relative_eq!(plain.std_dev().select_rows(&targets), mixed.std_dev(), epsilon = 1e-5);
-                assert_relative_eq!(plain.mean()[269], predict(&x, &y, &alone)[1].mean()[0], epsilon = 1e-5);
+                assert_relative_eq!(
+                    plain.mean().select_rows(&targets),
+                    mixed.mean(),
+                    epsilon = 1e-5
+                );
+                assert_relative_eq!(
+                    plain.std_dev().select_rows(&targets),
+                    mixed.std_dev(),
+                    epsilon = 1e-5
+                );
+                assert_relative_eq!(
+                    plain.mean()[269],
+                    predict(&x, &y, &alone)[1].mean()[0],
+                    epsilon = 1e-5
+                );
                 // It is not that the context is ignored.
                 let halved = &y * 0.5;
                 assert!((plain.mean() - predict(&x, &halved, &queries)[1].mean()).amax() > 1e-3);
@@ -97,7 +110,9 @@ fn scores(log_density: impl Fn(&[f64], &[f64], &[f64], &[f64]) -> DVector<f64>) 
             let posterior = smooth().condition(&x[..n], &y[..n]).unwrap();
             posterior.predict_observed(queries).unwrap().log_density(truth).unwrap()
         };
-        for (total, densities) in totals.iter_mut().zip([log_density(x, y, queries, truth), exact(0), exact(8)]) {
+        for (total, densities) in
+            totals.iter_mut().zip([log_density(x, y, queries, truth), exact(0), exact(8)])
+        {
             *total += densities.mean() / 100.0;
         }
     }
@@ -116,7 +131,10 @@ fn a_short_run_learns_and_an_empty_context_gives_the_prior() {
                 };
                 let [learned, prior, exact] =
                     scores(|x, y, at, truth| predict(x, y, at).log_density(truth).unwrap());
-                assert!(learned > prior + 0.4 * (exact - prior) && learned < exact, "{learned} in {prior} to {exact}");
+                assert!(
+                    learned > prior + 0.4 * (exact - prior) && learned < exact,
+                    "{learned} in {prior} to {exact}"
+                );
                 let prior = predict(&NONE, &NONE, &grid(0.1, 0.9, 5));
                 assert_relative_eq!(prior.mean(), &DVector::repeat(5, 5.0), epsilon = 0.3);
                 assert_relative_eq!(prior.std_dev(), DVector::repeat(5, 1.0), epsilon = 0.3);
@@ -156,15 +174,18 @@ fn a_latent_draw_is_one_function() {
 
 #[test]
 fn the_loss_is_the_targets_log_density_or_bounds_it() {
-    let (x, y) = (scatter(9, 2, 1), scatter(9, 2, 2) * DMatrix::from_diagonal(&vec![3.0, 0.01].into()));
+    let (x, y) =
+        (scatter(9, 2, 1), scatter(9, 2, 2) * DMatrix::from_diagonal(&vec![3.0, 0.01].into()));
     let (context, targets) = ((&x.rows(0, 4), &y.rows(0, 4)), (&x.rows(4, 5), &y.rows(4, 5)));
     let one = Tasks::new([Task::split(context, targets).unwrap()]);
     for architecture in both() {
         macro_rules! gap {
             ($model:ident) => {{
                 let mut model = NeuralProcess::$model(architecture, &one).unwrap();
-                let outputs = model.condition(context.0, context.1).unwrap().predict(targets.0).unwrap();
-                let density = |k: usize| outputs[k].log_density(&targets.1.column(k)).unwrap().mean();
+                let outputs =
+                    model.condition(context.0, context.1).unwrap().predict(targets.0).unwrap();
+                let density =
+                    |k: usize| outputs[k].log_density(&targets.1.column(k)).unwrap().mean();
                 let report = model.train(&one, Training::new(1).with_validation(&one)).unwrap();
                 report.validation_losses()[0].1 + (density(0) + density(1)) / 2.0
             }};
@@ -181,7 +202,8 @@ fn units_change_nothing() {
         let tasks = planes(unit, origin);
         let mut model = NeuralProcess::conditional(small().with_attention(), &tasks).unwrap();
         model.train(&tasks, Training::new(20)).unwrap();
-        let posterior = model.condition(&[[origin + 0.25 * unit, 0.5]], &[[0.7 * unit, 0.2 / unit]]);
+        let posterior =
+            model.condition(&[[origin + 0.25 * unit, 0.5]], &[[0.7 * unit, 0.2 / unit]]);
         let outputs = posterior.unwrap().predict(&[[origin + 0.5 * unit, 0.1]]).unwrap();
         [outputs[0].mean()[0] / unit, outputs[0].std_dev()[0] / unit, outputs[1].mean()[0] * unit]
     };
@@ -192,7 +214,8 @@ fn units_change_nothing() {
 
 #[test]
 fn constant_columns_and_single_points_train() {
-    let tasks = Tasks::new((0..4).map(|i| Task::new(&[[7.0, 0.0]], &[[f64::from(i), 0.1]]).unwrap()));
+    let tasks =
+        Tasks::new((0..4).map(|i| Task::new(&[[7.0, 0.0]], &[[f64::from(i), 0.1]]).unwrap()));
     let mut model = NeuralProcess::conditional(small().with_min_std_dev(0.05), &tasks).unwrap();
     model.train(&tasks, Training::new(200)).unwrap();
     let outputs = model.condition(&NONE, &NONE).unwrap().predict(&[[7.0, 0.0]]).unwrap();
@@ -224,7 +247,10 @@ fn a_classifier_learns_which_columns_matter_and_doubts_strangers() {
         let before = test(&model);
         model.train(&tasks, Training::new(250)).unwrap();
         let after = test(&model);
-        assert!(before[0] < 0.7 && after[0] > 0.88 && after[2] < after[1] - 0.03, "{before} {after}");
+        assert!(
+            before[0] < 0.7 && after[0] > 0.88 && after[2] < after[1] - 0.03,
+            "{before} {after}"
+        );
 
         let (x, labels) = clusters(7, 6, &mut rng(3));
         let (order, queries) = (shuffled(40, 1), clusters(40, 1, &mut rng(4)).0);
@@ -233,7 +259,8 @@ fn a_classifier_learns_which_columns_matter_and_doubts_strangers() {
             order.iter().map(|&row| (x[row], format!("class {}", 6 - labels[row]))).unzip();
         let queries = Vec::from_iter(order.iter().map(|&row| queries[row]));
         let mixed = model.condition(&x, &names).unwrap().predict(&queries).unwrap();
-        let expected = plain.probabilities().select_rows(&order).select_columns(&[6, 5, 4, 3, 2, 1, 0]);
+        let expected =
+            plain.probabilities().select_rows(&order).select_columns(&[6, 5, 4, 3, 2, 1, 0]);
         assert_relative_eq!(mixed.probabilities(), expected, epsilon = 1e-4);
     }
 }
@@ -265,7 +292,9 @@ fn no_queries_or_draws_give_empty_answers() {
 
 #[test]
 fn bad_settings_and_tasks_are_named() {
-    let build = |architecture, tasks: &Tasks<'_>| NeuralProcess::<Conditional>::conditional(architecture, tasks);
+    let build = |architecture, tasks: &Tasks<'_>| {
+        NeuralProcess::<Conditional>::conditional(architecture, tasks)
+    };
     for (architecture, says) in [
         (small().with_width(12), "multiple of 8"),
         (small().with_width(usize::MAX), "8 to 1024"),
@@ -282,8 +311,14 @@ fn bad_settings_and_tasks_are_named() {
     let (from, to) = (5, 2);
     for (tasks, says) in [
         (Tasks::new([]), "there are none"),
-        (Tasks::new([line(), Task::new(&[[0.0, 1.0]], &[0.0]).unwrap()]), "task 1: expected 1 columns in x"),
-        (Tasks::new([line(), Task::new(&[0.0], &[[0.0, 1.0]]).unwrap()]), "task 1: expected 1 columns in y"),
+        (
+            Tasks::new([line(), Task::new(&[[0.0, 1.0]], &[0.0]).unwrap()]),
+            "task 1: expected 1 columns in x",
+        ),
+        (
+            Tasks::new([line(), Task::new(&[0.0], &[[0.0, 1.0]]).unwrap()]),
+            "task 1: expected 1 columns in y",
+        ),
         (cluster_tasks(), "few_shot"),
         (curves().with_context(from..=to), "smallest context"),
         (curves().with_context(0..=usize::MAX), "largest context"),
@@ -295,7 +330,10 @@ fn bad_settings_and_tasks_are_named() {
         assert_says(build(small(), &tasks), &[says]);
     }
     assert_says(NeuralProcess::few_shot(small(), &curves()), &["Task::labelled"]);
-    assert_says(NeuralProcess::few_shot(small(), &cluster_tasks().with_context(0..=3)), &["smallest"]);
+    assert_says(
+        NeuralProcess::few_shot(small(), &cluster_tasks().with_context(0..=3)),
+        &["smallest"],
+    );
     assert_says(Task::new(&NONE, &NONE), &["no points"]);
     assert_says(Task::split((&[[0.0, 1.0]], &[0.0]), (&[0.0], &[0.0])), &["columns in x"]);
     assert_says(Task::labelled(&[0.0, 1.0, 2.0], &["a", "a", "b"]), &["\"b\"", "row 2"]);

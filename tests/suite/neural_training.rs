@@ -1,7 +1,7 @@
 //! Neural processes: seeds, validation, divergence, checkpoints and saved files.
 
 use crate::common::*;
-use crate::neural::{NONE, cluster_tasks, curves, small};
+use crate::neural::{cluster_tasks, curves, small};
 use approx::assert_relative_eq;
 use covary::Error;
 use covary::neural::{Conditional, FewShot, Latent, NeuralProcess, Task, Tasks, Training, Variant};
@@ -71,7 +71,8 @@ fn a_run_resumes_as_if_never_stopped() {
 fn saving_replaces_a_file_without_touching_the_old_one() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.safetensors");
-    let [old, new] = [1, 2].map(|seed| NeuralProcess::conditional(small().with_seed(seed), &curves()).unwrap());
+    let [old, new] =
+        [1, 2].map(|seed| NeuralProcess::conditional(small().with_seed(seed), &curves()).unwrap());
     old.save(&path).unwrap();
     let (mut reader, mut seen) = (std::fs::File::open(&path).unwrap(), Vec::new());
     new.save(&path).unwrap();
@@ -102,7 +103,8 @@ fn divergence_is_an_error_that_keeps_good_weights() {
     let good = loss(&trained, &tasks);
     for (steps, rate) in [(1, 1e6), (5, 10.0), (200, 1e300), (4000, 3.0)] {
         let mut model = trained.clone();
-        let training = Training::new(steps).with_learning_rate(rate).with_interval(1).with_checkpoint(&path);
+        let training =
+            Training::new(steps).with_learning_rate(rate).with_interval(1).with_checkpoint(&path);
         let result = model.train(&tasks, training);
         assert!(matches!(result, Err(Error::Diverged { .. })), "{result:?} at {rate}");
         assert!(loss(&model, &tasks) < good + 0.5, "at {rate}");
@@ -152,7 +154,8 @@ fn edited(bytes: &[u8], from: &str, to: &str) -> Vec<u8> {
 
 #[test]
 fn damaged_files_are_refused() {
-    let mut model = NeuralProcess::conditional(small().with_width(8).with_attention(), &curves()).unwrap();
+    let mut model =
+        NeuralProcess::conditional(small().with_width(8).with_attention(), &curves()).unwrap();
     model.train(&curves(), stopping_at(Training::new(9), 4)).unwrap();
     let (bytes, load) = (model.to_bytes(), NeuralProcess::<Conditional>::from_bytes);
     for (from, to, says) in [
@@ -179,8 +182,14 @@ fn damaged_files_are_refused() {
         let mut bytes = bytes.clone();
         let place = rng.random_range(0..[400, bytes.len()][rng.random_range(0..2)]);
         bytes[place] = rng.random();
-        let prediction = load(&bytes).and_then(|model| model.condition(&[0.1], &[5.0])?.predict(&[0.5]));
-        assert!(prediction.iter().flatten().all(|p| p.mean()[0].is_finite() && p.variance()[0].is_finite()));
+        let prediction =
+            load(&bytes).and_then(|model| model.condition(&[0.1], &[5.0])?.predict(&[0.5]));
+        assert!(
+            prediction
+                .iter()
+                .flatten()
+                .all(|p| p.mean()[0].is_finite() && p.variance()[0].is_finite())
+        );
     }
 }
 
@@ -190,22 +199,34 @@ fn files_of_format_1_still_open() {
     fn open<V: Variant>(name: &str) -> (NeuralProcess<V>, Vec<f64>) {
         let stem = format!("{}/tests/saved/1-neural-{name}", env!("CARGO_MANIFEST_DIR"));
         let expected = std::fs::read_to_string(format!("{stem}.expected.json")).unwrap();
-        (NeuralProcess::load(format!("{stem}.safetensors")).unwrap(), serde_json::from_str(&expected).unwrap())
+        (
+            NeuralProcess::load(format!("{stem}.safetensors")).unwrap(),
+            serde_json::from_str(&expected).unwrap(),
+        )
     }
     let (x, y) = ([0.1, 0.6], [4.5, 5.5]);
 
     let (mut model, expected) = open::<Conditional>("conditional");
     let found = &model.condition(&x, &y).unwrap().predict(&[0.3]).unwrap()[0];
-    assert_relative_eq!([found.mean()[0], found.variance()[0]][..], expected[..], max_relative = 1e-4);
+    assert_relative_eq!(
+        [found.mean()[0], found.variance()[0]][..],
+        expected[..],
+        max_relative = 1e-4
+    );
     assert_eq!(model.train(&curves(), Training::new(60)).unwrap().losses().len(), 20);
 
     // Its draws of z are rand's to change, so it has a wider tolerance.
     let (model, expected) = open::<Latent>("latent");
-    let found = &model.condition(&NONE, &NONE).unwrap().predict(&[0.3]).unwrap()[0];
-    assert_relative_eq!([found.mean()[0], found.variance()[0]][..], expected[..], max_relative = 0.02);
+    let found = &model.condition(&x, &y).unwrap().predict(&[0.3]).unwrap()[0];
+    assert_relative_eq!(
+        [found.mean()[0], found.variance()[0]][..],
+        expected[..],
+        max_relative = 0.02
+    );
 
     let (model, expected) = open::<FewShot>("few-shot");
-    let pictures = [1.0, 2.0, 3.0].map(|k: f64| Vec::from_iter((0..72).map(|i| (k * f64::from(i)).sin())));
+    let pictures =
+        [1.0, 2.0, 3.0].map(|k: f64| Vec::from_iter((0..72).map(|i| (k * f64::from(i)).sin())));
     let found = model.condition(&pictures[..2], &[1, 2]).unwrap().predict(&pictures[2..]).unwrap();
     assert_relative_eq!(found.probabilities().as_slice(), &expected[..], max_relative = 1e-4);
 }

@@ -1,8 +1,8 @@
 //! Multi-head attention from queries to a context.
 
 use super::layers::Dense;
-use super::{gather, pairs, tensor};
 use super::weights::{Start, Supply};
+use super::{gather, pairs, tensor};
 use crate::neural::architecture::HEADS;
 use crate::neural::set::Set;
 use burn_tensor::Tensor;
@@ -44,7 +44,8 @@ impl<B: Backend> Memory<B> {
 
 impl<B: Backend> Attention<B> {
     pub fn new(supply: &mut Supply<'_, B>, features: usize, width: usize, gain: f32) -> Self {
-        let mut row = |name: &str, len, start| supply.take(format!("attention.{name}"), [1, len], start);
+        let mut row =
+            |name: &str, len, start| supply.take(format!("attention.{name}"), [1, len], start);
         Self {
             blank_key: row("blank_key", width, Start::Normal(0.0)),
             blank_value: row("blank_value", width, Start::Normal(1.0)),
@@ -70,8 +71,9 @@ impl<B: Backend> Attention<B> {
         let per_head = width / HEADS;
         // From rows of all the heads' units to [context, head, slot, unit].
         let by_head = |rows: Tensor<B, 2>, slots, row_of: &dyn Fn(usize, usize) -> usize| {
-            let places = pairs(sets, HEADS)
-                .flat_map(|(set, head)| (0..slots).map(move |slot| row_of(set, slot) * HEADS + head));
+            let places = pairs(sets, HEADS).flat_map(|(set, head)| {
+                (0..slots).map(move |slot| row_of(set, slot) * HEADS + head)
+            });
             let pieces = [rows.dims()[0] * HEADS, per_head];
             gather(rows.reshape(pieces), places, [sets, HEADS, slots, per_head])
         };

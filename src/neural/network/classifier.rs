@@ -9,9 +9,9 @@ use crate::linalg::parallel;
 use crate::neural::design::Design;
 use crate::neural::set::{Episode, Set, members};
 use burn_flex::Flex;
+use burn_tensor::Tensor;
 use burn_tensor::activation::{log_softmax, relu};
 use burn_tensor::backend::Backend;
-use burn_tensor::Tensor;
 
 pub(super) struct Classifier<B: Backend> {
     inputs: usize,
@@ -118,9 +118,10 @@ impl TaughtClassifier {
     pub(in crate::neural) fn new(loaded: &Loaded<'_>, context: &Set) -> Self {
         let (network, width) = (loaded.build(Classifier::new), loaded.design.architecture.width);
         let flops_per_point = 8.0 * (width * (width + network.inputs)) as f64;
-        let codes = parallel::map(context.parts(ROWS), flops_per_point * context.len as f64, |rows| {
-            network.encode(&context.part(rows))
-        });
+        let codes =
+            parallel::map(context.parts(ROWS), flops_per_point * context.len as f64, |rows| {
+                network.encode(&context.part(rows))
+            });
         Self { lessons: network.learn(Tensor::cat(codes, 1), context), network, flops_per_point }
     }
 

@@ -1,8 +1,8 @@
 //! Features of an input.
 
-use super::{gather, pairs, tensor};
 use super::layers::{BEFORE_RELU, Dense};
 use super::weights::{Start, Supply};
+use super::{gather, pairs, tensor};
 use crate::neural::architecture::Image;
 use crate::neural::design::Design;
 use burn_tensor::Tensor;
@@ -32,7 +32,12 @@ impl<B: Backend> Embedding<B> {
         while layers.is_empty() || sides[0].max(sides[1]) >= 6 {
             let filters = width.min((width / 4) << layers.len());
             let name = format!("convolution.{}", layers.len());
-            layers.push(Dense::new(supply, &name, [WINDOW * WINDOW * channels, filters], BEFORE_RELU));
+            layers.push(Dense::new(
+                supply,
+                &name,
+                [WINDOW * WINDOW * channels, filters],
+                BEFORE_RELU,
+            ));
             (sides, channels) = (sides.map(halved), filters);
         }
         (Self::Convolutions(image, layers), sides[0] * sides[1] * channels)
@@ -78,7 +83,8 @@ fn convolve<B: Backend>(maps: Tensor<B, 4>, layer: &Dense<B>) -> Tensor<B, 4> {
     let places = (0..outside).step_by(height * width).flat_map(|first| {
         windows.iter().map(move |pixel| pixel.map_or(outside, |pixel| first + pixel))
     });
-    let pixels = Tensor::cat(vec![maps.flatten(0, 2), tensor(vec![0.0; channels], [1, channels])], 0);
+    let pixels =
+        Tensor::cat(vec![maps.flatten(0, 2), tensor(vec![0.0; channels], [1, channels])], 0);
     let shape = [pictures, rows * columns, WINDOW * WINDOW * channels];
     let maps = relu(layer.apply(gather(pixels, places, shape)));
     let filters = maps.dims()[2];

@@ -60,8 +60,13 @@ pub(super) struct Gated<B: Backend> {
 
 impl<B: Backend> Gated<B> {
     pub fn new(supply: &mut Supply<'_, B>, name: &str, width: usize) -> Self {
-        let mut layer = |part, gain| Dense::new(supply, &format!("{name}.{part}"), [width, width], gain);
-        Self { value: layer("value", BEFORE_RELU), gate: layer("gate", 0.5), output: layer("output", 0.5) }
+        let mut layer =
+            |part, gain| Dense::new(supply, &format!("{name}.{part}"), [width, width], gain);
+        Self {
+            value: layer("value", BEFORE_RELU),
+            gate: layer("gate", 0.5),
+            output: layer("output", 0.5),
+        }
     }
 
     pub fn apply(&self, units: Tensor<B, 3>) -> Tensor<B, 3> {

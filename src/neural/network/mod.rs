@@ -74,14 +74,20 @@ impl<'a> Loaded<'a> {
     }
 
     /// The same, with its gradient.
-    pub fn gradient(&self, episodes: &[Episode], kl_weight: f32, rng: &mut StdRng) -> (f64, Weights) {
+    pub fn gradient(
+        &self,
+        episodes: &[Episode],
+        kl_weight: f32,
+        rng: &mut StdRng,
+    ) -> (f64, Weights) {
         let mut leaves = Vec::<Tensor<Autodiff<Flex>, 2>>::new();
         let mut track = |index: usize, entry: Entry| {
             let leaf = Tensor::from_inner(self.tensors[index].clone());
             leaves.push(if entry.is_learned() { leaf.require_grad() } else { leaf });
             leaves[index].clone()
         };
-        let loss = Network::new(self.design, &mut Supply::new(&mut track)).loss(episodes, kl_weight, rng);
+        let loss =
+            Network::new(self.design, &mut Supply::new(&mut track)).loss(episodes, kl_weight, rng);
         let mut gradients = loss.backward();
         let slopes = leaves.iter().map(|leaf| match leaf.grad_remove(&mut gradients) {
             Some(slopes) => numbers(slopes),
@@ -101,7 +107,8 @@ pub(super) fn ensure_room(design: &Design, episodes: &[Episode]) -> Result<()> {
     let classes = most(|episode| episode.context.classes.iter().max().map_or(0, |last| last + 1));
     let per_pair = if architecture.attention { 8 * HEADS } else { 0 };
     let gradient = architecture.width.pow(2) * (2 * architecture.depth + 16);
-    let singles = gradient as f64 + (n + m) * per_point as f64
+    let singles = gradient as f64
+        + (n + m) * per_point as f64
         + m * (n * per_pair as f64 + classes * (8 * architecture.width) as f64);
     let advice = "use smaller contexts, fewer targets or a smaller batch";
     let doubles = singles * episodes.len() as f64 / 2.0;
@@ -135,7 +142,8 @@ fn spread<B: Backend>(tensor: Tensor<B, 3>, [sets, points]: [usize; 2]) -> Tenso
     if [own_sets, own_points] == [sets, points] {
         return tensor;
     }
-    let rows = pairs(sets, points).map(|(set, point)| set % own_sets * own_points + point % own_points);
+    let rows =
+        pairs(sets, points).map(|(set, point)| set % own_sets * own_points + point % own_points);
     gather(tensor.flatten(0, 1), rows, [sets, points, units])
 }
 

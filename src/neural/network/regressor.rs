@@ -85,7 +85,9 @@ impl<B: Backend> Normal<B> {
     }
 
     fn surprise(self, y: Tensor<B, 3>) -> Tensor<B, 3> {
-        ((y - self.mean) / self.std_dev.clone()).square() * 0.5 + self.std_dev.log() + 0.5 * TAU.ln()
+        ((y - self.mean) / self.std_dev.clone()).square() * 0.5
+            + self.std_dev.log()
+            + 0.5 * TAU.ln()
     }
 
     /// KL(self ‖ other), for each dimension.
@@ -164,7 +166,8 @@ impl<B: Backend> Regressor<B> {
     ) -> Normal<B> {
         let units = self.decoder.modulation.apply(units, summary);
         let [sets, points, _] = units.dims();
-        let units = attended.into_iter().fold(units, |sum, read| sum + spread(read, [sets, points]));
+        let units =
+            attended.into_iter().fold(units, |sum, read| sum + spread(read, [sets, points]));
         let floors = tensor(self.floors.clone(), [1, 1, self.floors.len()]);
         // The softplus, in a form that cannot overflow.
         let positive = |raw: Tensor<B, 3>| floors - log_sigmoid(-raw);
@@ -240,9 +243,10 @@ impl InformedRegressor {
     pub(in crate::neural) fn new(loaded: &Loaded<'_>, context: Set) -> Self {
         let network = loaded.build(Regressor::new);
         let flops_per_point = 8.0 * loaded.design.architecture.width.pow(2) as f64;
-        let parts = parallel::map(context.parts(ROWS), flops_per_point * context.len as f64, |rows| {
-            network.read_context(&[&context.part(rows)])
-        });
+        let parts =
+            parallel::map(context.parts(ROWS), flops_per_point * context.len as f64, |rows| {
+                network.read_context(&[&context.part(rows)])
+            });
         let (totals, memories): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
         let total = totals.into_iter().reduce(Total::plus).expect("a set has at least one part");
         let memories: Option<Vec<_>> = memories.into_iter().collect();
@@ -252,7 +256,11 @@ impl InformedRegressor {
 
     /// The predictions at each run of queries, of which there is at least one. `noise` holds a
     /// standard normal z for each draw. Without z there is one draw.
-    pub(in crate::neural) fn predict(&self, queries: &Set, noise: &[f32]) -> Vec<(Range<usize>, Gaussians)> {
+    pub(in crate::neural) fn predict(
+        &self,
+        queries: &Set,
+        noise: &[f32],
+    ) -> Vec<(Range<usize>, Gaussians)> {
         let summaries = self.network.latent.as_ref().map_or(self.summary.clone(), |latent| {
             let belief = latent.belief(self.summary.clone());
             let size = belief.mean.dims()[2];

@@ -53,7 +53,8 @@ fn every_matrix_has_the_gradient_of_finite_differences() {
         let jolt = |len| uniform(len, &mut rng()).iter().map(|value| 0.05 * value).collect();
         weights.add(&Weights(sizes.map(jolt).collect()));
         let (_, gradient) = Loaded::new(&design, &weights).gradient(&episodes, 1.0, &mut rng());
-        for (index, entry) in Entry::all(&design).iter().enumerate().filter(|(_, e)| e.is_learned()) {
+        for (index, entry) in Entry::all(&design).iter().enumerate().filter(|(_, e)| e.is_learned())
+        {
             let slopes = &gradient.0[index];
             let length = slopes.iter().map(|slope| slope * slope).sum::<f32>().sqrt();
             // A softmax ignores what is added to all its scores.
@@ -93,7 +94,8 @@ fn a_convolution_is_its_definition() {
 
     let mut expected = Vec::new();
     for picture in pictures.chunks(40) {
-        for ((row, column), filter) in pairs(2, 2).flat_map(|at| (0..filters).map(move |f| (at, f))) {
+        for ((row, column), filter) in pairs(2, 2).flat_map(|at| (0..filters).map(move |f| (at, f)))
+        {
             let mut sum = bias[filter];
             for ((y, x), channel) in pairs(height, width).flat_map(|at| [(at, 0), (at, 1)]) {
                 let (v, u) = ((y + 1).wrapping_sub(2 * row), (x + 1).wrapping_sub(2 * column));
