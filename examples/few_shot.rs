@@ -9,8 +9,8 @@ mod plot;
 mod training;
 
 use covary::classification::ClassPrediction;
-use covary::nalgebra::DVector;
-use covary::neural::{Architecture, FewShot, NeuralProcess, Task, Tasks, Training};
+use covary::nalgebra::DMatrix;
+use covary::neural::{Architecture, FewShot, NeuralProcess, Task, Tasks, TrainingOptions};
 use covary::rand::seq::{IndexedRandom, SliceRandom};
 use covary::rand::{RngExt, SeedableRng, rngs::StdRng};
 use pictures::Picture;
@@ -78,7 +78,7 @@ fn jolted(picture: &Picture, quarters: usize, rng: &mut StdRng) -> Vec<f32> {
 
 fn main() -> Outcome {
     let mut arguments = pico_args::Arguments::from_env();
-    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(4000);
+    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(2000);
     let is_trained = arguments.contains("--trained");
     let folder: PathBuf = arguments.free_from_str().map_err(|_| "name Omniglot's folder")?;
     training::ensure_all_used(arguments)?;
@@ -95,7 +95,7 @@ fn main() -> Outcome {
                 labels.push(class);
             }
         }
-        Task::labelled(&x, &labels)
+        Task::labeled(&x, &labels)
     });
     let tasks = tasks.with_classes(40).with_context(1..=1);
     let model = if is_trained {
@@ -104,7 +104,7 @@ fn main() -> Outcome {
         let side = train[0][0].side;
         let architecture = Architecture::new().with_image_inputs(side, side, 1);
         let mut model = NeuralProcess::few_shot(architecture, &tasks)?;
-        training::train(NAME, &mut model, &tasks, Training::new(steps))?;
+        training::train(NAME, &mut model, &tasks, TrainingOptions::new(steps))?;
         model
     };
 
@@ -113,8 +113,8 @@ fn main() -> Outcome {
     );
     for (ways, shots) in [(5, 1), (5, 5), (20, 1), (20, 5)] {
         let trials = 4000 / ways;
-        let mut scores = [(); 3].map(|()| DVector::zeros(trials));
-        for trial in 0..trials {
+        let mut scores = DMatrix::zeros(trials, 3);
+        for mut score in scores.row_iter_mut() {
             let Trial { answers, truth, .. } =
                 Trial::new(&model, test, [ways, shots, 2], &mut rng)?;
             let (known, labels) = (truth.len(), answers.labels());
@@ -122,12 +122,13 @@ fn main() -> Outcome {
             let confidences: Vec<_> =
                 answers.probabilities().row_iter().map(|row| row.max()).collect();
             let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
-            scores[0][trial] = right.count() as f64 / known as f64;
-            scores[1][trial] = mean(&confidences[..known]);
-            scores[2][trial] = mean(&confidences[known..]);
+            score[0] = right.count() as f64 / known as f64;
+            score[1] = mean(&confidences[..known]);
+            score[2] = mean(&confidences[known..]);
         }
-        let error = 100.0 * (scores[0].variance() / trials as f64).sqrt();
-        let [accuracy, known, stranger] = scores.map(|scores| 100.0 * scores.mean());
+        let error = 100.0 * (scores.column(0).variance() / trials as f64).sqrt();
+        let [accuracy, known, stranger] =
+            [0, 1, 2].map(|column| 100.0 * scores.column(column).mean());
         println!(
             "| {ways} | {shots} | {accuracy:.1}% ± {error:.1} | {known:.1}% | {stranger:.1}% |"
         );

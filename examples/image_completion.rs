@@ -10,7 +10,9 @@ mod training;
 
 use covary::Rows;
 use covary::nalgebra::DVector;
-use covary::neural::{Architecture, Latent, NeuralPosterior, NeuralProcess, Task, Tasks, Training};
+use covary::neural::{
+    Architecture, Latent, NeuralPosterior, NeuralProcess, Task, Tasks, TrainingOptions,
+};
 use covary::rand::seq::{IndexedRandom, SliceRandom};
 use covary::rand::{RngExt, SeedableRng, rngs::StdRng};
 use pictures::Picture;
@@ -96,7 +98,7 @@ fn read(folder: &Path, rng: &mut StdRng) -> Outcome<(Vec<Picture>, Vec<Picture>)
 
 fn main() -> Outcome {
     let mut arguments = pico_args::Arguments::from_env();
-    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(15_000);
+    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(12_000);
     let (attends, is_trained) =
         (arguments.contains("--attention"), arguments.contains("--trained"));
     let folder: PathBuf = arguments.free_from_str().map_err(|_| "name a folder of pictures")?;
@@ -118,7 +120,7 @@ fn main() -> Outcome {
         let plain = Architecture::new().with_min_std_dev(0.15);
         let architecture = if attends { plain.with_attention() } else { plain };
         let mut model = NeuralProcess::latent(architecture, &tasks)?;
-        training::train(NAME, &mut model, &tasks, Training::new(steps))?;
+        training::train(NAME, &mut model, &tasks, TrainingOptions::new(steps))?;
         model
     };
     print_errors(&model, &train, &test[..test.len().min(200)], &mut rng)?;

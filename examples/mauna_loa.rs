@@ -27,7 +27,7 @@ fn main() -> Outcome {
 
     let bar =
         ProgressBar::new(100).with_style(ProgressStyle::with_template("fitting {bar:40} {msg}")?);
-    let options = FitOptions::default().with_progress(|progress| {
+    let options = FitOptions::new().with_progress(|progress| {
         bar.set_position((100.0 * progress.fraction()) as u64);
         bar.set_message(format!("{} evaluations", progress.evaluations()));
         ControlFlow::Continue(())

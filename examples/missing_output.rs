@@ -24,7 +24,7 @@ fn main() -> Outcome {
     let (x, y) = MultiTargets::stack([(&level_days, &levels), (&salinity_days, &salinities)])?;
 
     let apart = MultiGp::independent(Rbf::new(1.0), 2).fit(&x, &y)?;
-    let together = MultiGp::coregionalised(Rbf::new(1.0), 2, 1).fit(&x, &y)?;
+    let together = MultiGp::coregionalized(Rbf::new(1.0), 2, 1).fit(&x, &y)?;
     println!("{together}\n\ncorrelation: {:.3}", together.correlations()[(0, 1)]);
 
     let days = grid(0.0, 30.0, 400);

@@ -6,7 +6,7 @@ mod plot;
 mod training;
 
 use covary::nalgebra::DVector;
-use covary::neural::{Architecture, NeuralProcess, Tasks, Training};
+use covary::neural::{Architecture, NeuralProcess, Tasks, TrainingOptions};
 use covary::prelude::*;
 use covary::rand::{RngExt, SeedableRng, rngs::StdRng};
 use plot::{INK, ORANGE, Outcome, Panel, grid};
@@ -61,7 +61,7 @@ fn score(
 
 fn main() -> Outcome {
     let mut arguments = pico_args::Arguments::from_env();
-    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(1500);
+    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(1200);
     let tests = arguments.opt_value_from_str("--tests")?.unwrap_or(1000);
     training::ensure_all_used(arguments)?;
 
@@ -87,7 +87,7 @@ fn main() -> Outcome {
     {
         let name = format!("{kind}_conditional");
         let mut model = NeuralProcess::conditional(architecture, &tasks)?;
-        training::train(&name, &mut model, &tasks, Training::new(steps))?;
+        training::train(&name, &mut model, &tasks, TrainingOptions::new(steps))?;
         let predict = |Case { context, targets, .. }: &Case| {
             Ok::<_, covary::Error>(
                 model.condition(&context.0, &context.1)?.predict(&targets.0)?.remove(0),
@@ -99,7 +99,7 @@ fn main() -> Outcome {
 
         let name = format!("{kind}_latent");
         let mut model = NeuralProcess::latent(architecture, &tasks)?;
-        training::train(&name, &mut model, &tasks, Training::new(steps))?;
+        training::train(&name, &mut model, &tasks, TrainingOptions::new(steps))?;
         let title = score(&name.replace('_', " "), &cases, |Case { context, targets, .. }| {
             model.condition(&context.0, &context.1)?.predict(&targets.0)?[0].log_density(&targets.1)
         })?;

@@ -18,13 +18,11 @@ fn main() -> Outcome {
     let mixture = LocalGp::new().fit(&x, &y)?.predict(&queries)?.remove(0);
     let [mut heaviest, mut others] = [(); 2].map(|()| (Vec::new(), Vec::new()));
     for (&query, experts) in queries.iter().zip(mixture.gaussians()) {
-        for (rank, (weight, mean, variance)) in experts.into_iter().enumerate() {
+        for (rank, expert) in experts.iter().enumerate() {
+            let (weight, mean, std_dev) = (expert.weight(), expert.mean(), expert.std_dev());
             if rank == 0 { &mut heaviest } else { &mut others }.extend([(query, mean)]);
             if query == 0.5 {
-                println!(
-                    "at x = 0.5: y = {mean:.3} ± {:.3}, with weight {weight:.2}",
-                    variance.sqrt()
-                );
+                println!("at x = 0.5: y = {mean:.3} ± {std_dev:.3}, with weight {weight:.2}");
             }
         }
     }

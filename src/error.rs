@@ -1,5 +1,8 @@
 //! The crate's one error type.
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -272,4 +275,17 @@ pub(crate) fn ensure_finite(what: &'static str, values: &[f64]) -> Result<()> {
         None => Ok(()),
         row => Err(Error::Overflow { what, row }),
     }
+}
+
+/// Refuses a setting outside its range.
+pub(crate) fn ensure_within<T: PartialOrd + Display>(
+    what: &'static str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::argument(what, format!("it is {value}, but must be from {least} to {most}")))
 }

@@ -43,6 +43,7 @@
 //! | Examples with several descriptions | [`multi_view`] |
 //! | Tracks and flow fields | [`flow`] |
 //! | The best settings of something slow, in few tries | [`bayes_opt`] |
+//! | A prior learned from many related tasks | `neural`, with that feature |
 //! | Bounds, priors and shared parameters | [`Param`] |
 //! | The search, its options and its report | [`fit`] |
 //! | The types that points and targets can have | [`data`] |
@@ -58,6 +59,7 @@
 //! | `serde` | Kernels and models go through any serde format |
 //! | `ndarray` | ndarray's arrays serve as points and targets, in any memory order |
 //! | `mcmc` | Hyperparameters are integrated out by the No-U-Turn sampler |
+//! | `neural` | Neural processes, on the tensor library burn. It needs Rust 1.92, and turns on `serde` |
 //!
 //! Vector instructions are chosen at run time, so no `target-cpu` is needed. Optimisation is: to
 //! keep debug builds fast, put this in your `Cargo.toml`.
@@ -109,6 +111,7 @@ pub mod prelude {
 /// Compiles and runs the manual's snippets.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/scikit-learn.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/posterior.md")]
@@ -119,4 +122,5 @@ pub mod prelude {
 #[doc = include_str!("../docs/flow.md")]
 #[doc = include_str!("../docs/optimisation.md")]
 #[cfg_attr(feature = "serde", doc = include_str!("../docs/saving.md"))]
+#[cfg_attr(feature = "neural", doc = include_str!("../docs/neural.md"))]
 struct Manual;

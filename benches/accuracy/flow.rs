@@ -26,13 +26,13 @@ fn digits(marks: &mut Marks) -> Outcome {
     let classifier = Flow::new(Motion::Velocity).fit_classes(&train, &labels)?;
     marks.at_least(
         "Pen digits, 60 strokes each: accuracy",
-        classifier.classify(&test)?.accuracy(&truth)?,
+        classifier.predict(&test)?.accuracy(&truth)?,
         0.915,
     );
     let halves: Vec<_> = test.iter().map(|stroke| &stroke[..4]).collect();
     marks.show(
         "Pen digits, from the first 4 of 8 points: accuracy",
-        classifier.classify_beginnings(&halves)?.accuracy(&truth)?,
+        classifier.predict_unfinished(&halves)?.accuracy(&truth)?,
     );
     Ok(())
 }

@@ -33,7 +33,7 @@ pub fn run(marks: &mut Marks) -> Outcome {
 
     let Data { x, y } = Data::read("series/snelson")?;
     let gp = Gp::new(Rbf::new(1.0)).with_mean(Param::fixed(y.mean()));
-    for (what, options) in [("local", FitOptions::local()), ("default", FitOptions::default())] {
+    for (what, options) in [("local", FitOptions::local()), ("default", FitOptions::new())] {
         let likelihood = gp.fit_with(&x, &y, options)?.log_marginal_likelihood();
         marks.near(&format!("Snelson, {what} fit: likelihood"), likelihood, -55.5647, 1e-4);
     }

@@ -36,7 +36,7 @@ fn jura(marks: &mut Marks) -> Outcome {
     marks.show("Jura, the same with the mean learned", error(MultiGp::independent(kernel(), 3))?);
     marks.at_most(
         "Jura, with nickel and zinc: mean absolute error",
-        error(MultiGp::coregionalised(kernel(), 3, 2))?,
+        error(MultiGp::coregionalized(kernel(), 3, 2))?,
         0.47,
     );
     Ok(())

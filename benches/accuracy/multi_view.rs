@@ -107,7 +107,7 @@ pub fn run(marks: &mut Marks) -> Outcome {
             .map_with_location(|i, j, value| if i % 5 < 2 { size * junk[(i, j)] } else { value });
         let pair = [tables[0].clone(), spoilt];
         let (local, global) =
-            (combine(MultiView::localised(), &pair)?.0, combine(MultiView::weighted(), &pair)?.0);
+            (combine(MultiView::localized(), &pair)?.0, combine(MultiView::weighted(), &pair)?.0);
         compare(marks, &format!("40% of a view {fault}, localised"), local, global);
         let (local, global) = (
             co_train(CoTraining::heteroscedastic(), &pair, 10)?,

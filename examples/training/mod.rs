@@ -1,7 +1,7 @@
 //! Training for the examples, with a progress bar and a checkpoint.
 
 use crate::plot::Outcome;
-use covary::neural::{NeuralProcess, Tasks, Training, Variant};
+use covary::neural::{NeuralProcess, Tasks, TrainingOptions, Variant};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::ops::ControlFlow;
 use std::time::Instant;
@@ -11,7 +11,7 @@ pub fn train<V: Variant>(
     name: &str,
     model: &mut NeuralProcess<V>,
     tasks: &Tasks<'_>,
-    training: Training<'_>,
+    training: TrainingOptions<'_>,
 ) -> Outcome {
     let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {msg} {eta:>4}")?;
     let bar = ProgressBar::no_length().with_style(style).with_prefix(name.to_owned());

@@ -176,8 +176,8 @@ impl Optimizer {
     pub fn ask(&mut self) -> Result<Vec<f64>> {
         let space = self.checked()?;
         let (taken, mut rng) = (Taken::new(space, &self.trials, &self.pending), self.rng());
-        let (mut place, mut fitted) =
-            (self.first_design(space, &taken, &mut rng), self.fitted.clone());
+        let mut place = self.first_design(space, &taken, &mut rng);
+        let mut fitted = self.fitted.clone();
         if place.is_none() && !taken.succeeded.is_empty() {
             let surrogate = self.surrogate()?;
             let surface = Surface::new(space, surrogate, &taken, &self.acquisition.0, &mut rng)?;
@@ -364,16 +364,16 @@ impl Optimizer {
             };
             return Err(Error::argument("results", reason));
         }
-        let (gp, results) =
-            ((self.gp.as_ref(), self.is_noise_free), (space.places(points), values));
+        let gp = (self.gp.as_ref(), self.is_noise_free);
+        let results = (space.places(points), values);
         let surrogate = Surrogate::new(space, gp, self.sign, results, self.fitted.as_ref())?;
         Ok(self.surrogate.get_or_init(|| surrogate))
     }
 
     /// Which pending point this one stands for, if any.
     fn waiting_for(&self, space: &Space, point: &[f64]) -> Option<usize> {
-        let (place, pending) =
-            (space.place(point), self.pending.iter().map(|point| space.place(point)));
+        let place = space.place(point);
+        let pending = self.pending.iter().map(|point| space.place(point));
         let near =
             pending.enumerate().filter(|(_, other)| space.is_near(&place, other, Taken::ROUNDING));
         let distances = near.map(|(index, other)| (space.squared_distance(&place, &other), index));

@@ -80,8 +80,8 @@ impl Proposal<'_> {
 
     /// A place from a ten-thousandth to a third of the box away, in some of its columns.
     fn nudged(&self, place: &DVector<f64>, rng: &mut Xoshiro256PlusPlus) -> DVector<f64> {
-        let (size, share) =
-            (10f64.powf(rng.random_range(-4.0..-0.5)), (8.0 / place.len() as f64).min(1.0));
+        let size = 10f64.powf(rng.random_range(-4.0..-0.5));
+        let share = (8.0 / place.len() as f64).min(1.0);
         let moved = place.zip_map(&self.space.widths, |at, width| {
             let step = size * width * rng.sample::<f64, _>(StandardNormal);
             if rng.random_bool(share) { at + step } else { at }

@@ -4,6 +4,7 @@ use super::acquisition::Rule;
 use super::surrogate::{Fitted, default_gp};
 use super::{Acquisition, Dimension, Optimizer, SearchSpace};
 use crate::gp::{Gp, SavedGp};
+use crate::params::Tabulated;
 use crate::saved::{self, Saved, Version, damaged, saved_type};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};

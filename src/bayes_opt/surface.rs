@@ -77,8 +77,8 @@ impl<'a> Surface<'a> {
         }
         let prediction = self.posterior.predict(places)?;
         Ok(DVector::from_fn(places.nrows(), |row, _| {
-            let (mean, std_dev) =
-                (prediction.mean()[row], self.std_dev(prediction.variance()[row]));
+            let mean = prediction.mean()[row];
+            let std_dev = self.std_dev(prediction.variance()[row]);
             let score = match self.score {
                 Score::Custom(custom) => {
                     self.custom(custom, &places.row(row).transpose(), mean, std_dev)

@@ -5,7 +5,7 @@ use super::space::Space;
 use crate::data::{Observations, Targets};
 use crate::gp::{Gp, Posterior, ProcessExt, nugget};
 use crate::kernels::{Kernel, Matern};
-use crate::params::{Param, Prior};
+use crate::params::{Param, Prior, Tabulated};
 use crate::{FitOptions, Result};
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
@@ -133,7 +133,7 @@ pub(super) fn default_gp(space: &Space, spread: f64, is_noise_free: bool) -> Gp 
 /// A local search from the last fit, and a global one each time the results have grown by a fifth.
 fn refit(gp: &Gp, data: Observations, last: Option<&Fitted>) -> Result<Posterior> {
     let stage = |results: usize| (results as f64).log(1.2) as usize;
-    let global = FitOptions::default().with_max_starts(8);
+    let global = FitOptions::new().with_max_starts(8);
     let warm = last.and_then(|last| {
         let (gp, data) = (gp.with_values(&last.values), data.clone());
         let posterior = if last.results == data.len() {

@@ -89,11 +89,9 @@ impl Calibration {
         scores: &DMatrix<f64>,
         classes: &[usize],
     ) -> (f64, Vector2<f64>) {
-        let (mut value, mut gradient, mut curvature) = (
-            log_prior(at),
-            (PRIOR_MEAN - at) / PRIOR_VARIANCE,
-            Matrix2::identity() / PRIOR_VARIANCE,
-        );
+        let mut value = log_prior(at);
+        let mut gradient = (PRIOR_MEAN - at) / PRIOR_VARIANCE;
+        let mut curvature = Matrix2::identity() / PRIOR_VARIANCE;
         for (row, &own) in classes.iter().enumerate() {
             // Each class's features, less those of the true one.
             let gaps = (0..scores.ncols()).map(|class| {

@@ -45,8 +45,8 @@ impl<'a> Evidence<'a> {
         tolerance: f64,
         work: impl FnOnce(Binary<'_>) -> R,
     ) -> R {
-        let (signs, likelihood) =
-            (self.examples.signs(class), self.model.likelihood.unwrap_or_default());
+        let signs = self.examples.signs(class);
+        let likelihood = self.model.likelihood.unwrap_or_default();
         work(Binary {
             covariance: &self.covariance,
             signs: &signs,
@@ -150,10 +150,11 @@ impl Model for Search<'_> {
 
     /// The curvature is that of regression on the sites.
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
-        let (evidence, n) =
-            (Evidence::new(self.model, &self.examples, request.slots)?, self.data().len());
-        let (mut value, mut slopes, mut sites) =
-            (0.0, Slopes::zero(request.coordinates), Vec::new());
+        let evidence = Evidence::new(self.model, &self.examples, request.slots)?;
+        let n = self.data().len();
+        let mut value = 0.0;
+        let mut slopes = Slopes::zero(request.coordinates);
+        let mut sites = Vec::new();
         let mut warm = request.warm.chunks_exact(2 * n).map(Sites::from_column_slice);
         for class in self.examples.modelled() {
             let approximation = evidence.approximate(class, SEARCH_TOLERANCE, warm.next())?;

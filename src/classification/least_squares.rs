@@ -1,10 +1,11 @@
 //! Regression on targets of ±1, with one covariance for all classes: Rasmussen & Williams, section 6.5.
 
 use super::calibration::Calibration;
-use super::{ClassPrediction, Examples, Label};
-use crate::data::{Observations, Points};
+use super::{ClassPrediction, Examples};
+use crate::data::{Label, Observations, Points};
 use crate::fit::{FitReport, Model, Request, Warning};
-use crate::gp::{Covariance, Dense, Gram, Latent, Several, nugget};
+use crate::gp::latent::LatentFunction;
+use crate::gp::{Covariance, Dense, Gram, Several, nugget};
 use crate::kernels::BoxedKernel;
 use crate::optimize::Evaluation;
 use crate::params::Table;
@@ -61,7 +62,7 @@ impl Regressed {
         }
     }
 
-    pub fn latents(&self) -> Vec<Latent> {
+    pub fn latents(&self) -> Vec<LatentFunction> {
         self.posterior.latents(&self.weights, &self.averages)
     }
 

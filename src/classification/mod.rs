@@ -12,7 +12,7 @@
 
 mod calibration;
 mod evidence;
-mod labels;
+mod examples;
 mod laplace;
 mod least_squares;
 mod likelihood;
@@ -24,14 +24,13 @@ mod propagation;
 mod saved;
 mod sites;
 
-pub use crate::gp::Latent;
-pub use labels::Label;
+pub use crate::gp::latent::LatentFunction;
 pub use likelihood::Likelihood;
 pub use posterior::ClassPosterior;
 pub use prediction::ClassPrediction;
 pub use prior::{Classifier, Inference};
 
-pub(crate) use labels::{Classes, Examples, ensure_one_each};
+pub(crate) use examples::Examples;
 pub(crate) use least_squares::{LeastSquaresModel, Regressed};
 #[cfg(feature = "serde")]
 pub(crate) use saved::restore_labels;

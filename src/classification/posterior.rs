@@ -3,9 +3,9 @@
 use super::evidence::{Evidence, TOLERANCE, WORKING_TRIANGLES};
 use super::sites::Sites;
 use super::{
-    ClassPrediction, Classifier, Examples, Inference, Label, Latent, LeastSquaresModel, Regressed,
+    ClassPrediction, Classifier, Examples, Inference, LatentFunction, LeastSquaresModel, Regressed,
 };
-use crate::data::{Inputs, read_points};
+use crate::data::{Inputs, Label, read_points};
 use crate::fit::{FitReport, Model, Request, Summary, Warning};
 use crate::gp::{Covariance, Dense};
 use crate::linalg::memory;
@@ -42,7 +42,7 @@ pub struct ClassPosterior<L> {
 
 #[derive(Clone)]
 struct Solution {
-    latents: Vec<Latent>,
+    latents: Vec<LatentFunction>,
     log_evidence: f64,
     has_converged: bool,
     /// Each latent's sites, or else the regression.
@@ -78,10 +78,8 @@ impl Solution {
             examples.data.len(),
             model.memory_limit,
         )?;
-        let (evidence, prior) = (
-            Evidence::new(model, examples, slots)?,
-            Arc::new((model.gp(), examples.data.x.clone())),
-        );
+        let evidence = Evidence::new(model, examples, slots)?;
+        let prior = Arc::new((model.gp(), examples.data.x.clone()));
         crate::error::ensure_finite(
             "the covariance of x",
             evidence.covariance.matrix().column_sum().as_slice(),
@@ -94,7 +92,7 @@ impl Solution {
             solution.log_evidence += found.log_evidence;
             solution.has_converged &= found.has_converged;
             solution.sites.push(found.gaussian.sites);
-            solution.latents.push(Latent {
+            solution.latents.push(LatentFunction {
                 prior: prior.clone(),
                 solver: crate::gp::Solver::Dense(found.gaussian.dense.into()).into(),
                 weights: found.gaussian.weights,
@@ -140,8 +138,8 @@ impl Solution {
     /// How much of a training label's probability the first latent function's variance takes away, on
     /// average.
     fn lost_confidence(&self, model: &Classifier, examples: &Examples) -> Result<f64> {
-        let (latent, likelihood) =
-            (self.latents[0].predict(&examples.data.x)?, model.likelihood.unwrap_or_default());
+        let latent = self.latents[0].predict(&examples.data.x)?;
+        let likelihood = model.likelihood.unwrap_or_default();
         let margins = latent.mean.component_mul(&examples.signs(examples.modelled().start));
         let loss = |margin, variance| {
             likelihood.at(margin).log.exp() - likelihood.averaged(margin, variance).log.exp()
@@ -216,7 +214,7 @@ impl<L: Label> ClassPosterior<L> {
     }
 
     /// The latent function of each class. Two classes have only the second's.
-    pub fn latents(&self) -> &[Latent] {
+    pub fn latents(&self) -> &[LatentFunction] {
         &self.solution.latents
     }
 

@@ -1,6 +1,6 @@
 //! The probability of each class for some examples.
 
-use super::labels::{Label, ensure_one_each};
+use crate::data::{Label, ensure_one_each};
 use crate::error::ensure_finite;
 use crate::linalg::log_sum_exp;
 use crate::{Error, Result};

@@ -1,11 +1,11 @@
 //! The prior of a classifier.
 
-use super::{ClassPosterior, Examples, Label, Likelihood, evidence, least_squares};
-use crate::data::Inputs;
+use super::{ClassPosterior, Examples, Likelihood, evidence, least_squares};
+use crate::data::{Inputs, Label};
 use crate::fit::{FitOptions, Found, Summary};
 use crate::kernels::{BoxedKernel, Kernel};
 use crate::linalg::memory;
-use crate::params::{Kind, NamedParam, Param, ParamChange, Prior, Table};
+use crate::params::{Kind, NamedParam, Param, ParamChange, Prior, Table, Tabulated};
 use crate::{Error, Gp, Result};
 use std::fmt;
 
@@ -136,7 +136,7 @@ impl Classifier {
     /// # Errors
     /// If no parameter has this name. The error lists those that exist.
     pub fn param(&self, name: &str) -> Result<f64> {
-        Ok(self.params()[self.table.index_of(name)?].value())
+        self.table.value_of(name)
     }
 
     /// Changes one parameter, as [`Gp::set_param`].
@@ -144,12 +144,7 @@ impl Classifier {
     /// # Errors
     /// If no parameter has this name, or the new one is invalid. The model is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        let mut changed = self.clone();
-        self.table.change(name, change, changed.slots_mut())?;
-        let changed = changed.tabulated();
-        changed.table.check_successor(&self.table, name)?;
-        *self = changed;
-        Ok(())
+        self.change(name, change)
     }
 
     /// The posterior given a label for each point, with every parameter as written.
@@ -177,7 +172,7 @@ impl Classifier {
         x: &(impl Inputs + ?Sized),
         labels: &[L],
     ) -> Result<ClassPosterior<L>> {
-        self.fit_with(x, labels, FitOptions::default())
+        self.fit_with(x, labels, FitOptions::new())
     }
 
     /// [`fit`](Self::fit), with options.
@@ -242,10 +237,24 @@ impl Classifier {
             .with_memory_limit(self.memory_limit)
     }
 
-    fn with_values(&self, values: &[f64]) -> Self {
-        let mut model = self.clone();
-        self.table.assign(values, model.slots_mut());
-        model.tabulated()
+    /// Writes a line for the kernel, and one for the method.
+    pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "kernel: {}", self.kernel)?;
+        let method = match self.inference {
+            Inference::ExpectationPropagation => "expectation propagation",
+            Inference::Laplace => "Laplace",
+            Inference::Variational => "variational",
+            Inference::LeastSquares => return writeln!(f, "inference: least squares"),
+        };
+        let likelihood =
+            if self.likelihood == Some(Likelihood::Logistic) { "logistic" } else { "probit" };
+        writeln!(f, "inference: {method}, {likelihood}")
+    }
+}
+
+impl Tabulated for Classifier {
+    fn table(&self) -> &Table {
+        &self.table
     }
 
     fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
@@ -265,20 +274,6 @@ impl Classifier {
             _ => NamedParam::new("mean", &self.mean, Kind::mean()),
         };
         Self { table: Table::new(self.kernel.params().into_iter().chain([last])), ..self }
-    }
-
-    /// Writes a line for the kernel, and one for the method.
-    pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "kernel: {}", self.kernel)?;
-        let method = match self.inference {
-            Inference::ExpectationPropagation => "expectation propagation",
-            Inference::Laplace => "Laplace",
-            Inference::Variational => "variational",
-            Inference::LeastSquares => return writeln!(f, "inference: least squares"),
-        };
-        let likelihood =
-            if self.likelihood == Some(Likelihood::Logistic) { "logistic" } else { "probit" };
-        writeln!(f, "inference: {method}, {likelihood}")
     }
 }
 

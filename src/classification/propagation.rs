@@ -116,8 +116,8 @@ impl<'a> Binary<'a> {
         let Some(gaussian) = self.gaussian(sites)? else { return Ok(None) };
         let (n, inverse) = (self.len(), InverseFactor::new(&gaussian.dense.factor)?);
         let shares = gaussian.shares(&inverse);
-        let (means, variances) =
-            (gaussian.lift.add_scalar(self.mean), gaussian.variances(self.covariance, &shares)?);
+        let means = gaussian.lift.add_scalar(self.mean);
+        let variances = gaussian.variances(self.covariance, &shares)?;
         let marginal = |i: usize| Marginal {
             sign: self.signs[i],
             mean: means[i],

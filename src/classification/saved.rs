@@ -1,7 +1,8 @@
 //! The saved forms of classifiers.
 
-use super::{ClassPosterior, Classes, Classifier, Examples, Inference, Label, Likelihood};
+use super::{ClassPosterior, Classifier, Examples, Inference, Likelihood};
 use crate::Result;
+use crate::data::{Classes, Label};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
 use crate::linalg::memory::DEFAULT_LIMIT;
@@ -22,7 +23,7 @@ pub(crate) struct SavedClassifier {
     mean: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     memory_limit: Option<u64>,
 }
 

@@ -63,8 +63,8 @@ impl Binary<'_> {
         };
         // With b = ν − τm, α is both A⁻¹(b/τ) and b − A⁻¹Kb. The first cancels for sites that are weaker
         // than the prior and the second for the rest, so each row takes the other.
-        let (pulls, variances) =
-            (sites.rows(n, n) - sites.rows(0, n) * self.mean, self.covariance.diagonal());
+        let pulls = sites.rows(n, n) - sites.rows(0, n) * self.mean;
+        let variances = self.covariance.diagonal();
         let weak =
             pulls.map_with_location(|i, _, pull| if noise[i] > variances[i] { pull } else { 0.0 });
         let mut weights = (pulls - &weak).component_mul(&noise) - self.covariance.times(&weak);

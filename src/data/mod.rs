@@ -1,23 +1,25 @@
-//! The forms in which points and targets can be passed.
+//! The forms in which points, targets and labels can be passed.
 //!
 //! Users' arrays become checked points and targets here, and nowhere else.
 
 mod inputs;
+mod labels;
 mod multi_targets;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod observations;
 mod point;
-mod points;
 mod targets;
 
+pub use crate::linalg::Points;
 pub use inputs::{Inputs, Rows};
+pub use labels::Label;
 pub use multi_targets::{MultiOutputs, MultiTargets};
 pub use point::{Number, Point};
-pub use points::Points;
 pub use targets::{Outputs, Targets};
 
 pub(crate) use inputs::{ensure_columns, read_points};
+pub(crate) use labels::{Classes, ensure_one_each};
 pub(crate) use multi_targets::MultiObservations;
 pub(crate) use observations::Observations;
 pub(crate) use point::read_point;

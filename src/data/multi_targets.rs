@@ -32,9 +32,8 @@ impl sealed::MultiOutputs for MultiTargets {
 impl sealed::MultiOutputs for Targets {
     fn to_table(&self) -> MultiTargets {
         let column = |values: Vec<f64>| DMatrix::from_vec(values.len(), 1, values);
-        // The sign stays, so that a negative deviation is still refused.
         let noise_variances = self.noise.clone().map(|noise| {
-            let variance = |value: f64| if noise.is_std_dev { value * value.abs() } else { value };
+            let variance = |value: f64| if noise.is_std_dev { squared(value) } else { value };
             noise.values.map(|values| column(values).map(variance))
         });
         MultiTargets {
@@ -75,6 +74,11 @@ pub struct MultiTargets {
 
 const NOISE: &str = "the known noise variance";
 
+/// The sign stays, so that a negative deviation is still refused.
+fn squared(std_dev: f64) -> f64 {
+    std_dev * std_dev.abs()
+}
+
 impl MultiTargets {
     /// A copy of `y`, which has a row for each point and a column for each output.
     pub fn new(y: &(impl Inputs + ?Sized)) -> Self {
@@ -105,8 +109,8 @@ impl MultiTargets {
         let lengths = parts.iter().map(Observations::len);
         let n = if is_aligned { lengths.max().unwrap_or(0) } else { lengths.sum() };
         let mut x = DMatrix::zeros(n, columns);
-        let (mut y, mut noise) =
-            (DMatrix::repeat(n, parts.len(), f64::NAN), DMatrix::zeros(n, parts.len()));
+        let mut y = DMatrix::repeat(n, parts.len(), f64::NAN);
+        let mut noise = DMatrix::zeros(n, parts.len());
         let mut first = 0;
         for (output, part) in parts.iter().enumerate().filter(|(_, part)| part.len() > 0) {
             x.rows_mut(first, part.len()).copy_from(&part.x);
@@ -121,6 +125,13 @@ impl MultiTargets {
     #[must_use]
     pub fn with_noise_variances(self, variances: &(impl Inputs + ?Sized)) -> Self {
         Self { noise_variances: Some(variances.to_matrix(NOISE)), ..self }
+    }
+
+    /// The same as standard deviations.
+    #[must_use]
+    pub fn with_noise_std_devs(self, std_devs: &(impl Inputs + ?Sized)) -> Self {
+        let variances = std_devs.to_matrix(NOISE).map(|table| table.map(squared));
+        Self { noise_variances: Some(variances), ..self }
     }
 
     /// Takes NaN to mean that an output was not observed at that point.
@@ -247,6 +258,14 @@ impl MultiObservations {
 
     pub fn has_gaps(&self) -> bool {
         self.y.iter().any(|y| y.is_nan())
+    }
+
+    /// Refuses a row that lacks some of its outputs.
+    pub fn ensure_no_gaps(&self) -> Result<()> {
+        let Some(index) = self.y.iter().position(|y| y.is_nan()) else { return Ok(()) };
+        let (row, column) = (self.rows[index % self.len()], index / self.len());
+        let advice = "this model needs all of a row's outputs or none, so drop the row";
+        Err(Error::NotFinite { what: "y", row, column, value: f64::NAN, advice })
     }
 
     pub fn has_known_noise(&self) -> bool {

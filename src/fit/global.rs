@@ -130,8 +130,8 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
     /// Replaces a winner whose period has a longer alias that fits about as well.
     fn prefer_long_periods(&mut self, mut searches: Vec<Search>) -> Result<Vec<Search>> {
         let Some(best) = searches.first() else { return Ok(searches) };
-        let (longest, to_match) =
-            (self.sampler.periods.without_aliases(best.point()), best.value() - ALIAS_MARGIN);
+        let longest = self.sampler.periods.without_aliases(best.point());
+        let to_match = best.value() - ALIAS_MARGIN;
         if longest == *best.point() {
             return Ok(searches);
         }

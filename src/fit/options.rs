@@ -18,7 +18,7 @@ type Callback<'a> = Arc<Mutex<dyn FnMut(&Progress) -> ControlFlow<()> + Send + '
 /// use covary::prelude::*;
 /// use std::time::Duration;
 ///
-/// let options = FitOptions::default().with_max_starts(4).with_time_limit(Duration::from_secs(10));
+/// let options = FitOptions::new().with_max_starts(4).with_time_limit(Duration::from_secs(10));
 /// let posterior = Gp::new(Rbf::new(1.0)).fit_with(&[0.0, 1.0, 2.0, 3.0], &[0.0, 0.8, 0.9, 0.1], options)?;
 /// assert!(posterior.fit_report().unwrap().starts() <= 4);
 /// # Ok::<(), covary::Error>(())
@@ -38,6 +38,11 @@ pub struct FitOptions<'a> {
 }
 
 impl<'a> FitOptions<'a> {
+    /// The global search, with no limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// One search, from the values as written. A value that was never set starts from the data, as
     /// does a variance of 0.
     ///
@@ -168,7 +173,7 @@ impl fmt::Debug for FitOptions<'_> {
 /// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 4.0).collect();
 /// let y: Vec<f64> = x.iter().map(|x| x.sin().signum() + 0.1 * (1e3 * x * x).sin()).collect();
 /// let score = |objective| {
-///     let options = FitOptions::default().with_objective(objective);
+///     let options = FitOptions::new().with_objective(objective);
 ///     Gp::new(Rbf::new(1.0)).fit_with(&x, &y, options)?.leave_one_out()?.mean_log_density(&y)
 /// };
 /// assert!(score(Objective::LeaveOneOut)? > score(Objective::MarginalLikelihood)?);
@@ -197,7 +202,7 @@ pub enum Objective {
 /// use covary::{fit::Stop, prelude::*};
 /// use std::ops::ControlFlow;
 ///
-/// let options = FitOptions::default().with_progress(|progress| {
+/// let options = FitOptions::new().with_progress(|progress| {
 ///     println!("{:.0}%: {:?}", 100.0 * progress.fraction(), progress.best());
 ///     if progress.evaluations() < 10 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 /// });

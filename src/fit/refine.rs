@@ -90,10 +90,8 @@ impl Climber<'_, '_> {
         let (start, axes) = (self.space.point_of(values), self.space.axes.len());
         let Bounds { lower, upper } = self.space.bounds(&start);
         let longer = |vector: DVector<f64>, fill| vector.resize_vertically(axes + extra, fill);
-        let (start, bounds) = (
-            longer(start, 0.0),
-            Bounds { lower: longer(lower, f64::MIN), upper: longer(upper, f64::MAX) },
-        );
+        let start = longer(start, 0.0);
+        let bounds = Bounds { lower: longer(lower, f64::MIN), upper: longer(upper, f64::MAX) };
 
         // Thousands of coordinates can gain a little for ever, which no prediction shows.
         let tolerance = model.data().len() as f64 * if extra > 0 { 1e-5 } else { 1e-6 };

@@ -4,8 +4,8 @@ use crate::data::Observations;
 
 /// The root mean square, safe from overflow and underflow.
 fn rms(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
-    let (count, largest) =
-        (values.len() as f64, values.clone().fold(0.0, |largest, value| value.abs().max(largest)));
+    let count = values.len() as f64;
+    let largest = values.clone().fold(0.0, |largest, value| value.abs().max(largest));
     if largest == 0.0 {
         return 0.0;
     }

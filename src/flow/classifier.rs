@@ -3,8 +3,8 @@
 use super::track::each_at_once;
 use super::{AnomalyDetector, FlowField};
 use crate::Result;
-use crate::classification::{ClassPrediction, Label};
-use crate::data::Inputs;
+use crate::classification::ClassPrediction;
+use crate::data::{Inputs, Label};
 use nalgebra::DMatrix;
 
 /// Classifies tracks by their likelihood under each class's field, times that class's share of the
@@ -18,8 +18,8 @@ use nalgebra::DMatrix;
 /// let labels = ["left", "left", "left", "right", "right", "right"];
 /// let classifier = Flow::new(Motion::Direction).fit_classes(&tracks, &labels)?;
 ///
-/// assert_eq!(classifier.classify(&[turn(0.11)])?.labels(), ["left"]);
-/// assert_eq!(classifier.classify_beginnings(&[&turn(-0.09)[..4]])?.labels(), ["right"]);
+/// assert_eq!(classifier.predict(&[turn(0.11)])?.labels(), ["left"]);
+/// assert_eq!(classifier.predict_unfinished(&[&turn(-0.09)[..4]])?.labels(), ["right"]);
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ impl<L: Label> FlowClassifier<L> {
     ///
     /// # Errors
     /// As [`FlowField::log_likelihoods`].
-    pub fn classify(&self, tracks: &[impl Inputs]) -> Result<ClassPrediction<L>> {
+    pub fn predict(&self, tracks: &[impl Inputs]) -> Result<ClassPrediction<L>> {
         self.weigh(tracks, true)
     }
 
@@ -52,7 +52,7 @@ impl<L: Label> FlowClassifier<L> {
     ///
     /// # Errors
     /// If a track is invalid, or has other columns than the training tracks. The error names it.
-    pub fn classify_beginnings(&self, tracks: &[impl Inputs]) -> Result<ClassPrediction<L>> {
+    pub fn predict_unfinished(&self, tracks: &[impl Inputs]) -> Result<ClassPrediction<L>> {
         self.weigh(tracks, false)
     }
 

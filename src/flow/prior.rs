@@ -3,8 +3,8 @@
 use super::field::Layout;
 use super::track::{Motion, Steps, Track, each, length};
 use super::{FlowClassifier, FlowField, quantile, sorted};
-use crate::classification::{Classes, Label};
-use crate::data::Inputs;
+use crate::data::{Classes, Inputs, Label};
+use crate::error::ensure_within;
 use crate::linalg::memory;
 use crate::multi_output::MultiGp;
 use crate::{Error, FitOptions, Gp, Matern, Param, Prior, Result};
@@ -67,7 +67,7 @@ impl Flow {
     /// If there are no tracks or none moves, and as [`Gp::fit`]. If a track is invalid, has a single
     /// time, or has no direction to learn, the error names it.
     pub fn fit(&self, tracks: &[impl Inputs]) -> Result<FlowField> {
-        self.fit_with(tracks, FitOptions::default())
+        self.fit_with(tracks, FitOptions::new())
     }
 
     /// [`fit`](Self::fit), with options, which apply as in [`MultiGp::fit_with`].
@@ -89,7 +89,7 @@ impl Flow {
         tracks: &[impl Inputs],
         labels: &[L],
     ) -> Result<FlowClassifier<L>> {
-        self.fit_classes_with(tracks, labels, FitOptions::default())
+        self.fit_classes_with(tracks, labels, FitOptions::new())
     }
 
     /// [`fit_classes`](Self::fit_classes), with options.
@@ -120,14 +120,10 @@ impl Flow {
         each(&tracks, Track::ensure_whole)?;
         let median = |of: fn(&Track) -> f64| quantile(&sorted(tracks.iter().map(of)), 0.5);
         let usual = median(|track| track.segments() as f64) as usize;
-        let (count, d) = (
-            check_steps(self.steps.unwrap_or(usual.min(MOST_DEFAULT_STEPS)))?,
-            tracks[0].dimensions(),
-        );
-        let (rows, limit) = (
-            tracks.len() * count,
-            self.gp.as_ref().map_or(memory::DEFAULT_LIMIT, |gp| gp.memory_limit),
-        );
+        let count = check_steps(self.steps.unwrap_or(usual.min(MOST_DEFAULT_STEPS)))?;
+        let d = tracks[0].dimensions();
+        let rows = tracks.len() * count;
+        let limit = self.gp.as_ref().map_or(memory::DEFAULT_LIMIT, |gp| gp.memory_limit);
         memory::check(
             "cutting the tracks into steps",
             6.0 * rows as f64 * d as f64,
@@ -200,13 +196,7 @@ fn default_gp(dimensions: usize, spread: f64) -> Gp {
 }
 
 pub(super) fn check_steps(steps: usize) -> Result<usize> {
-    let refusal = || {
-        Error::argument(
-            "number of steps",
-            format!("it is {steps}, but must be from 1 to {MOST_STEPS}"),
-        )
-    };
-    Some(steps).filter(|steps| (1..=MOST_STEPS).contains(steps)).ok_or_else(refusal)
+    ensure_within("number of steps", steps, 1..=MOST_STEPS).map(|()| steps)
 }
 
 /// Some tables with the same columns, one below another.

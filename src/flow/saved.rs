@@ -3,7 +3,7 @@
 use super::field::Layout;
 use super::prior::check_steps;
 use super::{AnomalyDetector, Flow, FlowClassifier, FlowField, Motion, sorted};
-use crate::classification::{Classes, Label};
+use crate::data::{Classes, Label};
 use crate::multi_output::MultiPosterior;
 use crate::saved::{Saved, Version, damaged, saved_type};
 use crate::{Gp, Result};
@@ -15,7 +15,11 @@ pub(crate) struct SavedFlow {
     #[serde(default)]
     covary_format: Version,
     motion: Motion,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "crate::saved::given",
+        skip_serializing_if = "Option::is_none"
+    )]
     steps: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gp: Option<<Gp as Saved>::Form>,
@@ -25,16 +29,14 @@ impl Saved for Flow {
     type Form = SavedFlow;
 
     fn to_form(&self) -> Result<SavedFlow> {
-        let (steps, gp) = (
-            self.steps.map(check_steps).transpose()?,
-            self.gp.as_ref().map(Gp::to_form).transpose()?,
-        );
+        let steps = self.steps.map(check_steps).transpose()?;
+        let gp = self.gp.as_ref().map(Gp::to_form).transpose()?;
         Ok(SavedFlow { covary_format: Version, motion: self.motion, steps, gp })
     }
 
     fn from_form(form: SavedFlow) -> Result<Self> {
-        let (steps, gp) =
-            (form.steps.map(check_steps).transpose()?, form.gp.map(Gp::from_form).transpose()?);
+        let steps = form.steps.map(check_steps).transpose()?;
+        let gp = form.gp.map(Gp::from_form).transpose()?;
         Ok(Self { motion: form.motion, steps, gp })
     }
 }

@@ -14,7 +14,7 @@ use crate::data::Observations;
 use crate::fit::{self, FitOptions, Model, Objective, Request, Warning};
 use crate::kernels::BoxedKernel;
 use crate::optimize::{Evaluation, Slopes};
-use crate::params::{Param, Role, Table};
+use crate::params::{Param, Role, Table, Tabulated};
 use nalgebra::{DMatrix, DVector};
 use std::sync::Arc;
 
@@ -50,10 +50,8 @@ pub(crate) fn search(gp: &Gp, data: &Observations, options: &FitOptions<'_>) -> 
         None => Dense::check_gradient_memory(triangles, data.len(), gp.table.owners().len(), limit)
             .map_err(|error| super::dense::with_ways_on(error, data.x.ncols()))?,
     };
-    let (most_at_once, timeline) = (
-        (limit as f64 / bytes) as usize,
-        dynamics.map(|_| Timeline::new(data.x.as_slice()).into()),
-    );
+    let most_at_once = (limit as f64 / bytes) as usize;
+    let timeline = dynamics.map(|_| Timeline::new(data.x.as_slice()).into());
     let mut model =
         Regression { gp, data: data.clone(), timeline, basis: None, objective, most_at_once };
     if gp.mean.constant().is_none() {

@@ -23,7 +23,7 @@ use std::sync::Arc;
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Latent {
+pub struct LatentFunction {
     /// The kernel and the points, which all classes share.
     pub(crate) prior: Arc<(Gp, DMatrix<f64>)>,
     /// A dense one, since the weights are not its own.
@@ -34,10 +34,10 @@ pub struct Latent {
 
 impl Posterior {
     /// The processes that have this posterior's covariance, and each a column of `weights` and a mean.
-    pub(crate) fn latents(&self, weights: &DMatrix<f64>, means: &[f64]) -> Vec<Latent> {
+    pub(crate) fn latents(&self, weights: &DMatrix<f64>, means: &[f64]) -> Vec<LatentFunction> {
         let prior = Arc::new((self.gp.clone(), self.data.x.clone()));
         let each = weights.column_iter().zip(means);
-        each.map(|(weights, &mean)| Latent {
+        each.map(|(weights, &mean)| LatentFunction {
             prior: prior.clone(),
             solver: self.solver.clone(),
             weights: weights.into(),
@@ -47,7 +47,7 @@ impl Posterior {
     }
 }
 
-impl sealed::Process for Latent {
+impl sealed::Process for LatentFunction {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
         let (gp, points) = &*self.prior;
         let evidence = Evidence {
@@ -67,9 +67,9 @@ impl sealed::Process for Latent {
     }
 }
 
-impl fmt::Debug for Latent {
+impl fmt::Debug for LatentFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Latent")
+        f.debug_struct("LatentFunction")
             .field("points", &self.weights.len())
             .field("mean", &self.mean)
             .finish_non_exhaustive()

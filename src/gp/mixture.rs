@@ -1,7 +1,8 @@
 //! Predictions that are mixtures of Gaussians.
 
+use super::Gaussian;
 use super::Prediction;
-use super::scoring::{self, Marginals, Part, check_probability, scoring_methods};
+use super::scoring::{self, Marginals, check_probability, scoring_methods};
 use crate::data::Outputs;
 use crate::linalg::parallel;
 use crate::{Error, Result};
@@ -24,7 +25,7 @@ use nalgebra::DVector;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mixture {
     /// Each point's parts, whose weights add up to 1.
-    points: Vec<Vec<Part>>,
+    points: Vec<Vec<Gaussian>>,
     mean: DVector<f64>,
     variance: DVector<f64>,
 }
@@ -35,7 +36,7 @@ impl Mixture {
     /// # Errors
     /// If a weight is negative or not finite, none is positive, or the predictions differ in length.
     pub fn new(predictions: impl IntoIterator<Item = (f64, Prediction)>) -> Result<Self> {
-        let (mut points, mut total) = (None::<Vec<Vec<Part>>>, 0.0);
+        let (mut points, mut total) = (None::<Vec<Vec<Gaussian>>>, 0.0);
         for (index, (weight, prediction)) in predictions.into_iter().enumerate() {
             total += weight;
             if !(weight >= 0.0 && f64::is_finite(total)) {
@@ -46,8 +47,9 @@ impl Mixture {
             }
             let points = points.get_or_insert_with(|| vec![Vec::new(); prediction.len()]);
             if points.len() != prediction.len() {
-                let (expected, found, advice) =
-                    (points.len(), prediction.len(), "predict at the same points");
+                let expected = points.len();
+                let found = prediction.len();
+                let advice = "predict at the same points";
                 return Err(Error::Mismatch {
                     what: "points in each prediction",
                     expected,
@@ -56,7 +58,7 @@ impl Mixture {
                 });
             }
             for (row, parts) in points.iter_mut().enumerate().filter(|_| weight > 0.0) {
-                parts.extend(prediction.parts(row).map(|part| Part { weight, ..part }));
+                parts.extend(prediction.parts(row).map(|part| Gaussian { weight, ..part }));
             }
         }
         let mut points = points
@@ -66,8 +68,8 @@ impl Mixture {
         Self::of_parts(points)
     }
 
-    pub(crate) fn of_parts(points: Vec<Vec<Part>>) -> Result<Self> {
-        let expectation = |f: &dyn Fn(usize, &Part) -> f64| {
+    pub(crate) fn of_parts(points: Vec<Vec<Gaussian>>) -> Result<Self> {
+        let expectation = |f: &dyn Fn(usize, &Gaussian) -> f64| {
             DVector::from_fn(points.len(), |row, _| {
                 points[row].iter().map(|part| part.weight * f(row, part)).sum()
             })
@@ -93,11 +95,9 @@ impl Mixture {
         self.variance.map(f64::sqrt)
     }
 
-    /// For each point, the weight, the mean and the variance of each of its Gaussians.
-    pub fn gaussians(&self) -> impl ExactSizeIterator<Item = Vec<(f64, f64, f64)>> {
-        self.points
-            .iter()
-            .map(|parts| parts.iter().map(|part| (part.weight, part.mean, part.variance)).collect())
+    /// For each point, its Gaussians.
+    pub fn gaussians(&self) -> impl ExactSizeIterator<Item = &[Gaussian]> {
+        self.points.iter().map(Vec::as_slice)
     }
 
     /// The value at each point that has this `probability` below it.
@@ -153,7 +153,7 @@ impl Marginals for Mixture {
         self.points.len()
     }
 
-    fn parts(&self, row: usize) -> impl Iterator<Item = Part> {
+    fn parts(&self, row: usize) -> impl Iterator<Item = Gaussian> {
         self.points[row].iter().copied()
     }
 }

@@ -220,8 +220,8 @@ impl ApproximateFunction {
             blocks(0..x.len(), BAND).zip(values.chunks_mut(BAND)),
             flops,
             |(rows, values)| {
-                let (mut real, mut imaginary) =
-                    (Scratch::new(self.features), Scratch::new(self.features));
+                let mut real = Scratch::new(self.features);
+                let mut imaginary = Scratch::new(self.features);
                 for (row, value) in rows.zip(values) {
                     prior.features.evaluate(tree, x.row(row), [&mut real, &mut imaginary]);
                     *value += vector::dot(&real, &prior.weights[0])

@@ -14,8 +14,8 @@ pub(super) struct Precision {
 
 impl Precision {
     pub fn new(dense: &Dense) -> Result<Self> {
-        let (inverse, corrections) =
-            (InverseFactor::new(&dense.factor)?, dense.solution.corrections.clone());
+        let inverse = InverseFactor::new(&dense.factor)?;
+        let corrections = dense.solution.corrections.clone();
         let diagonal = dense.precisions(inverse.inverse_diagonal());
         Ok(Self { inverse, corrections, diagonal })
     }

@@ -1,6 +1,7 @@
 //! Gaussian predictions, point by point and jointly.
 
-use super::scoring::{self, Marginals, Part, check_probability, scoring_methods};
+use super::Gaussian;
+use super::scoring::{self, Marginals, check_probability, scoring_methods};
 use crate::Result;
 use crate::data::Outputs;
 use nalgebra::{DMatrix, DVector};
@@ -58,8 +59,12 @@ impl Marginals for Prediction {
         self.mean.len()
     }
 
-    fn parts(&self, row: usize) -> impl Iterator<Item = Part> {
-        std::iter::once(Part { weight: 1.0, mean: self.mean[row], variance: self.variance[row] })
+    fn parts(&self, row: usize) -> impl Iterator<Item = Gaussian> {
+        std::iter::once(Gaussian {
+            weight: 1.0,
+            mean: self.mean[row],
+            variance: self.variance[row],
+        })
     }
 }
 

@@ -6,23 +6,18 @@
 //!
 //! Variances come from solves, never from a stored inverse, which would lose twice as many digits.
 
-use super::covariance::lower_triangle;
-use super::dense::triangle;
 use super::solver::Solver;
 use super::trend::Trend;
-use super::{Gp, JointPrediction, Prediction};
+use super::{Gp, Prediction};
 use crate::data::{Points, ensure_columns};
 use crate::error::ensure_finite;
 use crate::kernels::{FLOPS_PER_ENTRY, Slope, Term};
-use crate::linalg::{
-    BAND, Band, EDGE, Panels, PivotedFactor, Scratch, blocks, memory, parallel, vector,
-};
+use crate::linalg::{BAND, Band, EDGE, Panels, Scratch, blocks, memory, parallel, vector};
 use crate::{Error, Result};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 use std::borrow::Cow;
 
 pub(crate) const QUERY: &str = "the query";
-const FEWER_QUERIES: &str = "use fewer points, use `predict` if each point's own variance will do, or raise the limit with `Gp::with_memory_limit`";
 
 /// A process that has been checked against a query.
 pub struct Predictor<'a> {
@@ -47,13 +42,6 @@ pub(super) struct Evidence<'a> {
     pub weights: &'a [f64],
     /// Only variances need it.
     pub solver: Option<&'a Solver>,
-}
-
-/// One point's mean, v and u.
-pub(super) struct Projection {
-    pub mean: f64,
-    pub solved: Scratch,
-    pub loadings: Scratch,
 }
 
 impl<'a> Predictor<'a> {
@@ -133,7 +121,7 @@ impl<'a> Predictor<'a> {
 
     /// The prior covariances of the process at `x` with itself at `others`, if `is_own`, or else with
     /// the function there.
-    fn fill(&self, x: Points<'_>, others: Points<'_>, is_own: bool, block: &mut [f64]) {
+    pub(super) fn fill(&self, x: Points<'_>, others: Points<'_>, is_own: bool, block: &mut [f64]) {
         match self.by {
             None => self.kernel.fill(x, others, block),
             Some(column) => Slope { kernel: self.kernel, column }.fill(x, others, is_own, block),
@@ -141,7 +129,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// The same for one point.
-    fn fill_one(&self, point: Points<'_>, others: Points<'_>, is_own: bool) -> Scratch {
+    pub(super) fn fill_one(&self, point: Points<'_>, others: Points<'_>, is_own: bool) -> Scratch {
         let mut covariances = Scratch::new(others.len());
         for rows in blocks(0..others.len(), BAND * EDGE) {
             let (others, out) = (others.rows(rows.clone()), &mut covariances[rows]);
@@ -160,7 +148,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// Each point's variance before vᵀv is taken from it: k** + uᵀu.
-    fn ceilings(&self, x: Points<'_>, loadings: &[f64]) -> Scratch {
+    pub(super) fn ceilings(&self, x: Points<'_>, loadings: &[f64]) -> Scratch {
         let mut ceilings = Scratch::new(x.len());
         match self.by {
             None => self.kernel.diagonal(x, &mut ceilings),
@@ -176,7 +164,7 @@ impl<'a> Predictor<'a> {
 
     /// Sets the `means` at a band of queries that starts at `first_row`. If `solved` is given, sets
     /// its rows to their v, and returns their u as the rows of a column-major block.
-    fn project(
+    pub(super) fn project(
         &self,
         x: Points<'_>,
         first_row: usize,
@@ -210,7 +198,7 @@ impl<'a> Predictor<'a> {
         Ok(loadings)
     }
 
-    fn add_prior_mean(
+    pub(super) fn add_prior_mean(
         &self,
         x: Points<'_>,
         first_row: usize,
@@ -264,181 +252,18 @@ impl<'a> Predictor<'a> {
         let bands = blocks(0..x.len(), height)
             .zip(means.chunks_mut(height).zip(variances.chunks_mut(height)));
         let outcomes = parallel::map(bands, flops, |(rows, (means, variances))| {
-            let (x, mut solved) =
-                (x.rows(rows.clone()), Panels::full(0..rows.len(), 0..self.training_len())?);
+            let x = x.rows(rows.clone());
+            let mut solved = Panels::full(0..rows.len(), 0..self.training_len())?;
             let loadings = self.project(x, rows.start, means, Some(&mut solved.band()))?;
             solved.row_squares(variances);
             subtract_from(&self.ceilings(x, &loadings), rows.start, variances)
         });
         outcomes.into_iter().collect()
     }
-
-    /// The means, the lower triangle of K** − VVᵀ + UUᵀ, and the [`ceilings`](Self::ceilings). The
-    /// caller will need `more` numbers.
-    fn joint_lower(
-        &self,
-        x: Points<'_>,
-        what: &'static str,
-        more: f64,
-    ) -> Result<(Vec<f64>, Panels, Vec<f64>)> {
-        let (m, rank) = (x.len(), self.rank());
-        let n = if self.on_line().is_some() { 0 } else { self.training_len() };
-        memory::check(
-            what,
-            triangle(m) + m as f64 * (n + 4 * rank) as f64 + more,
-            self.memory_limit,
-            FEWER_QUERIES,
-        )?;
-        let (mut means, mut variances) = (vec![0.0; m], vec![0.0; m]);
-        let (mut lower, loadings, ceilings) = match self.on_line().filter(|_| m > 0) {
-            Some(line) => {
-                let loadings = line.moments(x, &mut means, &mut variances)?;
-                (
-                    line.joint(x)?,
-                    DMatrix::from_column_slice(m, rank, &loadings),
-                    self.ceilings(x, &loadings).to_vec(),
-                )
-            }
-            None => self.dense_joint(x, &mut means, &mut variances)?,
-        };
-        lower.add_square(&loadings)?;
-        variances.iter().enumerate().for_each(|(i, variance)| *lower.get_mut(i, i) = *variance);
-        match lower.is_finite() {
-            true => Ok((means, lower, ceilings)),
-            false => Err(Error::Overflow { what: "the covariance of the query", row: None }),
-        }
-    }
-
-    /// Sets the moments, and returns the lower triangle of K** − VVᵀ, then U and the ceilings.
-    fn dense_joint(
-        &self,
-        x: Points<'_>,
-        means: &mut [f64],
-        variances: &mut [f64],
-    ) -> Result<(Panels, DMatrix<f64>, Vec<f64>)> {
-        let (m, n, rank) = (x.len(), self.training_len(), self.rank());
-        let mut solved = Panels::full(0..m, 0..n)?;
-        let bands = blocks(0..m, BAND).zip(means.chunks_mut(BAND)).zip(solved.bands(BAND));
-        let bands = parallel::map(bands, self.flops(m, true), |((rows, means), mut band)| {
-            self.project(x.rows(rows.clone()), rows.start, means, Some(&mut band))
-        });
-        let (mut ceilings, mut loadings) = (Vec::new(), memory::zero_matrix(m, rank)?);
-        for (rows, band) in blocks(0..m, BAND).zip(bands) {
-            let band = band?;
-            ceilings.extend_from_slice(&self.ceilings(x.rows(rows.clone()), &band));
-            loadings.rows_range_mut(rows).copy_from_slice(&band);
-        }
-        solved.row_squares(variances);
-        subtract_from(&ceilings, 0, variances)?;
-
-        let mut lower = lower_triangle(m, &|rows, columns, block| {
-            self.fill(x.rows(rows), x.rows(columns), true, block)
-        })?;
-        parallel::map(
-            lower.bands(BAND).into_iter().rev(),
-            (m as f64).powi(2) * n as f64,
-            |mut band| {
-                band.subtract_product(&solved, &solved);
-            },
-        );
-        Ok((lower, loadings, ceilings))
-    }
-
-    pub(super) fn joint(&self, x: Points<'_>) -> Result<JointPrediction> {
-        let m = x.len();
-        let (means, lower, _) = self.joint_lower(x, "the joint covariance", (m as f64).powi(2))?;
-        let mut covariance = memory::zero_matrix(m, m)?;
-        lower.read_block(0..m, 0..m, covariance.as_mut_slice());
-        covariance.fill_upper_triangle_with_lower_triangle();
-        Ok(JointPrediction { mean: means.into(), covariance })
-    }
-
-    pub(super) fn sample(
-        &self,
-        x: Points<'_>,
-        count: usize,
-        normal: &mut dyn FnMut() -> f64,
-    ) -> Result<DMatrix<f64>> {
-        let m = x.len() as f64;
-        memory::check("the samples", m * count as f64, self.memory_limit, "draw fewer at a time")?;
-        if let Some(trend) = self.trend.as_ref().filter(|_| self.kernel.is_zero()) {
-            return trend.sample(x, self.by, count, normal);
-        }
-        if let Some(draws) = self.sample_on_line(x, count, normal)? {
-            return Ok(draws);
-        }
-        let (means, lower, scales) = self.joint_lower(x, "sampling", m * (m + count as f64))?;
-        let mut draws = PivotedFactor::new(lower, &scales, QUERY)?.times_draws(count, normal)?;
-        for draw in draws.as_mut_slice().chunks_mut(x.len().max(1)) {
-            vector::add_scaled(draw, 1.0, &means);
-        }
-        Ok(draws)
-    }
-
-    /// The mean at one point, and its covariance with each training point. `loadings` may be empty.
-    fn mean_and_cross(
-        &self,
-        point: Points<'_>,
-        row: usize,
-        loadings: &mut [f64],
-    ) -> Result<(f64, Scratch)> {
-        let (points, weights) = self
-            .evidence
-            .map_or((Points::NONE, &[][..]), |evidence| (evidence.points, evidence.weights));
-        let cross = self.fill_one(point, points, false);
-        let mut mean = [vector::dot(&cross, weights)];
-        for (loading, correction) in loadings
-            .iter_mut()
-            .zip(self.solver().into_iter().flat_map(|solver| solver.corrections()))
-        {
-            *loading = -vector::dot(&cross, correction);
-        }
-        self.add_prior_mean(point, row, &mut mean, loadings)?;
-        Ok((mean[0], cross))
-    }
-
-    pub(super) fn mean_at(&self, point: Points<'_>) -> Result<f64> {
-        let Some(line) = self.on_line() else {
-            return Ok(self.mean_and_cross(point, 0, &mut [])?.0);
-        };
-        let mut mean = [0.0];
-        line.moments(point, &mut mean, &mut []).map(|_| mean[0])
-    }
-
-    pub(super) fn project_one(&self, point: Points<'_>, row: usize) -> Result<Projection> {
-        let mut loadings = Scratch::filled(self.rank(), 0.0);
-        let (mean, mut solved) = self.mean_and_cross(point, row, &mut loadings)?;
-        if let Some(solver) = self.solver() {
-            solver.factor.solve_lower(&mut solved);
-        }
-        Ok(Projection { mean, solved, loadings })
-    }
-
-    /// One point's variance, and its ceiling.
-    pub(super) fn variance_of(
-        &self,
-        point: Points<'_>,
-        row: usize,
-        projection: &Projection,
-    ) -> Result<(f64, f64)> {
-        let ceiling = self.ceilings(point, &projection.loadings);
-        let mut variance = [vector::dot(&projection.solved, &projection.solved)];
-        subtract_from(&ceiling, row, &mut variance)?;
-        Ok((variance[0], ceiling[0]))
-    }
-
-    pub(super) fn moments_at(&self, point: Points<'_>) -> Result<(f64, f64)> {
-        if let Some(line) = self.on_line() {
-            let (mut mean, mut variance) = ([0.0], [0.0]);
-            return line.moments(point, &mut mean, &mut variance).map(|_| (mean[0], variance[0]));
-        }
-        let projection = self.project_one(point, 0)?;
-        Ok((projection.mean, self.variance_of(point, 0, &projection)?.0))
-    }
 }
 
 /// Turns each vᵀv into a variance. The points start at row `first` of the query.
-fn subtract_from(ceilings: &[f64], first: usize, variances: &mut [f64]) -> Result<()> {
+pub(super) fn subtract_from(ceilings: &[f64], first: usize, variances: &mut [f64]) -> Result<()> {
     for ((row, variance), ceiling) in (first..).zip(variances).zip(ceilings) {
         let left = ceiling - *variance;
         if !left.is_finite() {

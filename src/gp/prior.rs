@@ -6,7 +6,7 @@ use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::{FitOptions, Summary};
 use crate::kernels::{BoxedKernel, Kernel, Term};
 use crate::linalg::memory;
-use crate::params::{Kind, NamedParam, Param, ParamChange, Role, Table};
+use crate::params::{Kind, NamedParam, Param, ParamChange, Role, Table, Tabulated};
 use crate::{Error, Result};
 use std::fmt;
 
@@ -95,7 +95,7 @@ impl Gp {
     /// # Errors
     /// If no parameter has this name. The error lists those that exist.
     pub fn param(&self, name: &str) -> Result<f64> {
-        Ok(self.params()[self.table.index_of(name)?].value())
+        self.table.value_of(name)
     }
 
     /// Changes one parameter. An `f64` changes only its value. A [`Param`] replaces it whole,
@@ -105,12 +105,7 @@ impl Gp {
     /// If no parameter has this name, or the new one is invalid or outside its bounds. The model
     /// is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        let mut changed = self.clone();
-        self.table.change(name, change, changed.slots_mut())?;
-        let changed = changed.tabulated();
-        changed.table.check_successor(&self.table, name)?;
-        *self = changed;
-        Ok(())
+        self.change(name, change)
     }
 
     /// The posterior given `y` at `x`, with every parameter as written. With no points it is the
@@ -144,7 +139,7 @@ impl Gp {
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<Posterior> {
-        self.fit_with(x, y, FitOptions::default())
+        self.fit_with(x, y, FitOptions::new())
     }
 
     /// [`fit`](Self::fit), with options.
@@ -206,12 +201,11 @@ impl Gp {
         let rest = &slots[kernel.theta.len()..];
         Values { kernel, noise_variance: rest[0], mean: rest.get(1).copied().unwrap_or(0.0) }
     }
+}
 
-    /// The same model with a new value for each parameter.
-    pub(crate) fn with_values(&self, values: &[f64]) -> Self {
-        let mut gp = self.clone();
-        self.table.assign(values, gp.slots_mut());
-        gp.tabulated()
+impl Tabulated for Gp {
+    fn table(&self) -> &Table {
+        &self.table
     }
 
     fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {

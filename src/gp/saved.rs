@@ -21,7 +21,7 @@ pub(crate) struct SavedGp {
     mean: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     mean_degree: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     memory_limit: Option<u64>,
 }
 

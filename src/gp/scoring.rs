@@ -1,28 +1,12 @@
 //! Scores of predictions against targets, for a Gaussian or a mixture of them at each point.
 
+use super::Gaussian;
 use crate::data::{Outputs, read_targets};
 use crate::error::ensure_finite;
 use crate::linalg::log_sum_exp;
 use crate::{Error, Result};
 use nalgebra::DVector;
-use std::f64::consts::{SQRT_2, TAU};
-
-/// One Gaussian of a mixture.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Part {
-    pub weight: f64,
-    pub mean: f64,
-    pub variance: f64,
-}
-
-impl Part {
-    /// Its share of the probability of `y` or less (`side` 0), or of `y` or more.
-    pub(super) fn tail(self, side: usize, y: f64) -> f64 {
-        let z = [self.mean - y, y - self.mean][side] / (SQRT_2 * self.variance.sqrt());
-        // With no variance, all of it lies at the mean.
-        self.weight * if z.is_nan() { 1.0 } else { 0.5 * libm::erfc(z) }
-    }
-}
+use std::f64::consts::TAU;
 
 pub(crate) fn check_probability(what: &'static str, value: f64) -> Result<()> {
     match value > 0.0 && value < 1.0 {
@@ -38,14 +22,14 @@ pub(crate) fn check_probability(what: &'static str, value: f64) -> Result<()> {
 pub(super) trait Marginals {
     fn len(&self) -> usize;
 
-    fn parts(&self, row: usize) -> impl Iterator<Item = Part>;
+    fn parts(&self, row: usize) -> impl Iterator<Item = Gaussian>;
 }
 
 /// `score` for each target that is kept, given its row and its distribution with its known noise.
 fn each(
     marginals: &impl Marginals,
     y: &(impl Outputs + ?Sized),
-    score: impl Fn(usize, &[Part], f64) -> Result<f64>,
+    score: impl Fn(usize, &[Gaussian], f64) -> Result<f64>,
 ) -> Result<DVector<f64>> {
     let targets = read_targets(y, marginals.len())?;
     let (mut scores, mut parts) = (DVector::zeros(marginals.len()), Vec::new());
@@ -54,7 +38,7 @@ fn each(
     {
         parts.clear();
         parts.extend(
-            marginals.parts(row).map(|part| Part { variance: part.variance + noise, ..part }),
+            marginals.parts(row).map(|part| Gaussian { variance: part.variance + noise, ..part }),
         );
         scores[row] = score(row, &parts, target)?;
     }
@@ -82,7 +66,7 @@ pub(super) fn log_density(
             );
             return Err(Error::argument("prediction", reason));
         }
-        let logs = parts.iter().map(|&Part { weight, mean, variance }| {
+        let logs = parts.iter().map(|&Gaussian { weight, mean, variance }| {
             weight.ln() - 0.5 * (((y - mean) / variance.sqrt()).powi(2) + TAU.ln() + variance.ln())
         });
         Ok(log_sum_exp(logs))

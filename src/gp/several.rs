@@ -77,8 +77,8 @@ impl<'a> Several<'a> {
         let (n, count) = (self.whitened.nrows(), self.whitened.ncols() as f64);
         let (typical, size) = self.typical_weights();
 
-        let (alphas, inverse) =
-            (self.weights()? / count.sqrt(), InverseFactor::new(&self.dense.factor)?);
+        let alphas = self.weights()? / count.sqrt();
+        let inverse = InverseFactor::new(&self.dense.factor)?;
         let weights = Weights {
             outer: alphas.as_slice().chunks_exact(n).map(|alpha| [alpha; 2]).collect(),
             root: inverse.upper(),
@@ -132,8 +132,9 @@ impl Posterior {
 
     /// K(x, X)·`weights`, for points that the posterior accepts.
     pub(crate) fn means_for(&self, x: Points<'_>, weights: &DMatrix<f64>) -> Result<DMatrix<f64>> {
-        let (kernel, training, count) =
-            (self.gp.values().kernel, self.data.points(), weights.ncols());
+        let kernel = self.gp.values().kernel;
+        let training = self.data.points();
+        let count = weights.ncols();
         let mut by_band = memory::zeros(x.len() * count)?;
         let flops = x.len() as f64 * training.len() as f64 * (FLOPS_PER_ENTRY + 8.0 * count as f64);
         parallel::map(

@@ -9,6 +9,7 @@ use super::line::Dynamics;
 use super::solver::Solver;
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::FitOptions;
+use crate::params::Tabulated;
 use crate::{Error, Result};
 use std::borrow::Borrow;
 use std::ops::Range;

@@ -112,8 +112,8 @@ impl BoxedKernel {
             (_, node) => (vec![Tree { node, ..tree }], tree.depth + 1),
         };
         let size = self.tree.size + other.tree.size;
-        let ((mut children, left_depth), (more, right_depth)) =
-            (operands(self.tree), operands(other.tree));
+        let (mut children, left_depth) = operands(self.tree);
+        let (more, right_depth) = operands(other.tree);
         children.extend(more);
         let mut slots = self.slots;
         slots.extend(other.slots);

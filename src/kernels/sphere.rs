@@ -15,8 +15,8 @@ pub(crate) fn cartesian(latitudes: &[f64], longitudes: &[f64], radius: f64) -> S
     let n = latitudes.len();
     let mut places = Scratch::new(3 * n);
     for i in 0..n {
-        let ((sin_lat, cos_lat), (sin_lon, cos_lon)) =
-            (sin_cos(latitudes[i]), sin_cos(longitudes[i]));
+        let (sin_lat, cos_lat) = sin_cos(latitudes[i]);
+        let (sin_lon, cos_lon) = sin_cos(longitudes[i]);
         for (axis, unit) in [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat].into_iter().enumerate()
         {
             places[axis * n + i] = radius * unit;

@@ -3,8 +3,7 @@
 //!
 //! Subtracting before scaling keeps every digit of points far from the origin.
 
-use super::Scratch;
-use crate::data::Points;
+use super::{Points, Scratch};
 use pulp::{Arch, Simd, WithSimd};
 use std::ops::Range;
 

@@ -14,6 +14,7 @@ pub mod normal;
 mod panels;
 pub mod parallel;
 mod pivoted;
+mod points;
 mod product;
 mod scratch;
 mod solve;
@@ -27,6 +28,7 @@ pub use inverse::InverseFactor;
 pub use least_squares::{LeastSquares, upper_inverse};
 pub use panels::{BAND, Band, EDGE, Panels, blocks};
 pub use pivoted::PivotedFactor;
+pub use points::Points;
 pub use scratch::Scratch;
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::fit::{self, FitOptions, Model, Request};
 use crate::gp::Trend;
 use crate::kernels::{BoxedKernel, Kernel, Linear};
 use crate::optimize::{Evaluation, Slopes};
-use crate::params::Table;
+use crate::params::{Table, Tabulated};
 use nalgebra::{DMatrix, DVector};
 
 pub(super) fn fit(
@@ -100,7 +100,7 @@ impl Model for Regression<'_> {
             }
         }
         let zeros = DVector::zeros(request.coordinates);
-        let (mut gradient, mut information) = (zeros.clone(), zeros.clone());
+        let (mut gradient, mut information) = (zeros.clone(), zeros);
         let by_slot = [
             (0.5 * (weight_size - freedom), 0.5 * freedom.max(0.0)),
             (by_noise, noise_information),
@@ -116,11 +116,6 @@ impl Model for Regression<'_> {
             curvature: DMatrix::from_diagonal(&information),
             resolution: 16.0 * f64::EPSILON * rounding,
         };
-        Ok(Some(Evaluation {
-            value: log_evidence,
-            shift: zeros,
-            slopes: Some(slopes),
-            warm: Vec::new(),
-        }))
+        request.answer(log_evidence, || Ok(slopes))
     }
 }

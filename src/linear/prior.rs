@@ -5,7 +5,7 @@ use crate::data::{Inputs, Observations, Outputs, Points, read_points};
 use crate::fit::{FitOptions, Summary};
 use crate::gp::{Basis, Predictor, Process, Trend, sealed};
 use crate::linalg::memory;
-use crate::params::{Kind, NamedParam, Param, ParamChange, Table};
+use crate::params::{Kind, NamedParam, Param, ParamChange, Table, Tabulated};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
@@ -99,7 +99,7 @@ impl LinearModel {
     /// # Errors
     /// If no parameter has this name.
     pub fn param(&self, name: &str) -> Result<f64> {
-        Ok(self.params()[self.table.index_of(name)?].value())
+        self.table.value_of(name)
     }
 
     /// Changes one parameter, as [`Gp::set_param`](crate::Gp::set_param).
@@ -107,12 +107,7 @@ impl LinearModel {
     /// # Errors
     /// If no parameter has this name, or the new one is invalid. The model is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        let mut changed = self.clone();
-        self.table.change(name, change, &mut changed.slots)?;
-        let changed = changed.tabulated();
-        changed.table.check_successor(&self.table, name)?;
-        *self = changed;
-        Ok(())
+        self.change(name, change)
     }
 
     /// The posterior given `y` at `x`, with every parameter as written.
@@ -137,7 +132,7 @@ impl LinearModel {
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<LinearPosterior> {
-        self.fit_with(x, y, FitOptions::default())
+        self.fit_with(x, y, FitOptions::new())
     }
 
     /// [`fit`](Self::fit), with options.
@@ -151,20 +146,6 @@ impl LinearModel {
         options: FitOptions<'_>,
     ) -> Result<LinearPosterior> {
         fitting::fit(self, Observations::new(x, y)?, &options)
-    }
-
-    pub(super) fn with_values(&self, values: &[f64]) -> Self {
-        let mut model = self.clone();
-        self.table.assign(values, &mut model.slots);
-        model.tabulated()
-    }
-
-    fn tabulated(self) -> Self {
-        let slots = [
-            NamedParam::new("weight_variance", &self.slots[0], Kind::slope_variance()),
-            NamedParam::new("noise_variance", &self.slots[1], Kind::noise_variance()),
-        ];
-        Self { table: Table::new(slots), ..self }
     }
 
     /// Checks all that needs no points, and returns w₀ and [Σ, S] if they were given.
@@ -233,8 +214,8 @@ fn root(covariance: &DMatrix<f64>) -> Result<DMatrix<f64>> {
     if covariance.is_empty() || !covariance.is_square() {
         return fault("square");
     }
-    let (m, sizes) =
-        (covariance.nrows(), covariance.diagonal().map(|variance| variance.abs().sqrt()));
+    let m = covariance.nrows();
+    let sizes = covariance.diagonal().map(|variance| variance.abs().sqrt());
     let correlations =
         covariance.map_with_location(
             |i, j, entry| if entry == 0.0 { 0.0 } else { entry / sizes[i] / sizes[j] },
@@ -264,6 +245,24 @@ impl sealed::Process for LinearModel {
 
     fn shared(&self) -> Arc<dyn Process> {
         Arc::new(self.clone())
+    }
+}
+
+impl Tabulated for LinearModel {
+    fn table(&self) -> &Table {
+        &self.table
+    }
+
+    fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
+        self.slots.iter_mut()
+    }
+
+    fn tabulated(self) -> Self {
+        let slots = [
+            NamedParam::new("weight_variance", &self.slots[0], Kind::slope_variance()),
+            NamedParam::new("noise_variance", &self.slots[1], Kind::noise_variance()),
+        ];
+        Self { table: Table::new(slots), ..self }
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct SavedModel {
     weight_covariance: Option<Vec<Vec<f64>>>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     memory_limit: Option<u64>,
 }
 

@@ -67,10 +67,8 @@ impl Fitted {
             return Ok(Self { posterior, shift, shift_variance, scale: 1.0, log_evidence });
         }
         // The scale has an inverse gamma prior, so the targets have Student's distribution.
-        let (shape, rate) = (
-            0.5 * (PRIOR_ROWS + posterior.targets().len() as f64),
-            0.5 * PRIOR_ROWS - terms.data_fit(),
-        );
+        let shape = 0.5 * (PRIOR_ROWS + posterior.targets().len() as f64);
+        let rate = 0.5 * PRIOR_ROWS - terms.data_fit();
         let normaliser = |shape: f64, rate: f64| libm::lgamma(shape) - shape * rate.ln();
         let log_evidence = terms.complexity() + normaliser(shape, rate)
             - normaliser(0.5 * PRIOR_ROWS, 0.5 * PRIOR_ROWS);
@@ -105,8 +103,8 @@ impl Neighbourhood<'_> {
         let (targets, n) = (scaled(&targets, self.output_scales), self.rows.len() as f64);
         // The Bayesian information criterion, for a weight and for a mean in each output.
         let penalty = |size: f64| 0.5 * (n.ln() + self.store.outputs as f64 * size.ln());
-        let (mut splits, mut best) =
-            (Splits::new(&targets, self.store.outputs), (f64::NEG_INFINITY, Vec::new()));
+        let mut splits = Splits::new(&targets, self.store.outputs);
+        let mut best = (f64::NEG_INFINITY, Vec::new());
         // Three even branches gain little from being split in two.
         for count in 1..=most {
             if count > best.1.len() + 2 || !splits.advance() {

@@ -120,8 +120,8 @@ impl Query<'_> {
     }
 
     fn offer(&mut self, tree: &Tree, i: usize) {
-        let (distance, row) =
-            (squared_distance(self.point, &tree.points[i * self.point.len()..]), tree.rows[i]);
+        let distance = squared_distance(self.point, &tree.points[i * self.point.len()..]);
+        let row = tree.rows[i];
         if self.reaches(distance) {
             self.nearest.push((
                 distance.to_bits(),

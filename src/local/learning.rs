@@ -9,6 +9,7 @@ use crate::fit::{self, FitOptions, Found, Warning};
 use crate::gp::{self, Gp};
 use crate::kernels::Matern;
 use crate::linalg::parallel;
+use crate::params::Tabulated;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
 
@@ -21,11 +22,11 @@ const LEAST_ROWS: usize = 20;
 pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
     let (n, mut rng) = (store.len(), Xoshiro256PlusPlus::seed_from_u64(0));
     let sample = index::sample(&mut rng, n, n.min(PILOT_ROWS)).into_vec();
-    let (mut input_scales, output_scales) =
-        (inverse_spreads(&store.x, store.columns), inverse_spreads(&store.y, store.outputs));
+    let mut input_scales = inverse_spreads(&store.x, store.columns);
+    let output_scales = inverse_spreads(&store.y, store.outputs);
     let lengths = input_scales.iter().map(|&scale| if scale > 0.0 { scale.recip() } else { 1.0 });
     let gp = model.gp.clone().unwrap_or_else(|| Gp::new(Matern::ard(lengths)));
-    let options = FitOptions::default().with_max_starts(6);
+    let options = FitOptions::new().with_max_starts(6);
     let search = |gp: &Gp, rows: &[usize], output| {
         gp::search(gp, &store.observations(rows, output), &options)
             .map_err(|error| error.within("output", output))

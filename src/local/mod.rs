@@ -13,7 +13,7 @@
 //! let x: Vec<f64> = y.iter().map(|y| y * y).collect();
 //! let roots = &LocalGp::new().fit(&x, &y)?.predict(&[4.0])?[0];
 //! let experts = roots.gaussians().next().unwrap();
-//! assert!(experts.len() == 2 && experts.iter().all(|(_, mean, _)| (mean.abs() - 2.0).abs() < 0.01));
+//! assert!(experts.len() == 2 && experts.iter().all(|expert| (expert.mean().abs() - 2.0).abs() < 0.01));
 //! # Ok::<(), covary::Error>(())
 //! ```
 

@@ -5,7 +5,7 @@ use super::index::{Index, squared_distance};
 use super::store::{Store, scaled};
 use super::{LocalGp, learning};
 use crate::data::{Inputs, MultiObservations, MultiOutputs, Points, ensure_columns, read_points};
-use crate::gp::{Gp, Mixture, Part, ProcessExt};
+use crate::gp::{Gaussian, Gp, Mixture, ProcessExt};
 use crate::kernels::row_major;
 use crate::linalg::parallel;
 use crate::{Error, Kernel, Result, fit};
@@ -90,6 +90,11 @@ impl LocalPosterior {
         learning::learn(&self.model, self.store.clone()).map(|learned| *self = learned)
     }
 
+    /// The settings that it came from.
+    pub fn model(&self) -> &LocalGp {
+        &self.model
+    }
+
     /// The number of rows held.
     pub fn rows(&self) -> usize {
         self.store.len()
@@ -110,7 +115,7 @@ impl LocalPosterior {
     }
 
     /// For each output, a Gaussian from each expert.
-    fn parts(&self, query: &[f64], with_noise: bool) -> Result<Vec<Vec<Part>>> {
+    fn parts(&self, query: &[f64], with_noise: bool) -> Result<Vec<Vec<Gaussian>>> {
         let point = scaled(query, &self.input_scales);
         let (rows, distances): (Vec<usize>, Vec<f64>) =
             self.index.nearest(&point, self.model.neighbours).into_iter().unzip();
@@ -152,7 +157,7 @@ impl LocalPosterior {
                     &expert.outputs[output];
                 let (mean, variance) = posterior.predict_at(query)?;
                 let noise = if with_noise { posterior.gp().values().noise_variance } else { 0.0 };
-                Ok(Part {
+                Ok(Gaussian {
                     weight,
                     mean: mean + shift,
                     variance: (scale * (variance + shift_variance)).max(drift) + scale * noise,
@@ -171,6 +176,18 @@ impl LocalPosterior {
             Vec::from_iter(rows.iter().map(|row| squared_distance(&place(row), &nearest)));
         let within = *within.select_nth_unstable_by(rows.len() / 4, f64::total_cmp).1;
         if beyond > within { 1.0 - within / beyond } else { 0.0 }
+    }
+}
+
+/// Its size, and for each output a table of the parameters that suit rows from all over.
+impl fmt::Display for LocalPosterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Local experts (rows: {}, regions: {})", self.rows(), self.regions.len())?;
+        self.overall.iter().enumerate().try_for_each(|(output, gp)| {
+            writeln!(f, "\noutput {output}, over all regions")?;
+            gp.describe(f)?;
+            write!(f, "{}", fit::Summary::new(gp.params(), None))
+        })
     }
 }
 

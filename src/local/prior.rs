@@ -3,6 +3,7 @@
 use super::store::Store;
 use super::{LocalPosterior, learning};
 use crate::data::{Inputs, MultiObservations, MultiOutputs};
+use crate::error::ensure_within;
 use crate::gp::Gp;
 use crate::{Error, Result};
 
@@ -15,7 +16,7 @@ const MOST_NEIGHBOURS: usize = 4096;
 ///
 /// let x: Vec<f64> = (0..300).map(|i| f64::from(i) / 30.0).collect();
 /// let y: Vec<[f64; 2]> = x.iter().map(|x| [x.sin(), x.cos()]).collect();
-/// let model = LocalGp::new().with_gp(Gp::new(Rbf::new(1.0))).with_neighbours(30).with_max_experts(1);
+/// let model = LocalGp::new().with_gp(Gp::new(Rbf::new(1.0))).with_neighbors(30).with_max_experts(1);
 /// let outputs = model.fit(&x, &y)?.predict(&[2.0])?;
 /// approx::assert_relative_eq!(outputs[1].mean()[0], 2f64.cos(), epsilon = 1e-4);
 /// # Ok::<(), covary::Error>(())
@@ -50,7 +51,7 @@ impl LocalGp {
     /// Sets the rows that a query uses, from 1 to 4,096. The default is 100. More predict better, at
     /// a cubic cost, but blur the modes where the data is thin.
     #[must_use]
-    pub fn with_neighbours(self, count: usize) -> Self {
+    pub fn with_neighbors(self, count: usize) -> Self {
         Self { neighbours: count, ..self }
     }
 
@@ -83,13 +84,8 @@ impl LocalGp {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        if !(1..=MOST_NEIGHBOURS).contains(&self.neighbours) {
-            let reason = format!(
-                "it is {}, but must be from 1 to {MOST_NEIGHBOURS}, such as 100",
-                self.neighbours
-            );
-            Err(Error::argument("number of neighbours", reason))
-        } else if self.most_experts == 0 {
+        ensure_within("number of neighbours", self.neighbours, 1..=MOST_NEIGHBOURS)?;
+        if self.most_experts == 0 {
             Err(Error::argument("limit on experts", "it is 0; allow at least 1"))
         } else if self.gp.as_ref().is_some_and(|gp| gp.mean.has_basis()) {
             Err(Error::argument(

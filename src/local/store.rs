@@ -1,7 +1,7 @@
 //! The rows, a row at a time so that they can grow.
 
+use crate::Result;
 use crate::data::{MultiObservations, Observations, ensure_columns};
-use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 
 #[derive(Clone)]
@@ -15,12 +15,7 @@ pub(super) struct Store {
 
 impl Store {
     pub fn new(data: &MultiObservations) -> Result<Self> {
-        if let Some(index) = data.y.iter().position(|y| y.is_nan()) {
-            let (row, column, value) =
-                (data.rows[index % data.len()], index / data.len(), f64::NAN);
-            let advice = "local experts need all of a row's outputs or none, so drop the row";
-            return Err(Error::NotFinite { what: "y", row, column, value, advice });
-        }
+        data.ensure_no_gaps()?;
         let [x, y, known_noise] =
             [&data.x, &data.y, &data.known_noise].map(|table| table.transpose().data.into());
         Ok(Self { columns: data.x.ncols(), outputs: data.outputs(), x, y, known_noise })

@@ -3,6 +3,7 @@
 use super::McmcOptions;
 use super::coordinates::Coordinates;
 use crate::data::Observations;
+use crate::params::Tabulated;
 use crate::{Error, Gp, Posterior, Result};
 use nuts_rs::{
     Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, LogpError, Settings,

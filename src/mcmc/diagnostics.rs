@@ -46,8 +46,8 @@ fn normal_scores(draws: &DMatrix<f64>) -> DMatrix<f64> {
 /// The mean variance within the columns, and the estimate of the whole variance that adds what lies between them.
 fn variances(chains: &DMatrix<f64>) -> (f64, f64) {
     let (n, m) = (chains.nrows() as f64, chains.ncols() as f64);
-    let (within, between) =
-        (chains.row_variance().mean(), chains.row_mean().variance() * m / (m - 1.0));
+    let within = chains.row_variance().mean();
+    let between = chains.row_mean().variance() * m / (m - 1.0);
     (within * n / (n - 1.0), within + between)
 }
 

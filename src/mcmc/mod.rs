@@ -40,7 +40,7 @@ impl Gp {
         y: &(impl Outputs + ?Sized),
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<McmcPosterior> {
-        self.mcmc_with(x, y, McmcOptions::default(), rng)
+        self.mcmc_with(x, y, McmcOptions::new(), rng)
     }
 
     /// [`mcmc`](Self::mcmc), with options.
@@ -67,7 +67,7 @@ fn run(
     options.check()?;
     let (params, total) = (gp.params().len(), options.chains * options.draws);
     memory::check("the draws", 3.0 * total as f64 * params as f64, gp.memory_limit, "draw fewer")?;
-    let fitted = gp.fit_to(data.clone(), &FitOptions::default())?;
+    let fitted = gp.fit_to(data.clone(), &FitOptions::new())?;
     let coordinates = Coordinates::new(&fitted)?;
     drop(fitted);
 

@@ -1,13 +1,14 @@
 //! How long to sample.
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::error::ensure_within;
 
 /// Options for [`Gp::mcmc_with`](crate::Gp::mcmc_with).
 ///
 /// ```
 /// use covary::mcmc::McmcOptions;
 ///
-/// let thorough = McmcOptions::default().with_draws(2000).with_target_acceptance(0.95);
+/// let thorough = McmcOptions::new().with_draws(2000).with_target_acceptance(0.95);
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct McmcOptions {
@@ -17,16 +18,20 @@ pub struct McmcOptions {
     pub(super) target_acceptance: f64,
 }
 
-/// Four chains, each with 500 steps of warm-up and then 500 draws, aiming to accept 0.9.
 impl Default for McmcOptions {
     fn default() -> Self {
-        Self { chains: 4, warm_up: 500, draws: 500, target_acceptance: 0.9 }
+        Self::new()
     }
 }
 
 pub(super) const FEWEST_DRAWS: usize = 8;
 
 impl McmcOptions {
+    /// Four chains, each with 500 steps of warm-up and then 500 draws, aiming to accept 0.9.
+    pub fn new() -> Self {
+        Self { chains: 4, warm_up: 500, draws: 500, target_acceptance: 0.9 }
+    }
+
     /// Sets the number of chains, from 1 to 1,024. They run in parallel.
     #[must_use]
     pub fn with_chains(self, chains: usize) -> Self {
@@ -53,18 +58,9 @@ impl McmcOptions {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        let ranges = [
-            ("number of chains", self.chains as f64, 1.0, 1024.0),
-            ("warm-up", self.warm_up as f64, 20.0, 1e6),
-            ("number of draws", self.draws as f64, FEWEST_DRAWS as f64, 1e6),
-            ("target acceptance", self.target_acceptance, 0.5, 0.999),
-        ];
-        match ranges.into_iter().find(|&(_, value, least, most)| !(least..=most).contains(&value)) {
-            Some((what, value, least, most)) => Err(Error::argument(
-                what,
-                format!("it is {value}, but must be from {least} to {most}"),
-            )),
-            None => Ok(()),
-        }
+        ensure_within("number of chains", self.chains, 1..=1024)?;
+        ensure_within("warm-up", self.warm_up, 20..=1_000_000)?;
+        ensure_within("number of draws", self.draws, FEWEST_DRAWS..=1_000_000)?;
+        ensure_within("target acceptance", self.target_acceptance, 0.5..=0.999)
     }
 }

@@ -4,6 +4,7 @@ use super::diagnostics::Diagnostics;
 use crate::data::{Inputs, Observations, read_points};
 use crate::fit::{cost, significant, write_table};
 use crate::linalg::{blocks, memory, parallel};
+use crate::params::Tabulated;
 use crate::{Error, Gp, Mixture, Posterior, Prediction, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::{Rng, RngExt};

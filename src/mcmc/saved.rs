@@ -3,8 +3,9 @@
 use super::McmcPosterior;
 use super::options::FEWEST_DRAWS;
 use crate::data::read_points;
-use crate::saved::{self, Saved, SavedData, Version, saved_type};
-use crate::{Error, Gp, Result};
+use crate::params::Tabulated;
+use crate::saved::{self, Saved, SavedData, Version, damaged, saved_type};
+use crate::{Gp, Result};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -47,21 +48,18 @@ impl Saved for McmcPosterior {
             || draws.ncols() != gp.params().len()
         {
             let reason = format!(
-                "{count} draws of {} values do not make {chains} chains for {} parameters; the data is damaged",
+                "{count} draws of {} values do not make {chains} chains for {} parameters",
                 draws.ncols(),
                 gp.params().len()
             );
-            return Err(Error::argument("draws", reason));
+            return Err(damaged(&reason));
         }
         form.draws.iter().try_for_each(|values| gp.with_values(values).table.check())?;
         let sampled =
             form.sampled.iter().map(|name| gp.table.index_of(name)).collect::<Result<Vec<_>>>()?;
         let varies = |param: &usize| draws.column(*param).min() < draws.column(*param).max();
         if (0..draws.ncols()).filter(varies).any(|param| !sampled.contains(&param)) {
-            return Err(Error::argument(
-                "draws",
-                "a parameter varies but is not among the `sampled`; the data is damaged",
-            ));
+            return Err(damaged("a parameter varies but is not among the `sampled`"));
         }
         let posterior =
             Self::new(gp, form.data.restore()?, draws, chains, &sampled, form.divergences);

@@ -134,7 +134,7 @@ impl Coupled {
     pub fn check(&self, table: &Table, data: &MultiObservations) -> Result<()> {
         table.check()?;
         if self.coupling == Coupling::Shared && data.has_known_noise() {
-            let reason = "outputs with one shared factorisation cannot have any; use `independent`, or `coregionalised` with rank 0";
+            let reason = "outputs with one shared factorisation cannot have any; use `independent`, or `coregionalized` with rank 0";
             return Err(Error::argument("known noise", reason));
         }
         self.kernel.check_columns(Points::of(&data.x).columns())?;

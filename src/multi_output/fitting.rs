@@ -182,10 +182,8 @@ impl Task<'_> {
             None => 1.0,
         };
         let proxy = likelihood.proxy(&|output, y| {
-            let (scale, mean) = (
-                self.outputs.scales[output],
-                &self.coupled.own(self.coupled.layout().means)[output],
-            );
+            let scale = self.outputs.scales[output];
+            let mean = &self.coupled.own(self.coupled.layout().means)[output];
             let centre = if scale.has_free_mean { scale.average } else { mean.value };
             if self.is_constant[output] { 0.0 } else { size * (y - centre) / scale.size }
         });

@@ -128,8 +128,10 @@ impl<'a> Kronecker<'a> {
         solvers: &[(Vec<f64>, Dense)],
         [nugget, level, value]: [f64; 3],
     ) -> Result<Slopes> {
-        let (layout, n, m, rank) =
-            (self.coupled.layout(), self.data.len(), self.coupled.outputs, self.coupled.rank());
+        let layout = self.coupled.layout();
+        let n = self.data.len();
+        let m = self.coupled.outputs;
+        let rank = self.coupled.rank();
         let (p, t) = (layout.kernel.end, &decoupling.whitening);
         let each = solvers
             .iter()
@@ -154,13 +156,11 @@ impl<'a> Kronecker<'a> {
             .sum();
         let mut gradient: Vec<f64> =
             (0..p).map(|slot| each.iter().map(|own| own.gradient[slot]).sum()).collect();
-        let (gram, share) = (
-            Gram {
-                kernel: self.coupled.kernel.term(request.slots),
-                points: Points::of(&self.data.x),
-            },
-            [by_level / n as f64],
-        );
+        let gram = Gram {
+            kernel: self.coupled.kernel.term(request.slots),
+            points: Points::of(&self.data.x),
+        };
+        let share = [by_level / n as f64];
         (0..n).for_each(|i| {
             gram.differentiate(
                 i..i + 1,
@@ -171,8 +171,8 @@ impl<'a> Kronecker<'a> {
         gradient.extend((&by_coregion * &loadings * 2.0).transpose().iter());
         gradient.extend(by_coregion.diagonal().iter().chain(&by_noise).chain(&weights.row_sum()));
 
-        let (mut curvature, through) =
-            (DMatrix::zeros(request.coordinates, request.coordinates), &smoothed * &loadings);
+        let mut curvature = DMatrix::zeros(request.coordinates, request.coordinates);
+        let through = &smoothed * &loadings;
         for (k, (_, dense)) in solvers.iter().enumerate() {
             let latent_loadings = t.row(k) * &loadings;
             let of_kernel =
@@ -230,10 +230,8 @@ impl Likelihood for Kronecker<'_> {
             self.coupled.own(layout.means.clone()).iter().all(|mean| mean.is_plain());
         let (mut solvers, mut value) = (Vec::new(), n as f64 * decoupling.log_determinant);
         for k in 0..m {
-            let (theta, own) = (
-                [&slots[layout.kernel.clone()], &[decoupling.signals[k]]].concat(),
-                targets.column(k).into_owned(),
-            );
+            let theta = [&slots[layout.kernel.clone()], &[decoupling.signals[k]]].concat();
+            let own = targets.column(k).into_owned();
             let Ok(mut dense) =
                 Dense::new(&self.gram(&theta), &vec![decoupling.noises[k]; n], &own, None)?
             else {

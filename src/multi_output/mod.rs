@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | [`independent`](MultiGp::independent) | each have parameters of their own | m fits, in parallel |
 //! | [`shared`](MultiGp::shared) | have one kernel and one ratio of noise to signal | one factorisation |
-//! | [`coregionalised`](MultiGp::coregionalised) | are correlated, so each informs the others | m factorisations of order n, or with gaps one of all the targets |
+//! | [`coregionalized`](MultiGp::coregionalized) | are correlated, so each informs the others | m factorisations of order n, or with gaps one of all the targets |
 
 mod coupled;
 mod fitting;

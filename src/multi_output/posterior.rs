@@ -25,7 +25,7 @@ use std::sync::Arc;
 /// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 4.0).collect();
 /// let y: Vec<_> = x.iter().map(|&x| [x.sin(), if x < 3.0 { -50.0 * x.sin() } else { f64::NAN }]).collect();
 /// let y = MultiTargets::new(&y).skip_missing();
-/// let posterior = MultiGp::coregionalised(Rbf::new(1.0), 2, 1).fit(&x, &y)?;
+/// let posterior = MultiGp::coregionalized(Rbf::new(1.0), 2, 1).fit(&x, &y)?;
 ///
 /// assert!(posterior.correlations()[(0, 1)] < -0.99);
 /// assert!((posterior.predict(&[8.0])?[1].mean()[0] + 50.0 * 8f64.sin()).abs() < 0.5);
@@ -126,8 +126,8 @@ impl MultiPosterior {
     pub fn correlations(&self) -> DMatrix<f64> {
         let m = self.model.outputs();
         let Ok(Form::Coupled(coupled)) = &self.model.form else { return DMatrix::identity(m, m) };
-        let (coregion, theta) =
-            (coupled.coregion(), &self.model.table.slot_values()[coupled.layout().coregion()]);
+        let coregion = coupled.coregion();
+        let theta = &self.model.table.slot_values()[coupled.layout().coregion()];
         let size =
             |output| coregion.covariance(theta, output, output).sqrt().max(f64::MIN_POSITIVE);
         DMatrix::from_fn(m, m, |a, b| match coregion.rank {

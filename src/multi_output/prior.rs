@@ -3,9 +3,10 @@
 use super::coupled::{Coupled, Coupling};
 use super::{MultiPosterior, fitting, independent, prefix};
 use crate::data::{Inputs, MultiObservations, MultiOutputs};
+use crate::error::ensure_within;
 use crate::fit::{FitOptions, Summary};
 use crate::linalg::memory::DEFAULT_LIMIT;
-use crate::params::{NamedParam, Param, ParamChange, Table};
+use crate::params::{NamedParam, Param, ParamChange, Table, Tabulated};
 use crate::{Error, Gp, Kernel, Result};
 use std::fmt;
 
@@ -45,12 +46,7 @@ pub(super) enum Form {
 }
 
 fn check_count(outputs: usize, most: usize) -> Result<()> {
-    let reason = || format!("it is {outputs}, but must be from 1 to {most}");
-    if (1..=most).contains(&outputs) {
-        Ok(())
-    } else {
-        Err(Error::argument("number of outputs", reason()))
-    }
+    ensure_within("number of outputs", outputs, 1..=most)
 }
 
 impl MultiGp {
@@ -75,7 +71,7 @@ impl MultiGp {
     ///
     /// Beside the kernel's, its parameters are σ² as `relative_noise_variance`, sⱼ as
     /// `output[j].scale`, and `output[j].mean`. It takes no known noise. Where some outputs are much
-    /// noisier than others, use [`coregionalised`](Self::coregionalised) with rank 0.
+    /// noisier than others, use [`coregionalized`](Self::coregionalized) with rank 0.
     pub fn shared(kernel: impl Kernel, outputs: usize) -> Self {
         let coupled = || Form::Coupled(Coupled::new(kernel.boxed(), Coupling::Shared, outputs));
         Self::of(check_count(outputs, MOST_OUTPUTS).map(|()| coupled()))
@@ -87,7 +83,7 @@ impl MultiGp {
     /// Beside the kernel's, its parameters are W as `output[j].loading[r]`, which are 0 until set or
     /// fitted, κ as `output[j].own_variance`, `output[j].noise_variance` and `output[j].mean`. A rank
     /// of 1 or 2 suits most data, and `outputs` − 1 allows any correlations.
-    pub fn coregionalised(kernel: impl Kernel, outputs: usize, rank: usize) -> Self {
+    pub fn coregionalized(kernel: impl Kernel, outputs: usize, rank: usize) -> Self {
         Self::of(check_count(outputs, MOST_CORRELATED).and_then(|()| {
             if rank > outputs {
                 return Err(Error::argument(
@@ -163,7 +159,7 @@ impl MultiGp {
     /// If no parameter has this name. The error lists those that exist.
     pub fn param(&self, name: &str) -> Result<f64> {
         self.form()?;
-        Ok(self.params()[self.table.index_of(name)?].value())
+        self.table.value_of(name)
     }
 
     /// Changes one parameter, as [`Gp::set_param`].
@@ -172,23 +168,12 @@ impl MultiGp {
     /// If no parameter has this name, or the new one is invalid. The model is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
         self.param(name)?;
-        let mut changed = self.clone();
-        match &mut changed.form {
-            Ok(Form::Coupled(coupled)) => self.table.change(name, change, coupled.slots_mut())?,
-            Ok(Form::Independent(gps)) => {
-                let own = |(output, gp)| Some((output, gp, name.strip_prefix(&prefix(output))?));
-                if let Some((output, gp, name)) = gps.iter_mut().enumerate().find_map(own) {
-                    Gp::set_param(gp, name, change)
-                        .map_err(|error| error.within("output", output))?;
-                }
-                *self = changed.tabulated();
-                return Ok(());
-            }
-            Err(_) => {}
+        let Ok(Form::Independent(gps)) = &mut self.form else { return self.change(name, change) };
+        let own = |(output, gp)| Some((output, gp, name.strip_prefix(&prefix(output))?));
+        if let Some((output, gp, name)) = gps.iter_mut().enumerate().find_map(own) {
+            Gp::set_param(gp, name, change).map_err(|error| error.within("output", output))?;
         }
-        let changed = changed.tabulated();
-        changed.table.check_successor(&self.table, name)?;
-        *self = changed;
+        *self = self.clone().tabulated();
         Ok(())
     }
 
@@ -220,7 +205,7 @@ impl MultiGp {
         x: &(impl Inputs + ?Sized),
         y: &(impl MultiOutputs + ?Sized),
     ) -> Result<MultiPosterior> {
-        self.fit_with(x, y, FitOptions::default())
+        self.fit_with(x, y, FitOptions::new())
     }
 
     /// [`fit`](Self::fit), with options. For independent outputs, limits on starts and evaluations
@@ -259,22 +244,6 @@ impl MultiGp {
         Self { memory_limit: self.memory_limit, ..Self::of(Ok(form)) }
     }
 
-    fn tabulated(self) -> Self {
-        let table = match &self.form {
-            Ok(Form::Independent(gps)) => {
-                Table::new(gps.iter().enumerate().flat_map(|(output, gp)| {
-                    gp.params().iter().map(move |named| {
-                        let param = Param { shared: None, ..named.param.clone() };
-                        NamedParam::new(prefix(output) + named.name(), param, named.kind.clone())
-                    })
-                }))
-            }
-            Ok(Form::Coupled(coupled)) => Table::new(coupled.named_slots()),
-            Err(_) => Table::default(),
-        };
-        Self { table, ..self }
-    }
-
     /// Writes a line for the kind of model, and one for each different kernel.
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.form {
@@ -292,6 +261,35 @@ impl MultiGp {
             }
             Err(error) => writeln!(f, "{error}"),
         }
+    }
+}
+
+impl Tabulated for MultiGp {
+    fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Independent outputs have none: each is changed through its own prior.
+    fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
+        let coupled =
+            if let Ok(Form::Coupled(coupled)) = &mut self.form { Some(coupled) } else { None };
+        coupled.into_iter().flat_map(Coupled::slots_mut)
+    }
+
+    fn tabulated(self) -> Self {
+        let table = match &self.form {
+            Ok(Form::Independent(gps)) => {
+                Table::new(gps.iter().enumerate().flat_map(|(output, gp)| {
+                    gp.params().iter().map(move |named| {
+                        let param = Param { shared: None, ..named.param.clone() };
+                        NamedParam::new(prefix(output) + named.name(), param, named.kind.clone())
+                    })
+                }))
+            }
+            Ok(Form::Coupled(coupled)) => Table::new(coupled.named_slots()),
+            Err(_) => Table::default(),
+        };
+        Self { table, ..self }
     }
 }
 

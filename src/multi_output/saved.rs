@@ -23,12 +23,12 @@ pub(crate) struct SavedModel {
     independent: Vec<<Gp as Saved>::Form>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kernel: Option<SavedKernel>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     rank: Option<usize>,
     /// Those that are not the kernel's, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     params: BTreeMap<String, SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     memory_limit: Option<u64>,
 }
 
@@ -68,7 +68,7 @@ impl Saved for MultiGp {
         let mut model = match (form.kernel, form.rank, form.independent.len()) {
             (Some(kernel), None, 0) => Self::shared(BoxedKernel::from_form(kernel)?, form.outputs),
             (Some(kernel), Some(rank), 0) => {
-                Self::coregionalised(BoxedKernel::from_form(kernel)?, form.outputs, rank)
+                Self::coregionalized(BoxedKernel::from_form(kernel)?, form.outputs, rank)
             }
             (None, None, count) if count == form.outputs => Self::from_gps(
                 form.independent.into_iter().map(Gp::from_form).collect::<Result<Vec<_>>>()?,

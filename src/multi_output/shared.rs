@@ -23,14 +23,10 @@ fn patterns(
         groups.entry(data.observed(output)).or_default().push(output);
     }
     let own = |(rows, outputs): (Vec<usize>, Vec<usize>)| {
-        let (x, y) = (
-            data.x.select_rows(&rows),
-            DMatrix::from_fn(rows.len(), outputs.len(), |i, j| data.y[(rows[i], outputs[j])]),
-        );
-        let (known_noise, rows) = (
-            DMatrix::zeros(y.nrows(), y.ncols()),
-            rows.iter().map(|&row| data.rows[row]).collect(),
-        );
+        let x = data.x.select_rows(&rows);
+        let y = DMatrix::from_fn(rows.len(), outputs.len(), |i, j| data.y[(rows[i], outputs[j])]);
+        let known_noise = DMatrix::zeros(y.nrows(), y.ncols());
+        let rows = rows.iter().map(|&row| data.rows[row]).collect();
         (MultiObservations { x, y, known_noise, rows }, outputs)
     };
     groups.into_iter().map(own).collect()
@@ -43,8 +39,9 @@ pub(super) fn condition(
     limit: u64,
 ) -> Result<Solution> {
     let layout = coupled.layout();
-    let (noise, scales, means) =
-        (slots[layout.noises.start], &slots[layout.variances], &slots[layout.means]);
+    let noise = slots[layout.noises.start];
+    let scales = &slots[layout.variances];
+    let means = &slots[layout.means];
     let gp = Gp::new(coupled.kernel.with_slots_fixed(slots))
         .with_noise_variance(noise)
         .with_memory_limit(limit);
@@ -110,13 +107,11 @@ impl Likelihood for Shared<'_> {
         let (noise, mut level) = (request.slots[layout.noises.start], 0.0f64);
         let (mut value, mut slopes) = (0.0, Slopes::zero(request.coordinates));
         for (index, (part, outputs)) in self.patterns.iter().enumerate() {
-            let (n, gram) = (
-                part.len(),
-                Gram {
-                    kernel: self.coupled.kernel.term(request.slots),
-                    points: Points::of(&part.x),
-                },
-            );
+            let n = part.len();
+            let gram = Gram {
+                kernel: self.coupled.kernel.term(request.slots),
+                points: Points::of(&part.x),
+            };
             let nuggets = DVector::from(gram.diagonal()) * nugget(self.data.len());
             level = level.max(nuggets.mean());
             let Ok(dense) =
@@ -124,10 +119,8 @@ impl Likelihood for Shared<'_> {
             else {
                 return Ok(None);
             };
-            let (scale_slot, mean_slot) = (
-                |j: usize| layout.variances.start + outputs[j],
-                |j: usize| layout.means.start + outputs[j],
-            );
+            let scale_slot = |j: usize| layout.variances.start + outputs[j];
+            let mean_slot = |j: usize| layout.means.start + outputs[j];
             let centred = part.y.map_with_location(|_, j, y| {
                 (y - slots[mean_slot(j)]) / slots[scale_slot(j)].sqrt()
             });

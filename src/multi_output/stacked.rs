@@ -152,9 +152,8 @@ impl Solver for Stack {
     }
 
     fn covariance(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>> {
-        let (all, size) = (self.ask(x, |process, x| process.predict_joint(x))?, |i: usize| {
-            self.sizes[i / x.nrows()]
-        });
+        let all = self.ask(x, |process, x| process.predict_joint(x))?;
+        let size = |i: usize| self.sizes[i / x.nrows()];
         Ok(all.covariance.map_with_location(|a, b, entry| entry * (size(a) * size(b))))
     }
 
@@ -251,10 +250,8 @@ impl Likelihood for Stacked<'_> {
         }
         let value = dense.solution.terms.total();
         let evaluation = request.answer(value, || {
-            let (all, alpha) = (
-                Derivatives::of_likelihood(&dense, &gram, nugget(n), true)?,
-                dense.weights().as_slice(),
-            );
+            let all = Derivatives::of_likelihood(&dense, &gram, nugget(n), true)?;
+            let alpha = dense.weights().as_slice();
             let mut gradient = all.gradient[..layout.noises.start].to_vec();
             gradient.extend(
                 (0..m).map(|j| total(&all.by_noise, j)).chain((0..m).map(|j| total(alpha, j))),

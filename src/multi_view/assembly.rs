@@ -150,7 +150,7 @@ impl Assembly {
     }
 
     pub fn param(&self, name: &str) -> Result<f64> {
-        Ok(self.table.params()[self.table.index_of(name)?].value())
+        self.table.value_of(name)
     }
 
     /// Each view's kernel on some rows of `x`.

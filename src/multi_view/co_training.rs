@@ -1,19 +1,13 @@
 //! Bayesian co-training.
 
-use super::View;
 use super::assembly::{Assembly, Views};
 use super::consensus::Consensus;
-use crate::classification::{
-    ClassPrediction, Classes, Examples, Label, Regressed, ensure_one_each,
-};
-use crate::fit::{self, FitOptions, FitReport, Found, Summary};
-use crate::gp::Stored;
-use crate::kernels::Precomputed;
-use crate::linalg::{InverseFactor, memory};
+use super::{CoTrainingPosterior, View};
+use crate::Result;
+use crate::data::{Classes, Label, ensure_one_each};
+use crate::fit::{self, FitOptions, Found};
+use crate::linalg::memory;
 use crate::params::{Kind, NamedParam, Param, Prior, Role};
-use crate::{Gp, Result};
-use nalgebra::DMatrix;
-use std::fmt;
 
 /// Bayesian co-training, the method of Yu et al. (2007): each view has a function of its own, and all
 /// must agree, to within that view's noise, on labelled and unlabelled examples alike.
@@ -59,7 +53,7 @@ impl CoTraining {
     }
 
     /// Noise that varies by example. Where a view has failed, as
-    /// [`MultiView::localised`](super::MultiView::localised) judges from the labelled examples, its noise
+    /// [`MultiView::localized`](super::MultiView::localized) judges from the labelled examples, its noise
     /// is multiplied by `failed.noise_factor`, which is 100 until it is fitted.
     pub fn heteroscedastic() -> Self {
         Self { is_heteroscedastic: true, ..Self::new() }
@@ -77,7 +71,7 @@ impl CoTraining {
         Self { noise_variance: variance.into(), ..self }
     }
 
-    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`].
+    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`](crate::Gp::with_memory_limit).
     #[must_use]
     pub fn with_memory_limit(self, bytes: u64) -> Self {
         Self { memory_limit: bytes, ..self }
@@ -92,9 +86,9 @@ impl CoTraining {
         &self,
         views: &[View],
         labels: &[Option<L>],
-    ) -> Result<CoTrained<L>> {
+    ) -> Result<CoTrainingPosterior<L>> {
         let (assembly, labels) = self.read(views, labels)?;
-        CoTrained::new(self.clone(), assembly, labels)
+        CoTrainingPosterior::new(self.clone(), assembly, labels)
     }
 
     /// The same at the parameters that maximise the labels' marginal likelihood.
@@ -104,8 +98,12 @@ impl CoTraining {
     ///
     /// # Errors
     /// As [`condition`](Self::condition), and if there are more than 1,024 free parameters.
-    pub fn fit<L: Label>(&self, views: &[View], labels: &[Option<L>]) -> Result<CoTrained<L>> {
-        self.fit_with(views, labels, FitOptions::default())
+    pub fn fit<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[Option<L>],
+    ) -> Result<CoTrainingPosterior<L>> {
+        self.fit_with(views, labels, FitOptions::new())
     }
 
     /// [`fit`](Self::fit), with options.
@@ -117,17 +115,13 @@ impl CoTraining {
         views: &[View],
         labels: &[Option<L>],
         options: FitOptions<'_>,
-    ) -> Result<CoTrained<L>> {
+    ) -> Result<CoTrainingPosterior<L>> {
         options.ensure_likelihood("a classifier")?;
         let (assembly, labels) = self.read(views, labels)?;
-        let Found { values, mut report } =
+        let Found { values, report } =
             fit::search(&labels.consensus(&assembly, self.memory_limit)?, &options)?;
-        let trained = CoTrained::new(self.clone(), assembly.with_values(&values)?, labels)?;
-        // Holding out one of a class's two or three labels proves nothing.
-        if trained.examples.of_row.len() > 3 * trained.examples.shares.len() {
-            trained.regressed.examine(&trained.examples, &mut report);
-        }
-        Ok(CoTrained { report: Some(report), ..trained })
+        Ok(CoTrainingPosterior::new(self.clone(), assembly.with_values(&values)?, labels)?
+            .reported(report))
     }
 
     fn read<L: Label>(
@@ -192,140 +186,7 @@ impl<L: Label> Partial<L> {
         })
     }
 
-    fn consensus<'a>(&self, assembly: &'a Assembly, limit: u64) -> Result<Consensus<'a>> {
+    pub fn consensus<'a>(&self, assembly: &'a Assembly, limit: u64) -> Result<Consensus<'a>> {
         Consensus::new(assembly, self.order.clone(), self.classes.of_row.clone(), limit)
-    }
-}
-
-/// The outcome of [`CoTraining`]. It prints as a table of its parameters.
-///
-/// ```
-/// use covary::multi_view::{CoTraining, View};
-/// use covary::prelude::*;
-///
-/// let views = [[0.0, 1.0, 5.0, 6.0], [3.0, 2.0, 9.0, 8.0]].map(|x| View::new(Rbf::new(2.0), &x));
-/// let trained = CoTraining::new().condition(&views, &[None, Some(false), Some(true), None])?;
-/// assert_eq!(trained.unlabelled_rows(), [0, 3]);
-/// assert_eq!(trained.prediction().labels(), [false, true]);
-/// assert_eq!(trained.noise_variances()[(3, 1)], 0.1);
-/// # Ok::<(), covary::Error>(())
-/// ```
-#[derive(Clone)]
-pub struct CoTrained<L> {
-    pub(super) model: CoTraining,
-    pub(super) assembly: Assembly,
-    pub(super) labels: Partial<L>,
-    prediction: ClassPrediction<L>,
-    noise_variances: DMatrix<f64>,
-    regressed: Regressed,
-    examples: Examples,
-    pub(super) report: Option<FitReport>,
-}
-
-impl<L: Label> CoTrained<L> {
-    pub(super) fn new(model: CoTraining, assembly: Assembly, labels: Partial<L>) -> Result<Self> {
-        let (slots, consensus) =
-            (assembly.table.slot_values(), labels.consensus(&assembly, model.memory_limit)?);
-        let (solved, count) = (consensus.solve(slots, 0.0)??, labels.classes.of_row.len());
-        let gram = Precomputed {
-            training: Stored::from_lower(solved.columns.rows(0, count).into()).into_matrix().into(),
-            cross: solved.columns.rows_range(count..).into_owned().into(),
-            diagonal: InverseFactor::new(&solved.precision)?.inverse_diagonal().split_off(count),
-        };
-        let gp = Gp::new(gram.kernel(1.0.into()))
-            .with_noise_variance(slots[slots.len() - 1])
-            .with_memory_limit(model.memory_limit);
-        let examples = Examples::new(gram.indices(false), labels.classes.of_row.clone());
-        let regressed = Regressed::new(gp, &examples)?;
-        let prediction =
-            regressed.predict(&regressed.posterior, &labels.classes.labels, &gram.indices(true))?;
-
-        let mut noise_variances = DMatrix::zeros(labels.order.len(), assembly.terms.len());
-        for view in 0..assembly.terms.len() {
-            labels
-                .order
-                .iter()
-                .zip(consensus.noises(slots, view))
-                .for_each(|(&row, noise)| noise_variances[(row, view)] = noise);
-        }
-        Ok(Self {
-            model,
-            assembly,
-            labels,
-            prediction,
-            noise_variances,
-            regressed,
-            examples,
-            report: None,
-        })
-    }
-
-    /// The settings that it came from. The fitted values are in [`params`](Self::params).
-    pub fn model(&self) -> &CoTraining {
-        &self.model
-    }
-
-    /// The probability of each class for each of the [`unlabelled_rows`](Self::unlabelled_rows).
-    pub fn prediction(&self) -> &ClassPrediction<L> {
-        &self.prediction
-    }
-
-    /// The examples that had no label, in ascending order.
-    pub fn unlabelled_rows(&self) -> &[usize] {
-        &self.labels.order[self.labels.classes.of_row.len()..]
-    }
-
-    /// How far each view may stray from the consensus: a row for each example, and a column for each
-    /// view. A view is ignored where this is large against its kernel's variance.
-    pub fn noise_variances(&self) -> &DMatrix<f64> {
-        &self.noise_variances
-    }
-
-    /// Each view's parameters, after its name, and then the labels' `noise_variance`.
-    pub fn params(&self) -> &[NamedParam] {
-        self.assembly.table.params()
-    }
-
-    /// The value of one parameter.
-    ///
-    /// # Errors
-    /// If no parameter has this name. The error lists those that exist.
-    pub fn param(&self, name: &str) -> Result<f64> {
-        self.assembly.param(name)
-    }
-
-    /// The log marginal likelihood of the labelled examples' ±1 targets.
-    pub fn log_marginal_likelihood(&self) -> f64 {
-        self.regressed.log_likelihood
-    }
-
-    /// How the fit went, or `None` if this came from [`CoTraining::condition`].
-    pub fn fit_report(&self) -> Option<&FitReport> {
-        self.report.as_ref()
-    }
-}
-
-/// The classes, the likelihood, a table of the parameters and any warnings.
-impl<L: Label> fmt::Display for CoTrained<L> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Partial { classes, order } = &self.labels;
-        writeln!(
-            f,
-            "Co-training on {} examples, {} with labels\nclasses: {:?}",
-            order.len(),
-            classes.of_row.len(),
-            classes.labels
-        )?;
-        writeln!(f, "log marginal likelihood: {:.4}", self.regressed.log_likelihood)?;
-        Summary::new(self.params(), self.fit_report()).fmt(f)
-    }
-}
-
-impl<L: Label> fmt::Debug for CoTrained<L> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CoTrained")
-            .field("classes", &self.labels.classes.labels)
-            .field("params", &self.params())
-            .finish_non_exhaustive()
     }
 }

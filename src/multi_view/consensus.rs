@@ -129,8 +129,9 @@ impl<'a> Consensus<'a> {
         for (view, gram) in self.assembly.grams(slots, &self.data.x).enumerate() {
             let mut spread = solved.columns.clone();
             solved.views[view].solve_columns(&mut spread)?;
-            let (outer, multiplicand, mut root) =
-                (&spread * &alphas / classes.sqrt(), &spread * &typical, Panels::of(&spread)?);
+            let outer = &spread * &alphas / classes.sqrt();
+            let multiplicand = &spread * &typical;
+            let mut root = Panels::of(&spread)?;
             dense.factor.solve_rows(&mut root);
             let weights = Weights {
                 outer: outer.as_slice().chunks_exact(n).map(|vector| [vector; 2]).collect(),

@@ -7,21 +7,25 @@
 //! | Model | K | For |
 //! |---|---|---|
 //! | [`MultiView::weighted`] | Σ αᵢKᵢ | finding which views matter |
-//! | [`MultiView::localised`] | Σ Bᵢ ⊙ Kᵢ | a view that fails for some of the examples |
+//! | [`MultiView::localized`] | Σ Bᵢ ⊙ Kᵢ | a view that fails for some of the examples |
 //! | [`CoTraining::new`] | (Σ (Kᵢ + σᵢ²I)⁻¹)⁻¹ | few labels, and many unlabelled examples |
 //! | [`CoTraining::heteroscedastic`] | the same, with a larger σᵢ² where the view fails | both at once |
 
 mod assembly;
 mod cells;
+mod co_posterior;
 mod co_training;
 mod combination;
 mod consensus;
 mod failures;
 mod penalty;
+mod posterior;
 #[cfg(feature = "serde")]
 mod saved;
 mod view;
 
-pub use co_training::{CoTrained, CoTraining};
-pub use combination::{MultiView, MultiViewPosterior};
+pub use co_posterior::CoTrainingPosterior;
+pub use co_training::CoTraining;
+pub use combination::MultiView;
+pub use posterior::MultiViewPosterior;
 pub use view::{View, ViewQuery};

@@ -103,6 +103,9 @@ impl Model for Penalised<'_> {
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
+        if self.penalties == [0.0; 2] {
+            return self.likelihood.evaluate(request);
+        }
         let (x, [l1, l2]) = (&self.data().x, self.penalties);
         let weights = self.assembly.weights(request.slots, x);
         let penalty = l1 * weights.sum() + l2 * weights.norm();

@@ -4,9 +4,10 @@ use super::assembly::{Assembly, Views};
 use super::co_training::Partial;
 use super::failures::Failures;
 use super::view::Content;
-use super::{CoTrained, CoTraining, MultiView, MultiViewPosterior, View};
+use super::{CoTraining, CoTrainingPosterior, MultiView, MultiViewPosterior, View};
 use crate::Result;
-use crate::classification::{Classes, Label, restore_labels};
+use crate::classification::restore_labels;
+use crate::data::{Classes, Label};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
 use crate::linalg::memory::DEFAULT_LIMIT;
@@ -25,7 +26,7 @@ pub(crate) struct SavedMultiView {
     l2_penalty: f64,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     memory_limit: Option<u64>,
 }
 
@@ -69,7 +70,7 @@ pub(crate) struct SavedCoTraining {
     view_noise_variance: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     memory_limit: Option<u64>,
 }
 
@@ -167,8 +168,8 @@ impl<Model, L: Label> SavedPosterior<Model, L> {
         labels: &[usize],
         report: Option<&FitReport>,
     ) -> Result<Self> {
-        let (Views { names, contents, failures }, params) =
-            (&assembly.views, assembly.table.params());
+        let Views { names, contents, failures } = &assembly.views;
+        let params = assembly.table.params();
         let views = contents.iter().enumerate().map(|(index, content)| {
             Ok(SavedView {
                 name: names[index].clone(),
@@ -246,7 +247,7 @@ impl<L: Label> Saved for MultiViewPosterior<L> {
     }
 }
 
-impl<L: Label> Saved for CoTrained<L> {
+impl<L: Label> Saved for CoTrainingPosterior<L> {
     type Form = SavedPosterior<SavedCoTraining, L>;
 
     fn to_form(&self) -> Result<Self::Form> {
@@ -283,4 +284,4 @@ impl<L: Label> Saved for CoTrained<L> {
 
 saved_type!(MultiView, CoTraining);
 saved_type!(labelled MultiViewPosterior);
-saved_type!(labelled CoTrained);
+saved_type!(labelled CoTrainingPosterior);

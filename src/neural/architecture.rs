@@ -1,9 +1,9 @@
 //! The choices that shape a network.
 
+use crate::error::ensure_within;
 use crate::saved::given;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
-use std::ops::RangeInclusive;
 
 /// The size and the parts of a [`NeuralProcess`](super::NeuralProcess).
 ///
@@ -63,7 +63,7 @@ impl Architecture {
         Self { width, ..self }
     }
 
-    /// Sets the hidden layers in the encoder, and again in the decoder: 2 to 16.
+    /// Sets the hidden layers in the encoder, and again in a regression model's decoder: 2 to 16.
     #[must_use]
     pub fn with_depth(self, depth: usize) -> Self {
         Self { depth, ..self }
@@ -77,7 +77,7 @@ impl Architecture {
 
     /// Lets each query weigh the context's points for itself, with eight heads.
     ///
-    /// The mean alone blurs the context, so that predictions miss even the points that were given.
+    /// In regression the mean alone blurs the context, so that predictions miss even the points that were given.
     /// Attention cures that, and takes O(nm) time. The method's origin is Kim et al. (2019).
     #[must_use]
     pub fn with_attention(self) -> Self {
@@ -124,17 +124,6 @@ impl Architecture {
         }
         self.min_std_dev.map_or(Ok(()), |floor| ensure_positive("least standard deviation", floor))
     }
-}
-
-pub(super) fn ensure_within(
-    what: &'static str,
-    count: usize,
-    range: RangeInclusive<usize>,
-) -> Result<()> {
-    if range.contains(&count) {
-        return Ok(());
-    }
-    Err(Error::argument(what, format!("it is {count}; use {} to {}", range.start(), range.end())))
 }
 
 pub(super) fn ensure_positive(what: &'static str, value: f64) -> Result<()> {

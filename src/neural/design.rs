@@ -1,10 +1,10 @@
 //! Everything that defines a model but its weights.
 
 use super::Architecture;
-use super::architecture::ensure_within;
 use super::set::{REACH, Set, Units};
 use super::task::{Table, Task};
 use crate::data::ensure_columns;
+use crate::error::ensure_within;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -89,7 +89,7 @@ impl Design {
     pub fn ensure_suits(&self, task: &Task) -> Result<()> {
         let reason = match (task.is_labelled(), self.is_labelled()) {
             (true, false) => "it has labels; use `NeuralProcess::few_shot`, or `Task::new`",
-            (false, true) => "a few-shot classifier needs labels; use `Task::labelled`",
+            (false, true) => "a few-shot classifier needs labels; use `Task::labeled`",
             _ => return self.ensure_shape(&task.data),
         };
         Err(Error::argument("task", reason))

@@ -6,8 +6,8 @@ use super::set::Set;
 use super::task::Table;
 use super::{FewShot, NeuralProcess};
 use crate::Result;
-use crate::classification::{ClassPrediction, Classes, Label};
-use crate::data::Inputs;
+use crate::classification::ClassPrediction;
+use crate::data::{Classes, Inputs, Label};
 use crate::linalg::memory;
 use nalgebra::DMatrix;
 use std::fmt;
@@ -16,14 +16,14 @@ use std::sync::Arc;
 /// A few-shot [`NeuralProcess`] that has read some labelled examples.
 ///
 /// ```
-/// use covary::neural::{Architecture, NeuralProcess, Task, Tasks, Training};
+/// use covary::neural::{Architecture, NeuralProcess, Task, Tasks, TrainingOptions};
 ///
 /// // Ten classes of four examples. The first column tells them apart, and the second misleads.
 /// let x: Vec<[f64; 2]> = (0..40).map(|i| [f64::from(i / 4), f64::from(i % 4)]).collect();
 /// let labels: Vec<i32> = (0..40).map(|i| i / 4).collect();
-/// let tasks = Tasks::new([Task::labelled(&x, &labels)?]);
+/// let tasks = Tasks::new([Task::labeled(&x, &labels)?]);
 /// let mut model = NeuralProcess::few_shot(Architecture::new().with_width(32), &tasks)?;
-/// model.train(&tasks, Training::new(200))?;
+/// model.train(&tasks, TrainingOptions::new(200))?;
 ///
 /// let posterior = model.condition(&[[2.0, 0.0], [3.0, 3.0]], &["cat", "dog"])?;
 /// assert_eq!(posterior.predict(&[[2.0, 3.0]])?.labels(), ["cat"]);

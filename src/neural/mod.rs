@@ -10,15 +10,15 @@
 //! | [`NeuralProcess::latent`] | A mixture, and whole functions | Garnelo et al. 2018, "Neural processes" |
 //! | [`NeuralProcess::few_shot`] | The probabilities of classes, from a few examples of each | The first of those |
 //!
-//! [`Architecture::with_attention`] gives any of them a sharper fit, in O(nm).
+//! [`Architecture::with_attention`] is an option of each. It gives regression a sharper fit, in O(nm).
 //!
 //! ```
-//! use covary::neural::{Architecture, NeuralProcess, Tasks, Training};
+//! use covary::neural::{Architecture, NeuralProcess, Tasks, TrainingOptions};
 //! use covary::prelude::*;
 //!
 //! let tasks = Tasks::from_gp(Gp::new(Rbf::new(3.0)), &[(0.0, 10.0)]);
 //! let mut model = NeuralProcess::conditional(Architecture::new().with_width(32), &tasks)?;
-//! model.train(&tasks, Training::new(300))?; // thousands of steps do better
+//! model.train(&tasks, TrainingOptions::new(300))?; // thousands of steps do better
 //!
 //! let posterior = model.condition(&[1.0, 2.0, 3.0], &[1.0, 1.2, 1.1])?;
 //! let prediction = &posterior.predict(&[2.5, 9.0])?[0]; // the first output
@@ -47,7 +47,7 @@ pub use architecture::Architecture;
 pub use few_shot::FewShotPosterior;
 pub use model::{Conditional, FewShot, Latent, NeuralProcess, Variant};
 pub use posterior::NeuralPosterior;
-pub use report::{Progress, TrainingReport};
+pub use report::{TrainingProgress, TrainingReport};
 pub use task::Task;
 pub use tasks::Tasks;
-pub use training::Training;
+pub use training::TrainingOptions;

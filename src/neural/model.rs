@@ -48,12 +48,12 @@ variant!(FewShot, few_shot);
 /// It works in single precision, on columns that it standardises itself.
 ///
 /// ```
-/// use covary::neural::{Architecture, Latent, NeuralProcess, Tasks, Training};
+/// use covary::neural::{Architecture, Latent, NeuralProcess, Tasks, TrainingOptions};
 /// use covary::prelude::*;
 ///
 /// let tasks = Tasks::from_gp(Gp::new(Rbf::new(60.0)).with_mean(290.0), &[(0.0, 600.0)]);
 /// let mut model = NeuralProcess::latent(Architecture::new().with_width(16), &tasks)?;
-/// model.train(&tasks, Training::new(20))?;
+/// model.train(&tasks, TrainingOptions::new(20))?;
 ///
 /// let restored = NeuralProcess::<Latent>::from_bytes(&model.to_bytes())?;
 /// let prior = restored.condition(&[0.0; 0], &[0.0; 0])?;
@@ -64,6 +64,8 @@ variant!(FewShot, few_shot);
 pub struct NeuralProcess<V: Variant> {
     pub(super) design: Design,
     pub(super) weights: Weights,
+    /// The steps of the runs that have ended. The next run draws the batches that follow theirs.
+    pub(super) earlier_steps: usize,
     /// A run of training that was stopped, and can go on.
     pub(super) unfinished: Option<Run>,
     pub(super) variant: PhantomData<V>,
@@ -117,7 +119,7 @@ impl<V: Variant> NeuralProcess<V> {
         architecture.check()?;
         let design = Design::new(V::KIND, architecture, &tasks.survey(V::KIND == Kind::FewShot)?)?;
         let weights = Weights::starting(&design);
-        Ok(Self { design, weights, unfinished: None, variant: PhantomData })
+        Ok(Self { design, weights, earlier_steps: 0, unfinished: None, variant: PhantomData })
     }
 
     /// The architecture that it was built with.

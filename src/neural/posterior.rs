@@ -7,8 +7,8 @@ use super::task::Table;
 use super::{Conditional, Latent, NeuralProcess, Variant};
 use crate::data::{Inputs, MultiOutputs};
 use crate::error::ensure_finite;
-use crate::gp::Part;
-use crate::linalg::memory;
+use crate::gp::Gaussian;
+use crate::linalg::{memory, parallel};
 use crate::{Mixture, Prediction, Result};
 use nalgebra::DMatrix;
 use rand::rngs::StdRng;
@@ -88,8 +88,9 @@ impl<V: Variant> NeuralPosterior<V> {
     fn new(model: &NeuralProcess<V>, context: &Table) -> Result<Self> {
         let design = model.design.clone();
         if design.architecture.attention {
-            // Keys and values in single precision, which each thread copies.
-            let numbers = 4.0 * context.len() as f64 * design.architecture.width as f64;
+            // Each thread copies the keys and the values, and scores some queries against them.
+            let (width, threads) = (design.architecture.width, parallel::threads(f64::MAX));
+            let numbers = context.len() as f64 * (2 * width + threads * (2 * width + 256)) as f64;
             let advice = "use fewer points, or a model without attention";
             memory::check("attention", numbers, memory::DEFAULT_LIMIT, advice)?;
         }
@@ -165,7 +166,7 @@ impl NeuralPosterior<Latent> {
         noise.extend(noise.clone().iter().map(|value| -value));
         let mixture = |[means, variances]: [DMatrix<f64>; 2]| {
             let weight = 1.0 / DRAWS as f64;
-            let part = |cell| Part { weight, mean: means[cell], variance: variances[cell] };
+            let part = |cell| Gaussian { weight, mean: means[cell], variance: variances[cell] };
             let parts = |row| (0..DRAWS).map(|draw| part((row, draw))).collect();
             Mixture::of_parts((0..queries.len).map(parts).collect())
         };

@@ -2,30 +2,30 @@
 
 use std::fmt;
 
-/// Where training stands, as [`Training::with_progress`](super::Training::with_progress) sees it.
+/// Where training stands, as [`TrainingOptions::with_progress`](super::TrainingOptions::with_progress) sees it.
 ///
 /// A loss is the negative log likelihood per target value, in nats and in the data's own units.
 /// A latent model's is an upper bound on that, except for its batches in the first half of a run,
 /// while the weight of the bound's KL term climbs to 1.
 ///
 /// ```
-/// use covary::neural::{Progress, Training};
+/// use covary::neural::{TrainingProgress, TrainingOptions};
 /// use std::ops::ControlFlow;
 ///
-/// let training = Training::new(1000).with_progress(|progress: &Progress| {
+/// let training = TrainingOptions::new(1000).with_progress(|progress: &TrainingProgress| {
 ///     println!("{} of {}: {:.3}", progress.step(), progress.steps(), progress.loss());
 ///     ControlFlow::Continue(())
 /// });
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub struct Progress {
+pub struct TrainingProgress {
     pub(super) step: usize,
     pub(super) steps: usize,
     pub(super) loss: f64,
     pub(super) validation_loss: Option<f64>,
 }
 
-impl Progress {
+impl TrainingProgress {
     /// The steps taken, counting those before the run was resumed.
     pub fn step(&self) -> usize {
         self.step
@@ -47,15 +47,15 @@ impl Progress {
     }
 }
 
-/// How a call of [`train`](super::NeuralProcess::train) went. Losses are as in [`Progress`].
+/// How a call of [`train`](super::NeuralProcess::train) went. Losses are as in [`TrainingProgress`].
 ///
 /// ```
-/// use covary::neural::{Architecture, NeuralProcess, Tasks, Training};
+/// use covary::neural::{Architecture, NeuralProcess, Tasks, TrainingOptions};
 /// use covary::prelude::*;
 ///
 /// let tasks = Tasks::from_gp(Gp::new(Rbf::new(1.0)), &[(0.0, 3.0)]);
 /// let mut model = NeuralProcess::conditional(Architecture::new().with_width(16), &tasks)?;
-/// let report = model.train(&tasks, Training::new(10))?;
+/// let report = model.train(&tasks, TrainingOptions::new(10))?;
 /// println!("{report}");
 /// assert!(report.finished() && report.losses().len() == 10);
 /// # Ok::<(), covary::Error>(())

@@ -6,7 +6,7 @@ use super::design::Design;
 use super::network::Weights;
 use super::saved;
 use super::watch::{Snapshot, Watch};
-use super::{NeuralProcess, Progress, Tasks, Training, TrainingReport, Variant};
+use super::{NeuralProcess, Tasks, TrainingOptions, TrainingProgress, TrainingReport, Variant};
 use crate::{Error, Result};
 
 /// A longer gradient is shortened to this.
@@ -18,6 +18,8 @@ const VALIDATION_BATCHES: usize = 16;
 pub(super) struct Run {
     pub steps: usize,
     pub seed: u64,
+    pub batch_size: usize,
+    pub learning_rate: f64,
     pub latest: Snapshot,
     pub adam: Adam,
     /// The best so far on the validation tasks.
@@ -25,50 +27,70 @@ pub(super) struct Run {
 }
 
 impl<V: Variant> NeuralProcess<V> {
-    /// Trains the model, from the weights that it has.
+    /// Trains the model, from the weights that it has and on fresh draws of the tasks.
     ///
-    /// If its last run was stopped, or it was loaded from a checkpoint, the same steps and seed
-    /// resume that run as if it had never stopped. Any others begin a new one.
+    /// If its last run is unfinished, because it was stopped or loaded from a checkpoint, the same
+    /// options resume that run as if it had never stopped. Other steps or another seed begin a new one.
     ///
     /// # Errors
-    /// [`Error::Diverged`] if the loss stops being finite, or stays far above an untrained model's.
+    /// [`Error::Diverged`] if the loss stops being finite, or stays far above where it began.
     /// The model and its checkpoint then hold the last good weights.
     ///
-    /// If a setting is out of range, a task cannot be drawn or does not suit the model, a step
-    /// would take over 16 GiB, or the checkpoint cannot be written. These leave the model as it was.
-    pub fn train(&mut self, tasks: &Tasks<'_>, training: Training<'_>) -> Result<TrainingReport> {
-        let resumable = self.unfinished.as_ref();
-        let run = match resumable
-            .filter(|run| (run.steps, run.seed) == (training.steps, training.seed))
-        {
-            Some(run) => run.clone(),
-            None => Run {
-                steps: training.steps,
-                seed: training.seed,
-                latest: Snapshot { step: 0, weights: self.weights.clone() },
-                adam: Adam::new(&self.weights),
-                best: None,
-            },
-        };
-        let Ending { weights, unfinished, outcome } =
-            Trainer::new(&self.design, tasks, training, run)?.train()?;
-        (self.weights, self.unfinished) = (weights, unfinished);
+    /// If a setting is out of range or differs from that of the run to be resumed, a task cannot be
+    /// drawn or does not suit the model, a step would take over 16 GiB, or the checkpoint cannot be
+    /// written. These leave the model as it was.
+    pub fn train(
+        &mut self,
+        tasks: &Tasks<'_>,
+        training: TrainingOptions<'_>,
+    ) -> Result<TrainingReport> {
+        training.check()?;
+        let run = self.run_for(&training)?;
+        let Ending { weights, earlier_steps, unfinished, outcome } =
+            Trainer::new(&self.design, self.earlier_steps, tasks, training, run)?.train()?;
+        (self.weights, self.earlier_steps, self.unfinished) = (weights, earlier_steps, unfinished);
         outcome
+    }
+
+    fn run_for(&self, training: &TrainingOptions<'_>) -> Result<Run> {
+        let &TrainingOptions { steps, seed, learning_rate, .. } = training;
+        let batch_size =
+            training.batch_size.unwrap_or(if self.design.is_labelled() { 2 } else { 16 });
+        let Some(run) =
+            self.unfinished.as_ref().filter(|run| (run.steps, run.seed) == (steps, seed))
+        else {
+            let latest = Snapshot { step: 0, weights: self.weights.clone() };
+            let adam = Adam::new(&self.weights);
+            return Ok(Run { steps, seed, batch_size, learning_rate, latest, adam, best: None });
+        };
+        let settings = (batch_size, learning_rate, training.validation.is_some());
+        if settings == (run.batch_size, run.learning_rate, run.best.is_some()) {
+            return Ok(run.clone());
+        }
+        let reason = format!(
+            "the unfinished run has batches of {}, a learning rate of {:?} and {} validation tasks; \
+             give those to resume it, or another seed to begin a new one",
+            run.batch_size,
+            run.learning_rate,
+            if run.best.is_some() { "some" } else { "no" }
+        );
+        Err(Error::argument("training options", reason))
     }
 }
 
 /// What becomes of the model, unless it is to be left as it was.
 struct Ending {
     weights: Weights,
+    earlier_steps: usize,
     unfinished: Option<Run>,
     outcome: Result<TrainingReport>,
 }
 
 struct Trainer<'a, 't> {
     design: &'a Design,
+    earlier_steps: usize,
     tasks: &'a Tasks<'a>,
-    training: Training<'t>,
-    batch_size: usize,
+    training: TrainingOptions<'t>,
     run: Run,
     watch: Watch,
     validation: Vec<Batch<'a>>,
@@ -82,12 +104,11 @@ impl<'a, 't> Trainer<'a, 't> {
     /// Finds at once whatever fault can be found at once.
     fn new(
         design: &'a Design,
+        earlier_steps: usize,
         tasks: &'a Tasks<'a>,
-        training: Training<'t>,
+        training: TrainingOptions<'t>,
         mut run: Run,
     ) -> Result<Self> {
-        training.check()?;
-        let batch_size = training.batch_size.unwrap_or(if design.is_labelled() { 2 } else { 16 });
         let check =
             |tasks: &Tasks<'_>| design.ensure_all_suit(&tasks.survey(design.is_labelled())?);
         check(tasks)?;
@@ -95,7 +116,7 @@ impl<'a, 't> Trainer<'a, 't> {
         let mut validation = Vec::new();
         if let Some(tasks) = &training.validation {
             // A seed that no run is likely to have, and the same for all, so that runs compare.
-            let draw = |index| Batch::draw(design, tasks, batch_size, (u64::MAX, index));
+            let draw = |index| Batch::draw(design, tasks, run.batch_size, (u64::MAX, index));
             validation = check(tasks)
                 .and_then(|()| (0..VALIDATION_BATCHES).map(draw).collect())
                 .map_err(|error| Error::argument("validation tasks", error.to_string()))?;
@@ -103,9 +124,9 @@ impl<'a, 't> Trainer<'a, 't> {
         let best = run.best.take().unwrap_or_else(|| run.latest.clone());
         let mut trainer = Self {
             design,
+            earlier_steps,
             tasks,
             training,
-            batch_size,
             watch: Watch::new(run.latest.clone()),
             run,
             validation,
@@ -134,7 +155,7 @@ impl<'a, 't> Trainer<'a, 't> {
                 let kept = self.run.best.as_ref().unwrap_or(&self.run.latest);
                 self.save(&kept.weights, Some(&self.run))?;
             }
-            let progress = Progress {
+            let progress = TrainingProgress {
                 step,
                 steps: self.run.steps,
                 loss: self.watch.median() + self.design.loss_offset(),
@@ -147,22 +168,30 @@ impl<'a, 't> Trainer<'a, 't> {
         self.finish()
     }
 
-    fn next_batch(&self) -> Result<Batch<'a>> {
-        let place = (self.run.seed, self.run.latest.step);
+    /// Of this run and of those before it.
+    fn all_steps(&self) -> usize {
+        self.earlier_steps.wrapping_add(self.run.latest.step)
+    }
+
+    /// The next batch, or one further `ahead`.
+    fn batch(&self, ahead: usize) -> Result<Batch<'a>> {
+        let place = (self.run.seed, self.all_steps().wrapping_add(ahead));
         let done = self.run.latest.step as f64 / self.run.steps as f64;
-        Ok(Batch::draw(self.design, self.tasks, self.batch_size, place)?.for_training(done))
+        Ok(Batch::draw(self.design, self.tasks, self.run.batch_size, place)?.for_training(done))
     }
 
     /// Takes a step, unless the run has diverged.
     fn descend(&mut self) -> Result<bool> {
-        let (loss, sum) = self.next_batch()?.gradient(&self.run.latest.weights);
-        let Run { latest: Snapshot { step, weights }, adam, steps, .. } = &mut self.run;
+        let (loss, sum) = self.batch(0)?.gradient(&self.run.latest.weights);
+        let Run {
+            latest: Snapshot { step, weights }, adam, steps, batch_size, learning_rate, ..
+        } = &mut self.run;
         let length = sum.norm();
         if !(length.is_finite() && self.watch.accepts(loss, *step, weights, false)) {
             return Ok(false);
         }
-        let scale = f64::min(1.0 / self.batch_size as f64, LONGEST_GRADIENT / length);
-        let rate = self.training.learning_rate * schedule(*step, *steps);
+        let scale = f64::min(1.0 / *batch_size as f64, LONGEST_GRADIENT / length);
+        let rate = *learning_rate * schedule(*step, *steps);
         adam.descend(weights, (&sum, scale as f32), *step, rate);
         *step += 1;
         self.losses.push(loss + self.design.loss_offset());
@@ -190,24 +219,30 @@ impl<'a, 't> Trainer<'a, 't> {
 
     fn save(&self, weights: &Weights, unfinished: Option<&Run>) -> Result<()> {
         let Some(path) = &self.training.checkpoint else { return Ok(()) };
-        saved::write(path, &saved::encode(self.design, weights, unfinished))
+        let earlier_steps =
+            if unfinished.is_some() { self.earlier_steps } else { self.all_steps() };
+        saved::write(path, &saved::encode(self.design, weights, earlier_steps, unfinished))
     }
 
     fn finish(mut self) -> Result<Ending> {
-        // No loss has yet vouched for the last step.
+        // No loss has yet vouched for the last step. One odd batch is not to condemn it.
         let Snapshot { step, ref weights } = self.run.latest;
-        if !self.watch.accepts(self.next_batch()?.loss(weights), step, weights, true) {
+        let losses = (0..3).map(|ahead| Ok(self.batch(ahead)?.loss(weights)));
+        let least = losses.collect::<Result<Vec<_>>>()?.into_iter().fold(f64::NAN, f64::min);
+        if !self.watch.accepts(least, step, weights, true) {
             return self.diverged();
         }
         // `run.best` stays as it is, so that stopping changes nothing in a resumed run.
         let kept = self.best_with_latest().map_or_else(|| self.run.latest.clone(), |best| best.0);
         let steps = self.run.steps;
         self.save(&kept.weights, (step < steps).then_some(&self.run))?;
+        let earlier_steps = if step < steps { self.earlier_steps } else { self.all_steps() };
         let Self { losses, validation_losses, run, .. } = self;
         let report =
             TrainingReport { step, steps, kept_step: kept.step, losses, validation_losses };
         Ok(Ending {
             weights: kept.weights,
+            earlier_steps,
             unfinished: (step < steps).then_some(run),
             outcome: Ok(report),
         })
@@ -219,6 +254,11 @@ impl<'a, 't> Trainer<'a, 't> {
         let kept = self.run.best.as_ref().filter(|_| !is_good_better).unwrap_or(good);
         self.save(&kept.weights, None)?;
         let error = Error::Diverged { step: self.run.latest.step, kept_step: kept.step };
-        Ok(Ending { weights: kept.weights.clone(), unfinished: None, outcome: Err(error) })
+        Ok(Ending {
+            weights: kept.weights.clone(),
+            earlier_steps: self.all_steps(),
+            unfinished: None,
+            outcome: Err(error),
+        })
     }
 }

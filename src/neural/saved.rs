@@ -31,6 +31,7 @@ const SECOND_MOMENT: &str = "run.second_moment.";
 struct Header {
     covary_format: Version,
     model: Design,
+    earlier_steps: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<SavedRun>,
 }
@@ -40,8 +41,14 @@ struct Header {
 struct SavedRun {
     steps: usize,
     seed: u64,
+    batch_size: usize,
+    learning_rate: f64,
     step: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "crate::saved::given",
+        skip_serializing_if = "Option::is_none"
+    )]
     best_step: Option<usize>,
 }
 
@@ -67,7 +74,7 @@ impl<V: Variant> NeuralProcess<V> {
 
     /// The bytes that [`save`](Self::save) writes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        encode(&self.design, &self.weights, self.unfinished.as_ref())
+        encode(&self.design, &self.weights, self.earlier_steps, self.unfinished.as_ref())
     }
 
     /// Reads the bytes of a saved model, such as those from `include_bytes!`.
@@ -75,17 +82,22 @@ impl<V: Variant> NeuralProcess<V> {
     /// # Errors
     /// If they are damaged, are from a newer release, or hold another variant.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (design, weights, unfinished) = decode(bytes)?;
+        let (design, weights, earlier_steps, unfinished) = decode(bytes)?;
         if design.kind != V::KIND {
             let (found, expected) = (design.kind, V::KIND);
             let reason = format!("it is not {expected:?}; load it as `NeuralProcess::<{found:?}>`");
             return Err(Error::argument("saved model", reason));
         }
-        Ok(Self { design, weights, unfinished, variant: PhantomData })
+        Ok(Self { design, weights, earlier_steps, unfinished, variant: PhantomData })
     }
 }
 
-pub(super) fn encode(design: &Design, weights: &Weights, run: Option<&Run>) -> Vec<u8> {
+pub(super) fn encode(
+    design: &Design,
+    weights: &Weights,
+    earlier_steps: usize,
+    run: Option<&Run>,
+) -> Vec<u8> {
     let mut groups = vec![("", weights)];
     if let Some(Run { latest, adam, best, .. }) = run {
         groups.extend([(LATEST, &latest.weights), (FIRST_MOMENT, &adam.first)]);
@@ -105,23 +117,25 @@ pub(super) fn encode(design: &Design, weights: &Weights, run: Option<&Run>) -> V
     let run = run.map(|run| SavedRun {
         steps: run.steps,
         seed: run.seed,
+        batch_size: run.batch_size,
+        learning_rate: run.learning_rate,
         step: run.latest.step,
         best_step: run.best.as_ref().map(|best| best.step),
     });
-    let header = Header { covary_format: Version, model: design.clone(), run };
+    let header = Header { covary_format: Version, model: design.clone(), earlier_steps, run };
     let header = serde_json::to_string(&header).expect("a header is plain data");
     safetensors::serialize(views, Some([(KEY.into(), header)].into()))
         .expect("the limit on columns keeps the header small")
 }
 
-fn decode(bytes: &[u8]) -> Result<(Design, Weights, Option<Run>)> {
+fn decode(bytes: &[u8]) -> Result<(Design, Weights, usize, Option<Run>)> {
     let unreadable = |error| damaged(&format!("it is not a whole safetensors file ({error})"));
     let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
     let file = SafeTensors::deserialize(bytes).map_err(unreadable)?;
     let refused = |reason: String| Error::argument("saved model", reason);
     let header = (metadata.metadata().as_ref().and_then(|keys| keys.get(KEY)))
         .ok_or_else(|| refused(format!("its metadata has no {KEY:?}; load a file from `save`")))?;
-    let Header { model: design, run, .. } =
+    let Header { model: design, earlier_steps, run, .. } =
         serde_json::from_str(header).map_err(|error| refused(error.to_string()))?;
     check(&design)?;
 
@@ -132,7 +146,7 @@ fn decode(bytes: &[u8]) -> Result<(Design, Weights, Option<Run>)> {
         matrices.collect::<Result<_>>().map(Weights)
     };
     let weights = group("")?;
-    let run = run.map(|SavedRun { steps, seed, step, best_step }| {
+    let run = run.map(|SavedRun { steps, seed, batch_size, learning_rate, step, best_step }| {
         let latest = Snapshot { step, weights: group(LATEST)? };
         let adam = Adam { first: group(FIRST_MOMENT)?, second: group(SECOND_MOMENT)? };
         if step >= steps
@@ -142,11 +156,11 @@ fn decode(bytes: &[u8]) -> Result<(Design, Weights, Option<Run>)> {
             return Err(damaged("its unfinished run is impossible"));
         }
         let best = best_step.map(|step| group(BEST).map(|weights| Snapshot { step, weights }));
-        Ok(Run { steps, seed, latest, adam, best: best.transpose()? })
+        Ok(Run { steps, seed, batch_size, learning_rate, latest, adam, best: best.transpose()? })
     });
     let run = run.transpose()?;
     match unread {
-        0 => Ok((design, weights, run)),
+        0 => Ok((design, weights, earlier_steps, run)),
         _ => Err(damaged(&format!("it has {unread} tensors that its architecture does not use"))),
     }
 }
@@ -185,6 +199,9 @@ pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 pub(super) fn ensure_writable(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Err(failed(path, "written", &io::ErrorKind::IsADirectory.into()));
+    }
     AtomicWriteFile::open(path)
         .and_then(AtomicWriteFile::discard)
         .map_err(|error| failed(path, "written", &error))

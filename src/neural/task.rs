@@ -1,8 +1,9 @@
 //! One task's data.
 
 use super::set::members;
-use crate::classification::{Classes, Label};
-use crate::data::{Inputs, MultiObservations, MultiOutputs, ensure_columns, read_points};
+use crate::data::{
+    Classes, Inputs, Label, MultiObservations, MultiOutputs, ensure_columns, read_points,
+};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 
@@ -15,7 +16,7 @@ use nalgebra::DMatrix;
 ///
 /// let curve = Task::new(&[0.0, 1.0, 2.0], &[20.1, 20.9, 22.3])?;
 /// let forecast = Task::split((&[0.0, 1.0], &[20.1, 20.9]), (&[2.0], &[22.3]))?;
-/// let kinds = Task::labelled(&[0.1, 0.2, 0.8, 0.9], &["low", "low", "high", "high"])?;
+/// let kinds = Task::labeled(&[0.1, 0.2, 0.8, 0.9], &["low", "low", "high", "high"])?;
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -56,11 +57,7 @@ impl Table {
             let reason = "a neural process learns the noise from its tasks; pass y without it";
             return Err(Error::argument("known noise", reason));
         }
-        if let Some(index) = data.y.iter().position(|y| y.is_nan()) {
-            let (row, column) = (data.rows[index % data.len()], index / data.len());
-            let advice = "a neural process needs all of a row's outputs, so drop the row";
-            return Err(Error::NotFinite { what: "y", row, column, value: f64::NAN, advice });
-        }
+        data.ensure_no_gaps()?;
         Ok(Self { x: data.x.transpose(), y: data.y.transpose(), rows: data.rows })
     }
 
@@ -121,7 +118,7 @@ impl Task {
     /// # Errors
     /// If `x` is invalid, the labels are not one for each row, there is only one class, or a class
     /// has only one example.
-    pub fn labelled<L: Label>(x: &(impl Inputs + ?Sized), labels: &[L]) -> Result<Self> {
+    pub fn labeled<L: Label>(x: &(impl Inputs + ?Sized), labels: &[L]) -> Result<Self> {
         let data = Table::of_points(x)?;
         let classes = Classes::unlimited(labels, data.len())?;
         let members = members(&classes.of_row);

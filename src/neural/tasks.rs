@@ -1,9 +1,9 @@
 //! Where tasks come from, and how each is split into a context and targets.
 
-use super::architecture::ensure_within;
 use super::design::Design;
 use super::set::Episode;
 use super::task::{Layout, Task};
+use crate::error::ensure_within;
 use crate::{Error, Gp, ProcessExt, Result};
 use nalgebra::DMatrix;
 use rand::rngs::StdRng;
@@ -25,7 +25,7 @@ const MOST_POINTS: usize = 1 << 20;
 /// | | Points in the context | Targets | Classes |
 /// |---|---|---|---|
 /// | [`Task::new`] | 0 to 50 | up to 50 others | |
-/// | [`Task::labelled`] | 1 to 5 of each class | up to 5 others of each | up to 20 |
+/// | [`Task::labeled`] | 1 to 5 of each class | up to 5 others of each | up to 20 |
 /// | Set by | [`with_context`](Self::with_context) | [`with_targets`](Self::with_targets) | [`with_classes`](Self::with_classes) |
 ///
 /// Train with contexts as large as those that the model will meet. Whatever their size, one in 32
@@ -55,8 +55,8 @@ pub struct Tasks<'a> {
     classes: usize,
 }
 
-/// It is told how many points will be used.
-type Maker<'a> = dyn Fn(&mut StdRng, usize) -> Result<Task> + Send + Sync + 'a;
+/// It is told how many points are wanted in the context, and as targets.
+type Maker<'a> = dyn Fn(&mut StdRng, [usize; 2]) -> Result<Task> + Send + Sync + 'a;
 
 #[derive(Clone)]
 enum Source<'a> {
@@ -97,7 +97,7 @@ impl<'a> Tasks<'a> {
         bounds: &[(f64, f64)],
     ) -> Self {
         let bounds = bounds.to_vec();
-        Self::of(Source::Made(Arc::new(move |rng, count| draw(&choose(rng), &bounds, count, rng))))
+        Self::of(Source::Made(Arc::new(move |rng, sizes| draw(&choose(rng), &bounds, sizes, rng))))
     }
 
     fn of(source: Source<'a>) -> Self {
@@ -144,7 +144,7 @@ impl<'a> Tasks<'a> {
                 let mut rng = StdRng::seed_from_u64(0);
                 let (mut tasks, mut numbers) = (Vec::new(), 0);
                 while tasks.len() < 256 && numbers < 1 << 22 {
-                    tasks.push(make(&mut rng, 32)?);
+                    tasks.push(make(&mut rng, [0, 32])?);
                     numbers += tasks[tasks.len() - 1].data.x.len();
                 }
                 Ok(Cow::Owned(tasks))
@@ -197,22 +197,28 @@ impl<'a> Tasks<'a> {
                 let index = rng.random_range(0..tasks.len());
                 split(&tasks[index], rng).map_err(|error: Error| error.within("task", index))
             }
-            Source::Made(make) => split(&make(rng, context_among(usize::MAX) + targets)?, rng),
+            Source::Made(make) => split(&make(rng, [context_among(usize::MAX), targets])?, rng),
         }
     }
 }
 
-fn draw(gp: &Gp, bounds: &[(f64, f64)], count: usize, rng: &mut StdRng) -> Result<Task> {
+fn draw(
+    gp: &Gp,
+    bounds: &[(f64, f64)],
+    [context, targets]: [usize; 2],
+    rng: &mut StdRng,
+) -> Result<Task> {
     let is_sound = |(lower, upper): &(f64, f64)| lower < upper && (upper - lower).is_finite();
     if bounds.is_empty() || !bounds.iter().all(is_sound) {
         let reason =
             format!("they are {bounds:?}; give each column a finite lower bound below its upper");
         return Err(Error::argument("bounds", reason));
     }
-    let x = DMatrix::from_fn(count, bounds.len(), |_, column| {
+    let x = DMatrix::from_fn(context + targets, bounds.len(), |_, column| {
         rng.random_range(bounds[column].0..bounds[column].1)
     });
     let function = gp.sample(&x, 1, rng)?;
     let noise = gp.param("noise_variance")?.sqrt();
-    Task::new(&x, &function.map(|f| f + noise * rng.sample::<f64, _>(StandardNormal)))
+    let y = function.map(|f| f + noise * rng.sample::<f64, _>(StandardNormal));
+    Ok(Task { layout: Layout::Split(context), ..Task::new(&x, &y)? })
 }

@@ -1,8 +1,9 @@
 //! The settings of a training run.
 
-use super::architecture::{ensure_positive, ensure_within};
-use super::{Progress, Tasks};
+use super::architecture::ensure_positive;
+use super::{Tasks, TrainingProgress};
 use crate::Result;
+use crate::error::ensure_within;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -10,16 +11,16 @@ use std::path::PathBuf;
 /// The settings of [`train`](super::NeuralProcess::train).
 ///
 /// ```
-/// use covary::neural::{Tasks, Training};
+/// use covary::neural::{Tasks, TrainingOptions};
 /// use covary::prelude::*;
 ///
 /// let held_out = Tasks::from_gp(Gp::new(Matern::new(1.0)), &[(0.0, 5.0)]);
-/// let training = Training::new(20_000)
+/// let training = TrainingOptions::new(20_000)
 ///     .with_seed(7)
 ///     .with_validation(&held_out)
 ///     .with_checkpoint("model.safetensors");
 /// ```
-pub struct Training<'a> {
+pub struct TrainingOptions<'a> {
     pub(super) steps: usize,
     pub(super) batch_size: Option<usize>,
     pub(super) learning_rate: f64,
@@ -30,17 +31,17 @@ pub struct Training<'a> {
     pub(super) progress: Option<Box<Callback<'a>>>,
 }
 
-type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a;
+type Callback<'a> = dyn FnMut(&TrainingProgress) -> ControlFlow<()> + Send + 'a;
 
-impl fmt::Debug for Training<'_> {
+impl fmt::Debug for TrainingOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Training");
+        let mut fields = f.debug_struct("TrainingOptions");
         fields.field("steps", &self.steps).field("learning_rate", &self.learning_rate);
         fields.field("seed", &self.seed).finish_non_exhaustive()
     }
 }
 
-impl<'a> Training<'a> {
+impl<'a> TrainingOptions<'a> {
     /// A run of 1 to 10⁹ steps of Adam. Some thousands give a fair model, and more a better one.
     pub fn new(steps: usize) -> Self {
         Self {
@@ -84,7 +85,7 @@ impl<'a> Training<'a> {
     }
 
     /// [Saves](super::NeuralProcess::save) the model here at each [interval](Self::with_interval),
-    /// and at the end. To resume, load it and train it with the same steps and seed.
+    /// and at the end. To resume, load it and train it with the same options.
     #[must_use]
     pub fn with_checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self { checkpoint: Some(path.into()), ..self }
@@ -101,7 +102,7 @@ impl<'a> Training<'a> {
     #[must_use]
     pub fn with_progress(
         self,
-        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
+        callback: impl FnMut(&TrainingProgress) -> ControlFlow<()> + Send + 'a,
     ) -> Self {
         Self { progress: Some(Box::new(callback)), ..self }
     }

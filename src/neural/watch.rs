@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 /// Losses are judged by the median of this many, since one odd batch can score very badly.
 const WINDOW: usize = 25;
 
-/// In nats per target value: the excess over an untrained network's loss that is divergence, and
-/// the excess over the best so far that is still good.
+/// The multiple of the starting loss that is divergence.
 const DIVERGED: f64 = 3.0;
+/// The excess over the lowest loss so far that is still good, in nats per target value.
 const STILL_GOOD: f64 = 0.25;
 
 /// Weights as they were after some steps.
@@ -44,10 +44,10 @@ impl Watch {
             self.recent.pop_front();
         }
         self.recent.push_back(loss);
-        // Standard normal targets cost 1.4 with no knowledge. Many classes may cost more.
-        let ceiling = *self.ceiling.get_or_insert(loss.max(1.4) + DIVERGED);
+        // Standard normal targets cost 1.4 with no knowledge. Many classes, or other tasks than before, cost more.
+        let ceiling = *self.ceiling.get_or_insert(DIVERGED * loss.max(1.4));
         let (median, can_judge) = (self.median(), self.recent.len() == WINDOW || is_last);
-        if !loss.is_finite() || (can_judge && median > ceiling) {
+        if !loss.is_finite() || (can_judge && median > ceiling) || (is_last && loss > ceiling) {
             return false;
         }
         if step == self.candidate.step + WINDOW {

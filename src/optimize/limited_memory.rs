@@ -31,8 +31,10 @@ impl LimitedMemory {
         bounds: Bounds,
         tolerance: f64,
     ) -> Self {
-        let (values, secants, step, state) =
-            (vec![value], VecDeque::new(), DVector::zeros(0), State::Climbing);
+        let values = vec![value];
+        let secants = VecDeque::new();
+        let step = DVector::zeros(0);
+        let state = State::Climbing;
         let mut search =
             Self { bounds, tolerance, point, gradient, values, secants, step, stretch: 1.0, state };
         search.replan();

@@ -5,6 +5,7 @@ mod named;
 mod param;
 mod prior;
 mod table;
+mod tabulated;
 
 pub use kind::{Domain, Kind};
 pub use named::NamedParam;
@@ -15,3 +16,4 @@ pub(crate) use kind::{Role, Sphere};
 #[cfg(feature = "serde")]
 pub(crate) use prior::Family;
 pub(crate) use table::{Table, UniqueNames};
+pub(crate) use tabulated::Tabulated;

@@ -1,6 +1,6 @@
 //! A model's one table of parameters.
 
-use super::{NamedParam, Param, ParamChange};
+use super::{NamedParam, Param};
 use crate::{Error, Result};
 use std::collections::HashMap;
 
@@ -90,6 +90,10 @@ impl Table {
         })
     }
 
+    pub fn value_of(&self, name: &str) -> Result<f64> {
+        Ok(self.params[self.index_of(name)?].value())
+    }
+
     /// Gives the `slots` from which this table was made a new value for each parameter.
     pub fn assign<'a>(&self, values: &[f64], slots: impl IntoIterator<Item = &'a mut Param>) {
         slots
@@ -98,33 +102,12 @@ impl Table {
             .for_each(|(slot, &owner)| *slot = slot.with_value(values[owner]));
     }
 
-    /// Changes one parameter in the `slots` from which this table was made.
-    pub fn change<'a>(
-        &self,
-        name: &str,
-        change: impl ParamChange,
-        slots: impl IntoIterator<Item = &'a mut Param>,
-    ) -> Result<()> {
-        let index = self.index_of(name)?;
-        let param = change.applied_to(&self.params[index].param);
-        let own = slots.into_iter().zip(&self.owners).filter(|(_, owner)| **owner == index);
-        own.for_each(|(slot, _)| slot.clone_from(&param));
-        Ok(())
-    }
-
-    /// Checks the parameter that has taken the place of `name` in an `earlier` table.
-    pub fn check_successor(&self, earlier: &Self, name: &str) -> Result<()> {
-        let index = earlier.index_of(name)?;
-        let slot = earlier.owners.iter().position(|&owner| owner == index);
-        self.check_where(|owner| slot.is_some_and(|slot| self.owners[slot] == owner))
-    }
-
     pub fn check(&self) -> Result<()> {
         self.check_where(|_| true)
     }
 
     /// The first fault of a parameter whose index is `wanted`.
-    fn check_where(&self, wanted: impl Fn(usize) -> bool) -> Result<()> {
+    pub(super) fn check_where(&self, wanted: impl Fn(usize) -> bool) -> Result<()> {
         match self.faults.iter().find(|(index, _)| wanted(*index)) {
             Some((index, reason)) => Err(Error::param(&self.params[*index].name, reason)),
             None => Ok(()),

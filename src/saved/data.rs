@@ -1,7 +1,7 @@
 //! The saved form of training data.
 
+use crate::Result;
 use crate::data::{Observations, Targets};
-use crate::{Error, Result};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
@@ -43,10 +43,9 @@ impl SavedData {
             Some(rows) if rows.len() == data.len() && rows.is_sorted_by(|a, b| a < b) => {
                 Ok(Observations { rows, ..data })
             }
-            Some(_) => Err(Error::argument(
-                "given_rows",
-                "they must rise, and be one for each target; the data is damaged",
-            )),
+            Some(_) => {
+                Err(super::damaged("its `given_rows` must rise, and be one for each target"))
+            }
         }
     }
 }

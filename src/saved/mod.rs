@@ -64,13 +64,13 @@ macro_rules! saved_type {
         $crate::saved::saved_type!(@ $type<L>, L);
     };
     (@ $type:ty $(, $label:ident)?) => {
-        impl<$($label: $crate::classification::Label + serde::Serialize)?> serde::Serialize for $type {
+        impl<$($label: $crate::data::Label + serde::Serialize)?> serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 $crate::saved::serialize(self, serializer)
             }
         }
 
-        impl<'de $(, $label: $crate::classification::Label + serde::de::DeserializeOwned)?>
+        impl<'de $(, $label: $crate::data::Label + serde::de::DeserializeOwned)?>
             serde::Deserialize<'de> for $type
         {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -22,9 +22,9 @@ struct Fields {
     value: f64,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     fixed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
     lower: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
     upper: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prior: Option<Family>,

@@ -122,8 +122,8 @@ impl Inducing<'_> {
         let (mut columns, mut moment) = (Panels::full(0..m, 0..n)?, DVector::zeros(m));
         let (mut block, mut turned) = (Scratch::new(BAND * EDGE), Scratch::new(BAND * EDGE));
         for (rows, points) in tiles(n, m) {
-            let (block, turned) =
-                (&mut block[..rows.len() * points.len()], &mut turned[..rows.len() * points.len()]);
+            let block = &mut block[..rows.len() * points.len()];
+            let turned = &mut turned[..rows.len() * points.len()];
             features.read_block(rows.clone(), points.clone(), block);
             for (i, (column, scale)) in
                 turned.chunks_exact_mut(points.len()).zip(&scales[rows.clone()]).enumerate()
@@ -152,8 +152,8 @@ impl Sums {
 
     pub fn add(&mut self, inducing: Inducing<'_>, rows: Rows<'_>) -> Result<()> {
         for chunk in rows.parts(CHUNK) {
-            let (flops, mut all) =
-                (0.5 * chunk.y.len() as f64 * inducing.flops_per_row(), Vec::new());
+            let flops = 0.5 * chunk.y.len() as f64 * inducing.flops_per_row();
+            let mut all = Vec::new();
             for part in parallel::map(chunk.parts(TASK), flops, |rows| inducing.features(rows)) {
                 let (features, moment, totals) = part?;
                 self.add_totals(&moment, totals);
@@ -198,8 +198,9 @@ impl Sums {
 
     /// The factor of Φ + `ridge`·I, and the moment times its inverse.
     fn whitened(&self, ridge: f64) -> Result<(Cholesky, DVector<f64>)> {
-        let (m, mut lower, mut moment) =
-            (self.moment.len(), self.negated_square.clone(), self.moment.clone());
+        let m = self.moment.len();
+        let mut lower = self.negated_square.clone();
+        let mut moment = self.moment.clone();
         lower.negate();
         (0..m).for_each(|i| *lower.get_mut(i, i) += ridge);
         let factor = Cholesky::new(lower, m)

@@ -10,7 +10,7 @@ use crate::fit::{self, Climber, FitOptions, Found, Model, Request, Summit, Warni
 use crate::gp::{self, Gp, Posterior};
 use crate::kernels::{BoxedKernel, FLOPS_PER_ENTRY};
 use crate::optimize::{Evaluation, Slopes};
-use crate::params::Table;
+use crate::params::{Table, Tabulated};
 use nalgebra::DMatrix;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
@@ -125,8 +125,8 @@ impl Bound<'_> {
 
     /// The points for these extra coordinates, and the rate at which each coordinate moves them.
     fn moved(&self, extra: &[f64]) -> (DMatrix<f64>, Vec<f64>) {
-        let (mut points, spreads) =
-            (self.points.clone(), self.points.row_variance().map(f64::sqrt));
+        let mut points = self.points.clone();
+        let spreads = self.points.row_variance().map(f64::sqrt);
         let spread = |column: usize| {
             if spreads[column] > 0.0 {
                 spreads[column]
@@ -172,13 +172,13 @@ impl Model for Bound<'_> {
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
-        let ((points, rates), values) =
-            (self.moved(request.extra), self.gp.values_from(request.slots));
+        let (points, rates) = self.moved(request.extra);
+        let values = self.gp.values_from(request.slots);
         let points = Points::of(&points);
         let placed = self.gp.kernel().check_places(points, INDUCING, |row| row);
         let Ok(factor) = placed.and(bound::factor(values, points)?) else { return Ok(None) };
-        let (inducing, mut sums) =
-            (Inducing { values, points, factor: &factor }, Sums::empty(points.len())?);
+        let inducing = Inducing { values, points, factor: &factor };
+        let mut sums = Sums::empty(points.len())?;
         let rows = Rows {
             x: self.data.points(),
             y: self.data.y.as_slice(),

@@ -108,8 +108,8 @@ impl<'a> Gradient<'a> {
         kernel.diagonal(rows.x, &mut left);
         let (mut block, mut other) = (Scratch::new(BAND * EDGE), Scratch::new(BAND * EDGE));
         for (part, points) in tiles(n, m) {
-            let (block, other) =
-                (&mut block[..part.len() * points.len()], &mut other[..part.len() * points.len()]);
+            let block = &mut block[..part.len() * points.len()];
+            let other = &mut other[..part.len() * points.len()];
             cross.read_block(part.clone(), points.clone(), block);
             mapped.read_block(part.clone(), points.clone(), other);
             vector::add_product(
@@ -131,8 +131,8 @@ impl<'a> Gradient<'a> {
         let mut slopes = Slopes { slots, points: DMatrix::zeros(m, self.slopes.points.ncols()) };
 
         for (part, points) in tiles(n, m) {
-            let (block, weights) =
-                (&mut block[..part.len() * points.len()], &self.weights.as_slice()[points.clone()]);
+            let block = &mut block[..part.len() * points.len()];
+            let weights = &self.weights.as_slice()[points.clone()];
             mapped.read_block(part.clone(), points.clone(), block);
             vector::outer_map(block, &precisions[part.clone()], weights, |entry, precision, _| {
                 entry * precision

@@ -4,7 +4,8 @@ use super::{SparseGp, Summary};
 use crate::Result;
 use crate::data::{Inputs, Outputs, Points};
 use crate::fit::{self, FitReport};
-use crate::gp::{Dense, Gp, Latent, Predictor, Process, Solution, Solver, sealed};
+use crate::gp::latent::LatentFunction;
+use crate::gp::{Dense, Gp, Predictor, Process, Solution, Solver, sealed};
 use crate::linalg::Cholesky;
 use nalgebra::DMatrix;
 use std::fmt;
@@ -25,8 +26,9 @@ use std::sync::Arc;
 /// ```
 #[derive(Clone, Debug)]
 pub struct SparsePosterior {
+    model: SparseGp,
     pub(super) summary: Summary,
-    function: Latent,
+    function: LatentFunction,
     bounds: [f64; 2],
     pub(super) report: Option<FitReport>,
 }
@@ -43,11 +45,13 @@ impl SparsePosterior {
         let mut solution = Solution::of_whitened(&factor, solved.mean);
         solution.corrections = corrections;
         let solver = Solver::Dense(Dense { solution, factor }.into());
-        let (prior, weights, mean) =
-            (summary.prior.clone(), solver.weights().clone(), summary.inducing().values.mean);
+        let prior = summary.prior.clone();
+        let weights = solver.weights().clone();
+        let mean = summary.inducing().values.mean;
         Ok(Self {
+            model: SparseGp::at(prior.0.clone(), &prior.1),
             summary,
-            function: Latent { prior, weights, solver: solver.into(), mean },
+            function: LatentFunction { prior, weights, solver: solver.into(), mean },
             bounds,
             report: None,
         })
@@ -64,8 +68,8 @@ impl SparsePosterior {
     }
 
     /// The model with these values and these points, with which to summarise other shards.
-    pub fn model(&self) -> SparseGp {
-        SparseGp::at(self.gp().clone(), self.inducing_points())
+    pub fn model(&self) -> &SparseGp {
+        &self.model
     }
 
     /// What it keeps of the data.
@@ -91,7 +95,7 @@ impl SparsePosterior {
     }
 
     /// Adds rows, with the parameters and the inducing points as they are. Each call also costs O(m³),
-    /// so for a stream [`add`](Summary::add) to a summary, and take its posterior when you need one.
+    /// so for a stream [`update`](Summary::update) a summary, and take its posterior when you need one.
     ///
     /// # Errors
     /// As [`SparseGp::condition`]. The model is then as it was.
@@ -101,7 +105,7 @@ impl SparsePosterior {
         y: &(impl Outputs + ?Sized),
     ) -> Result<()> {
         let mut summary = self.summary.clone();
-        summary.add(x, y)?;
+        summary.update(x, y)?;
         Self::new(summary).map(|updated| *self = updated)
     }
 }

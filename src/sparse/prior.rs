@@ -88,7 +88,7 @@ impl SparseGp {
     ) -> Result<Summary> {
         let sample = self.candidates(Observations::chunks(x, y))?;
         let mut summary = Summary::empty(self.gp.clone(), self.choose(&self.gp, &sample)?)?;
-        summary.add(x, y).map(|()| summary)
+        summary.update(x, y).map(|()| summary)
     }
 
     /// Learns every value that is not fixed, by the lower bound, and conditions.
@@ -104,7 +104,7 @@ impl SparseGp {
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<SparsePosterior> {
-        self.fit_with(x, y, FitOptions::default())
+        self.fit_with(x, y, FitOptions::new())
     }
 
     /// [`fit`](Self::fit), with options. Limits count the exact search too, and progress is reported

@@ -21,8 +21,9 @@ pub(super) fn sample(
     chunks: impl Iterator<Item = Result<impl Borrow<Observations>>>,
     size: usize,
 ) -> Result<DMatrix<f64>> {
-    let (mut rng, mut kept, mut seen) =
-        (Xoshiro256PlusPlus::seed_from_u64(0), Vec::<Vec<f64>>::new(), 0);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut kept = Vec::<Vec<f64>>::new();
+    let mut seen = 0;
     for chunk in chunks {
         let chunk = chunk?;
         let points = chunk.borrow().points();

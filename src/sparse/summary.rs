@@ -81,7 +81,11 @@ impl Summary {
     ///
     /// # Errors
     /// As [`SparseGp::summarize`](super::SparseGp::summarize). The summary is then as it was.
-    pub fn add(&mut self, x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<()> {
+    pub fn update(
+        &mut self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<()> {
         self.add_chunks(&mut Observations::chunks(x, y))
     }
 

@@ -14,14 +14,14 @@ fn fit(n: usize, options: FitOptions<'_>) -> covary::Result<Posterior> {
 
 #[test]
 fn the_same_call_gives_the_same_result() {
-    let [a, b] = [(); 2].map(|()| fit(100, FitOptions::default()).unwrap());
+    let [a, b] = [(); 2].map(|()| fit(100, FitOptions::new()).unwrap());
     assert_eq!((a.fit_report(), a.weights()), (b.fit_report(), b.weights()));
 }
 
 #[test]
 fn progress_is_told_of_every_evaluation() {
     let mut seen: Vec<Progress> = Vec::new();
-    let options = FitOptions::default().with_progress(|progress| {
+    let options = FitOptions::new().with_progress(|progress| {
         seen.push(progress.clone());
         ControlFlow::Continue(())
     });
@@ -41,7 +41,7 @@ fn progress_is_told_of_every_evaluation() {
 fn a_cancelled_fit_keeps_the_best_so_far() {
     for (n, stop_at) in [(100, 1), (100, 7), (100, 90), (500, 30)] {
         let mut best = None;
-        let options = FitOptions::default().with_progress(|progress| {
+        let options = FitOptions::new().with_progress(|progress| {
             best = progress.best();
             if progress.evaluations() < stop_at {
                 ControlFlow::Continue(())
@@ -60,7 +60,7 @@ fn a_cancelled_fit_keeps_the_best_so_far() {
 #[test]
 fn limits_hold_and_are_reported() {
     for limit in [1, 2, 5, 45] {
-        for options in [FitOptions::default(), FitOptions::local()] {
+        for options in [FitOptions::new(), FitOptions::local()] {
             let posterior = fit(100, options.with_max_evaluations(limit)).unwrap();
             let report = posterior.fit_report().unwrap();
             assert!(report.evaluations() <= limit);
@@ -70,18 +70,18 @@ fn limits_hold_and_are_reported() {
             );
             assert!(report.converged() || report.evaluations() == limit);
         }
-        let posterior = fit(100, FitOptions::default().with_max_starts(limit)).unwrap();
+        let posterior = fit(100, FitOptions::new().with_max_starts(limit)).unwrap();
         assert!(
             posterior.fit_report().unwrap().starts() <= limit
                 && posterior.fit_report().unwrap().converged()
         );
     }
-    let hurried = fit(500, FitOptions::default().with_time_limit(Duration::ZERO)).unwrap();
+    let hurried = fit(500, FitOptions::new().with_time_limit(Duration::ZERO)).unwrap();
     let report = hurried.fit_report().unwrap();
     assert_eq!((report.stop(), report.evaluations()), (Stop::TimeLimit, 1));
     assert!(report.warnings().contains(&Warning::BudgetSpent));
 
-    assert_says(fit(10, FitOptions::default().with_max_starts(0)), &["starts", "at least 1"]);
+    assert_says(fit(10, FitOptions::new().with_max_starts(0)), &["starts", "at least 1"]);
     assert_says(
         fit(10, FitOptions::local().with_max_evaluations(0)),
         &["evaluations", "at least 1"],
@@ -90,10 +90,10 @@ fn limits_hold_and_are_reported() {
 
 #[test]
 fn a_fit_that_is_cut_short_is_no_worse_than_the_written_values() {
-    let good = fit(500, FitOptions::default()).unwrap();
+    let good = fit(500, FitOptions::new()).unwrap();
     let again = good
         .gp()
-        .fit_with(good.inputs(), good.targets(), FitOptions::default().with_max_evaluations(3))
+        .fit_with(good.inputs(), good.targets(), FitOptions::new().with_max_evaluations(3))
         .unwrap();
     assert!(again.log_marginal_likelihood() > good.log_marginal_likelihood() - 1e-6);
 }

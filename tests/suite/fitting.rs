@@ -32,7 +32,7 @@ fn held(kernel: BoxedKernel) -> Vec<String> {
 fn a_fit_ends_where_the_gradient_vanishes_and_is_an_ordinary_posterior() {
     let (x, y) = wave();
     for kernel in all_kernels(1) {
-        for options in [FitOptions::local(), FitOptions::default().with_max_starts(6)] {
+        for options in [FitOptions::local(), FitOptions::new().with_max_starts(6)] {
             let posterior = Gp::new(kernel.clone()).fit_with(&x, &y, options).unwrap();
             assert!(posterior.fit_report().unwrap().converged(), "{posterior}");
             let gradient = posterior.log_marginal_likelihood_gradient().unwrap();

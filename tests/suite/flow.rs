@@ -128,14 +128,14 @@ fn classes_are_told_from_whole_tracks_and_from_beginnings() {
     let classifier =
         Flow::new(Motion::Velocity).with_steps(8).fit_classes(&set(8, 0), &labels(8)).unwrap();
     let test = set(10, 100);
-    let prediction = classifier.classify(&test).unwrap();
+    let prediction = classifier.predict(&test).unwrap();
     assert_eq!((prediction.labels(), prediction.classes()), (labels(10), &labels(1)[..]));
     assert_relative_eq!(prediction.probabilities().sum(), 30.0, epsilon = 1e-12);
     assert!(prediction.mean_log_probability(&labels(10)).unwrap() > -0.01);
 
     let first = |points: usize| {
         classifier
-            .classify_beginnings(&Vec::from_iter(test.iter().map(|track| &track[..points])))
+            .predict_unfinished(&Vec::from_iter(test.iter().map(|track| &track[..points])))
             .unwrap()
     };
     assert_eq!(first(5).accuracy(&labels(10)), Ok(1.0));
@@ -220,7 +220,7 @@ fn a_distant_class_does_not_blur_near_ones() {
     let tracks = [0.0, 1.0, 2.0, 30.0, 31.0, 32.0, 5e4, 5e4 + 1.0, 5e4 + 2.0].map(lane);
     let classifier =
         Flow::new(Motion::Direction).fit_classes(&tracks, &[0, 0, 0, 1, 1, 1, 2, 2, 2]).unwrap();
-    assert!(classifier.classify(&[lane(1.5)]).unwrap().probability_of(&0).unwrap()[0] > 0.99);
+    assert!(classifier.predict(&[lane(1.5)]).unwrap().probability_of(&0).unwrap()[0] > 0.99);
 }
 
 #[test]
@@ -241,7 +241,7 @@ fn three_dimensions_and_a_class_that_stands_still() {
     let classifier = Flow::new(Motion::Velocity)
         .fit_classes(&[0.0, 0.0, 1.0, 1.1].map(rising), &[false, false, true, true])
         .unwrap();
-    assert_eq!(classifier.classify(&[0.9, 0.01].map(rising)).unwrap().labels(), [true, false]);
+    assert_eq!(classifier.predict(&[0.9, 0.01].map(rising)).unwrap().labels(), [true, false]);
 }
 
 #[test]
@@ -292,7 +292,7 @@ fn saved_models_come_back_and_kept_ones_still_open() {
     });
     reloaded(&classifier)
         .iter()
-        .for_each(|again| assert_eq!(again.classify(&test), classifier.classify(&test)));
+        .for_each(|again| assert_eq!(again.predict(&test), classifier.predict(&test)));
     reloaded(&detector)
         .iter()
         .for_each(|again| assert_eq!(again.examine(&tracks), detector.examine(&tracks)));
@@ -315,7 +315,7 @@ fn saved_models_come_back_and_kept_ones_still_open() {
         |classifier| {
             let truth = &classifier.classes()[1..];
             classifier
-                .classify(&track)
+                .predict(&track)
                 .and_then(|all| all.mean_log_probability(truth))
                 .into_iter()
                 .collect()

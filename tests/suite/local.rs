@@ -14,8 +14,10 @@ fn folded(count: usize, noise: f64, seed: u64) -> (Vec<f64>, Vec<f64>) {
 
 /// The weights and means at one point, in the order of the means.
 fn experts(model: &LocalPosterior, x: f64) -> Vec<(f64, f64)> {
-    let experts = model.predict(&[x]).unwrap()[0].gaussians().next().unwrap();
-    let mut experts = Vec::from_iter(experts.iter().map(|&(weight, mean, _)| (weight, mean)));
+    let mixture = model.predict(&[x]).unwrap().remove(0);
+    let mut experts = Vec::from_iter(
+        mixture.gaussians().flatten().map(|expert| (expert.weight(), expert.mean())),
+    );
     experts.sort_by(|a, b| a.1.total_cmp(&b.1));
     experts
 }
@@ -58,7 +60,7 @@ fn an_expert_is_the_exact_model_on_the_nearest_rows() {
     let y = observe(&x, |x| (x / 3.0).sin(), 0.1, 1);
     let gp = Gp::new(Rbf::new(Param::fixed(4.0)).with_variance(Param::fixed(1.0)));
     let gp = gp.with_noise_variance(Param::fixed(0.01)).with_mean(Param::fixed(0.0));
-    let model = LocalGp::new().with_gp(gp.clone()).with_neighbours(10).with_max_experts(1);
+    let model = LocalGp::new().with_gp(gp.clone()).with_neighbors(10).with_max_experts(1);
     let mixture = model.fit(&x, &y).unwrap().predict(&[40.4]).unwrap().remove(0);
     let exact = gp.condition(&x[36..46], &y[36..46]).unwrap();
     let (mean, variance) = exact.predict_at(&[40.4]).unwrap();
@@ -76,9 +78,9 @@ fn several_outputs_share_their_experts() {
     let [across, doubled] = [0, 1].map(|output| outputs[output].gaussians().next().unwrap());
     assert_eq!(across.len(), 2);
     for (across, doubled) in across.iter().zip(doubled) {
-        assert_eq!(across.0, doubled.0);
-        assert_relative_eq!(across.1.abs(), 0.8e6, max_relative = 0.01);
-        assert_relative_eq!(doubled.1, 0.96e-3 * across.1.signum(), max_relative = 0.01);
+        assert_eq!(across.weight(), doubled.weight());
+        assert_relative_eq!(across.mean().abs(), 0.8e6, max_relative = 0.01);
+        assert_relative_eq!(doubled.mean(), 0.96e-3 * across.mean().signum(), max_relative = 0.01);
     }
 }
 
@@ -135,7 +137,8 @@ fn noisy_rows_and_wild_values_do_not_spoil_the_rest() {
     ] {
         let mixture = LocalGp::new().fit(x, &y).unwrap().predict(&queries).unwrap().remove(0);
         for (query, experts) in queries.iter().zip(mixture.gaussians()) {
-            let (weight, mean, variance) = experts[0];
+            let (weight, mean, variance) =
+                (experts[0].weight(), experts[0].mean(), experts[0].variance());
             assert!(
                 weight > 0.97 && (mean - query.sin()).abs() < 0.04 && variance < 0.01,
                 "{query}: {experts:?}"
@@ -162,7 +165,7 @@ fn odd_data_has_a_sensible_answer() {
 #[test]
 fn bad_input_is_refused_and_changes_nothing() {
     let (x, y) = folded(150, 0.02, 1);
-    assert_says(LocalGp::new().with_neighbours(0).fit(&x, &y), &["neighbours", "from 1"]);
+    assert_says(LocalGp::new().with_neighbors(0).fit(&x, &y), &["neighbours", "from 1"]);
     assert_says(LocalGp::new().with_max_experts(0).fit(&x, &y), &["experts"]);
     assert_says(LocalGp::new().fit(&x[..0], &y[..0]), &["no points"]);
     assert_says(LocalGp::new().with_gp(Gp::new(Rbf::ard([1.0; 2]))).fit(&x, &y), &["2", "1"]);
@@ -179,7 +182,7 @@ fn bad_input_is_refused_and_changes_nothing() {
 #[test]
 fn saved_models_reopen() {
     use crate::saving::{assert_still_opens, reloaded};
-    let ((x, y), model) = (folded(30, 0.02, 1), LocalGp::new().with_neighbours(20));
+    let ((x, y), model) = (folded(30, 0.02, 1), LocalGp::new().with_neighbors(20));
     let mut fitted = model.fit(&x[..20], &y[..20]).unwrap();
     fitted.update(&x[20..], &y[20..]).unwrap();
     reloaded(&fitted).iter().for_each(|again| assert_eq!(again.predict(&x), fitted.predict(&x)));

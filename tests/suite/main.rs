@@ -10,6 +10,7 @@ mod common;
 mod components;
 mod control;
 mod custom_kernels;
+mod every_model;
 mod fitting;
 mod flow;
 mod functions;

@@ -37,7 +37,7 @@ fn draws_and_predictions_agree_with_quadrature() {
             / nodes.iter().map(|(weight, _)| weight).sum::<f64>()
     };
 
-    let options = McmcOptions::default().with_draws(2000);
+    let options = McmcOptions::new().with_draws(2000);
     let found = two_parameters(1.0, 0.1).mcmc_with(&x, &y, options, &mut rng(1)).unwrap();
     assert!(found.converged(), "{found}");
     for (index, name) in ["rbf.length_scale", "noise_variance"].into_iter().enumerate() {
@@ -67,7 +67,7 @@ fn raw_units_and_a_free_mean_need_no_tuning() {
     let about = |value: f64| Param::new(1.0).with_prior(Prior::log_normal(value.ln(), 1.0));
     let gp = Gp::new(Matern::new(about(1e5)).with_variance(about(1e-12)))
         .with_noise_variance(about(1e-13));
-    let options = McmcOptions::default().with_draws(1000);
+    let options = McmcOptions::new().with_draws(1000);
     let found = gp.mcmc_with(&seconds, &metres, options, &mut rng(1)).unwrap();
     assert!(found.converged(), "{found}");
     assert_relative_eq!(found.param("mean").unwrap().mean(), 3e-4, epsilon = 1e-6);
@@ -76,7 +76,7 @@ fn raw_units_and_a_free_mean_need_no_tuning() {
 #[test]
 fn a_short_run_is_repeatable_and_says_that_it_is_short() {
     let (x, y) = data();
-    let options = McmcOptions::default().with_warm_up(20).with_draws(10);
+    let options = McmcOptions::new().with_warm_up(20).with_draws(10);
     let run = || two_parameters(1.0, 0.1).mcmc_with(&x, &y, options.clone(), &mut rng(3)).unwrap();
     assert_eq!(run().draws(), run().draws());
     assert!(!run().converged() && run().to_string().contains("have not mixed"));
@@ -93,7 +93,7 @@ fn improper_models_and_bad_options_are_refused() {
         &["no prior", "rbf.length_scale"],
     );
     let with = |options| two_parameters(1.0, 0.1).mcmc_with(&x, &y, options, &mut rng(1));
-    assert_says(with(McmcOptions::default().with_chains(0)), &["chains"]);
-    assert_says(with(McmcOptions::default().with_draws(usize::MAX)), &["draws"]);
-    assert_says(with(McmcOptions::default().with_target_acceptance(f64::NAN)), &["acceptance"]);
+    assert_says(with(McmcOptions::new().with_chains(0)), &["chains"]);
+    assert_says(with(McmcOptions::new().with_draws(usize::MAX)), &["draws"]);
+    assert_says(with(McmcOptions::new().with_target_acceptance(f64::NAN)), &["acceptance"]);
 }

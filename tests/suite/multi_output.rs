@@ -31,7 +31,7 @@ fn kinds(kernel: impl Kernel + Clone, outputs: usize) -> [MultiGp; 3] {
     [
         MultiGp::independent(kernel.clone(), outputs),
         MultiGp::shared(kernel.clone(), outputs),
-        MultiGp::coregionalised(kernel, outputs, 1),
+        MultiGp::coregionalized(kernel, outputs, 1),
     ]
 }
 
@@ -45,7 +45,7 @@ fn written() -> Vec<(MultiGp, DMatrix<f64>, DVector<f64>)> {
             .with_mean(5.0 * SIZES[j])
     };
     let mut shared = MultiGp::shared(kernel(), 3).with_noise_variance(0.05);
-    let mut correlated = MultiGp::coregionalised(kernel(), 3, 2);
+    let mut correlated = MultiGp::coregionalized(kernel(), 3, 2);
     let noises = squares.map_with_location(|j, _, square| 0.02 * (j + 1) as f64 * square);
     for j in 0..3 {
         let name = |name: &str| format!("output[{j}].{name}");
@@ -179,7 +179,7 @@ fn a_fit_ends_at_a_maximum() {
 #[test]
 fn the_kronecker_and_the_stacked_fit_agree() {
     let (x, y) = data(60, false);
-    let model = MultiGp::coregionalised(Rbf::ard([1.0; 2]), 3, 2);
+    let model = MultiGp::coregionalized(Rbf::ard([1.0; 2]), 3, 2);
     let stacked =
         model.fit(&x, &MultiTargets::new(&y).with_noise_variances(&y.map(|_| 1e-300))).unwrap();
     let kronecker = model.fit(&x, &y).unwrap();
@@ -194,7 +194,7 @@ fn the_kronecker_and_the_stacked_fit_agree() {
 #[test]
 fn complete_data_needs_no_matrix_of_all_the_targets() {
     let (x, mut y) = (scatter(200, 2, 1), scatter(200, 20, 2));
-    let model = MultiGp::coregionalised(Rbf::new(1.0), 20, 2)
+    let model = MultiGp::coregionalized(Rbf::new(1.0), 20, 2)
         .with_noise_variance(0.1)
         .with_memory_limit(10 << 20);
     assert!(model.condition(&x, &y).is_ok());
@@ -290,11 +290,7 @@ fn fixed_values_stay_and_a_callback_stops_every_part() {
             );
         }
         let stopped = model
-            .fit_with(
-                &x,
-                &gaps(&y),
-                FitOptions::default().with_progress(|_| ControlFlow::Break(())),
-            )
+            .fit_with(&x, &gaps(&y), FitOptions::new().with_progress(|_| ControlFlow::Break(())))
             .unwrap();
         assert_eq!(stopped.fit_report().unwrap().stop(), Stop::Cancelled);
     }
@@ -367,8 +363,8 @@ fn bad_input_is_located() {
             .into_iter()
             .for_each(|model| assert_says(model.fit(&x, &x), &["number of outputs"]));
     }
-    assert_says(MultiGp::coregionalised(Rbf::new(1.0), 2, 3).fit(&x, &x), &["rank"]);
-    let options = FitOptions::default().with_objective(Objective::LeaveOneOut);
+    assert_says(MultiGp::coregionalized(Rbf::new(1.0), 2, 3).fit(&x, &x), &["rank"]);
+    let options = FitOptions::new().with_objective(Objective::LeaveOneOut);
     assert_says(MultiGp::shared(Rbf::new(1.0), 1).fit_with(&x, &x, options), &["objective"]);
 }
 

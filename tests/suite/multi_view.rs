@@ -155,7 +155,7 @@ fn spoilt(n: usize, seed: u64) -> [Table; 2] {
 #[test]
 fn a_localised_view_weighs_less_where_it_has_failed() {
     let (train, test) = (views(&spoilt(150, 1)), queries(&spoilt(300, 5)));
-    let [global, local] = [MultiView::weighted(), MultiView::localised()]
+    let [global, local] = [MultiView::weighted(), MultiView::localized()]
         .map(|model| model.fit(&train, &classes(150)).unwrap());
     let [before, after] = [&global, &local].map(|posterior| {
         posterior.predict(&test).unwrap().mean_log_probability(&classes(300)).unwrap()
@@ -206,7 +206,7 @@ fn co_training_is_regression_on_the_consensus_kernel() {
         let expected = plain
             .predict(&[ViewQuery::gram(&part(&others), &consensus.diagonal().select_rows(&others))])
             .unwrap();
-        assert_eq!(trained.unlabelled_rows(), others);
+        assert_eq!(trained.unlabeled_rows(), others);
         assert_relative_eq!(
             trained.prediction().probabilities(),
             expected.probabilities(),
@@ -292,7 +292,7 @@ fn bad_views_are_named() {
     );
 
     let (posterior, point) =
-        (MultiView::localised().fit(&views, &labels).unwrap(), ViewQuery::new(&[0.5]));
+        (MultiView::localized().fit(&views, &labels).unwrap(), ViewQuery::new(&[0.5]));
     assert_says(posterior.predict(std::slice::from_ref(&point)), &["expected 2 queries"]);
     assert_says(posterior.predict(&[point.clone(), point.clone()]), &["view 1", "ViewQuery::gram"]);
     assert_says(
@@ -322,7 +322,7 @@ fn saved_models_come_back_and_kept_ones_still_open() {
     let queries = [ViewQuery::new(&new), ViewQuery::gram(&[[0.0; 24]], &[1.0])];
     let (briefly, labels) = (|| FitOptions::local().with_max_evaluations(2), some_labels(24, 22));
     let (combining, training) =
-        (MultiView::localised().with_l2_penalty(0.5), CoTraining::heteroscedastic());
+        (MultiView::localized().with_l2_penalty(0.5), CoTraining::heteroscedastic());
     let posterior = combining.fit_with(&views, &classes(24), briefly()).unwrap();
     assert!(posterior.param("place.failed.gain").is_ok());
     for again in reloaded(&posterior) {

@@ -3,7 +3,9 @@
 use crate::common::*;
 use approx::assert_relative_eq;
 use covary::nalgebra::{DMatrix, DVector};
-use covary::neural::{Architecture, Conditional, FewShot, NeuralProcess, Task, Tasks, Training};
+use covary::neural::{
+    Architecture, Conditional, FewShot, NeuralProcess, Task, Tasks, TrainingOptions,
+};
 use covary::prelude::*;
 use covary::rand::seq::SliceRandom;
 use covary::rand::{RngExt, rngs::StdRng};
@@ -48,7 +50,7 @@ fn clusters(classes: usize, each: usize, rng: &mut StdRng) -> (Vec<[f64; 4]>, Ve
 
 pub fn cluster_tasks() -> Tasks<'static> {
     let (x, labels) = clusters(1100, 6, &mut rng(1));
-    Tasks::new([Task::labelled(&x, &labels).unwrap()]).with_classes(10)
+    Tasks::new([Task::labeled(&x, &labels).unwrap()]).with_classes(10)
 }
 
 fn shuffled(count: usize, seed: u64) -> Vec<usize> {
@@ -67,7 +69,7 @@ fn the_order_of_context_and_targets_does_not_matter() {
         macro_rules! check {
             ($model:ident) => {
                 let mut model = NeuralProcess::$model(architecture, &planes(1.0, 0.0)).unwrap();
-                model.train(&planes(1.0, 0.0), Training::new(30)).unwrap();
+                model.train(&planes(1.0, 0.0), TrainingOptions::new(30)).unwrap();
                 let predict = |x, y, at| model.condition(x, y).unwrap().predict(at).unwrap();
                 let (mixed_queries, alone) =
                     (queries.select_rows(&targets), queries.select_rows(&[269]));
@@ -125,7 +127,7 @@ fn a_short_run_learns_and_an_empty_context_gives_the_prior() {
         macro_rules! check {
             ($model:ident) => {
                 let mut model = NeuralProcess::$model(architecture, &curves()).unwrap();
-                model.train(&curves(), Training::new(600).with_learning_rate(5e-3)).unwrap();
+                model.train(&curves(), TrainingOptions::new(600).with_learning_rate(5e-3)).unwrap();
                 let predict = |x: &[f64], y: &[f64], at: &[f64]| {
                     model.condition(x, y).unwrap().predict(at).unwrap().remove(0)
                 };
@@ -156,7 +158,7 @@ fn a_latent_draw_is_one_function() {
     let lines = lines.with_context(0..=2).with_targets(16);
     for architecture in both() {
         let mut model = NeuralProcess::latent(architecture, &lines).unwrap();
-        model.train(&lines, Training::new(500)).unwrap();
+        model.train(&lines, TrainingOptions::new(500)).unwrap();
         let draw = |x: &[f64], y: &[f64], at: &[f64]| {
             model.condition(x, y).unwrap().sample(at, 300, &mut rng(1)).unwrap().remove(0)
         };
@@ -186,7 +188,8 @@ fn the_loss_is_the_targets_log_density_or_bounds_it() {
                     model.condition(context.0, context.1).unwrap().predict(targets.0).unwrap();
                 let density =
                     |k: usize| outputs[k].log_density(&targets.1.column(k)).unwrap().mean();
-                let report = model.train(&one, Training::new(1).with_validation(&one)).unwrap();
+                let report =
+                    model.train(&one, TrainingOptions::new(1).with_validation(&one)).unwrap();
                 report.validation_losses()[0].1 + (density(0) + density(1)) / 2.0
             }};
         }
@@ -201,7 +204,7 @@ fn units_change_nothing() {
     let in_units = |unit: f64, origin: f64| {
         let tasks = planes(unit, origin);
         let mut model = NeuralProcess::conditional(small().with_attention(), &tasks).unwrap();
-        model.train(&tasks, Training::new(20)).unwrap();
+        model.train(&tasks, TrainingOptions::new(20)).unwrap();
         let posterior =
             model.condition(&[[origin + 0.25 * unit, 0.5]], &[[0.7 * unit, 0.2 / unit]]);
         let outputs = posterior.unwrap().predict(&[[origin + 0.5 * unit, 0.1]]).unwrap();
@@ -217,7 +220,7 @@ fn constant_columns_and_single_points_train() {
     let tasks =
         Tasks::new((0..4).map(|i| Task::new(&[[7.0, 0.0]], &[[f64::from(i), 0.1]]).unwrap()));
     let mut model = NeuralProcess::conditional(small().with_min_std_dev(0.05), &tasks).unwrap();
-    model.train(&tasks, Training::new(200)).unwrap();
+    model.train(&tasks, TrainingOptions::new(200)).unwrap();
     let outputs = model.condition(&NONE, &NONE).unwrap().predict(&[[7.0, 0.0]]).unwrap();
     assert_relative_eq!(outputs[0].mean()[0], 1.5, epsilon = 0.15);
     assert_relative_eq!(outputs[0].std_dev()[0], 1.25f64.sqrt(), epsilon = 0.15);
@@ -245,7 +248,7 @@ fn a_classifier_learns_which_columns_matter_and_doubts_strangers() {
             totals / 100.0
         };
         let before = test(&model);
-        model.train(&tasks, Training::new(250)).unwrap();
+        model.train(&tasks, TrainingOptions::new(250)).unwrap();
         let after = test(&model);
         assert!(
             before[0] < 0.7 && after[0] > 0.88 && after[2] < after[1] - 0.03,
@@ -271,9 +274,9 @@ fn pictures_of_any_shape_are_inputs() {
         let x = scatter(8, height * width * channels, 1);
         let labels = [0, 0, 1, 1, 2, 2, 3, 3];
         let architecture = small().with_image_inputs(height, width, channels).with_attention();
-        let tasks = Tasks::new([Task::labelled(&x, &labels).unwrap()]);
+        let tasks = Tasks::new([Task::labeled(&x, &labels).unwrap()]);
         let mut model = NeuralProcess::few_shot(architecture, &tasks).unwrap();
-        model.train(&tasks, Training::new(60)).unwrap();
+        model.train(&tasks, TrainingOptions::new(60)).unwrap();
         let posterior = model.condition(&x.select_rows(&[0, 2, 4, 6]), &[0, 1, 2, 3]).unwrap();
         assert_eq!(posterior.predict(&x).unwrap().labels(), labels);
     }
@@ -329,14 +332,14 @@ fn bad_settings_and_tasks_are_named() {
     ] {
         assert_says(build(small(), &tasks), &[says]);
     }
-    assert_says(NeuralProcess::few_shot(small(), &curves()), &["Task::labelled"]);
+    assert_says(NeuralProcess::few_shot(small(), &curves()), &["Task::labeled"]);
     assert_says(
         NeuralProcess::few_shot(small(), &cluster_tasks().with_context(0..=3)),
         &["smallest"],
     );
     assert_says(Task::new(&NONE, &NONE), &["no points"]);
     assert_says(Task::split((&[[0.0, 1.0]], &[0.0]), (&[0.0], &[0.0])), &["columns in x"]);
-    assert_says(Task::labelled(&[0.0, 1.0, 2.0], &["a", "a", "b"]), &["\"b\"", "row 2"]);
+    assert_says(Task::labeled(&[0.0, 1.0, 2.0], &["a", "a", "b"]), &["\"b\"", "row 2"]);
 }
 
 #[test]

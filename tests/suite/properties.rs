@@ -122,7 +122,7 @@ proptest! {
         let mut gp = Gp::new(expression.kernel());
         let name = index.get(gp.params()).name().to_owned();
         let _ = gp.set_param(&name, value);
-        let fitted = gp.fit_with(&x, &y, FitOptions::default().with_max_evaluations(60));
+        let fitted = gp.fit_with(&x, &y, FitOptions::new().with_max_evaluations(60));
         for posterior in [gp.condition(&x, &y), fitted].into_iter().flatten() {
             let mut numbers = vec![posterior.log_marginal_likelihood(), posterior.jitter()];
             numbers.extend(posterior.gp().params().iter().map(NamedParam::value));

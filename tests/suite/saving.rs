@@ -195,8 +195,7 @@ fn kept_draws_still_open() {
     let ((x, y), between) = (data(), |low, high| Param::new(high).with_bounds(low, high));
     let gp = Gp::new(Rbf::new(between(0.1, 5.0)).with_variance(Param::fixed(1.0)))
         .with_noise_variance(between(0.0, 1.0));
-    let options =
-        covary::mcmc::McmcOptions::default().with_chains(2).with_warm_up(50).with_draws(8);
+    let options = covary::mcmc::McmcOptions::new().with_chains(2).with_warm_up(50).with_draws(8);
     assert_still_opens(
         "1-mcmc",
         || gp.mcmc_with(&x, &y, options, &mut rng(1)).unwrap(),
@@ -297,8 +296,12 @@ fn a_null_is_not_taken_for_a_default() {
     for key in ["variance", "length_scale", "nu", "on"] {
         assert_refuses::<BoxedKernel>(json!({"type": "matern", key: null}), &["null"]);
     }
-    for key in ["noise_variance", "mean", "mean_degree"] {
+    for key in ["noise_variance", "mean", "mean_degree", "memory_limit"] {
         assert_refuses::<Gp>(json!({"kernel": {"type": "rbf"}, key: null}), &["null"]);
+    }
+    for key in ["lower", "upper"] {
+        let variance = json!({"value": 1, key: null});
+        assert_refuses::<BoxedKernel>(json!({"type": "rbf", "variance": variance}), &["null"]);
     }
     assert_refuses::<BoxedKernel>(json!({"type": "sum", "terms": []}), &["at least one"]);
 }

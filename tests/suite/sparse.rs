@@ -196,7 +196,7 @@ fn a_fit_finds_detail_that_a_sample_of_the_rows_hides() {
     };
     let written = model(2.0).condition(&x, &y).unwrap().lower_bound();
     assert!(model(100.0).fit(&x, &y).unwrap().lower_bound() > written + 3.0);
-    let cut = model(2.0).fit_with(&x, &y, FitOptions::default().with_max_evaluations(20)).unwrap();
+    let cut = model(2.0).fit_with(&x, &y, FitOptions::new().with_max_evaluations(20)).unwrap();
     assert!(cut.lower_bound() > written - 1e-6);
 }
 
@@ -231,7 +231,7 @@ fn a_fit_keeps_to_its_limits_and_to_what_is_fixed() {
     let fitted = model.fit(&x, &y).unwrap();
     assert_eq!((fitted.inducing_points(), fitted.gp().param("rbf.variance")), (&z, Ok(0.7)));
     assert!((2.0..=4.0).contains(&fitted.gp().param("rbf.length_scale").unwrap()));
-    for options in [FitOptions::local(), FitOptions::default()] {
+    for options in [FitOptions::local(), FitOptions::new()] {
         let cut = model.fit_with(&x, &y, options.with_max_evaluations(4)).unwrap();
         assert!(
             cut.fit_report().is_some_and(|report| !report.converged() && report.evaluations() <= 4)
@@ -300,7 +300,11 @@ fn saved_models_reopen() {
         let prediction = posterior.and_then(|posterior| posterior.predict(&[[0.3, -0.4]]));
         prediction.map_or(vec![], |prediction| vec![prediction.mean()[0], prediction.variance()[0]])
     };
-    assert_still_opens("1-sparse-gp", || fitted.model(), |model| numbers(model.condition(&x, &y)));
+    assert_still_opens(
+        "1-sparse-gp",
+        || fitted.model().clone(),
+        |model| numbers(model.condition(&x, &y)),
+    );
     assert_still_opens(
         "1-summary",
         || fitted.summary().clone(),

@@ -15,7 +15,7 @@ fn results_are_the_same_to_the_last_bit() {
     let y = observe(x.row_iter(), |x| (3.0 * x[0]).sin() * x[1], 0.1, 0);
     let run = || {
         let gp = Gp::new(Matern::ard([1.0, 1.0]) * Periodic::new(1.0).on([0]));
-        let posterior = gp.fit_with(&x, &y, FitOptions::default().with_max_starts(6)).unwrap();
+        let posterior = gp.fit_with(&x, &y, FitOptions::new().with_max_starts(6)).unwrap();
         (
             posterior.fit_report().cloned(),
             posterior.log_marginal_likelihood_gradient().unwrap(),

@@ -104,7 +104,7 @@ fn a_mixture_has_its_own_quantiles_and_density() {
 
 #[test]
 fn leave_one_out_as_the_objective_ends_at_its_maximum_in_any_units() {
-    let options = || FitOptions::default().with_objective(Objective::LeaveOneOut);
+    let options = || FitOptions::new().with_objective(Objective::LeaveOneOut);
     let x = scatter(70, 2, 4);
     let y = DVector::from(observe(x.row_iter(), |x| (2.0 * x[0]).sin() + x[1].abs(), 0.2, 4));
     let score = |posterior: &Posterior| {

@@ -54,7 +54,7 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
             Box::new(move || vec![f.values(&query).unwrap().sum()])
         }
         "fit" | "fit_local" => {
-            let options = if name == "fit" { FitOptions::default() } else { FitOptions::local() };
+            let options = if name == "fit" { FitOptions::new() } else { FitOptions::local() };
             Box::new(move || {
                 vec![gp.fit_with(&x, &y, options.clone()).unwrap().log_marginal_likelihood()]
             })
@@ -66,7 +66,7 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
                     model.with_inference(Inference::Laplace).with_likelihood(Likelihood::Logistic);
             }
             let options =
-                if name.contains("local") { FitOptions::local() } else { FitOptions::default() };
+                if name.contains("local") { FitOptions::local() } else { FitOptions::new() };
             let labels = Vec::from_iter(y.iter().map(|&y| y > 0.0));
             Box::new(move || {
                 vec![

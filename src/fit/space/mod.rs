@@ -197,8 +197,8 @@ impl<'a> Space<'a> {
         is_centred: bool,
         share: &mut dyn FnMut(usize) -> f64,
     ) {
-        let (mut slots, powers) =
-            (self.table.spread(values), self.table.spread(&self.powers(chosen)));
+        let mut slots = self.table.spread(values);
+        let powers = self.table.spread(&self.powers(chosen));
         let mut balance = Balance { slots: &mut slots, powers: &powers, share };
         let (probes, size) = (Points::of(&self.probes), self.targets.size.powi(2));
         match is_centred {

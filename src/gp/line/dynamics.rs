@@ -70,15 +70,15 @@ impl Dynamics {
     pub fn of(Term { tree, theta }: Term<'_>) -> Option<Self> {
         let (mut blocks, mut spans, mut variances) = (Vec::new(), Vec::new(), [0.0; MOST_STATES]);
         for mode in tree.modes(0)? {
-            let (first, variance) =
-                (spans.len(), mode.variances.iter().map(|&slot| theta[slot]).product());
+            let first = spans.len();
+            let variance = mode.variances.iter().map(|&slot| theta[slot]).product();
             let span = first..first + mode.states();
             variances[span.clone()].fill(variance);
             spans.resize(span.end, span);
             let rate =
                 |slot: usize| (((2 * mode.order - 1) as f64).sqrt() / theta[slot]).min(f64::MAX);
-            let (rate, period) =
-                (mode.length.map_or(0.0, rate), mode.period.map(|slot| theta[slot]));
+            let rate = mode.length.map_or(0.0, rate);
+            let period = mode.period.map(|slot| theta[slot]);
             blocks.push(Block { mode, first, variance, rate, period });
         }
         let width = WIDTHS.into_iter().find(|&width| width >= spans.len())?;
@@ -140,8 +140,8 @@ impl Dynamics {
 
     pub(super) fn steps(&self, gaps: &[f64], with_disturbances: bool) -> Steps {
         let len = gaps.len() * self.width * self.width;
-        let (transitions, disturbances) =
-            (Scratch::filled(len, 0.0), Scratch::filled(len * usize::from(with_disturbances), 0.0));
+        let transitions = Scratch::filled(len, 0.0);
+        let disturbances = Scratch::filled(len * usize::from(with_disturbances), 0.0);
         let mut steps = Steps { transitions, disturbances };
         for block in &self.blocks {
             match block.mode.order {

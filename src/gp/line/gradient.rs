@@ -45,8 +45,8 @@ impl Kalman {
     /// (∂K/∂θ)·weights for each slot, one after another.
     fn products(&self, weights: &[f64]) -> Result<Vec<f64>> {
         let (n, order) = (weights.len(), &self.timeline.order);
-        let (weights, mut products) =
-            (order.sorted(weights), memory::zeros(n * self.dynamics.theta.len())?);
+        let weights = order.sorted(weights);
+        let mut products = memory::zeros(n * self.dynamics.theta.len())?;
         for is_backward in [false, true] {
             sized!(self.dynamics.width, N => self.add_products::<N>(&weights, is_backward, &mut products));
         }
@@ -83,16 +83,14 @@ impl Kalman {
         for (j, row) in smoothed.rows.clone().enumerate() {
             let (mut p, gain) = (squares(&covariances)[j + 1], &vectors::<N>(&self.gains)[row]);
             subtract_outer(&mut p, gain, &scaled(-self.variances[row], *gain));
-            let (n, q, gap) = (
-                &squares::<N>(&smoothed.adjoints)[j],
-                &smoothed.steps.get().1[j],
-                smoothed.gaps[j],
-            );
+            let n = &squares::<N>(&smoothed.adjoints)[j];
+            let q = &smoothed.steps.get().1[j];
+            let gap = smoothed.gaps[j];
             for (block, [by_variance, by_rate, by_frequency]) in
                 self.dynamics.blocks.iter().zip(&mut *traces)
             {
-                let (order, states) =
-                    (block.mode.order, block.first..block.first + block.mode.states());
+                let order = block.mode.order;
+                let states = block.first..block.first + block.mode.states();
                 *by_variance += states.clone().map(|i| dot(&n[i], &q[i])).sum::<f64>();
                 if gap == f64::INFINITY || block.rate * gap >= FORGOTTEN {
                     continue;

@@ -102,10 +102,8 @@ impl Kalman {
         let (covariances, (phis, qs)) = (squares_mut::<N>(&mut flat), steps.get());
         covariances[0] = squares(&self.covariances)[rows.start / SEGMENT];
         for (j, row) in rows.clone().enumerate() {
-            let (mut p, gain) = (
-                self.dynamics.predicted(&phis[j], &qs[j], &covariances[j]),
-                &vectors(&self.gains)[row],
-            );
+            let mut p = self.dynamics.predicted(&phis[j], &qs[j], &covariances[j]);
+            let gain = &vectors(&self.gains)[row];
             subtract_outer(&mut p, gain, &scaled(self.variances[row], *gain));
             covariances[j + 1] = p;
         }

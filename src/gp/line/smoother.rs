@@ -33,8 +33,8 @@ impl Kalman {
     ) -> Smoothed {
         let (h, gaps) = (self.dynamics.observer::<N>(), self.timeline.gaps(&rows));
         let steps = self.dynamics.steps(&gaps, with_disturbances);
-        let (mut flat, mut precisions) =
-            (Scratch::new(gaps.len() * N * N), Scratch::new(rows.len()));
+        let mut flat = Scratch::new(gaps.len() * N * N);
+        let mut precisions = Scratch::new(rows.len());
         let (adjoints, phis) = (squares_mut(&mut flat), steps.get().0);
         adjoints[rows.len()] = *after;
         for (j, row) in rows.clone().enumerate().rev() {
@@ -102,8 +102,8 @@ impl Kalman {
                         &squares(&covariances)[place],
                         &transpose_times(before, &reader),
                     );
-                    let (mut sum, fresh) =
-                        (times(before, &carried), transpose_times(&qs[2 * i], &reader));
+                    let mut sum = times(before, &carried);
+                    let fresh = transpose_times(&qs[2 * i], &reader);
                     (0..N).for_each(|k| sum[k] += self.dynamics.variances[k] * fresh[k]);
                     sum
                 });

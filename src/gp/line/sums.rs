@@ -64,10 +64,8 @@ impl Kalman {
         let (loadings, mut earlier, mut later) =
             (self.loadings(), [[0.0; N]; SEGMENT + 1], [[0.0; N]; SEGMENT + 1]);
         self.timeline.each_batch(queries, &mut |batch| {
-            let (weights, steps) = (
-                &sums.weights[batch.rows.clone()],
-                self.dynamics.steps(&self.timeline.gaps(&batch.rows), false),
-            );
+            let weights = &sums.weights[batch.rows.clone()];
+            let steps = self.dynamics.steps(&self.timeline.gaps(&batch.rows), false);
             let (len, phis) = (weights.len(), steps.get::<N>().0);
             [earlier[0], later[len]] =
                 sums.states.each_ref().map(|kept| vectors(kept)[batch.segment]);

@@ -103,10 +103,12 @@ pub(super) fn ensure_room(design: &Design, episodes: &[Episode]) -> Result<()> {
     let (n, m) = (most(|episode| episode.context.len), most(|episode| episode.targets.len));
     let architecture = &design.architecture;
     let pixels = architecture.image.map_or(0, |image| image.height * image.width);
-    let per_point = architecture.width * (4 * architecture.depth + 12 + pixels);
+    let columns = design.inputs() + 4 * design.outputs();
+    let per_point = architecture.width * (4 * architecture.depth + 12 + pixels) + 4 * columns;
     let classes = most(|episode| episode.context.classes.iter().max().map_or(0, |last| last + 1));
     let per_pair = if architecture.attention { 8 * HEADS } else { 0 };
-    let gradient = architecture.width.pow(2) * (2 * architecture.depth + 16);
+    let gradient =
+        architecture.width * (architecture.width * (2 * architecture.depth + 16) + 4 * columns);
     let singles = gradient as f64
         + (n + m) * per_point as f64
         + m * (n * per_pair as f64 + classes * (8 * architecture.width) as f64);

@@ -3,7 +3,7 @@
 #[path = "../timing.rs"]
 mod timing;
 
-use covary::neural::{Architecture, NeuralProcess, Task, Tasks, Training};
+use covary::neural::{Architecture, NeuralProcess, Task, Tasks, TrainingOptions};
 
 const STEPS: usize = 50;
 
@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         model.save(format!("{folder}/{name}-{n}.safetensors"))?;
         let loss = -model.condition(x, y)?.predict(queries)?[0].log_density(truth)?.mean();
         let train = move || {
-            model.clone().train(&tasks, Training::new(STEPS).with_learning_rate(1e-3)).unwrap();
+            model.clone().train(&tasks, TrainingOptions::new(STEPS).with_learning_rate(1e-3)).unwrap();
             vec![loss]
         };
         timing::measure(Box::new(train), 1);

@@ -1,0 +1,414 @@
+//! Every model on awkward data: it gives an error or finite answers, and never panics.
+
+use crate::common::*;
+use covary::Result;
+use covary::bayes_opt::{Acquisition, Dimension, Optimizer, SearchSpace};
+use covary::classification::{Classifier, Inference, Likelihood};
+use covary::flow::{Flow, Motion};
+use covary::linear::LinearModel;
+use covary::local::LocalGp;
+use covary::multi_output::MultiGp;
+use covary::multi_view::{CoTraining, MultiView, View, ViewQuery};
+use covary::prelude::*;
+use covary::sparse::SparseGp;
+use nalgebra::DMatrix;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use std::fmt::{Debug, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+const CASES: u64 = 240;
+const EXTREMES: [f64; 9] = [0.0, 1e-320, 1e-300, 1e-150, 1e20, 1e150, 1e300, f64::MAX, f64::MIN];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flaw {
+    None,
+    Few,
+    Duplicates,
+    ConstantX,
+    ConstantY,
+    ScaledX,
+    ScaledY,
+    ShiftedX,
+    ExtremeX,
+    ExtremeY,
+    NotFinite,
+    Mismatched,
+}
+
+#[derive(Debug)]
+struct Case {
+    seed: u64,
+    flaw: Flaw,
+    extreme: f64,
+    x: DMatrix<f64>,
+    y: Vec<f64>,
+    /// Some like the data, some far from it, and some that are invalid.
+    queries: Vec<DMatrix<f64>>,
+}
+
+impl Case {
+    fn new(seed: u64) -> Self {
+        use Flaw::*;
+        let flaws = [
+            None, Few, Duplicates, ConstantX, ConstantY, ScaledX, ScaledY, ShiftedX, ExtremeX,
+            ExtremeY, NotFinite, Mismatched,
+        ];
+        let (flaw, mut rng) = (flaws[seed as usize % flaws.len()], rng(seed));
+        let n = if flaw == Few { rng.random_range(0..4) } else { rng.random_range(8..16) };
+        let columns = rng.random_range(1..=2);
+        let extreme = *EXTREMES.choose(&mut rng).unwrap();
+        let mut x = scatter(n, columns, seed);
+        let mut y = observe(x.row_iter(), |x| x.sum().sin(), 0.1, seed);
+        match flaw {
+            None | Few => {}
+            Duplicates => x = DMatrix::from_fn(n, columns, |i, j| x[(i % 2, j)]),
+            ConstantX => x.fill(extreme),
+            ConstantY => y.fill(extreme),
+            ScaledX => x *= extreme / 2.0,
+            ScaledY => y.iter_mut().for_each(|y| *y *= extreme / 2.0),
+            ShiftedX => x.add_scalar_mut(extreme),
+            ExtremeX => x[(1, 0)] = extreme,
+            ExtremeY => y[1] = extreme,
+            NotFinite => x[(1, 0)] = *[f64::NAN, f64::INFINITY].choose(&mut rng).unwrap(),
+            Mismatched => y.truncate(n - 1),
+        }
+        let mut queries = vec![x.rows(0, n.min(2)).into(), scatter(2, columns + 1, seed)];
+        let others = [0.3, extreme, -1e300, f64::NAN];
+        queries.extend(others.map(|value| DMatrix::repeat(1, columns, value)));
+        queries.push(DMatrix::zeros(0, columns));
+        Self { seed, flaw, extreme, x, y, queries }
+    }
+
+    fn kernel(&self) -> BoxedKernel {
+        all_kernels(self.x.ncols()).choose(&mut rng(self.seed + 1)).unwrap().clone()
+    }
+
+    fn gp(&self) -> Gp {
+        Gp::new(self.kernel()).with_noise_variance(0.1)
+    }
+
+    fn table(&self) -> Vec<[f64; 2]> {
+        self.y.iter().enumerate().map(|(row, &y)| [y, (row % 3) as f64]).collect()
+    }
+
+    fn labels(&self) -> Vec<usize> {
+        (0..self.y.len()).map(|row| row % (2 + self.seed as usize / 12 % 2)).collect()
+    }
+}
+
+fn brief() -> FitOptions<'static> {
+    FitOptions::new().with_max_evaluations(25)
+}
+
+/// Runs `try_model` on every case. It says whether it got a model: it must from sound data, and
+/// must not from invalid data.
+fn on_every_case(try_model: impl Fn(&Case) -> bool) {
+    let failed = (0..CASES).map(Case::new).filter(|case| {
+        let is_right = |got_model: bool| match case.flaw {
+            Flaw::None => got_model,
+            Flaw::NotFinite | Flaw::Mismatched => !got_model,
+            _ => true,
+        };
+        !catch_unwind(AssertUnwindSafe(|| try_model(case))).is_ok_and(is_right)
+    });
+    let failed = Vec::from_iter(failed.map(|case| (case.seed, case.flaw, case.extreme)));
+    assert!(failed.is_empty(), "{failed:?}");
+}
+
+#[track_caller]
+fn sound(answer: Result<impl Debug>) {
+    if let Ok(answer) = answer {
+        let text = format!("{answer:?}");
+        assert!(!text.contains("NaN") && !text.contains("inf"), "{text}");
+    }
+}
+
+/// Uses each of the models that came to be, and says whether any did.
+fn each<M: Display>(models: impl IntoIterator<Item = Result<M>>, using: impl Fn(M)) -> bool {
+    let used = models.into_iter().flatten().map(|model| {
+        assert!(!model.to_string().contains("NaN"), "{model}");
+        using(model);
+    });
+    used.count() > 0
+}
+
+fn use_process(process: &impl Process, case: &Case) {
+    for x in &case.queries {
+        sound(process.predict(x).and_then(|prediction| prediction.interval(0.99)));
+        sound(process.predict_observed(x));
+        sound(process.predict_mean(x));
+        sound(process.predict_joint(x));
+        sound(process.sample(x, 2, &mut rng(0)));
+        sound(process.mean_gradient(x));
+        sound(process.variance_gradient(x));
+        sound(process.derivative(0).and_then(|slope| slope.predict(x)));
+        sound(process.sample_function(&mut rng(0)).and_then(|mut draw| draw.values(x)));
+        for point in x.row_iter() {
+            sound(process.predict_at(&Vec::from_iter(point.iter().copied())));
+        }
+    }
+}
+
+#[test]
+fn regression() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let gp = Gp::new(case.kernel().named("term") + Constant::new(1.0)).with_noise_variance(0.1);
+        use_process(&gp, case);
+        let with_trend = gp.clone().with_mean(Mean::linear());
+        let models = [gp.condition(x, y), gp.fit_with(x, y, brief()), with_trend.condition(x, y)];
+        each(models, |mut posterior| {
+            use_process(&posterior, case);
+            use_process(&posterior.component("term").unwrap(), case);
+            sound(posterior.log_marginal_likelihood_gradient());
+            sound(posterior.mean_coefficients());
+            sound(posterior.cross_validate((0..y.len()).map(|row| row % 3)));
+            if let Ok(held_out) = posterior.leave_one_out() {
+                sound(Ok(&held_out));
+                sound(held_out.rmse(y));
+                sound(held_out.mean_log_density(y));
+            }
+            for x in &case.queries {
+                let draw = posterior.sample_approximate_function(16, &mut rng(0));
+                sound(draw.and_then(|draw| draw.values(x)));
+                sound(posterior.update(x, &vec![case.extreme; x.nrows()]));
+                sound(posterior.remove([0]));
+                sound(Ok(posterior.log_marginal_likelihood()));
+            }
+            sound(posterior.refit_with(brief()));
+            use_process(&posterior, case);
+        })
+    });
+}
+
+/// Enough rows for the state-space solver to be chosen.
+#[test]
+fn regression_on_a_line() {
+    on_every_case(|case| {
+        let copies = 600 / case.y.len().max(1);
+        let x = Vec::from_iter(case.x.column(0).iter().copied()).repeat(copies);
+        let gp = Gp::new(Matern::new(1.0).with_nu([0.5, 1.5, 2.5][case.seed as usize / 12 % 3]));
+        each([gp.with_noise_variance(0.1).condition(&x, &case.y.repeat(copies))], |posterior| {
+            use_process(&posterior, case);
+            sound(posterior.log_marginal_likelihood_gradient());
+            sound(posterior.leave_one_out());
+        })
+    });
+}
+
+#[test]
+fn linear_regression() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let model = LinearModel::new(Basis::polynomial(2)).with_noise_variance(0.1);
+        use_process(&model, case);
+        each([model.condition(x, y), model.fit_with(x, y, brief())], |posterior| {
+            use_process(&posterior, case);
+            sound(posterior.weights());
+            sound(posterior.sample_weights(2, &mut rng(0)));
+        })
+    });
+}
+
+#[test]
+fn sparse_regression() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let model = SparseGp::new(case.gp(), 4);
+        sound(model.lower_bound_and_gradient(x, y));
+        let moving = model.clone().with_optimized_points();
+        each([model.condition(x, y), moving.fit_with(x, y, brief())], |mut posterior| {
+            for x in &case.queries {
+                sound(posterior.update(x, &vec![case.extreme; x.nrows()]));
+                sound(Ok((posterior.lower_bound(), posterior.upper_bound())));
+            }
+            use_process(&posterior, case);
+        })
+    });
+}
+
+#[test]
+fn local_experts() {
+    on_every_case(|case| {
+        each([LocalGp::new().fit(&case.x, &case.y)], |mut experts| {
+            for x in &case.queries {
+                sound(experts.predict(x));
+                sound(experts.update(x, &vec![case.extreme; x.nrows()]));
+                sound(experts.predict_observed(x).and_then(|outputs| outputs[0].interval(0.9)));
+            }
+        })
+    });
+}
+
+#[test]
+fn several_outputs() {
+    on_every_case(|case| {
+        let model = match case.seed / 12 % 3 {
+            0 => MultiGp::independent(case.kernel(), 2),
+            1 => MultiGp::shared(case.kernel(), 2),
+            _ => MultiGp::coregionalized(case.kernel(), 2, 1),
+        };
+        let (model, x, y) = (model.with_noise_variance(0.1), &case.x, &case.table());
+        each([model.condition(x, y), model.fit_with(x, y, brief())], |posterior| {
+            sound(Ok((posterior.correlations(), posterior.log_marginal_likelihood())));
+            for x in &case.queries {
+                sound(posterior.predict_observed(x));
+                sound(posterior.predict_mean(x));
+                sound(posterior.predict_joint(x));
+                sound(posterior.sample(x, 2, &mut rng(0)));
+            }
+        })
+    });
+}
+
+#[test]
+fn classification() {
+    on_every_case(|case| {
+        let model = Classifier::new(case.kernel());
+        let model = match case.seed / 24 % 4 {
+            0 => model,
+            1 => model.with_inference(Inference::Laplace).with_likelihood(Likelihood::Logistic),
+            2 => model.with_inference(Inference::Variational),
+            _ => model.with_inference(Inference::LeastSquares),
+        };
+        let (x, labels) = (&case.x, &case.labels());
+        each([model.condition(x, labels), model.fit_with(x, labels, brief())], |posterior| {
+            sound(posterior.log_marginal_likelihood_gradient());
+            use_process(&posterior.latents()[0], case);
+            for x in &case.queries {
+                sound(posterior.predict(x).map(|answer| answer.probabilities()));
+            }
+        })
+    });
+}
+
+#[test]
+fn several_views() {
+    on_every_case(|case| {
+        let views = [View::new(case.kernel(), &case.x), View::new(Rbf::new(1.0), &case.y)];
+        let (model, co_training) = match case.seed / 24 % 2 {
+            0 => (MultiView::weighted().with_l1_penalty(1.0), CoTraining::new()),
+            _ => (MultiView::localized(), CoTraining::heteroscedastic()),
+        };
+        let labels = case.labels();
+        let some = Vec::from_iter((0..labels.len()).map(|row| (row < 6).then(|| labels[row])));
+        let co_trained =
+            [co_training.condition(&views, &some), co_training.fit_with(&views, &some, brief())];
+        let combined = [model.condition(&views, &labels), model.fit_with(&views, &labels, brief())];
+        each(co_trained, |posterior| {
+            sound(Ok((posterior.prediction().probabilities(), posterior.noise_variances())));
+        }) & each(combined, |posterior| {
+            sound(Ok(posterior.weights()));
+            for x in &case.queries {
+                let queries = [ViewQuery::new(x), ViewQuery::new(&vec![0.0; x.nrows()])];
+                sound(posterior.predict(&queries).map(|answer| answer.probabilities()));
+                sound(posterior.local_weights(&queries));
+            }
+        })
+    });
+}
+
+#[test]
+fn flow_fields() {
+    on_every_case(|case| {
+        let mut rows = Vec::from_iter(
+            (case.x.column(0).iter().zip(&case.y).zip(0..))
+                .map(|((&u, &v), t)| vec![u, v, f64::from(t)]),
+        );
+        if case.flaw == Flaw::Mismatched {
+            rows[1].pop();
+        }
+        let tracks = Vec::from_iter(rows.windows(4).step_by(2));
+        let flow = Flow::new([Motion::Velocity, Motion::Direction][case.seed as usize / 12 % 2]);
+        let labels = Vec::from_iter((0..tracks.len()).map(|track| track % 2));
+        if let Ok(classifier) = flow.fit_classes_with(&tracks, &labels, brief()) {
+            sound(classifier.predict(&tracks).map(|answer| answer.probabilities()));
+            sound(
+                classifier.predict_unfinished(&[&rows[..2]]).map(|answer| answer.probabilities()),
+            );
+        }
+        each([flow.fit_with(&tracks, brief())], |field| {
+            let far = [[0.0, 0.0, 0.0], [case.extreme, 1.0, 1.0], [2.0, 1.0, 2.0]];
+            sound(field.log_likelihoods(&tracks));
+            sound(field.log_likelihoods(&[far]));
+            sound(field.predict_path(&rows[..2]));
+            sound(field.sample_paths(&far, 2, &mut rng(0)));
+            sound(field.calibrate(&tracks, 0.5).and_then(|detector| detector.examine(&[far])));
+        })
+    });
+}
+
+#[test]
+fn optimisation() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let sides = x.column_iter().map(|column| Dimension::linear(column.min(), column.max()));
+        let space = match case.seed / 12 % 2 {
+            0 if !x.is_empty() => SearchSpace::new(sides),
+            _ => SearchSpace::candidates(x),
+        };
+        let acquisitions =
+            [Acquisition::expected_improvement(), Acquisition::ucb(4.0), Acquisition::thompson()];
+        let acquisition = acquisitions[case.seed as usize / 24 % 3].clone();
+        let mut search = Optimizer::minimizing(space).with_acquisition(acquisition);
+        let told = x.row_iter().skip(1).zip(y).try_for_each(|(point, &value)| {
+            let extra = (case.flaw == Flaw::Mismatched).then_some(0.0);
+            search.tell(&Vec::from_iter(point.iter().copied().chain(extra)), value)
+        });
+        each([told.map(|()| search)], |mut search| {
+            sound(search.ask());
+            sound(search.best());
+            case.queries.iter().for_each(|x| sound(search.predict(x)));
+        })
+    });
+}
+
+#[cfg(feature = "mcmc")]
+#[test]
+fn uncertain_hyperparameters() {
+    let between = |lower, upper| Param::new(upper).with_bounds(lower, upper);
+    let gp = Gp::new(Rbf::new(between(0.1, 5.0)).with_variance(Param::fixed(1.0)))
+        .with_noise_variance(between(0.01, 1.0))
+        .with_mean(Param::fixed(0.0));
+    let options = covary::mcmc::McmcOptions::new().with_chains(1).with_warm_up(20).with_draws(8);
+    on_every_case(|case| {
+        each([gp.mcmc_with(&case.x, &case.y, options.clone(), &mut rng(0))], |draws| {
+            sound(Ok(draws.draws()));
+            for x in &case.queries {
+                sound(draws.predict_observed(x).and_then(|mixture| mixture.interval(0.9)));
+                sound(draws.sample(x, 2, &mut rng(0)));
+            }
+        })
+    });
+}
+
+#[cfg(feature = "neural")]
+#[test]
+fn neural_processes() {
+    use covary::neural::{Architecture, NeuralProcess, Task, Tasks, TrainingOptions};
+
+    let architecture = Architecture::new().with_width(8).with_attention();
+    let brief = || TrainingOptions::new(2).with_batch_size(2);
+    on_every_case(|case @ Case { x, y, .. }| {
+        let regress = || -> Result<()> {
+            let tasks = Tasks::new([Task::new(x, y)?]);
+            let mut model = NeuralProcess::latent(architecture, &tasks)?;
+            sound(model.train(&tasks, brief()));
+            let posterior = NeuralProcess::<covary::neural::Latent>::from_bytes(&model.to_bytes());
+            let posterior = posterior.unwrap().condition(x, y)?;
+            for x in &case.queries {
+                sound(posterior.predict(x));
+                sound(posterior.sample(x, 2, &mut rng(0)));
+            }
+            Ok(())
+        };
+        let classify = || -> Result<()> {
+            let tasks = Tasks::new([Task::labeled(x, &case.labels())?]);
+            let mut model = NeuralProcess::few_shot(architecture, &tasks)?;
+            sound(model.train(&tasks, brief()));
+            let posterior = model.condition(x, &case.labels())?;
+            for x in &case.queries {
+                sound(posterior.predict(x).map(|answer| answer.probabilities()));
+            }
+            Ok(())
+        };
+        regress().is_ok() & classify().is_ok()
+    });
+}
