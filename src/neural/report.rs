@@ -6,7 +6,8 @@ use std::fmt;
 ///
 /// A loss is the negative log likelihood per target value, in nats and in the data's own units.
 /// A latent model's is an upper bound on that, except for its batches in the first half of a run,
-/// while the weight of the bound's KL term climbs to 1.
+/// while the weight of the bound's KL term climbs to 1. A few-shot model's has a small further term,
+/// which teaches it to doubt strangers.
 ///
 /// ```
 /// use covary::neural::{TrainingProgress, TrainingOptions};

@@ -77,7 +77,7 @@ fn every_kind_equals_the_explicit_matrix() {
         for (model, b, noises) in written() {
             let posterior = model.condition(&x, &gaps(&y).with_noise_variances(&known));
             if known.max() > 0.0 && model.param("relative_noise_variance").is_ok() {
-                assert_says(posterior, &["known noise", "coregionalised"]);
+                assert_says(posterior, &["known noise", "coregionalized"]);
                 continue;
             }
             let posterior = posterior.unwrap();
@@ -374,7 +374,7 @@ fn saved_models_come_back_and_kept_ones_still_open() {
     use crate::saving::{assert_still_opens, reloaded};
     let (x, y) = data(9, true);
     for ((model, ..), name) in
-        written().into_iter().zip(["independent", "shared", "coregionalised"])
+        written().into_iter().zip(["independent", "shared", "coregionalized"])
     {
         reloaded(&model).iter().for_each(|again| assert_eq!(again.params(), model.params()));
         let posterior =

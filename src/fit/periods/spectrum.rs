@@ -39,7 +39,9 @@ impl Spectrum {
 
         let wanted = OVERSAMPLING * BEYOND_NYQUIST * 0.5 * span / spacing;
         let affordable = (2e7 / n as f64).max(OVERSAMPLING * 1.1 * n as f64);
-        let count = wanted.min(affordable) as usize;
+        // Among too many frequencies, some fit a few points by chance.
+        let meaningful = 200.0 * (n as f64).powi(2);
+        let count = wanted.min(affordable).min(meaningful) as usize;
         let frequency = |index: f64| (index + FIRST as f64) / OVERSAMPLING;
         let bands = blocks(FIRST..FIRST + count, (n.next_power_of_two() / 2).max(1 << 12));
         let powers =

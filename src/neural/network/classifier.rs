@@ -94,14 +94,27 @@ impl<B: Backend> Classifier<B> {
     pub fn loss(&self, episodes: &[Episode]) -> Tensor<B, 1> {
         let losses = episodes.iter().map(|Episode { context, targets }| {
             let logs = self.decode(&self.learn(self.encode(context), context), targets);
-            let mut shares = vec![0.0; logs.shape().num_elements()];
+            let mut is_own = vec![0.0; logs.shape().num_elements()];
             for (query, class) in targets.classes.iter().enumerate() {
-                shares[class * targets.len + query] = -1.0 / targets.len as f32;
+                is_own[class * targets.len + query] = 1.0;
             }
-            (tensor(shares, logs.dims()) * logs).sum()
+            let is_own = tensor(is_own, logs.dims());
+            let surprise = -(is_own.clone() * logs.clone()).sum();
+            (surprise + preference_among_others(logs, is_own) * DOUBT) / targets.len as f32
         });
         Tensor::cat(losses.collect(), 0).sum()
     }
+}
+
+/// The weight of [`preference_among_others`] in the loss. More buys doubt with accuracy.
+const DOUBT: f32 = 0.02;
+
+/// With its own class hidden a query is a stranger, and should favour none of the others. This is
+/// KL(uniform ‖ its probabilities among them), summed over the queries.
+fn preference_among_others<B: Backend>(logs: Tensor<B, 3>, is_own: Tensor<B, 3>) -> Tensor<B, 1> {
+    let others = (logs.dims()[0] - 1) as f32;
+    let among_others = log_softmax(logs - is_own.clone() * 1e9, 0);
+    ((among_others + others.ln()) * (is_own - 1.0)).sum() / others
 }
 
 /// Examples that pass through the layers together.

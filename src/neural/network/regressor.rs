@@ -10,7 +10,7 @@ use crate::neural::design::{Design, Kind};
 use crate::neural::set::{Episode, Set};
 use burn_flex::Flex;
 use burn_tensor::Tensor;
-use burn_tensor::activation::{log_sigmoid, sigmoid};
+use burn_tensor::activation::log_sigmoid;
 use burn_tensor::backend::Backend;
 use rand::RngExt;
 use rand::rngs::StdRng;
@@ -110,8 +110,8 @@ impl<B: Backend> Regressor<B> {
             blank: supply.take("blank".into(), [1, width], Start::Normal(1.0)),
             summary: ["summary.0", "summary.1"].map(|name| Gated::new(supply, name, width)),
             latent: (design.kind == Kind::Latent).then(|| LatentPath {
-                belief: Dense::new(supply, "latent.belief", [width, 2 * z], 1.0),
-                lift: Dense::new(supply, "latent.lift", [z, width], 0.5),
+                belief: Dense::new(supply, "latent.belief", [width, 2 * z], FAINT),
+                lift: Dense::new(supply, "latent.lift", [z, width], 1.0),
             }),
             attention: (design.architecture.attention)
                 .then(|| Attention::new(supply, features, width, 1.0)),
@@ -200,9 +200,10 @@ impl<B: Backend> Regressor<B> {
 }
 
 impl<B: Backend> LatentPath<B> {
-    /// q(z | the points behind a summary).
+    /// q(z | the points behind a summary). Its width has no ceiling within reach: under the usual
+    /// sigmoid, the means for different tasks spread wider than the prior can cover.
     fn belief(&self, summary: Tensor<B, 3>) -> Normal<B> {
-        Normal::of(self.belief.apply(summary), |raw| sigmoid(raw) * 0.99 + 0.01)
+        Normal::of(self.belief.apply(summary), |raw| raw.clamp(-20.0, 8.0).exp() + 0.01)
     }
 }
 
