@@ -78,7 +78,7 @@ fn jolted(picture: &Picture, quarters: usize, rng: &mut StdRng) -> Vec<f32> {
 
 fn main() -> Outcome {
     let mut arguments = pico_args::Arguments::from_env();
-    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(2000);
+    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(1500);
     let is_trained = arguments.contains("--trained");
     let folder: PathBuf = arguments.free_from_str().map_err(|_| "name Omniglot's folder")?;
     training::ensure_all_used(arguments)?;

@@ -98,7 +98,7 @@ fn read(folder: &Path, rng: &mut StdRng) -> Outcome<(Vec<Picture>, Vec<Picture>)
 
 fn main() -> Outcome {
     let mut arguments = pico_args::Arguments::from_env();
-    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(12_000);
+    let steps = arguments.opt_value_from_str("--steps")?.unwrap_or(7000);
     let (attends, is_trained) =
         (arguments.contains("--attention"), arguments.contains("--trained"));
     let folder: PathBuf = arguments.free_from_str().map_err(|_| "name a folder of pictures")?;

@@ -57,8 +57,9 @@ fn every_matrix_has_the_gradient_of_finite_differences() {
         {
             let slopes = &gradient.0[index];
             let length = slopes.iter().map(|slope| slope * slope).sum::<f32>().sqrt();
-            // A softmax ignores what is added to all its scores.
-            let is_idle = design.is_labelled() && entry.name == "decoder.1.bias";
+            // A softmax ignores what is added to all its scores, and a difference to both its codes.
+            let is_idle = design.is_labelled()
+                && ["decoder.1.bias", "encoder.1.bias"].contains(&&*entry.name);
             assert!(length > 1e-7 || is_idle, "{} is not trained in {design:?}", entry.name);
             let loss_after = |step: f32| {
                 let mut moved = weights.clone();
