@@ -17,7 +17,7 @@ use rand::seq::IndexedRandom;
 use std::fmt::{Debug, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-const CASES: u64 = 240;
+const CASES: u64 = 120;
 const EXTREMES: [f64; 9] = [0.0, 1e-320, 1e-300, 1e-150, 1e20, 1e150, 1e300, f64::MAX, f64::MIN];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

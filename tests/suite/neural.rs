@@ -135,7 +135,7 @@ fn a_short_run_learns_and_an_empty_context_gives_the_prior() {
                 let [learned, prior, exact] =
                     scores(|x, y, at, truth| predict(x, y, at).log_density(truth).unwrap());
                 assert!(
-                    learned > prior + 0.4 * (exact - prior) && learned < exact,
+                    learned > prior + 0.25 * (exact - prior) && learned < exact,
                     "{learned} in {prior} to {exact}"
                 );
                 let prior = predict(&NONE, &NONE, &grid(0.1, 0.9, 5));

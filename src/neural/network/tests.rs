@@ -67,9 +67,9 @@ fn every_matrix_has_the_gradient_of_finite_differences() {
                 values.for_each(|(value, slope)| *value += step * slope / length.max(1e-7));
                 Loaded::new(&design, &moved).loss(&episodes, 1.0, &mut rng())
             };
-            // A long step may cross a ReLU's corner, and a short one is lost to rounding.
-            let slopes =
-                [5e-4, 2e-3, 8e-3].map(|h| (loss_after(h) - loss_after(-h)) as f32 / (2.0 * h));
+            // Where a ReLU's corner lies within a step, only the other side has the true slope.
+            let slopes = [[2e-3, -2e-3], [1e-3, 0.0], [0.0, -1e-3]]
+                .map(|[to, from]| (loss_after(to) - loss_after(from)) as f32 / (to - from));
             let agrees = |slope: &f32| (slope - length).abs() < 2e-3f32.max(0.03 * length);
             assert!(slopes.iter().any(agrees), "{}: {length}, not {slopes:?}", entry.name);
         }

@@ -25,7 +25,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         model.save(format!("{folder}/{name}-{n}.safetensors"))?;
         let loss = -model.condition(x, y)?.predict(queries)?[0].log_density(truth)?.mean();
         let train = move || {
-            model.clone().train(&tasks, TrainingOptions::new(STEPS).with_learning_rate(1e-3)).unwrap();
+            model
+                .clone()
+                .train(&tasks, TrainingOptions::new(STEPS).with_learning_rate(1e-3))
+                .unwrap();
             vec![loss]
         };
         timing::measure(Box::new(train), 1);
