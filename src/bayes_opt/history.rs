@@ -1,7 +1,7 @@
 //! What has been tried, and what came of it.
 
 use super::space::Space;
-use crate::fit::significant;
+use crate::params::significant;
 use nalgebra::DVector;
 use std::fmt;
 

@@ -5,9 +5,9 @@ use super::sites::Sites;
 use super::{
     ClassPrediction, Classifier, Examples, Inference, LatentFunction, LeastSquaresModel, Regressed,
 };
-use crate::data::{Inputs, Label, read_points};
+use crate::data::{Inputs, Label, QUERY, read_points};
 use crate::fit::{FitReport, Model, Request, Summary, Warning};
-use crate::gp::{Covariance, Dense};
+use crate::gp::{Covariance, Dense, PriorAt};
 use crate::linalg::memory;
 use crate::{Error, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
@@ -79,7 +79,7 @@ impl Solution {
             model.memory_limit,
         )?;
         let evidence = Evidence::new(model, examples, slots)?;
-        let prior = Arc::new((model.gp(), examples.data.x.clone()));
+        let prior = Arc::new(PriorAt { gp: model.gp(), points: examples.data.x.clone() });
         crate::error::ensure_finite(
             "the covariance of x",
             evidence.covariance.matrix().column_sum().as_slice(),
@@ -224,7 +224,7 @@ impl<L: Label> ClassPosterior<L> {
     /// # Errors
     /// As [`ProcessExt::predict`], and if the answer would pass the memory limit.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<ClassPrediction<L>> {
-        self.solution.predict(&self.model, &self.classes, &read_points(x, "the query")?)
+        self.solution.predict(&self.model, &self.classes, &read_points(x, QUERY)?)
     }
 
     /// The method's approximation to log p(labels | x), summed over the [`latents`](Self::latents). For

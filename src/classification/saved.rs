@@ -5,8 +5,7 @@ use crate::Result;
 use crate::data::{Classes, Label};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
-use crate::linalg::memory::DEFAULT_LIMIT;
-use crate::saved::{self, Saved, SavedParam, Version, saved_type};
+use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -23,8 +22,8 @@ pub(crate) struct SavedClassifier {
     mean: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    memory_limit: Option<u64>,
+    #[serde(default, skip_serializing_if = "Limit::is_default")]
+    memory_limit: Limit,
 }
 
 impl Saved for Classifier {
@@ -41,13 +40,13 @@ impl Saved for Classifier {
             likelihood: self.likelihood,
             mean: SavedParam::if_written(&self.mean),
             noise_variance: SavedParam::if_written(&self.noise_variance),
-            memory_limit: Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT),
+            memory_limit: Limit(self.memory_limit),
         })
     }
 
     fn from_form(form: SavedClassifier) -> Result<Self> {
-        let mut model = Self::new(BoxedKernel::from_form(form.kernel)?)
-            .with_memory_limit(form.memory_limit.unwrap_or(DEFAULT_LIMIT));
+        let mut model =
+            Self::new(BoxedKernel::from_form(form.kernel)?).with_memory_limit(form.memory_limit.0);
         model.likelihood = form.likelihood;
         for (param, saved) in
             [(&mut model.mean, form.mean), (&mut model.noise_variance, form.noise_variance)]

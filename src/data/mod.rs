@@ -27,6 +27,9 @@ pub(crate) use targets::read_targets;
 
 use crate::{Error, Result};
 
+/// What errors call the points at which a model is asked.
+pub(crate) const QUERY: &str = "the query";
+
 fn finite(what: &'static str, row: usize, column: usize, value: f64) -> Result<f64> {
     if value.is_finite() {
         return Ok(value);

@@ -41,9 +41,9 @@ pub(crate) use model::{Model, OutputScales, Request};
 pub(crate) use race::cost;
 pub(crate) use refine::{Climber, Summit, refine};
 pub(crate) use scales::TargetScale;
+pub(crate) use summary::Summary;
 #[cfg(feature = "mcmc")]
 pub(crate) use summary::write_table;
-pub(crate) use summary::{Summary, significant};
 
 use crate::data::Observations;
 use crate::optimize::{Search, State};

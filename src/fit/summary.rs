@@ -1,7 +1,7 @@
 //! The printed table of a model's parameters.
 
 use super::{Finding, FitReport, Objective};
-use crate::params::{NamedParam, Role};
+use crate::params::{NamedParam, Role, significant};
 use std::fmt;
 
 /// A table of parameters, and what a fit had to say about them.
@@ -40,16 +40,6 @@ impl<'a> Summary<'a> {
             error.map(|error| significant(error, 2)).unwrap_or_default(),
             notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
         ]
-    }
-}
-
-pub(crate) fn significant(value: f64, digits: usize) -> String {
-    let scientific = format!("{value:.*e}", digits - 1);
-    match scientific.parse::<f64>() {
-        Ok(rounded) if rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs()) => {
-            rounded.to_string()
-        }
-        _ => scientific,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::likelihood::{Scatter, Starts};
 use super::track::{Motion, Track, each_at_once};
-use crate::data::Inputs;
+use crate::data::{Inputs, QUERY};
 use crate::multi_output::MultiPosterior;
 use crate::{Error, Prediction, Result};
 use nalgebra::DVector;
@@ -91,7 +91,7 @@ impl FlowField {
     /// # Errors
     /// As [`MultiPosterior::predict`], and if a phase is not from 0 to 1.
     pub fn predict(&self, points: &(impl Inputs + ?Sized)) -> Result<Vec<Prediction>> {
-        let points = crate::data::read_points(points, "the query")?;
+        let points = crate::data::read_points(points, QUERY)?;
         let prediction = self.components.predict(&points)?;
         match (0..points.nrows())
             .find(|&row| !(0.0..=1.0).contains(&points[(row, self.dimensions())]))

@@ -223,42 +223,31 @@ impl Model for Regression<'_> {
             None => solver.solution.terms.total(),
             Some(precision) => objectives::leave_one_out(&solver, precision),
         };
-        if !value.is_finite() {
-            return Ok(None);
-        }
-        let mut evaluation = Evaluation {
-            value,
-            shift: DVector::zeros(request.coordinates),
-            slopes: None,
-            warm: Vec::new(),
-        };
         let solved_mean =
             request.directions.last().copied().flatten().filter(|_| self.has_plain_mean());
-        if let Some((coordinate, rate)) = solved_mean {
-            evaluation.shift[coordinate] = mean_shift / rate;
-        }
-        if evaluation.value < request.worth_above {
-            return Ok(Some(evaluation));
-        }
-
-        let gram = Gram { kernel: values.kernel, points: self.data.points() };
-        let derivatives = match solver.dense().zip(precision.as_ref()) {
-            None => solver.derivatives(&gram, self.nugget(), true)?,
-            Some((dense, precision)) => {
-                Derivatives::of_leave_one_out(dense, precision, &gram, self.nugget())?
+        let mut evaluation = request.answer(value, || {
+            let gram = Gram { kernel: values.kernel, points: self.data.points() };
+            let derivatives = match solver.dense().zip(precision.as_ref()) {
+                None => solver.derivatives(&gram, self.nugget(), true)?,
+                Some((dense, precision)) => {
+                    Derivatives::of_leave_one_out(dense, precision, &gram, self.nugget())?
+                }
+            };
+            let mut gradient = request.project(&derivatives.gradient);
+            let mut curvature = derivatives.average_information(&solver, request)?;
+            if let Some((mean, _)) = solved_mean {
+                // The search is to leave the mean alone. Its own curvature stays, for its standard
+                // error.
+                let own = curvature[(mean, mean)];
+                curvature.fill_row(mean, 0.0);
+                curvature.fill_column(mean, 0.0);
+                (gradient[mean], curvature[(mean, mean)]) = (0.0, own);
             }
-        };
-        let mut gradient = request.project(&derivatives.gradient);
-        let mut curvature = derivatives.average_information(&solver, request)?;
-        if let Some((mean, _)) = solved_mean {
-            // The search is to leave the mean alone. Its own curvature stays, for its standard error.
-            let own = curvature[(mean, mean)];
-            curvature.fill_row(mean, 0.0);
-            curvature.fill_column(mean, 0.0);
-            (gradient[mean], curvature[(mean, mean)]) = (0.0, own);
+            Ok(Slopes { gradient, curvature, resolution: derivatives.resolution(value) })
+        })?;
+        if let (Some(evaluation), Some((mean, rate))) = (&mut evaluation, solved_mean) {
+            evaluation.shift[mean] = mean_shift / rate;
         }
-        let resolution = derivatives.resolution(evaluation.value);
-        evaluation.slopes = Some(Slopes { gradient, curvature, resolution });
-        Ok(Some(evaluation))
+        Ok(evaluation)
     }
 }

@@ -3,8 +3,8 @@
 use super::JointPrediction;
 use super::covariance::lower_triangle;
 use super::dense::triangle;
-use super::predictor::{Predictor, QUERY, subtract_from};
-use crate::data::Points;
+use super::predictor::{Predictor, subtract_from};
+use crate::data::{Points, QUERY};
 use crate::linalg::{BAND, Panels, PivotedFactor, blocks, memory, parallel, vector};
 use crate::{Error, Result};
 use nalgebra::DMatrix;

@@ -24,18 +24,24 @@ use std::sync::Arc;
 /// ```
 #[derive(Clone)]
 pub struct LatentFunction {
-    /// The kernel and the points, which all classes share.
-    pub(crate) prior: Arc<(Gp, DMatrix<f64>)>,
+    /// All classes share it.
+    pub(crate) prior: Arc<PriorAt>,
     /// A dense one, since the weights are not its own.
     pub(crate) solver: Arc<Solver>,
     pub(crate) weights: DVector<f64>,
     pub(crate) mean: f64,
 }
 
+/// A prior, and the points at which something is known of it.
+pub(crate) struct PriorAt {
+    pub gp: Gp,
+    pub points: DMatrix<f64>,
+}
+
 impl Posterior {
     /// The processes that have this posterior's covariance, and each a column of `weights` and a mean.
     pub(crate) fn latents(&self, weights: &DMatrix<f64>, means: &[f64]) -> Vec<LatentFunction> {
-        let prior = Arc::new((self.gp.clone(), self.data.x.clone()));
+        let prior = Arc::new(PriorAt { gp: self.gp.clone(), points: self.data.x.clone() });
         let each = weights.column_iter().zip(means);
         each.map(|(weights, &mean)| LatentFunction {
             prior: prior.clone(),
@@ -49,7 +55,7 @@ impl Posterior {
 
 impl sealed::Process for LatentFunction {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let (gp, points) = &*self.prior;
+        let PriorAt { gp, points } = &*self.prior;
         let evidence = Evidence {
             points: Points::of(points),
             weights: self.weights.as_slice(),

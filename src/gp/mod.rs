@@ -57,6 +57,7 @@ pub(crate) use dense::{Dense, triangle};
 pub(crate) use factored::Solution;
 pub(crate) use fitting::{nugget, search};
 pub(crate) use gradient::Weights;
+pub(crate) use latent::PriorAt;
 pub(crate) use objectives::Derivatives;
 #[cfg(feature = "mcmc")]
 pub(crate) use prediction::deviations_holding;

@@ -3,12 +3,12 @@
 //! Matheron's rule, as in Wilson et al. (2020): if g is a draw of the prior and ε one of the noise,
 //! then g plus the posterior mean for the targets y − g(X) − ε is a draw of the posterior.
 
-use super::predictor::{Evidence, Predictor, QUERY};
+use super::predictor::{Evidence, Predictor};
 use super::process::sealed::Process;
 use super::slopes::Moment;
 use super::trend::Trend;
 use super::{Gp, Posterior};
-use crate::data::{Inputs, Point, Points, ensure_columns, read_point, read_points};
+use crate::data::{Inputs, Point, Points, QUERY, ensure_columns, read_point, read_points};
 use crate::error::ensure_finite;
 use crate::kernels::RandomFeatures;
 use crate::linalg::{BAND, Scratch, blocks, memory, parallel, vector};

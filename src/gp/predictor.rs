@@ -9,15 +9,13 @@
 use super::solver::Solver;
 use super::trend::Trend;
 use super::{Gp, Prediction};
-use crate::data::{Points, ensure_columns};
+use crate::data::{Points, QUERY, ensure_columns};
 use crate::error::ensure_finite;
 use crate::kernels::{FLOPS_PER_ENTRY, Slope, Term};
 use crate::linalg::{BAND, Band, EDGE, Panels, Scratch, blocks, memory, parallel, vector};
 use crate::{Error, Result};
 use nalgebra::DVector;
 use std::borrow::Cow;
-
-pub(crate) const QUERY: &str = "the query";
 
 /// A process that has been checked against a query.
 pub struct Predictor<'a> {

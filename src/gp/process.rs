@@ -1,10 +1,10 @@
 //! What priors and posteriors have in common.
 
-use super::predictor::{Evidence, Predictor, QUERY};
+use super::predictor::{Evidence, Predictor};
 use super::slopes::Moment;
 use super::{Derivative, Gp, JointPrediction, Posterior, Prediction, SampledFunction};
 use crate::Result;
-use crate::data::{Inputs, Point, Points, read_point, read_points};
+use crate::data::{Inputs, Point, Points, QUERY, read_point, read_points};
 use nalgebra::{DMatrix, DVector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};

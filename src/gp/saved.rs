@@ -4,8 +4,7 @@ use super::mean::Form;
 use super::{Basis, Gp, Mean, Posterior};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
-use crate::linalg::memory::DEFAULT_LIMIT;
-use crate::saved::{self, Saved, SavedData, SavedParam, Version, saved_type};
+use crate::saved::{self, Limit, Saved, SavedData, SavedParam, Version, saved_type};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +20,8 @@ pub(crate) struct SavedGp {
     mean: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     mean_degree: Option<u32>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    memory_limit: Option<u64>,
+    #[serde(default, skip_serializing_if = "Limit::is_default")]
+    memory_limit: Limit,
 }
 
 impl Saved for Gp {
@@ -38,7 +37,7 @@ impl Saved for Gp {
             _ => return Err(saved::users_code("its mean")),
         };
         let noise_variance = SavedParam::if_written(&self.noise_variance);
-        let memory_limit = Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT);
+        let memory_limit = Limit(self.memory_limit);
         Ok(SavedGp {
             covary_format: Version,
             kernel,
@@ -63,7 +62,7 @@ impl Saved for Gp {
         let gp = Self::new(BoxedKernel::from_form(form.kernel)?)
             .with_noise_variance(SavedParam::or_default(form.noise_variance, 0.0))
             .with_mean(mean)
-            .with_memory_limit(form.memory_limit.unwrap_or(DEFAULT_LIMIT));
+            .with_memory_limit(form.memory_limit.0);
         gp.check(0).map(|()| gp)
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Process;
 use super::dense::triangle;
-use super::predictor::{Predictor, QUERY};
-use crate::data::{Inputs, Point, Points, ensure_columns, read_point, read_points};
+use super::predictor::Predictor;
+use crate::data::{Inputs, Point, Points, QUERY, ensure_columns, read_point, read_points};
 use crate::kernels::row_major;
 use crate::linalg::{Cholesky, memory, vector};
 use crate::{Error, Result};

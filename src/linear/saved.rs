@@ -4,8 +4,7 @@ use super::{LinearModel, LinearPosterior};
 use crate::Result;
 use crate::fit::FitReport;
 use crate::gp::Basis;
-use crate::linalg::memory::DEFAULT_LIMIT;
-use crate::saved::{self, Saved, SavedData, SavedParam, Version, saved_type};
+use crate::saved::{self, Limit, Saved, SavedData, SavedParam, Version, saved_type};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -22,8 +21,8 @@ pub(crate) struct SavedModel {
     weight_covariance: Option<Vec<Vec<f64>>>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    memory_limit: Option<u64>,
+    #[serde(default, skip_serializing_if = "Limit::is_default")]
+    memory_limit: Limit,
 }
 
 impl Saved for LinearModel {
@@ -38,7 +37,7 @@ impl Saved for LinearModel {
             weight_mean: mean.map(|mean| mean.as_slice().into()),
             weight_covariance: covariance.map(|[covariance, _]| saved::rows(covariance)),
             noise_variance: SavedParam::if_written(&self.slots[1]),
-            memory_limit: Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT),
+            memory_limit: Limit(self.memory_limit),
         })
     }
 
@@ -46,7 +45,7 @@ impl Saved for LinearModel {
         let mut model = Self::new(Basis::polynomial(form.polynomial_degree))
             .with_weight_variance(SavedParam::or_default(form.weight_variance, 1.0))
             .with_noise_variance(SavedParam::or_default(form.noise_variance, 0.0))
-            .with_memory_limit(form.memory_limit.unwrap_or(DEFAULT_LIMIT));
+            .with_memory_limit(form.memory_limit.0);
         if let Some(mean) = form.weight_mean {
             model = model.with_weight_mean(&mean);
         }

@@ -3,7 +3,7 @@
 //! The evidence has a peak for each size among the basis functions. On raw dates an intercept's lies
 //! twenty powers of ten above a slope's, and no local search crosses the valley between.
 
-use super::solver::chunks;
+use super::solver::absorb_rows;
 use crate::Result;
 use crate::data::Observations;
 use crate::gp::Trend;
@@ -14,15 +14,7 @@ use nalgebra::DMatrix;
 pub(super) fn likely_weight_variance(unit: &Trend, data: &Observations) -> Result<f64> {
     let (n, m) = (data.len() as f64, unit.features.count);
     // The R of [ΦS, y − Φw₀], which stands for all the rows.
-    let mut rows = DMatrix::zeros(m + 1, m + 1);
-    for chunk in chunks(unit, data) {
-        let (range, values) = chunk?;
-        let mut stacked = rows.resize_vertically(m + 1 + range.len(), 0.0);
-        stacked.view_range_mut(m + 1.., ..m).gemm(1.0, &values, &unit.spread, 0.0);
-        let centred = data.y.rows_range(range) - values * &unit.coefficients;
-        stacked.view_range_mut(m + 1.., m).copy_from(&centred);
-        rows = stacked.qr().unpack_r();
-    }
+    let rows = absorb_rows(DMatrix::zeros(m + 1, m + 1), unit, data, |_| Ok(1.0))?;
     let least_misfit = rows[(m, m)].hypot(16.0 * f64::EPSILON * rows.column(m).norm());
     let mut root_ratio = rows.columns(0, m).norm().recip();
     let (mut best, mut variance, mut last) = (f64::NEG_INFINITY, f64::NAN, f64::NAN);

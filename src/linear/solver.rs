@@ -32,6 +32,28 @@ pub(super) fn chunks<'a>(
     })
 }
 
+/// The R of `triangle` stacked on [ΦS, y − Φw₀], with each row divided by its `noise_std_dev`.
+pub(super) fn absorb_rows(
+    mut triangle: DMatrix<f64>,
+    prior: &Trend,
+    data: &Observations,
+    mut noise_std_dev: impl FnMut(usize) -> Result<f64>,
+) -> Result<DMatrix<f64>> {
+    let m = prior.features.count;
+    for chunk in chunks(prior, data) {
+        let (rows, values) = chunk?;
+        let mut stacked = triangle.resize_vertically(m + 1 + rows.len(), 0.0);
+        stacked.view_range_mut(m + 1.., ..m).gemm(1.0, &values, &prior.spread, 0.0);
+        let expected = values * &prior.coefficients;
+        for (i, row) in rows.enumerate() {
+            stacked[(m + 1 + i, m)] = data.y[row] - expected[i];
+            stacked.row_mut(m + 1 + i).unscale_mut(noise_std_dev(row)?);
+        }
+        triangle = stacked.qr().unpack_r();
+    }
+    Ok(triangle)
+}
+
 /// `unit` is the prior with a weight variance of 1.
 pub(super) fn solve(
     unit: &Trend,
@@ -39,38 +61,31 @@ pub(super) fn solve(
     weight_variance: f64,
     noise_variance: f64,
 ) -> Result<Solved> {
-    let (m, spread) = (unit.features.count, &unit.spread * weight_variance.sqrt());
-    let mut triangle = DMatrix::from_fn(m + 1, m + 1, |i, j| f64::from(i == j && i < m));
+    let m = unit.features.count;
+    let prior = Trend { spread: &unit.spread * weight_variance.sqrt(), ..unit.clone() };
+    let identity = DMatrix::from_fn(m + 1, m + 1, |i, j| f64::from(i == j && i < m));
     let mut log_evidence = 0.0;
-    for chunk in chunks(unit, data) {
-        let (rows, values) = chunk?;
-        let mut stacked = triangle.resize_vertically(m + 1 + rows.len(), 0.0);
-        stacked.view_range_mut(m + 1.., ..m).gemm(1.0, &values, &spread, 0.0);
-        let expected = values * &unit.coefficients;
-        for (i, row) in rows.enumerate() {
-            let noise = noise_variance + data.known_noise[row];
-            if noise == 0.0 {
-                let reason = format!(
-                    "it is 0, and row {} has no known noise, but linear regression needs some; set it with `with_noise_variance`, or let `fit` learn it",
-                    data.rows[row]
-                );
-                return Err(Error::param("noise_variance", reason));
-            }
-            stacked[(m + 1 + i, m)] = data.y[row] - expected[i];
-            stacked.row_mut(m + 1 + i).unscale_mut(noise.sqrt());
-            log_evidence -= 0.5 * (TAU.ln() + noise.ln());
+    let triangle = absorb_rows(identity, &prior, data, |row| {
+        let noise = noise_variance + data.known_noise[row];
+        if noise == 0.0 {
+            let reason = format!(
+                "it is 0, and row {} has no known noise, but linear regression needs some; set it with `with_noise_variance`, or let `fit` learn it",
+                data.rows[row]
+            );
+            return Err(Error::param("noise_variance", reason));
         }
-        triangle = stacked.qr().unpack_r();
-    }
+        log_evidence -= 0.5 * (TAU.ln() + noise.ln());
+        Ok(noise.sqrt())
+    })?;
     let factor = triangle.view_range(..m, ..m).clone_owned();
     log_evidence -=
         0.5 * triangle[(m, m)].powi(2) + factor.diagonal().map(|entry| entry.abs().ln()).sum();
     let inverse = upper_inverse(&factor);
     let z = &inverse * triangle.view_range(..m, m);
     let posterior = Trend {
-        features: unit.features.clone(),
-        coefficients: &unit.coefficients + &spread * &z,
-        spread: spread * &inverse,
+        coefficients: &prior.coefficients + &prior.spread * &z,
+        spread: &prior.spread * &inverse,
+        features: prior.features,
     };
     if !posterior
         .coefficients

@@ -5,7 +5,7 @@ use super::index::Index;
 use super::store::{Store, scaled};
 use super::{LocalGp, LocalPosterior};
 use crate::Result;
-use crate::fit::{self, FitOptions, Found, Warning};
+use crate::fit::{self, FitOptions, Warning};
 use crate::gp::{self, Gp};
 use crate::kernels::Matern;
 use crate::linalg::parallel;
@@ -31,11 +31,11 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
         gp::search(gp, &store.observations(rows, output), &options)
             .map_err(|error| error.within("output", output))
     };
-    let pilots = (0..store.outputs)
-        .map(|output| search(&gp, &sample, output))
+    let overall = (0..store.outputs)
+        .map(|output| Ok(gp.with_values(&search(&gp, &sample, output)?.values)))
         .collect::<Result<Vec<_>>>()?;
     if model.gp.is_none() {
-        weigh_by_relevance(&mut input_scales, &pilots);
+        weigh_by_relevance(&mut input_scales, &overall);
     }
     crate::error::ensure_finite(
         "the inverse of a column's spread",
@@ -57,10 +57,10 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
                 .zip(place)
                 .for_each(|(centre, value)| *centre += value / rows.len() as f64);
         }
-        let gps = pilots.iter().enumerate().map(|(output, pilot)| {
-            let found = search(&gp.with_values(&pilot.values), rows, output)?;
+        let gps = overall.iter().enumerate().map(|(output, pilot)| {
+            let found = search(pilot, rows, output)?;
             let is_flat = found.report.warnings().contains(&Warning::ConstantTargets);
-            Ok(gp.with_values(if is_flat { &pilot.values } else { &found.values }))
+            Ok(if is_flat { pilot.clone() } else { gp.with_values(&found.values) })
         });
         gps.collect::<Result<_>>().map(|gps| Region { centre, gps })
     };
@@ -90,7 +90,6 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
                 .collect()
         });
     let regions = regions.into_iter().collect::<Result<Vec<Vec<Region>>>>()?.concat();
-    let overall = pilots.iter().map(|pilot| gp.with_values(&pilot.values)).collect();
     Ok(LocalPosterior {
         model: model.clone(),
         store,
@@ -117,16 +116,18 @@ fn inverse_spreads(rows: &[f64], columns: usize) -> Vec<f64> {
 
 /// Shortens distances along the columns that have long length scales. It is by at most ten times,
 /// since a sample from all over may miss fine detail.
-fn weigh_by_relevance(scales: &mut [f64], pilots: &[Found]) {
+fn weigh_by_relevance(scales: &mut [f64], pilots: &[Gp]) {
     let mut weights = vec![0.1f64; scales.len()];
     for pilot in pilots {
+        let values = pilot.values();
         // The default kernel's parameters are its variance, and then its length scales.
+        let (variance, lengths) = (values.kernel.theta[0], &values.kernel.theta[1..]);
         let rate = |(scale, length): (&f64, &f64)| {
             if *scale > 0.0 { (scale * length).recip() } else { 0.0 }
         };
-        let rates = Vec::from_iter(scales.iter().zip(&pilot.values[1..]).map(rate));
-        let [variance, noise] = [0, 1 + scales.len()].map(|index| pilot.values[index]);
-        let (most, is_informative) = (rates.iter().copied().fold(0.0, f64::max), variance > noise);
+        let rates = Vec::from_iter(scales.iter().zip(lengths).map(rate));
+        let most = rates.iter().copied().fold(0.0, f64::max);
+        let is_informative = variance > values.noise_variance;
         for (weight, rate) in weights.iter_mut().zip(rates) {
             *weight = weight.max(if is_informative { rate / most } else { 1.0 });
         }

@@ -4,7 +4,9 @@ use super::experts::{Fitted, Neighbourhood, Region};
 use super::index::{Index, squared_distance};
 use super::store::{Store, scaled};
 use super::{LocalGp, learning};
-use crate::data::{Inputs, MultiObservations, MultiOutputs, Points, ensure_columns, read_points};
+use crate::data::{
+    Inputs, MultiObservations, MultiOutputs, Points, QUERY, ensure_columns, read_points,
+};
 use crate::gp::{Gaussian, Gp, Mixture, ProcessExt};
 use crate::kernels::row_major;
 use crate::linalg::parallel;
@@ -45,7 +47,7 @@ impl LocalPosterior {
     /// # Errors
     /// As [`predict`](ProcessExt::predict).
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Mixture>> {
-        self.mixtures(Points::of(&read_points(x, "the query")?), false)
+        self.mixtures(Points::of(&read_points(x, QUERY)?), false)
     }
 
     /// The same for new observations, with each expert's noise.
@@ -53,7 +55,7 @@ impl LocalPosterior {
     /// # Errors
     /// As [`predict`](Self::predict).
     pub fn predict_observed(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Mixture>> {
-        self.mixtures(Points::of(&read_points(x, "the query")?), true)
+        self.mixtures(Points::of(&read_points(x, QUERY)?), true)
     }
 
     /// Adds rows, which the next query uses. The parameters stay as they are until [`refit`](Self::refit).

@@ -1,10 +1,10 @@
 //! The draws, and the predictions that average over them.
 
 use super::diagnostics::Diagnostics;
-use crate::data::{Inputs, Observations, read_points};
-use crate::fit::{cost, significant, write_table};
+use crate::data::{Inputs, Observations, QUERY, read_points};
+use crate::fit::{cost, write_table};
 use crate::linalg::{blocks, memory, parallel};
-use crate::params::Tabulated;
+use crate::params::{Tabulated, significant};
 use crate::{Error, Gp, Mixture, Posterior, Prediction, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::{Rng, RngExt};
@@ -114,7 +114,7 @@ impl McmcPosterior {
     /// # Errors
     /// As [`ProcessExt::predict`], and if the mixture would pass the [memory limit](Gp::with_memory_limit).
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Mixture> {
-        self.mixture(&read_points(x, "the query")?, Posterior::predict)
+        self.mixture(&read_points(x, QUERY)?, Posterior::predict)
     }
 
     /// A new observation at each point: [`predict`](Self::predict) with each draw's noise added.
@@ -122,7 +122,7 @@ impl McmcPosterior {
     /// # Errors
     /// As [`predict`](Self::predict).
     pub fn predict_observed(&self, x: &(impl Inputs + ?Sized)) -> Result<Mixture> {
-        self.mixture(&read_points(x, "the query")?, Posterior::predict_observed)
+        self.mixture(&read_points(x, QUERY)?, Posterior::predict_observed)
     }
 
     /// `count` draws of the function at the points, a column each, and each under parameters of its own.
@@ -135,7 +135,7 @@ impl McmcPosterior {
         count: usize,
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<DMatrix<f64>> {
-        let x = read_points(x, "the query")?;
+        let x = read_points(x, QUERY)?;
         memory::check(
             "the samples",
             x.nrows() as f64 * count as f64,

@@ -3,7 +3,7 @@
 use super::coupled::Coupling;
 use super::prior::Form;
 use super::{MultiGp, independent, kronecker, shared, stacked};
-use crate::data::{Inputs, MultiObservations, read_points};
+use crate::data::{Inputs, MultiObservations, QUERY, read_points};
 use crate::error::ensure_finite;
 use crate::fit::{FitReport, Summary};
 use crate::gp::JointPrediction;
@@ -240,8 +240,6 @@ impl MultiPosterior {
         Ok(each.collect())
     }
 }
-
-const QUERY: &str = "the query";
 
 fn shifted(what: &'static str, mut table: DMatrix<f64>, offsets: &[f64]) -> Result<DMatrix<f64>> {
     let points = table.nrows().max(1);

@@ -6,8 +6,7 @@ use super::{MultiGp, MultiPosterior, MultiTargets};
 use crate::data::MultiObservations;
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
-use crate::linalg::memory::DEFAULT_LIMIT;
-use crate::saved::{self, Saved, SavedParam, Version, saved_type};
+use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
 use crate::{Error, Gp, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -28,15 +27,15 @@ pub(crate) struct SavedModel {
     /// Those that are not the kernel's, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     params: BTreeMap<String, SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    memory_limit: Option<u64>,
+    #[serde(default, skip_serializing_if = "Limit::is_default")]
+    memory_limit: Limit,
 }
 
 impl Saved for MultiGp {
     type Form = SavedModel;
 
     fn to_form(&self) -> Result<SavedModel> {
-        let memory_limit = Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT);
+        let memory_limit = Limit(self.memory_limit);
         let (outputs, params) = (self.outputs(), BTreeMap::new());
         let mut form = SavedModel {
             covary_format: Version,
@@ -94,7 +93,7 @@ impl Saved for MultiGp {
                 "it belongs under `kernel` or `independent`, not under `params`",
             ));
         }
-        let model = model.with_memory_limit(form.memory_limit.unwrap_or(DEFAULT_LIMIT));
+        let model = model.with_memory_limit(form.memory_limit.0);
         model.table.check().map(|()| model)
     }
 }

@@ -4,10 +4,10 @@ use super::assembly::Assembly;
 use super::{MultiView, ViewQuery};
 use crate::classification::{ClassPrediction, Examples, Regressed};
 use crate::data::{Classes, Label, Points};
-use crate::fit::{self, FitReport, Summary};
+use crate::fit::{FitReport, Summary};
 use crate::gp::{Covariance, Gram};
 use crate::kernels::BoxedKernel;
-use crate::params::NamedParam;
+use crate::params::{NamedParam, significant};
 use crate::{Gp, Result};
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
@@ -131,7 +131,7 @@ impl<L: Label> fmt::Display for MultiViewPosterior<L> {
             self.examples.data, self.classes
         )?;
         for (name, weight) in self.assembly.views.names.iter().zip(&self.weights()) {
-            writeln!(f, "weight of {}: {}", name.escape_debug(), fit::significant(*weight, 3))?;
+            writeln!(f, "weight of {}: {}", name.escape_debug(), significant(*weight, 3))?;
         }
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
         Summary::new(self.params(), self.fit_report()).fmt(f)

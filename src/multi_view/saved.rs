@@ -10,8 +10,7 @@ use crate::classification::restore_labels;
 use crate::data::{Classes, Label};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
-use crate::linalg::memory::DEFAULT_LIMIT;
-use crate::saved::{self, Saved, SavedParam, Version, damaged, saved_type};
+use crate::saved::{self, Limit, Saved, SavedParam, Version, damaged, saved_type};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,8 +25,8 @@ pub(crate) struct SavedMultiView {
     l2_penalty: f64,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    memory_limit: Option<u64>,
+    #[serde(default, skip_serializing_if = "Limit::is_default")]
+    memory_limit: Limit,
 }
 
 impl Saved for MultiView {
@@ -41,7 +40,7 @@ impl Saved for MultiView {
             l1_penalty: self.penalties[0],
             l2_penalty: self.penalties[1],
             noise_variance: SavedParam::if_written(&self.noise_variance),
-            memory_limit: Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT),
+            memory_limit: Limit(self.memory_limit),
         })
     }
 
@@ -53,7 +52,7 @@ impl Saved for MultiView {
                 form.noise_variance,
                 Self::weighted().noise_variance.value,
             ),
-            memory_limit: form.memory_limit.unwrap_or(DEFAULT_LIMIT),
+            memory_limit: form.memory_limit.0,
         };
         model.check().map(|()| model)
     }
@@ -70,8 +69,8 @@ pub(crate) struct SavedCoTraining {
     view_noise_variance: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    memory_limit: Option<u64>,
+    #[serde(default, skip_serializing_if = "Limit::is_default")]
+    memory_limit: Limit,
 }
 
 impl Saved for CoTraining {
@@ -83,7 +82,7 @@ impl Saved for CoTraining {
             heteroscedastic: self.is_heteroscedastic,
             view_noise_variance: SavedParam::if_written(&self.view_noise_variance),
             noise_variance: SavedParam::if_written(&self.noise_variance),
-            memory_limit: Some(self.memory_limit).filter(|&limit| limit != DEFAULT_LIMIT),
+            memory_limit: Limit(self.memory_limit),
         })
     }
 
@@ -94,7 +93,7 @@ impl Saved for CoTraining {
             is_heteroscedastic: form.heteroscedastic,
             view_noise_variance,
             noise_variance,
-            memory_limit: form.memory_limit.unwrap_or(DEFAULT_LIMIT),
+            memory_limit: form.memory_limit.0,
         })
     }
 }

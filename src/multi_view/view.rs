@@ -1,6 +1,6 @@
 //! Users' views and queries are checked here.
 
-use crate::data::{Inputs, Points, ensure_columns, read_points};
+use crate::data::{Inputs, Points, QUERY, ensure_columns, read_points};
 use crate::gp::{Covariance, Stored};
 use crate::kernels::{BoxedKernel, Constant, Kernel, Precomputed};
 use crate::linalg::Cholesky;
@@ -150,7 +150,7 @@ pub struct ViewQuery {
 impl ViewQuery {
     /// For a view of points: the new ones, with the same columns.
     pub fn new(x: &(impl Inputs + ?Sized)) -> Self {
-        Self { rows: read_points(x, "the query").map(Arc::new), diagonal: None }
+        Self { rows: read_points(x, QUERY).map(Arc::new), diagonal: None }
     }
 
     /// For a Gram matrix: `cross` has a row for each new example and a column for each training one,
@@ -217,7 +217,7 @@ impl Content {
                 ));
             }
         };
-        answer.check("the query").map(|()| answer)
+        answer.check(QUERY).map(|()| answer)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Hyperparameters: their values, bounds, priors, ties, names and kinds.
 
+mod digits;
 mod kind;
 mod named;
 mod param;
@@ -12,6 +13,7 @@ pub use named::NamedParam;
 pub use param::{Param, ParamChange};
 pub use prior::Prior;
 
+pub(crate) use digits::significant;
 pub(crate) use kind::{Role, Sphere};
 #[cfg(feature = "serde")]
 pub(crate) use prior::Family;

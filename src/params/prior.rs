@@ -1,5 +1,6 @@
 //! Priors on hyperparameters.
 
+use super::significant;
 use std::f64::consts::TAU;
 use std::fmt;
 
@@ -117,11 +118,12 @@ impl Prior {
 
 impl fmt::Display for Prior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Family::Normal { mean, std_dev } => write!(f, "normal({mean:?}, {std_dev:?})"),
-            Family::LogNormal { mu, sigma } => write!(f, "log-normal({mu:?}, {sigma:?})"),
-            Family::Gamma { shape, rate } => write!(f, "gamma({shape:?}, {rate:?})"),
-        }
+        let (name, first, second) = match self.0 {
+            Family::Normal { mean, std_dev } => ("normal", mean, std_dev),
+            Family::LogNormal { mu, sigma } => ("log-normal", mu, sigma),
+            Family::Gamma { shape, rate } => ("gamma", shape, rate),
+        };
+        write!(f, "{name}({}, {})", significant(first, 6), significant(second, 6))
     }
 }
 

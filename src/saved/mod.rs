@@ -6,6 +6,7 @@ mod param;
 pub(crate) use data::{SavedData, rows};
 pub(crate) use param::{SavedParam, SavedParams};
 
+use crate::linalg::memory::DEFAULT_LIMIT;
 use crate::{Error, Result};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::Error as _;
@@ -108,6 +109,23 @@ impl TryFrom<u64> for Version {
                 "the data is in format version {found}, which is newer than this release's {FORMAT}; upgrade covary"
             )),
         }
+    }
+}
+
+/// A memory limit, which forms leave out unless the user has set one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Limit(pub u64);
+
+impl Limit {
+    pub fn is_default(&self) -> bool {
+        self.0 == DEFAULT_LIMIT
+    }
+}
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self(DEFAULT_LIMIT)
     }
 }
 

@@ -49,7 +49,7 @@ impl SparsePosterior {
         let weights = solver.weights().clone();
         let mean = summary.inducing().values.mean;
         Ok(Self {
-            model: SparseGp::at(prior.0.clone(), &prior.1),
+            model: SparseGp::at(prior.gp.clone(), &prior.points),
             summary,
             function: LatentFunction { prior, weights, solver: solver.into(), mean },
             bounds,
@@ -59,12 +59,12 @@ impl SparsePosterior {
 
     /// The prior, with any fitted values in it.
     pub fn gp(&self) -> &Gp {
-        &self.summary.prior.0
+        &self.summary.prior.gp
     }
 
     /// The inducing points, a row each.
     pub fn inducing_points(&self) -> &DMatrix<f64> {
-        &self.summary.prior.1
+        &self.summary.prior.points
     }
 
     /// The model with these values and these points, with which to summarise other shards.

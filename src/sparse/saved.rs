@@ -5,7 +5,7 @@ use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
 use crate::data::read_points;
 use crate::fit::FitReport;
-use crate::gp::{Gp, SavedGp};
+use crate::gp::{Gp, PriorAt, SavedGp};
 use crate::saved::{self, Saved, Version, damaged, saved_type};
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +71,8 @@ impl Saved for Summary {
     type Form = SavedSummary;
 
     fn to_form(&self) -> Result<SavedSummary> {
-        let (sums, (gp, points)) = (&self.sums, &*self.prior);
+        let PriorAt { gp, points } = &*self.prior;
+        let sums = &self.sums;
         let row = |i| (0..=i).map(|j| -sums.negated_square.get(i, j)).collect();
         Ok(SavedSummary {
             covary_format: Version,

@@ -4,7 +4,7 @@ use super::SparsePosterior;
 use super::bound::{self, Inducing, Rows, Sums};
 use super::prior::{self, INDUCING};
 use crate::data::{Inputs, Observations, Outputs, Points, ensure_columns};
-use crate::gp::Gp;
+use crate::gp::{Gp, PriorAt};
 use crate::linalg::Cholesky;
 use crate::{Error, Kernel, Result};
 use nalgebra::DMatrix;
@@ -31,7 +31,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Summary {
     /// The model and its inducing points.
-    pub(super) prior: Arc<(Gp, DMatrix<f64>)>,
+    pub(super) prior: Arc<PriorAt>,
     pub(super) factor: Arc<Cholesky>,
     pub(super) sums: Sums,
 }
@@ -41,13 +41,17 @@ impl Summary {
         prior::check(&gp, Points::of(&points), points.nrows())?;
         gp.kernel().check_places(Points::of(&points), INDUCING, |row| row)?;
         let factor = bound::factor(gp.values(), Points::of(&points))??.into();
-        Ok(Self { sums: Sums::empty(points.nrows())?, prior: (gp, points).into(), factor })
+        Ok(Self {
+            sums: Sums::empty(points.nrows())?,
+            prior: PriorAt { gp, points }.into(),
+            factor,
+        })
     }
 
     pub(super) fn inducing(&self) -> Inducing<'_> {
         Inducing {
-            values: self.prior.0.values(),
-            points: Points::of(&self.prior.1),
+            values: self.prior.gp.values(),
+            points: Points::of(&self.prior.points),
             factor: &self.factor,
         }
     }
@@ -58,7 +62,7 @@ impl Summary {
         data: &Observations,
         work: impl FnOnce(Rows<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (gp, points) = &*self.prior;
+        let PriorAt { gp, points } = &*self.prior;
         ensure_columns("columns in x", points.ncols(), data.points().columns())?;
         gp.kernel().check_places(data.points(), "x", |row| data.rows[row])?;
         if let Some(row) =
@@ -117,7 +121,8 @@ impl Summary {
     }
 
     fn difference(&self, other: &Self) -> Option<String> {
-        let ((gp, points), (other_gp, other_points)) = (&*self.prior, &*other.prior);
+        let PriorAt { gp, points } = &*self.prior;
+        let PriorAt { gp: other_gp, points: other_points } = &*other.prior;
         let mut params = gp.params().iter().zip(other_gp.params());
         if points != other_points {
             return Some("their inducing points".into());
@@ -161,8 +166,8 @@ impl Summary {
 impl fmt::Debug for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Summary")
-            .field("gp", &self.prior.0)
-            .field("inducing_points", &self.prior.1.nrows())
+            .field("gp", &self.prior.gp)
+            .field("inducing_points", &self.prior.points.nrows())
             .field("rows", &self.rows())
             .finish_non_exhaustive()
     }
