@@ -52,8 +52,8 @@ pub enum Error {
 
     /// Points differ in their number of columns.
     #[error(
-        "row {row} of {what} has {found} columns but row 0 has {expected}; \
-         give every point the same columns"
+        "row {row} of {what} has {} but row 0 has {expected}; give every point the same columns",
+        counted(*.found, "column")
     )]
     #[non_exhaustive]
     Ragged {
@@ -68,7 +68,7 @@ pub enum Error {
     },
 
     /// Two sizes that must agree do not.
-    #[error("expected {expected} {what} but found {found}; {advice}")]
+    #[error("wrong number of {what}: expected {expected} but found {found}; {advice}")]
     #[non_exhaustive]
     Mismatch {
         /// What was counted.
@@ -224,6 +224,11 @@ pub enum Error {
         /// The alternatives.
         advice: &'static str,
     },
+}
+
+/// "1 column", or "2 columns".
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 impl Error {

@@ -8,7 +8,7 @@ use std::fmt;
 /// Beyond this a value's square overflows. It can only be a marker, such as `f64::MAX`.
 const LARGEST_VALUE: f64 = 1e140;
 
-/// What an evaluation gives: an `f64` or `f32`, or an `Option` or `Result` of one.
+/// What an evaluation gives: an `f64`, an `f32`, an `Option<f64>`, or a `Result` of one of those.
 ///
 /// `None`, `Err`, NaN and any size above 1e140 mean that the evaluation failed.
 pub trait Outcome: sealed::Outcome {}
@@ -33,7 +33,8 @@ impl sealed::Outcome for f32 {
     }
 }
 
-impl<T: Outcome> sealed::Outcome for Option<T> {
+// Not generic, so that a bare `None` needs no type.
+impl sealed::Outcome for Option<f64> {
     fn value(self) -> Option<f64> {
         self?.value()
     }
@@ -41,7 +42,7 @@ impl<T: Outcome> sealed::Outcome for Option<T> {
 
 impl<T: Outcome, E> sealed::Outcome for Result<T, E> {
     fn value(self) -> Option<f64> {
-        self.ok().value()
+        self.ok()?.value()
     }
 }
 

@@ -23,7 +23,8 @@ const LEADERS: usize = 4;
 /// A search that proposes points and learns from their results.
 ///
 /// The same seed and results give the same points. With the feature `serde` it can be saved at any
-/// moment, and goes on as if it had never stopped.
+/// moment, and goes on as if it had never stopped. For that, serde_json needs its feature
+/// `float_roundtrip`.
 ///
 /// ```
 /// use covary::bayes_opt::{Dimension, Optimizer};
@@ -270,8 +271,11 @@ impl Optimizer {
         Ok(Best { point: point.into(), value, std_dev: variance.sqrt(), observed })
     }
 
-    /// The model of the objective, fitted to every result. Its inputs are as in
-    /// [`with_gp`](Self::with_gp). The default model draws in values that are far worse than usual.
+    /// The model of the objective, fitted to every result. The default model draws in values that
+    /// are far worse than usual.
+    ///
+    /// It takes the natural logarithm of each [logarithmic](super::Dimension::log) dimension, where
+    /// [`predict`](Self::predict) takes points as they are. It may have no report of its fit.
     ///
     /// # Errors
     /// If no evaluation has succeeded, or the model cannot be fitted.

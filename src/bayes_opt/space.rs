@@ -4,7 +4,7 @@
 //! logarithm of each logarithmic dimension.
 
 use super::Dimension;
-use crate::data::{Inputs, Point, QUERY, read_point, read_points};
+use crate::data::{Inputs, Point, QUERY, ensure_columns, read_point, read_points};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
@@ -136,6 +136,7 @@ impl Space {
     /// The places of a user's points.
     pub fn read_places(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
         let x = read_points(x, QUERY)?;
+        ensure_columns("columns in the query", self.columns(), x.ncols())?;
         let read = |row| self.read(&x.row(row)).map_err(|error| error.within("row", row));
         let points = (0..x.nrows()).map(read).collect::<Result<Vec<_>>>()?;
         Ok(self.places(points.iter().map(Vec::as_slice)))

@@ -32,6 +32,7 @@ impl Examples {
             y: DVector::zeros(n),
             known_noise: vec![0.0; n],
             rows: (0..n).collect(),
+            skipped_at_end: 0,
         };
         let mut examples =
             Self { data, of_row, shares: counts.iter().map(|count| count / n as f64).collect() };

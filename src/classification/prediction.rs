@@ -5,6 +5,7 @@ use crate::error::ensure_finite;
 use crate::linalg::log_sum_exp;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
+use std::fmt::Debug;
 
 /// The probability of each class for each of some examples, in the order in which they were given.
 ///
@@ -52,15 +53,19 @@ impl<L: Label> ClassPrediction<L> {
         self.logs.row_iter().map(|row| self.classes[row.transpose().argmax().0].clone()).collect()
     }
 
-    /// Each example's probability of one class.
+    /// Each example's probability of one class. A `&str` names a class that is a `String`.
     ///
     /// # Errors
     /// If no training example had this label.
-    pub fn probability_of(&self, label: &L) -> Result<DVector<f64>> {
+    pub fn probability_of<Q: Debug + ?Sized>(&self, label: &Q) -> Result<DVector<f64>>
+    where
+        L: PartialEq<Q>,
+    {
         Ok(self.logs.column(self.class_of(label)?).map(f64::exp))
     }
 
-    /// The fraction of the examples whose most probable class is the true one.
+    /// The fraction of the examples whose most probable class is the true one. A label that no
+    /// training example had counts as a miss.
     ///
     /// # Errors
     /// If the labels are not one for each example, or are none.
@@ -78,7 +83,10 @@ impl<L: Label> ClassPrediction<L> {
         self.average(truth, |row, label| Ok(self.logs[(row, self.class_of(label)?)]))
     }
 
-    fn class_of(&self, label: &L) -> Result<usize> {
+    fn class_of<Q: Debug + ?Sized>(&self, label: &Q) -> Result<usize>
+    where
+        L: PartialEq<Q>,
+    {
         let unknown = || {
             Error::argument(
                 "label",

@@ -100,7 +100,8 @@ impl Classifier {
         Self { likelihood: Some(likelihood), ..self }
     }
 
-    /// Sets the latent mean, which gives the odds far from the data. Least squares has none.
+    /// Sets the latent mean, to which the latent function returns far from the data. Least squares
+    /// has none.
     ///
     /// By default it is 0 and free, with a normal prior of deviation 5: where classes separate, the
     /// labels alone do not bound it.

@@ -62,6 +62,7 @@ impl Saved for Classifier {
 
 /// Each label is saved once, and each row as its place among them.
 pub(crate) fn restore_labels<L: Label>(classes: &[L], indices: &[usize]) -> Result<Vec<L>> {
+    saved::check_order(classes)?;
     let labels: Option<Vec<L>> = indices.iter().map(|&index| classes.get(index).cloned()).collect();
     match labels {
         Some(labels) if Classes::new(&labels, labels.len())?.labels == classes => Ok(labels),

@@ -243,6 +243,8 @@ impl MultiObservations {
             y: self.y.column(output).select_rows(&rows),
             known_noise: rows.iter().map(|&row| self.known_noise[(row, output)]).collect(),
             rows: rows.iter().map(|&row| self.rows[row]).collect(),
+            skipped_at_end: self.rows.last().map_or(0, |last| last + 1)
+                - rows.last().map_or(0, |&row| self.rows[row] + 1),
         }
     }
 
@@ -253,6 +255,7 @@ impl MultiObservations {
             y: y.into(),
             known_noise: vec![0.0; self.len()],
             rows: self.rows.clone(),
+            skipped_at_end: 0,
         }
     }
 

@@ -4,6 +4,7 @@ use super::inputs::{ensure_columns, ensure_finite_rows};
 use super::targets::{CheckedTargets, check};
 use super::{Inputs, Outputs, Points, read_targets};
 use crate::Result;
+use crate::error::counted;
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
 
@@ -15,6 +16,8 @@ pub(crate) struct Observations {
     pub known_noise: Vec<f64>,
     /// Where each row stood before missing ones were skipped. Messages use these numbers.
     pub rows: Vec<usize>,
+    /// How many were skipped after the last of them.
+    pub skipped_at_end: usize,
 }
 
 impl Observations {
@@ -48,11 +51,18 @@ impl Observations {
     /// `x` starts at row `first` of those given.
     fn paired(mut x: DMatrix<f64>, targets: CheckedTargets, first: usize) -> Result<Self> {
         let rows = targets.rows;
+        let skipped_at_end = first + x.nrows() - rows.last().map_or(first, |last| last + 1);
         if rows.len() < x.nrows() {
             x = x.select_rows(&Vec::from_iter(rows.iter().map(|row| row - first)));
         }
         ensure_finite_rows(&x, "x", |row| rows[row])?;
-        Ok(Self { x, y: targets.values.into(), known_noise: targets.noise_variances, rows })
+        Ok(Self {
+            x,
+            y: targets.values.into(),
+            known_noise: targets.noise_variances,
+            rows,
+            skipped_at_end,
+        })
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
@@ -61,10 +71,21 @@ impl Observations {
             y: self.y.select_rows(rows),
             known_noise: rows.iter().map(|&row| self.known_noise[row]).collect(),
             rows: rows.iter().map(|&row| self.rows[row]).collect(),
+            skipped_at_end: 0,
         }
     }
 
-    /// These rows and then `more`, numbered afresh.
+    /// Less the rows that were given as `gone`, in ascending order. Later ones move up.
+    pub fn without(&self, gone: &[usize]) -> Self {
+        let is_kept = |&index: &usize| gone.binary_search(&self.rows[index]).is_err();
+        let mut rest = self.select(&Vec::from_iter((0..self.len()).filter(is_kept)));
+        for row in &mut rest.rows {
+            *row -= gone.partition_point(|gone| gone < row);
+        }
+        rest.ending_at(self.given_len() - gone.len())
+    }
+
+    /// These rows and then `more`, whose numbers go on from theirs.
     pub fn followed_by(&self, more: &Self) -> Result<Self> {
         let columns = [self, more].map(|data| if data.len() == 0 { 0 } else { data.x.ncols() });
         ensure_columns("columns in x", columns[0], columns[1])?;
@@ -74,12 +95,26 @@ impl Observations {
             let parts = [self, more].into_iter().filter(|data| data.len() > 0);
             parts.for_each(|data| x.extend(data.points().column(column)));
         }
-        Ok(Self {
+        let later = more.rows.iter().map(|row| self.given_len() + row);
+        let whole = Self {
             x: DMatrix::from_vec(n, columns, x),
             y: [self.y.as_slice(), more.y.as_slice()].concat().into(),
             known_noise: [&self.known_noise[..], &more.known_noise].concat(),
-            rows: (0..n).collect(),
-        })
+            rows: self.rows.iter().copied().chain(later).collect(),
+            skipped_at_end: 0,
+        };
+        Ok(whole.ending_at(self.given_len() + more.given_len()))
+    }
+
+    /// Counts as skipped whatever makes up this many rows.
+    fn ending_at(mut self, given_len: usize) -> Self {
+        self.skipped_at_end += given_len - self.given_len();
+        self
+    }
+
+    /// The number of rows, with those that were skipped.
+    pub fn given_len(&self) -> usize {
+        self.rows.last().map_or(0, |last| last + 1) + self.skipped_at_end
     }
 
     pub fn len(&self) -> usize {
@@ -94,6 +129,6 @@ impl Observations {
 /// How many points there are, in words.
 impl fmt::Display for Observations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} point{}", self.len(), if self.len() == 1 { "" } else { "s" })
+        f.write_str(&counted(self.len(), "point"))
     }
 }

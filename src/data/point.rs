@@ -17,10 +17,18 @@ impl<T: Copy + sealed::Number> Number for T {}
 impl<T: sealed::Point + ?Sized> Point for T {}
 
 pub(super) mod sealed {
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is not a number",
+        note = "use a float or an integer; write a missing target as NaN, and pass `Targets::new(&y).skip_missing()`"
+    )]
     pub trait Number {
         fn exact(self) -> Option<f64>;
     }
 
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is not a number or a point",
+        note = "write a point as an array, slice or `Vec` of numbers; write a missing target as NaN, and pass `Targets::new(&y).skip_missing()`"
+    )]
     pub trait Point {
         fn columns(&self) -> usize;
         fn coordinate(&self, column: usize) -> Option<f64>;

@@ -123,8 +123,8 @@ impl Targets {
         Self { noise: Some(noise), ..self }
     }
 
-    /// Drops the rows whose target is NaN, whatever else they hold. Errors and warnings still
-    /// count rows as they were given.
+    /// Drops the rows whose target is NaN, whatever else they hold. Errors, warnings and
+    /// [`remove`](crate::Posterior::remove) still count rows as they were given.
     #[must_use]
     pub fn skip_missing(self) -> Self {
         Self { skip_missing: true, ..self }
@@ -161,12 +161,22 @@ pub(crate) fn read_targets(y: &(impl Outputs + ?Sized), expected: usize) -> Resu
 
 /// Checks the targets of these `rows`.
 pub(super) fn check(targets: Targets, rows: Range<usize>) -> Result<CheckedTargets> {
-    let expected = rows.len();
+    let (expected, values) = (rows.len(), targets.values?);
+    let advice = match values.len() {
+        found if found == expected => "give one for each point",
+        1 => {
+            "give one for each point; a flat list means points on a line, so write one point as `&[[a, b]]`"
+        }
+        _ if values.iter().filter(|value| !value.is_nan()).count() == expected => {
+            "give one for each point; a cross-validation has only the rows that were kept, so score it against the posterior's `targets()`"
+        }
+        _ => "give one for each point",
+    };
     let of_length = |what, values: Vec<f64>| match values.len() {
         found if found == expected => Ok(values),
-        found => Err(Error::Mismatch { what, expected, found, advice: "give one for each point" }),
+        found => Err(Error::Mismatch { what, expected, found, advice }),
     };
-    let mut values = of_length("targets", targets.values?)?;
+    let mut values = of_length("targets", values)?;
     let (mut noise_variances, is_std_dev) = match targets.noise {
         Some(noise) => (of_length("known noise values", noise.values?)?, noise.is_std_dev),
         None => (memory::zeros(expected)?, false),

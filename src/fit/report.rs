@@ -1,6 +1,7 @@
 //! What a fit says about itself.
 
 use super::{Objective, Warning};
+use crate::{Error, Result};
 use std::fmt;
 
 /// How a fit went: why it stopped, what else it found, and how well each parameter is known.
@@ -14,7 +15,7 @@ use std::fmt;
 ///
 /// let report = posterior.fit_report().unwrap();
 /// assert!(report.converged() && report.warnings().is_empty());
-/// assert!(report.standard_error("rbf.length_scale").unwrap() < 1.0);
+/// assert!(report.standard_error("rbf.length_scale")?.unwrap() < 1.0);
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -97,19 +98,28 @@ impl FitReport {
     /// A rough standard error for the parameter of this name, in its own units, from the curvature
     /// at the optimum.
     ///
-    /// It is `None` if there is no such parameter, if it is fixed, or if it has a
-    /// [`finding`](Self::finding).
-    pub fn standard_error(&self, name: &str) -> Option<f64> {
-        self.estimate(name)?.standard_error
+    /// It is `None` if the parameter is fixed, or has a [`finding`](Self::finding).
+    ///
+    /// # Errors
+    /// If no parameter has this name.
+    pub fn standard_error(&self, name: &str) -> Result<Option<f64>> {
+        Ok(self.estimate(name)?.standard_error)
     }
 
     /// What is special about the fitted value of the parameter of this name, if anything.
-    pub fn finding(&self, name: &str) -> Option<Finding> {
-        self.estimate(name)?.finding
+    ///
+    /// # Errors
+    /// If no parameter has this name.
+    pub fn finding(&self, name: &str) -> Result<Option<Finding>> {
+        Ok(self.estimate(name)?.finding)
     }
 
-    fn estimate(&self, name: &str) -> Option<&Estimate> {
-        self.estimates.iter().find(|estimate| estimate.name == name)
+    fn estimate(&self, name: &str) -> Result<&Estimate> {
+        let unknown = || Error::UnknownParam {
+            name: name.into(),
+            known: self.estimates.iter().map(|estimate| estimate.name.clone()).collect(),
+        };
+        self.estimates.iter().find(|estimate| estimate.name == name).ok_or_else(unknown)
     }
 
     /// Whether it could be the report of a model with these parameters.
@@ -127,12 +137,12 @@ impl FitReport {
 
     /// Checks a report that was loaded.
     #[cfg(feature = "serde")]
-    pub(crate) fn checked(self, params: &[crate::params::NamedParam]) -> crate::Result<Self> {
+    pub(crate) fn checked(self, params: &[crate::params::NamedParam]) -> Result<Self> {
         let reason =
             "it does not match the model's parameters; remove `fit_report` from the saved model";
         Some(self)
             .filter(|report| report.suits(params))
-            .ok_or_else(|| crate::Error::argument("fit report", reason))
+            .ok_or_else(|| Error::argument("fit report", reason))
     }
 
     /// Warns that rounding has set the `noise`, which is then no finding about the data.
@@ -247,7 +257,7 @@ impl fmt::Display for Stop {
 /// let x: Vec<f64> = (0..20).map(|i| f64::from(i) / 3.0).collect();
 /// let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
 /// let posterior = Gp::new(Rbf::new(1.0)).fit(&x, &y)?;
-/// assert_eq!(posterior.fit_report().unwrap().finding("noise_variance"), Some(Finding::Negligible));
+/// assert_eq!(posterior.fit_report().unwrap().finding("noise_variance")?, Some(Finding::Negligible));
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -48,8 +48,8 @@ pub enum Warning {
     /// Some rows lie far from what the others predict.
     #[non_exhaustive]
     Outliers {
-        /// The rows, as they were given and in ascending order: the worst 20 at most. If any were
-        /// skipped, find these in [`given_rows`](crate::Posterior::given_rows) before removing them.
+        /// The rows, as they were given and in ascending order: the worst 20 at most.
+        /// [`Posterior::remove`](crate::Posterior::remove) takes them as they are.
         rows: Vec<usize>,
     },
     /// The prior variance is so far above the targets' that rounding hides their detail, and sets
@@ -72,7 +72,7 @@ impl fmt::Display for Warning {
         match self {
             Self::AtBound { name, bound } => write!(f, "{name:?} ended at its bound, {bound:.4e}; if a value beyond that makes sense, give it wider bounds"),
             Self::Undetermined { name } => write!(f, "the data does not determine {name:?}; fix it, give it a prior, or add data"),
-            Self::AllNoise => f.write_str("the model explains everything as noise, or does no better than that by more than chance; check that x and y are paired correctly, or try another kernel"),
+            Self::AllNoise => f.write_str("the model explains everything as noise, or does no better than that by more than chance; check that x and y are paired correctly, or try another kernel, with `ard` if the columns differ in their units"),
             Self::ConstantTargets => f.write_str("the targets are constant, or the mean meets them exactly, so the model predicts that and its error bars mean nothing; check the data"),
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
             Self::Outliers { rows } => write!(f, "rows {rows:?} look like outliers; check them, and drop any that are wrong or give them a known noise"),

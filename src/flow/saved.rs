@@ -5,7 +5,7 @@ use super::prior::check_steps;
 use super::{AnomalyDetector, Flow, FlowClassifier, FlowField, Motion, sorted};
 use crate::data::{Classes, Label};
 use crate::multi_output::MultiPosterior;
-use crate::saved::{Saved, Version, damaged, saved_type};
+use crate::saved::{Saved, Version, check_order, damaged, saved_type};
 use crate::{Gp, Result};
 use serde::{Deserialize, Serialize};
 
@@ -122,9 +122,8 @@ impl<L: Label> Saved for FlowClassifier<L> {
     }
 
     fn from_form(form: Self::Form) -> Result<Self> {
-        if Classes::new(&form.classes, form.fields.len())?.labels != form.classes {
-            return Err(damaged("its classes are not in ascending order"));
-        }
+        check_order(&form.classes)?;
+        Classes::new(&form.classes, form.fields.len())?;
         Ok(Self { classes: form.classes, fields: from_forms(form.fields)? })
     }
 }

@@ -15,6 +15,9 @@ use std::sync::Arc;
 /// It is a [`Process`] with no observations of its own, so `predict_observed` is an error. It shares
 /// the posterior's factor, and stays as it is if the posterior later changes.
 ///
+/// Terms can trade a constant, so a component's level may be far less certain than its shape, and its
+/// error bars include that. Its draws, each less its own average, show how well the shape is known.
+///
 /// ```
 /// use covary::prelude::*;
 ///

@@ -35,6 +35,8 @@ mod several;
 mod slopes;
 mod solver;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod trend;
 mod update;
 mod validation;

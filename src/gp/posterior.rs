@@ -123,8 +123,8 @@ impl Posterior {
         &self.data.y
     }
 
-    /// The number by which errors and warnings know each of the [`inputs`](Self::inputs): where it
-    /// stood before any rows were skipped. Adding or removing rows numbers them afresh.
+    /// The number by which errors, warnings and [`remove`](Self::remove) know each of the
+    /// [`inputs`](Self::inputs): where it stands among all the rows given, with any that were skipped.
     ///
     /// ```
     /// use covary::prelude::*;

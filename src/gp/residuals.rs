@@ -37,7 +37,8 @@ fn explains_nothing(posterior: &Posterior, report: &FitReport, precisions: &DVec
     let deviations = y.add_scalar(-y.mean());
     let free = || posterior.gp().params().iter().filter(|param| param.is_free());
     let choices = |period: &NamedParam| {
-        report.standard_error(period.name()).map_or(0.0, |error| period.value() / error).max(n * n)
+        let error = report.standard_error(period.name()).ok().flatten();
+        error.map_or(0.0, |error| period.value() / error).max(n * n)
     };
     let for_periods: f64 = free()
         .filter(|param| param.kind.role == Role::Period)

@@ -12,6 +12,7 @@ use crate::fit::FitOptions;
 use crate::params::Tabulated;
 use crate::{Error, Result};
 use std::borrow::Borrow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,7 +40,7 @@ impl Posterior {
     /// # Errors
     /// As [`Gp::condition`](super::Gp::condition), and if the columns differ from those held. The
     /// model is then as it was. An error about the values given counts rows within `x`; one about
-    /// the whole model counts on from the rows held.
+    /// the whole model counts on from the rows given before.
     pub fn update(
         &mut self,
         x: &(impl Inputs + ?Sized),
@@ -50,6 +51,7 @@ impl Posterior {
 
     fn add(&mut self, more: &Observations) -> Result<()> {
         if more.len() == 0 {
+            self.data.skipped_at_end += more.given_len();
             return Ok(());
         }
         let data = self.data.followed_by(more)?;
@@ -77,37 +79,41 @@ impl Posterior {
             .filter(|_| Dynamics::if_faster(self.gp.values().kernel, data.points()).is_none())
     }
 
-    /// Removes observations, in O(n²) each. `rows` count within [`inputs`](Self::inputs), and may
-    /// come in any order. The rest keep theirs. Otherwise it is as [`update`](Self::update).
+    /// Removes observations, in O(n²) each. Otherwise it is as [`update`](Self::update).
     ///
-    /// If missing targets were skipped, a warning's rows count differently: look them up in
-    /// [`given_rows`](Self::given_rows).
+    /// `rows` may come in any order. They count as warnings do: among all the rows given, with any
+    /// that were [skipped](crate::Targets::skip_missing). Later rows move up, as in a `Vec`.
     ///
     /// # Errors
     /// If a row is out of range or is given twice, if the rest cannot be conditioned on, or if a
     /// second factor would pass the [memory limit](super::Gp::with_memory_limit). The model is then
     /// as it was.
     pub fn remove(&mut self, rows: impl IntoIterator<Item: Borrow<usize>>) -> Result<()> {
-        let mut is_gone = vec![false; self.data.len()];
+        let (mut gone, count) = (BTreeSet::new(), self.data.given_len());
         for row in rows.into_iter().map(|row| *row.borrow()) {
-            let fault = match is_gone.get_mut(row).map(|is_gone| std::mem::replace(is_gone, true)) {
-                Some(false) => continue,
-                Some(true) => format!("row {row} is given twice; give each once"),
-                None => format!(
-                    "there is no row {row} among the {} held, which count from 0",
-                    is_gone.len()
-                ),
+            let fault = match row < count {
+                true if gone.insert(row) => continue,
+                true => format!("row {row} is given twice; give each once"),
+                false => {
+                    format!("there is no row {row} among the {count} given, which count from 0")
+                }
             };
             return Err(Error::argument("rows", fault));
         }
-        self.discard(&is_gone)
+        self.discard(&Vec::from_iter(gone))
     }
 
-    fn discard(&mut self, is_gone: &[bool]) -> Result<()> {
-        let (gone, kept): (Vec<usize>, Vec<usize>) =
-            (0..is_gone.len()).partition(|&row| is_gone[row]);
-        let Some((&last, others)) = gone.split_last() else { return Ok(()) };
-        let data = Observations { rows: (0..kept.len()).collect(), ..self.data.select(&kept) };
+    /// `given` is in ascending order.
+    fn discard(&mut self, given: &[usize]) -> Result<()> {
+        let data = self.data.without(given);
+        let gone = given.iter().filter_map(|row| self.data.rows.binary_search(row).ok());
+        let gone = Vec::from_iter(gone);
+        let Some((&last, others)) = gone.split_last() else {
+            self.data = data;
+            // Its warnings count the rows as they stood.
+            self.report.take_if(|_| !given.is_empty());
+            return Ok(());
+        };
         let Some(dense) = self.dense_for(&data) else {
             *self = Self::new(self.gp.clone(), data)?;
             return Ok(());
@@ -115,11 +121,11 @@ impl Posterior {
         Dense::check_memory(
             "removing rows",
             1.0 + gone.len().min(2) as f64,
-            kept.len(),
+            data.len(),
             self.gp.memory_limit,
         )?;
         let system = System::new(&self.gp, &data)?;
-        if gone.len() <= 4 + kept.len() / 256 && system.allows(self.jitter) {
+        if gone.len() <= 4 + data.len() / 256 && system.allows(self.jitter) {
             let factor = dense.factor.without(last)?;
             let factor =
                 others.iter().rev().try_fold(factor, |factor, &row| factor.without(row))?;

@@ -6,6 +6,7 @@ use super::jet::{Jet, Moving};
 use super::leaf::{Leaf, row_major};
 use super::{Contraction, Kernel};
 use crate::data::Points;
+use crate::error::counted;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Domain, Kind};
 
@@ -31,7 +32,8 @@ impl Leaf for Custom {
         self.kernel.validate(columns)?;
         match used.find(|&&column| column >= columns) {
             Some(column) => Err(format!(
-                "it has a parameter for column {column} but sees {columns} columns, which count from 0"
+                "it has a parameter for column {column} but sees {}, and they count from 0",
+                counted(columns, "column")
             )),
             None => Ok(()),
         }

@@ -5,6 +5,7 @@ use super::jet::{self, Jet, Moving};
 use super::leaf::Leaf;
 use super::{Contraction, Mode};
 use crate::data::Points;
+use crate::error::counted;
 use crate::linalg::{Scratch, differences, vector};
 use crate::params::{Kind, NamedParam, Param};
 
@@ -100,7 +101,9 @@ impl<R: Radial> Leaf for R {
             }
             0 => Err("it has no length scales; give one for each column".into()),
             count if *is_per_column && count != columns && columns > 0 => Err(format!(
-                "it has {count} length scales but sees {columns} columns; give one for each column, or choose columns with `on`"
+                "it has {} but sees {}; give one for each column, or choose columns with `on`",
+                counted(count, "length scale"),
+                counted(columns, "column")
             )),
             _ => self.check_shape(),
         }

@@ -5,6 +5,7 @@ use super::jet::{self, Jet, Jets, Moving, unit_tangents};
 use super::leaf::Leaf;
 use super::{Node, Term, Tree, sphere};
 use crate::data::Points;
+use crate::error::counted;
 use crate::linalg::{Scratch, vector};
 use crate::{Error, Result};
 
@@ -20,8 +21,9 @@ impl Slope<'_> {
     pub fn check(self, columns: usize) -> Result<()> {
         if self.column >= columns {
             let reason = format!(
-                "it is {}, but the points have {columns} columns, which count from 0",
-                self.column
+                "it is {}, but the points have {}, and they count from 0",
+                self.column,
+                counted(columns, "column")
             );
             return Err(Error::argument("column", reason));
         }

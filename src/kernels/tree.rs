@@ -1,6 +1,7 @@
 //! The structure of a kernel expression.
 
 use super::leaf::Leaf;
+use crate::error::counted;
 use crate::params::{NamedParam, Sphere};
 use crate::{Error, Result};
 use std::fmt;
@@ -71,7 +72,8 @@ impl Tree {
                 selected.iter().find(|&&column| available > 0 && column >= available).map(
                     |column| {
                         format!(
-                            "it asks for column {column} of {available} columns, which count from 0"
+                            "it asks for column {column} of {}, and they count from 0",
+                            counted(available, "column")
                         )
                     },
                 )
@@ -82,7 +84,8 @@ impl Tree {
             Node::Sphere(..) => match std::mem::replace(&mut columns, 3) {
                 0 | 2 => None,
                 found => Some(format!(
-                    "it takes latitude and longitude but sees {found} columns; choose two with `on`, after `on_sphere`"
+                    "it takes latitude and longitude but sees {}; choose two with `on`, after `on_sphere`",
+                    counted(found, "column")
                 )),
             },
             _ => None,

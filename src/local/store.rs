@@ -51,6 +51,7 @@ impl Store {
                 .map(|row| self.known_noise[row * self.outputs + output])
                 .collect(),
             rows: rows.into(),
+            skipped_at_end: 0,
         }
     }
 }

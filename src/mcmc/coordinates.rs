@@ -105,10 +105,10 @@ impl Coordinates {
             let axis = Axis::new(
                 index,
                 named,
-                report.and_then(|report| report.standard_error(named.name())),
+                report.and_then(|report| report.standard_error(named.name()).ok()?),
             );
             let is_held =
-                report.and_then(|report| report.finding(named.name())) == Some(Finding::Held);
+                report.and_then(|report| report.finding(named.name()).ok()?) == Some(Finding::Held);
             if named.prior().is_some()
                 || (axis.upper - axis.lower).is_finite()
                 || named.kind.role == Role::Mean

@@ -4,7 +4,7 @@ use super::coupled::Coupling;
 use super::prior::Form;
 use super::{MultiGp, independent, kronecker, shared, stacked};
 use crate::data::{Inputs, MultiObservations, QUERY, read_points};
-use crate::error::ensure_finite;
+use crate::error::{counted, ensure_finite};
 use crate::fit::{FitReport, Summary};
 use crate::gp::JointPrediction;
 use crate::linalg::memory;
@@ -146,7 +146,10 @@ impl MultiPosterior {
         let reason = match (self.model.form()?, self.solution.solver.posteriors().get(output)) {
             (Form::Independent(_), Some(posterior)) => return Ok(posterior),
             (Form::Independent(gps), None) => {
-                format!("it is {output}, but there are {} outputs, which count from 0", gps.len())
+                format!(
+                    "it is {output}, but the model has {}, and they count from 0",
+                    counted(gps.len(), "output")
+                )
             }
             _ => "only independent outputs have a posterior of their own; use `predict`".into(),
         };
@@ -255,7 +258,7 @@ fn shifted(what: &'static str, mut table: DMatrix<f64>, offsets: &[f64]) -> Resu
 /// The kind of model, the likelihood, a table of the parameters and any warnings.
 impl fmt::Display for MultiPosterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Gaussian process posterior on {} points", self.data.len())?;
+        writeln!(f, "Gaussian process posterior on {}", counted(self.data.len(), "point"))?;
         self.model.describe(f)?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
         Summary::new(self.model.params(), self.fit_report()).fmt(f)

@@ -88,7 +88,7 @@ impl MultiGp {
             if rank > outputs {
                 return Err(Error::argument(
                     "rank",
-                    format!("it is {rank}, but {outputs} outputs allow {outputs} at most"),
+                    format!("it is {rank}, but cannot pass the number of outputs, {outputs}"),
                 ));
             }
             Ok(Form::Coupled(Coupled::new(kernel.boxed(), Coupling::Correlated { rank }, outputs)))

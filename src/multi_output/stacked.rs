@@ -28,6 +28,7 @@ fn stack(data: &MultiObservations) -> Observations {
         y: DVector::from_iterator(cells.len(), cells.iter().map(|&cell| data.y[cell])),
         known_noise: cells.iter().map(|&cell| data.known_noise[cell]).collect(),
         rows: cells.iter().map(|&(row, _)| data.rows[row]).collect(),
+        skipped_at_end: 0,
     }
 }
 
@@ -207,6 +208,7 @@ impl Likelihood for Stacked<'_> {
             y: self.data.y.map_with_location(|i, _, y| standard(outputs[i], y)),
             known_noise: vec![0.0; outputs.len()],
             rows: self.data.rows.clone(),
+            skipped_at_end: 0,
         }
     }
 

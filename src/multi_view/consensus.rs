@@ -55,6 +55,7 @@ impl<'a> Consensus<'a> {
             y: DVector::from_fn(n, |i, _| y[i % count]),
             known_noise: vec![0.0; n],
             rows: order,
+            skipped_at_end: 0,
         };
         Ok(Self { assembly, data, labelled, most_at_once: (limit as f64 / bytes) as usize })
     }

@@ -15,6 +15,8 @@ pub(crate) struct SavedData {
     /// Left out unless some were skipped.
     #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
     given_rows: Option<Vec<usize>>,
+    #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
+    skipped_at_end: Option<usize>,
 }
 
 pub(crate) fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
@@ -29,6 +31,7 @@ impl SavedData {
             targets: data.y.as_slice().into(),
             noise_variances: has_noise.then(|| data.known_noise.clone()),
             given_rows: data.rows.iter().copied().ne(0..data.len()).then(|| data.rows.clone()),
+            skipped_at_end: Some(data.skipped_at_end).filter(|&count| count > 0),
         }
     }
 
@@ -38,14 +41,14 @@ impl SavedData {
             .iter()
             .fold(Targets::new(&self.targets), Targets::with_noise_variances);
         let data = Observations::new(&self.inputs, &targets)?;
-        match self.given_rows {
-            None => Ok(data),
-            Some(rows) if rows.len() == data.len() && rows.is_sorted_by(|a, b| a < b) => {
-                Ok(Observations { rows, ..data })
-            }
-            Some(_) => {
-                Err(super::damaged("its `given_rows` must rise, and be one for each target"))
-            }
+        let rows = self.given_rows.unwrap_or_else(|| data.rows.clone());
+        if rows.len() != data.len() || !rows.is_sorted_by(|a, b| a < b) {
+            return Err(super::damaged("its `given_rows` must rise, and be one for each target"));
         }
+        let skipped_at_end = self.skipped_at_end.unwrap_or(0);
+        if rows.last().into_iter().chain([&skipped_at_end]).any(|&count| count > usize::MAX / 4) {
+            return Err(super::damaged("it counts more skipped rows than there can have been"));
+        }
+        Ok(Observations { rows, skipped_at_end, ..data })
     }
 }

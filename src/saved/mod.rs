@@ -6,6 +6,7 @@ mod param;
 pub(crate) use data::{SavedData, rows};
 pub(crate) use param::{SavedParam, SavedParams};
 
+use crate::data::Label;
 use crate::linalg::memory::DEFAULT_LIMIT;
 use crate::{Error, Result};
 use serde::de::{DeserializeOwned, Error as _};
@@ -131,6 +132,17 @@ impl Default for Limit {
 
 pub(crate) fn damaged(fault: &str) -> Error {
     Error::argument("saved model", format!("{fault}; the data is damaged"))
+}
+
+/// Classes are saved in ascending order, on which a model's values depend.
+pub(crate) fn check_order<L: Label>(classes: &[L]) -> Result<()> {
+    if classes.is_sorted_by(|a, b| a < b) {
+        return Ok(());
+    }
+    let reason = format!(
+        "its classes {classes:?} do not ascend as this type of label orders them; load it with labels that sort as they did when it was saved"
+    );
+    Err(Error::argument("saved model", reason))
 }
 
 pub(crate) fn users_code(part: &str) -> Error {

@@ -63,15 +63,15 @@ fn values_that_are_not_finite_are_located() {
 #[test]
 fn sizes_that_disagree_are_given() {
     let gp = Gp::new(Rbf::new(1.0));
-    assert_says(gp.condition(&[0.0, 1.0, 2.0], &[0.0, 1.0]), &["3 targets", "found 2"]);
+    assert_says(gp.condition(&[0.0, 1.0, 2.0], &[0.0, 1.0]), &["targets: expected 3", "found 2"]);
     assert_says(
         gp.condition(&[0.0], &Targets::new(&[0.0]).with_noise_variances(&[1.0, 1.0])),
-        &["1 known noise", "found 2"],
+        &["known noise values: expected 1", "found 2"],
     );
     assert_says(gp.condition(&[0.0], &[[0.0, 1.0]]), &["y", "2 columns"]);
     assert_says(
         gp.condition(&[vec![0.0, 1.0], vec![0.0]], &[0.0, 1.0]),
-        &["row 1", "1 columns", "has 2"],
+        &["row 1", "1 column but", "has 2"],
     );
     assert_says(gp.condition(&[Vec::<f64>::new()], &[0.0]), &["at least one number"]);
     assert_says(gp.predict(&DMatrix::<f64>::zeros(2, 0)), &["at least one number"]);
@@ -81,8 +81,9 @@ fn sizes_that_disagree_are_given() {
     assert_says(Rbf::new(1.0).matrix(&[[0.0, 1.0]], &[[0.0; 3]]), &["expected 2", "found 3"]);
 
     let posterior = gp.condition(&scatter(5, 8, 0), &[0.0; 5]).unwrap();
-    assert_unanswerable(&posterior, &[0.0; 8], &["expected 8 columns", "found 1"]);
-    assert_says(posterior.mean_at(&[0.0; 7]), &["expected 8 columns", "found 7"]);
+    assert_unanswerable(&posterior, &[0.0; 8], &["number of columns", "expected 8", "found 1"]);
+    assert_says(posterior.clone().update(&[0.0; 8], &[1.0]), &["`&[[a, b]]`"]);
+    assert_says(posterior.mean_at(&[0.0; 7]), &["number of columns", "expected 8", "found 7"]);
 }
 
 #[test]
@@ -147,7 +148,7 @@ fn kernels_must_suit_the_columns() {
     assert_unusable(&Gp::new(Rbf::new(1.0).on(0..0)), &["no columns"]);
     assert_unusable(
         &Gp::new(Rbf::ard([1.0]).named("few") + Linear::new()),
-        &["few", "1 length scales", "3 columns"],
+        &["few", "1 length scale but", "3 columns"],
     );
     assert_unusable(&Gp::new(Rbf::ard([1.0; 0])), &["no length scales"]);
     assert_says((Linear::new() + Rbf::new(1.0).on([1])).matrix(&[0.0], &[0.0]), &["column 1 of 1"]);
@@ -189,7 +190,7 @@ fn levels_and_densities_that_do_not_exist_are_errors() {
         assert_says(prediction.interval(level), &["between 0 and 1"]);
     }
     assert_says(prediction.log_density(&[0.0, 0.0]), &["row 1", "noise"]);
-    assert_says(prediction.log_density(&[0.0]), &["2 targets"]);
+    assert_says(prediction.log_density(&[0.0]), &["targets: expected 2"]);
 }
 
 #[test]

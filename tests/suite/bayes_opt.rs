@@ -199,7 +199,7 @@ fn failures_are_avoided_and_never_tried_again() {
     let failed = Vec::from_iter(optimizer.trials().iter().filter(|trial| trial.value().is_none()));
     assert!((1..20).contains(&failed.len()));
     assert_all_differ(failed.iter().map(|trial| trial.point()));
-    assert_says(minimize(square(), 12, |_| None::<f64>), &["all 12 evaluations failed"]);
+    assert_says(minimize(square(), 12, |_| None), &["all 12 evaluations failed"]);
 }
 
 #[test]

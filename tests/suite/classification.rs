@@ -341,7 +341,7 @@ fn bad_input_is_refused() {
     for model in every(Rbf::new(1.0)) {
         assert_says(model.fit(&x, &["a"; 3]), &["only one class", "\"a\""]);
         assert_says(model.condition(&x[..0], &[true; 0]), &["none"]);
-        assert_says(model.fit(&x, &[1, 2]), &["expected 3 labels", "found 2"]);
+        assert_says(model.fit(&x, &[1, 2]), &["number of labels", "expected 3", "found 2"]);
         assert_says(model.fit(&[0.0, f64::NAN], &[1, 2]), &["row 1"]);
         assert_says(model.clone().with_memory_limit(100).fit(&x, &[1, 2, 1]), &["bytes"]);
         assert_says(model.clone().with_memory_limit(100).condition(&x, &[1, 2, 1]), &["bytes"]);

@@ -21,7 +21,7 @@ fn held(kernel: BoxedKernel) -> Vec<String> {
     let gp = Gp::new(kernel);
     let posterior = gp.fit_with(&x, &y, FitOptions::local()).unwrap();
     let is_held =
-        |name: &&str| posterior.fit_report().unwrap().finding(name) == Some(Finding::Held);
+        |name: &&str| posterior.fit_report().unwrap().finding(name).unwrap() == Some(Finding::Held);
     let held: Vec<String> = names(&gp).into_iter().filter(is_held).map(Into::into).collect();
     held.iter().for_each(|name| assert_eq!(posterior.gp().param(name), gp.param(name)));
     assert_eq!(posterior.to_string().matches("held").count(), held.len());
@@ -38,10 +38,10 @@ fn a_fit_ends_where_the_gradient_vanishes_and_is_an_ordinary_posterior() {
             let gradient = posterior.log_marginal_likelihood_gradient().unwrap();
             for (param, slope) in posterior.gp().params().iter().zip(&gradient) {
                 let report = posterior.fit_report().unwrap();
-                if report.finding(param.name()) == Some(Finding::Undetermined) {
+                if report.finding(param.name()).unwrap() == Some(Finding::Undetermined) {
                     continue;
                 }
-                let scale = report.standard_error(param.name()).unwrap_or(param.value());
+                let scale = report.standard_error(param.name()).unwrap().unwrap_or(param.value());
                 assert!((slope * scale).abs() < 0.02, "{}: {slope} in {posterior}", param.name());
             }
             let again = posterior.gp().condition(&x, &y).unwrap();
@@ -63,12 +63,12 @@ fn with_a_fixed_kernel_of_no_variance_the_fit_is_the_sample_mean_and_variance() 
         max_relative = 1e-3
     );
     assert_relative_eq!(
-        report.standard_error("mean").unwrap(),
+        report.standard_error("mean").unwrap().unwrap(),
         (y.variance() / 60.0).sqrt(),
         max_relative = 1e-3
     );
     assert_relative_eq!(
-        report.standard_error("noise_variance").unwrap(),
+        report.standard_error("noise_variance").unwrap().unwrap(),
         y.variance() / 30f64.sqrt(),
         max_relative = 1e-3
     );

@@ -260,15 +260,18 @@ fn a_bad_track_is_named() {
             assert_says(field.log_likelihoods(&with(bad)), &["track 1", part]);
             assert_says(field.anomaly_scores(&with(bad)), &["track 1", part]);
         }
-        assert_says(flow.fit(&[[[0.0, 1.0]; 2]]), &["track 0", "expected 3 columns", "time"]);
-        assert_says(field.predict_path(&[[0.0; 4]]), &["expected 3 columns"]);
+        assert_says(
+            flow.fit(&[[[0.0, 1.0]; 2]]),
+            &["track 0", "number of columns", "expected 3", "time"],
+        );
+        assert_says(field.predict_path(&[[0.0; 4]]), &["number of columns", "expected 3"]);
         assert_says(field.predict(&[[0.0, 0.0, 7.0]]), &["phase", "row 0"]);
         assert_says(field.sample_paths(&good[0], usize::MAX, &mut rng(0)), &["bytes"]);
         assert_says(flow.fit(&good[..0]), &["none"]);
         assert_says(flow.clone().with_steps(0).fit(&good), &["steps"]);
         assert_says(flow.fit_classes(&good, &[1, 1]), &["only one class"]);
         assert_says(flow.fit_classes(&good, &[1.0, f64::NAN]), &["row 1"]);
-        assert_says(flow.fit_classes(&good, &[1]), &["expected 2 labels"]);
+        assert_says(flow.fit_classes(&good, &[1]), &["number of labels", "expected 2"]);
         assert_says(field.calibrate(&good, 0.05), &["there are 2", "needs 19"]);
         assert_says(field.calibrate(&good, 1.0), &["false alarm rate"]);
     }

@@ -93,6 +93,26 @@ fn pathwise_draws_have_every_kernels_covariance() {
     }
 }
 
+/// Increments show a wrong spectrum that covariances, with their larger errors, hide.
+#[test]
+fn pathwise_draws_have_every_stationary_kernels_variogram() {
+    const DRAWS: usize = 6000;
+    let (x, mut rng) = ([0.0, 0.2, 0.6, 1.5, 4.0], rng(3));
+    for kernel in stationary_kernels(1) {
+        let (k, gp) = (kernel.matrix(&x, &x).unwrap(), Gp::new(kernel));
+        let mut squares = DMatrix::zeros(x.len(), DRAWS);
+        for mut column in squares.column_iter_mut() {
+            let f = gp.sample_approximate_function(16, &mut rng).unwrap().values(&x).unwrap();
+            column.copy_from(&f.map(|value| (value - f[0]).powi(2)));
+        }
+        for (i, squares) in squares.row_iter().enumerate() {
+            let miss = squares.mean() - 2.0 * (k[(0, 0)] - k[(0, i)]);
+            let error = (squares.variance() / DRAWS as f64).sqrt();
+            assert!(miss.abs() <= 4.5 * error + 1e-12, "{} at {}: {miss}", gp.kernel(), x[i]);
+        }
+    }
+}
+
 #[test]
 fn a_pathwise_draw_does_not_depend_on_the_origin_or_on_what_was_asked() {
     let [near, far] = [0.0, 2f64.powi(40)].map(|origin| {

@@ -336,8 +336,8 @@ fn bad_input_is_located() {
             model.fit(&x, &[[1.0, 2.0], [1.0, nan], [0.0, 0.0]]),
             &["row 1, column 1", "skip_missing"],
         );
-        assert_says(model.fit(&x, &[[1.0; 3]; 3]), &["expected 2 columns", "found 3"]);
-        assert_says(model.fit(&x, &[[1.0; 2]; 2]), &["expected 3 rows", "found 2"]);
+        assert_says(model.fit(&x, &[[1.0; 3]; 3]), &["number of columns", "expected 2", "found 3"]);
+        assert_says(model.fit(&x, &[[1.0; 2]; 2]), &["number of rows", "expected 3", "found 2"]);
         assert_says(
             model.fit(&x, &gaps(&dmatrix![1.0, nan; 2.0, nan; 2.0, nan])),
             &["output 1", "no targets"],
@@ -401,4 +401,15 @@ fn saved_models_come_back_and_kept_ones_still_open() {
         || written().remove(2).0,
         |model| model.params().iter().map(NamedParam::value).collect(),
     );
+}
+
+#[test]
+fn one_shared_output_has_a_plain_models_standard_error() {
+    let x = grid(0.0, 12.0, 60);
+    let y = observe(&x, |x| x.sin() + 0.5 * (2.3 * x).cos(), 0.1, 0);
+    let plain = Gp::new(Rbf::new(1.0)).fit(&x, &y).unwrap();
+    let shared = MultiGp::shared(Rbf::new(1.0), 1).fit(&x, &y).unwrap();
+    let [plain, shared] = [plain.fit_report(), shared.fit_report()]
+        .map(|report| report.unwrap().standard_error("rbf.length_scale").unwrap().unwrap());
+    assert_relative_eq!(shared, plain, max_relative = 0.02);
 }

@@ -139,7 +139,11 @@ fn a_useless_view_does_not_stand_in_for_the_noise() {
             [clusters(90, 2.5, seed), clusters(90, 0.0, seed + 1), clusters(90, 0.0, seed + 2)];
         let posterior = MultiView::weighted().fit(&views(&tables), &classes(90)).unwrap();
         assert!(posterior.weights()[0] > 0.99 * posterior.weights().sum(), "{posterior}");
-        assert_eq!(posterior.fit_report().unwrap().finding("noise_variance"), None, "{posterior}");
+        assert_eq!(
+            posterior.fit_report().unwrap().finding("noise_variance").unwrap(),
+            None,
+            "{posterior}"
+        );
     }
 }
 
@@ -268,9 +272,9 @@ fn bad_views_are_named() {
     for (bad, part) in [
         (View::gram(&[[1.0, 0.5], [0.2, 1.0]]), "not symmetric"),
         (View::gram(&[[1.0, 2.0], [2.0, 1.0]]), "not positive semi-definite"),
-        (View::gram(&[[1.0; 3]; 2]), "expected 2 columns"),
+        (View::gram(&[[1.0; 3]; 2]), "expected 2 but"),
         (View::gram(&[[1.0, f64::NAN], [0.0, 1.0]]), "row 0, column 1"),
-        (View::new(Rbf::new(1.0), &[0.0; 3]), "expected 2 rows"),
+        (View::new(Rbf::new(1.0), &[0.0; 3]), "expected 2 but"),
         (View::new(Rbf::new(1.0).on([4]), &[0.0; 2]), "column"),
     ] {
         let views = [good.clone(), bad];
@@ -293,7 +297,10 @@ fn bad_views_are_named() {
 
     let (posterior, point) =
         (MultiView::localized().fit(&views, &labels).unwrap(), ViewQuery::new(&[0.5]));
-    assert_says(posterior.predict(std::slice::from_ref(&point)), &["expected 2 queries"]);
+    assert_says(
+        posterior.predict(std::slice::from_ref(&point)),
+        &["number of queries", "expected 2"],
+    );
     assert_says(posterior.predict(&[point.clone(), point.clone()]), &["view 1", "ViewQuery::gram"]);
     assert_says(
         posterior.predict(&[point, ViewQuery::gram(&[[0.0; 3]], &[1.0])]),

@@ -321,11 +321,11 @@ fn bad_settings_and_tasks_are_named() {
         (Tasks::new([]), "there are none"),
         (
             Tasks::new([line(), Task::new(&[[0.0, 1.0]], &[0.0]).unwrap()]),
-            "task 1: expected 1 columns in x",
+            "task 1: wrong number of columns in x: expected 1",
         ),
         (
             Tasks::new([line(), Task::new(&[0.0], &[[0.0, 1.0]]).unwrap()]),
-            "task 1: expected 1 columns in y",
+            "task 1: wrong number of columns in y: expected 1",
         ),
         (cluster_tasks(), "few_shot"),
         (curves().with_context(from..=to), "smallest context"),
@@ -351,8 +351,8 @@ fn bad_settings_and_tasks_are_named() {
 fn bad_contexts_and_queries_are_named() {
     let model = NeuralProcess::latent(small(), &planes(1.0, 0.0)).unwrap();
     let (x, y) = ([[0.0, 0.0], [0.5, 0.5]], [[0.1, 0.2], [0.3, 0.4]]);
-    assert_says(model.condition(&[0.0, 1.0], &y), &["2 columns in x"]);
-    assert_says(model.condition(&x, &[0.0, 1.0]), &["2 columns in y"]);
+    assert_says(model.condition(&[0.0, 1.0], &y), &["columns in x: expected 2"]);
+    assert_says(model.condition(&x, &[0.0, 1.0]), &["columns in y: expected 2"]);
     assert_says(model.condition(&x, &y[..1]), &["rows in y"]);
     assert_says(model.condition(&x, &[[0.0, 0.0], [0.0, 1e30]]), &["row 1, column 1", "units"]);
     let gappy = covary::data::MultiTargets::new(&[[0.0, 0.0], [f64::NAN, 0.0]]).skip_missing();

@@ -152,7 +152,7 @@ fn noise_that_rounding_has_set_is_a_warning_and_no_finding() {
     let posterior = Gp::new(Rbf::new(1.0)).with_mean(Param::fixed(0.0)).fit(&x, &y).unwrap();
     let report = posterior.fit_report().unwrap();
     assert_eq!(
-        (report.warnings(), report.finding("noise_variance")),
+        (report.warnings(), report.finding("noise_variance").unwrap()),
         (&[Warning::LowPrecision][..], None)
     );
     assert_eq!(report.optima()[0].values()[2], posterior.gp().param("noise_variance").unwrap());

@@ -308,7 +308,31 @@ fn a_null_is_not_taken_for_a_default() {
 
 #[test]
 fn rows_keep_their_numbers_when_some_were_skipped() {
-    let y = Targets::new(&[1.0, f64::NAN, 3.0]).skip_missing();
-    let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0, 1.0, 2.0], &y).unwrap();
-    reloaded(&posterior).iter().for_each(|again| assert_eq!(again.given_rows(), [0, 2]));
+    let y = Targets::new(&[1.0, f64::NAN, 3.0, f64::NAN]).skip_missing();
+    let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0, 1.0, 2.0, 3.0], &y).unwrap();
+    for mut again in reloaded(&posterior) {
+        again.update(&[4.0], &[2.0]).unwrap();
+        assert_eq!(again.given_rows(), [0, 2, 4]);
+    }
+}
+
+#[test]
+fn labels_that_sort_otherwise_are_not_called_damage() {
+    use covary::classification::{ClassPosterior, Classifier};
+
+    #[derive(Clone, Debug, PartialEq, PartialOrd, serde::Serialize)]
+    enum Size {
+        Small,
+        Large,
+    }
+    let model = Classifier::new(Rbf::new(1.0));
+    let sizes = model.condition(&[0.0, 1.0], &[Size::Small, Size::Large]).unwrap();
+    assert_refuses::<ClassPosterior<String>>(json!(sizes), &["sort as they did"]);
+
+    let words = model.condition(&[0.0, 1.0], &["small", "large"]).unwrap();
+    let loaded: ClassPosterior<String> = serde_json::from_value(json!(words)).unwrap();
+    assert_eq!(
+        loaded.predict(&[0.2]).unwrap().probability_of("small"),
+        words.predict(&[0.2]).unwrap().probability_of(&"small")
+    );
 }

@@ -60,8 +60,9 @@ fn the_trend_stays_the_trend() {
         let kernel = if seed % 2 == 0 { trend + detail } else { detail + trend };
         let posterior = Gp::new(kernel).fit(&x, &y).unwrap();
         let report = posterior.fit_report().unwrap();
-        let length =
-            |name| (posterior.gp().param(name).unwrap(), report.standard_error(name).unwrap());
+        let length = |name| {
+            (posterior.gp().param(name).unwrap(), report.standard_error(name).unwrap().unwrap())
+        };
         let (trend, detail) = (length("trend.length_scale"), length("detail.length_scale"));
         assert!(trend.0 > 5.0 * detail.0 && trend.1 > 5.0 * detail.1, "{posterior}");
         assert_relative_eq!(
@@ -107,7 +108,7 @@ fn priors_give_the_posterior_mode_and_are_reported_apart() {
     let (report, mode) = (posterior.fit_report().unwrap(), (12.0 / 2.0 - 1.0 / 0.25) / 6.0);
     assert_relative_eq!(posterior.gp().param("mean").unwrap(), mode, epsilon = 1e-6);
     assert_relative_eq!(
-        report.standard_error("mean").unwrap(),
+        report.standard_error("mean").unwrap().unwrap(),
         6f64.sqrt().recip(),
         epsilon = 1e-6
     );
@@ -154,8 +155,9 @@ fn standard_errors_match_the_spread_of_repeated_fits() {
             truth.fit_with(&x, &observe(draw, |f| *f, 0.2, seed), FitOptions::local()).unwrap();
         for (sum, param) in squared_scores.iter_mut().zip(truth.params()) {
             let error = posterior.gp().param(param.name()).unwrap() - param.value();
-            *sum += (error / posterior.fit_report().unwrap().standard_error(param.name()).unwrap())
-                .powi(2)
+            *sum += (error
+                / posterior.fit_report().unwrap().standard_error(param.name()).unwrap().unwrap())
+            .powi(2)
                 / 60.0;
         }
     }
@@ -180,8 +182,8 @@ fn an_irrelevant_column_and_zero_noise_are_findings() {
     let posterior =
         Gp::new(Rbf::ard([1.0, 1.0])).fit(&x, &x.column(0).map(|x| (2.0 * x).sin())).unwrap();
     let report = posterior.fit_report().unwrap();
-    assert_eq!(report.finding("rbf.length_scale[1]"), Some(Finding::Unbounded));
-    assert_eq!(report.finding("noise_variance"), Some(Finding::Negligible));
+    assert_eq!(report.finding("rbf.length_scale[1]").unwrap(), Some(Finding::Unbounded));
+    assert_eq!(report.finding("noise_variance").unwrap(), Some(Finding::Negligible));
     assert_eq!(report.warnings(), []);
     assert!(posterior.to_string().contains("irrelevant"));
 }
@@ -193,9 +195,9 @@ fn a_needless_term_is_a_finding() {
     let bounded = Matern::new(Param::new(1.0).with_bounds(0.9, 9.0));
     let posterior = Gp::new(Linear::new() + bounded).fit(&x, &y).unwrap();
     let report = posterior.fit_report().unwrap();
-    assert_eq!(report.finding("matern.variance"), Some(Finding::Negligible));
+    assert_eq!(report.finding("matern.variance").unwrap(), Some(Finding::Negligible));
     assert_eq!(
-        (report.finding("matern.length_scale"), report.warnings()),
+        (report.finding("matern.length_scale").unwrap(), report.warnings()),
         (Some(Finding::Unused), &[][..])
     );
 }
@@ -211,4 +213,10 @@ fn several_outliers_are_named_as_they_were_given() {
         matches!(warnings, [Warning::Outliers { rows, .. }] if rows == &[20, 21, 99]),
         "{posterior}"
     );
+    assert_says(posterior.fit_report().unwrap().finding("noise"), &["noise_variance"]);
+    assert_says(posterior.fit_report().unwrap().standard_error("noise"), &["noise_variance"]);
+
+    let mut cleaned = posterior.clone();
+    cleaned.remove([20, 21, 99]).unwrap();
+    assert!(cleaned.targets().amax() < 1.3);
 }

@@ -228,8 +228,9 @@ fn both_solvers_fit_the_same_values() {
         dense.log_marginal_likelihood(),
         epsilon = 1e-3
     );
-    let errors = [line, dense]
-        .map(|model| model.fit_report().unwrap().standard_error("noise_variance").unwrap());
+    let errors = [line, dense].map(|model| {
+        model.fit_report().unwrap().standard_error("noise_variance").unwrap().unwrap()
+    });
     assert_relative_eq!(errors[0], errors[1], max_relative = 0.01);
 }
 
@@ -269,7 +270,7 @@ fn a_fit_to_many_points_finds_the_values_that_made_them() {
         ("mean", 7.0),
     ] {
         let (value, error) =
-            (posterior.gp().param(name).unwrap(), report.standard_error(name).unwrap());
+            (posterior.gp().param(name).unwrap(), report.standard_error(name).unwrap().unwrap());
         assert!((value - truth).abs() < 4.0 * error && error < 0.06 * truth, "{posterior}");
     }
 }
@@ -287,4 +288,27 @@ fn a_model_that_is_too_large_is_told_what_suits_its_data() {
     let (times, gp) = (grid(0.0, 1.0, 100_000), Gp::new(Rbf::new(1.0)));
     assert_says(gp.fit(&times, &times), &["bytes", "on one column", "Matérn"]);
     assert_says(gp.condition(&widened(&times), &times), &["bytes", "SparseGp", "LocalGp"]);
+}
+
+#[test]
+fn held_out_variances_include_the_jitter() {
+    let times = Vec::from_iter((0..800).map(|row| f64::from(row / 2)));
+    let y = Vec::from_iter(times.iter().map(|t| t.sin()));
+    let posterior = Gp::new(matern(0.5, 1.0)).condition(&times, &y).unwrap();
+    assert!(posterior.jitter() > 0.0);
+    // Each row is predicted from its twin, and each of the two has the jitter.
+    let held_out = posterior.cross_validate((0..800).map(|row| row % 2)).unwrap();
+    assert_relative_eq!(held_out.variance().mean() / posterior.jitter(), 2.0, epsilon = 0.1);
+}
+
+#[test]
+fn the_likelihood_follows_any_unit_of_the_targets() {
+    let times = grid(0.0, 50.0, 1000);
+    let y = DVector::from(observe(&times, |t| t.sin(), 0.1, 1));
+    let [usual, tiny, huge] = [1.0f64, 1e-40, 1e40].map(|unit| {
+        let gp = Gp::new(Matern::new(2.0).with_variance(unit * unit))
+            .with_noise_variance(0.01 * unit * unit);
+        gp.condition(&times, &(&y * unit)).unwrap().log_marginal_likelihood() + 1000.0 * unit.ln()
+    });
+    assert_same(&[tiny, huge], &[usual; 2]);
 }

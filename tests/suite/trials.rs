@@ -177,7 +177,8 @@ fn constant_column(seed: u64) -> Verdict {
         .fit(&x, &observe(&u, |u| u.sin(), 0.05, seed))
         .map_err(|error| error.to_string())?;
     let is_held = posterior.gp().param("rbf.length_scale[1]") == Ok(1.0)
-        && posterior.fit_report().unwrap().finding("rbf.length_scale[1]") == Some(Finding::Held);
+        && posterior.fit_report().unwrap().finding("rbf.length_scale[1]").unwrap()
+            == Some(Finding::Held);
     verdict(
         is_held
             && warnings(&posterior)

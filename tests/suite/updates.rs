@@ -179,3 +179,28 @@ fn refitting_a_stream_reaches_the_fit_of_all_its_rows() {
         assert!(posterior.fit_report().unwrap().evaluations() <= 5, "{posterior}");
     }
 }
+
+#[test]
+fn rows_count_as_in_the_users_own_table_whatever_was_skipped() {
+    let (gp, mut rng) = (Gp::new(Matern::new(2.0)).with_noise_variance(0.01), rng(7));
+    let gappy = |y: &[f64]| Targets::new(y).skip_missing();
+    let (mut x, mut y) = (vec![0.0, 0.5, 1.0], vec![0.3, 0.1, f64::NAN]);
+    let mut posterior = gp.condition(&x, &gappy(&y)).unwrap();
+    for _ in 0..200 {
+        for _ in 0..rng.random_range(0..3) {
+            x.push(rng.random_range(0.0..9.0));
+            y.push(if rng.random() { f64::NAN } else { rng.random() });
+            posterior.update(&x[x.len() - 1..], &gappy(&y[y.len() - 1..])).unwrap();
+        }
+        assert_says(posterior.remove([x.len()]), &["there is no row"]);
+        let gone = Vec::from_iter((1..x.len()).rev().filter(|_| rng.random_bool(0.1)));
+        posterior.remove(&gone).unwrap();
+        for &row in &gone {
+            x.remove(row);
+            y.remove(row);
+        }
+        let afresh = gp.condition(&x, &gappy(&y)).unwrap();
+        assert_eq!(posterior.given_rows(), afresh.given_rows());
+        assert_is_as_afresh(&posterior, &afresh, 1e-9);
+    }
+}

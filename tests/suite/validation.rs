@@ -85,12 +85,20 @@ fn scores_follow_their_formulas() {
 }
 
 #[test]
+fn a_validation_of_data_with_gaps_says_what_to_score_against() {
+    let y = Targets::new(&[0.1, f64::NAN, 0.3]).skip_missing();
+    let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0, 1.0, 2.0], &y).unwrap();
+    assert_says(posterior.leave_one_out().unwrap().rmse(&y), &["`targets()`"]);
+}
+
+#[test]
 fn a_mixture_has_its_own_quantiles_and_density() {
     let gaussian = |mean: f64, variance: f64| {
         Gp::new(Constant::new(variance)).with_mean(mean).predict(&[0.0]).unwrap()
     };
     let mixture = Mixture::new([(1.0, gaussian(-1.0, 0.25)), (3.0, gaussian(2.0, 4.0))]).unwrap();
     assert_relative_eq!(mixture.variance()[0], 0.25 * 1.25 + 0.75 * 8.0 - 1.25 * 1.25);
+    assert_relative_eq!(mixture.rmse(&[0.0]).unwrap(), 1.25);
     let density = |y: f64| mixture.log_density(&[y]).unwrap()[0].exp();
     for probability in [1e-3, 0.2, 0.5, 0.99] {
         let nodes = grid(-20.0, mixture.quantile(probability).unwrap()[0], 4001);
