@@ -5,6 +5,7 @@ numbers that it computed. Workers take turns, round after round, so all see the 
 """
 
 import argparse
+import ctypes
 import os
 import sys
 import tempfile
@@ -107,6 +108,20 @@ def scale(table):
     print_table(["Work", "n", "s", "ps / n³", "Peak MiB", "In n×n matrices"], rows)
 
 
+def huge_pages(table, rounds):
+    """What the one `unsafe` call gains, against a process to which Linux denies them."""
+    if sys.platform != "linux":
+        return
+    PR_SET_THP_DISABLE = 41
+    deny = lambda: ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    rows = []
+    for task, n, script in [("gradient", 1000, "worker.py"), ("gradient", 4000, "worker.py"), ("likelihood", 10**6, "large.py")]:
+        workers = [Worker("covary", script, table, setup=setup) for setup in (None, deny)]
+        times = np.min([[worker.ask(task, n)[0] for worker in workers] for _ in range(rounds)], axis=0)
+        rows.append([task, f"{n:,}", *map(milliseconds, times), f"{times[1] / times[0]:.2f}"])
+    print_table(["ms", "n", "With huge pages", "Without", "Ratio"], rows)
+
+
 def line(rounds):
     workers, rows = [Worker(name, "large.py") for name in ("covary", "celerite2", "tinygp")], []
     print(", ".join(f"{worker.name} {worker.version}" for worker in workers), end="\n\n")
@@ -169,6 +184,7 @@ with tempfile.TemporaryDirectory() as folder:
         "kernels": lambda: kernels(standardised("kin8nm", folder), arguments.rounds),
         "classifiers": lambda: classifiers(standardised("kin8nm", folder)),
         "scale": lambda: scale(standardised("kin40k", folder)),
+        "huge_pages": lambda: huge_pages(standardised("kin8nm", folder), arguments.rounds),
         "line": lambda: line(arguments.rounds),
         "sparse": lambda: sparse(standardised("kin40k", folder), arguments.rounds),
         "local": local,

@@ -16,14 +16,14 @@ HERE = Path(__file__).parent
 class Worker:
     """A library in a process of its own. A Python one runs `script`, and a Rust one its namesake."""
 
-    def __init__(self, name, script, *arguments, threads=None):
+    def __init__(self, name, script, *arguments, threads=None, setup=None):
         if name in ("covary", "gprx"):
             command = [HERE / "target/release" / Path(script).stem]
         else:
             command = [HERE / "target" / ("torch" if name.endswith("Torch") else "pip") / "bin/python", HERE / script]
         limits = {f"{pool}_NUM_THREADS": str(threads) for pool in ("OMP", "OPENBLAS", "MKL", "RAYON") if threads}
         self.name = name
-        self.process = subprocess.Popen([*command, name, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | limits)
+        self.process = subprocess.Popen([*command, name, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | limits, preexec_fn=setup)
         self.version = self.read()
 
     def read(self):
