@@ -86,11 +86,12 @@ def kernels(table, rounds):
     print_table(["Gradient, n = 1,000", "Columns", "ms", "Against the first"], rows)
 
 
-def classifiers(table):
+def classifiers(table, rounds):
     rows = []
     for method, peer in [("laplace", "scikit-learn"), ("ep", "GPy")]:
         asked = [("covary", "classify_local"), ("covary", "classify"), (peer, "classify_local")]
-        times, optima = zip(*(Worker(name, "worker.py", table).ask(f"{task}/{method}", 1000) for name, task in asked))
+        times, optima = zip(*(Worker(name, "worker.py", table).ask(f"{task}/{method}", 1000) for name, task in asked * rounds))
+        times, optima = np.reshape(times, (rounds, -1)).min(0), optima[:3]
         if min(optima[:2])[0] < optima[2][0] - 0.1:
             sys.exit(f"{peer} finds a better optimum for {method}: {optima}")
         ratios = [f"{times[2] / ours:.1f}" for ours in times[:2]]
@@ -182,7 +183,7 @@ with tempfile.TemporaryDirectory() as folder:
         "peers": lambda: compare(standardised("kin8nm", folder), arguments.rounds),
         "posterior": lambda: posterior(standardised("kin8nm", folder), arguments.rounds),
         "kernels": lambda: kernels(standardised("kin8nm", folder), arguments.rounds),
-        "classifiers": lambda: classifiers(standardised("kin8nm", folder)),
+        "classifiers": lambda: classifiers(standardised("kin8nm", folder), arguments.rounds),
         "scale": lambda: scale(standardised("kin40k", folder)),
         "huge_pages": lambda: huge_pages(standardised("kin8nm", folder), arguments.rounds),
         "line": lambda: line(arguments.rounds),

@@ -99,8 +99,8 @@ impl Aligned {
     }
 }
 
-/// Faulting in memory by ordinary pages takes a tenth of a dense gradient's time at n = 1,000, and a
-/// third of the state-space solver's.
+/// Faulting in memory by ordinary pages is much of the time of a mid-sized gradient, and of the
+/// state-space solver. `docs/performance.md` has the figures.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn ask_for_huge_pages<T>(values: &mut [T]) {
