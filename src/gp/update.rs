@@ -105,13 +105,15 @@ impl Posterior {
 
     /// `given` is in ascending order.
     fn discard(&mut self, given: &[usize]) -> Result<()> {
+        if given.is_empty() {
+            return Ok(());
+        }
         let data = self.data.without(given);
         let gone = given.iter().filter_map(|row| self.data.rows.binary_search(row).ok());
         let gone = Vec::from_iter(gone);
         let Some((&last, others)) = gone.split_last() else {
-            self.data = data;
-            // Its warnings count the rows as they stood.
-            self.report.take_if(|_| !given.is_empty());
+            // Only skipped rows went, but the report's warnings count the rows as they stood.
+            (self.data, self.report) = (data, None);
             return Ok(());
         };
         let Some(dense) = self.dense_for(&data) else {

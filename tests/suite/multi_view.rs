@@ -272,9 +272,9 @@ fn bad_views_are_named() {
     for (bad, part) in [
         (View::gram(&[[1.0, 0.5], [0.2, 1.0]]), "not symmetric"),
         (View::gram(&[[1.0, 2.0], [2.0, 1.0]]), "not positive semi-definite"),
-        (View::gram(&[[1.0; 3]; 2]), "expected 2 but"),
+        (View::gram(&[[1.0; 3]; 2]), "columns in the Gram matrix: expected 2"),
         (View::gram(&[[1.0, f64::NAN], [0.0, 1.0]]), "row 0, column 1"),
-        (View::new(Rbf::new(1.0), &[0.0; 3]), "expected 2 but"),
+        (View::new(Rbf::new(1.0), &[0.0; 3]), "rows: expected 2"),
         (View::new(Rbf::new(1.0).on([4]), &[0.0; 2]), "column"),
     ] {
         let views = [good.clone(), bad];
