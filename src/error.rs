@@ -243,6 +243,14 @@ impl Error {
         Self::Within { what, index, cause: self.into() }
     }
 
+    /// Whether it is for want of noise, in the model or in one of its parts.
+    pub(crate) fn needs_noise(&self) -> bool {
+        match self {
+            Self::Within { cause, .. } => cause.needs_noise(),
+            error => matches!(error, Self::NeedsNoise { .. }),
+        }
+    }
+
     /// The same error for targets that were divided by `unit`, in their own units.
     pub(crate) fn in_units(mut self, unit: f64) -> Self {
         if let Self::NeedsNoise { rows, miss } = &mut self {

@@ -7,7 +7,7 @@ use crate::data::Observations;
 use crate::fit::{self, FitOptions, Found, Model, Request};
 use crate::gp::{Dense, Derivatives, Gram, Stored, Weights};
 use crate::kernels::BoxedKernel;
-use crate::linalg::InverseFactor;
+use crate::linalg::{InverseFactor, memory};
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::Table;
 
@@ -113,12 +113,20 @@ pub(super) fn search(
         n,
         limit,
     )?;
-    let bytes =
-        Dense::check_gradient_memory(WORKING_TRIANGLES, n, model.table.owners().len(), limit)?;
+    let bytes = Dense::check_fit_memory(
+        WORKING_TRIANGLES,
+        &examples.data,
+        model.table.owners().len(),
+        0.0,
+        limit,
+    )?;
     let mut examples = examples.clone();
     // The latent values of a fair classifier are of about this size.
     examples.data.y *= 2.0;
-    fit::search(&Search { model, examples, most_at_once: (limit as f64 / bytes) as usize }, options)
+    fit::search(
+        &Search { model, examples, most_at_once: memory::most_at_once(bytes, limit) },
+        options,
+    )
 }
 
 struct Search<'a> {

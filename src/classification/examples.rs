@@ -1,7 +1,7 @@
 //! Points paired with their classes.
 
 use crate::Result;
-use crate::data::{Classes, Inputs, Label, Observations, read_points};
+use crate::data::{Classes, Inputs, Label, Observations, other_rows, read_points};
 use nalgebra::{DMatrix, DVector};
 use std::ops::Range;
 
@@ -46,6 +46,16 @@ impl Examples {
             of_row: rows.iter().map(|&row| self.of_row[row]).collect(),
             shares: self.shares.clone(),
         }
+    }
+
+    /// For a search that learns noise, which [copies](Observations::copies) would drive to 0.
+    pub fn without_copies(&self) -> Self {
+        let classes = DVector::from_iterator(
+            self.of_row.len(),
+            self.of_row.iter().map(|&class| class as f64),
+        );
+        let copies = Observations { y: classes, ..self.data.clone() }.copies();
+        self.select(&other_rows(self.of_row.len(), &copies))
     }
 
     /// The classes that have a latent function. Of two, the second's serves both.

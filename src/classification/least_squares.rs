@@ -7,6 +7,7 @@ use crate::fit::{FitReport, Model, Request, Warning};
 use crate::gp::latent::LatentFunction;
 use crate::gp::{Covariance, Dense, Gram, Several, nugget};
 use crate::kernels::BoxedKernel;
+use crate::linalg::memory;
 use crate::optimize::Evaluation;
 use crate::params::Table;
 use crate::{Gp, Posterior, ProcessExt, Result};
@@ -96,10 +97,9 @@ impl<'a> LeastSquaresModel<'a> {
         mut examples: Examples,
         limit: u64,
     ) -> Result<Self> {
-        let bytes =
-            Dense::check_gradient_memory(2.0, examples.data.len(), table.owners().len(), limit)?;
+        let bytes = Dense::check_fit_memory(2.0, &examples.data, table.owners().len(), 0.0, limit)?;
         examples.data.y.add_scalar_mut(-examples.data.y.mean());
-        Ok(Self { kernel, table, examples, most_at_once: (limit as f64 / bytes) as usize })
+        Ok(Self { kernel, table, examples, most_at_once: memory::most_at_once(bytes, limit) })
     }
 
     fn gram<'b>(&'b self, slots: &'b [f64]) -> Gram<'b> {

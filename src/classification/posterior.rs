@@ -274,10 +274,12 @@ fn gradient(model: &Classifier, examples: &Examples, solution: &Solution) -> Res
         gradient =
             evaluation.and_then(|evaluation| evaluation.slopes).ok_or_else(not_finite)?.gradient;
     } else {
-        Dense::check_gradient_memory(
-            WORKING_TRIANGLES + solution.sites.len() as f64,
-            examples.data.len(),
-            slots.len(),
+        let (held, n) = (solution.sites.len() as f64, examples.data.len());
+        Dense::check_beside(
+            "the likelihood's gradient",
+            held,
+            WORKING_TRIANGLES,
+            n,
             model.memory_limit,
         )?;
         let evidence = Evidence::new(model, examples, slots)?;

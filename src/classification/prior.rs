@@ -45,8 +45,7 @@ pub enum Inference {
 /// A Gaussian process classifier, before any data.
 ///
 /// As for a [`Gp`], [`condition`](Self::condition) uses the values as written, and [`fit`](Self::fit)
-/// learns every value that is not fixed. Add a [`Constant`](crate::Constant) to a linear kernel for its
-/// intercept, since the mean here is kept small.
+/// learns every value that is not fixed.
 ///
 /// ```
 /// use covary::{classification::Classifier, prelude::*};
@@ -145,7 +144,9 @@ impl Classifier {
     /// # Errors
     /// If no parameter has this name, or the new one is invalid. The model is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        self.change(name, change)
+        let kernel = self.kernel.with_origin_named(name).unwrap_or_else(|| self.kernel.clone());
+        let mut model = Self { kernel, ..self.clone() }.tabulated();
+        model.change(name, change).map(|()| *self = model)
     }
 
     /// The posterior given a label for each point, with every parameter as written.
@@ -187,19 +188,26 @@ impl Classifier {
         options: FitOptions<'_>,
     ) -> Result<ClassPosterior<L>> {
         let (classes, examples) = Examples::read(x, labels)?;
-        let Found { values, report } = self.search(&examples, &options)?;
-        ClassPosterior::new(self.with_values(&values), classes, examples)?.reported(report)
+        options.ensure_likelihood("a classifier")?;
+        self.check_examples(&examples)?;
+        let mut model = self.clone();
+        if let Some(kernel) =
+            self.kernel.centred_on(examples.data.points()).filter(|_| !self.mean.is_fixed)
+        {
+            model = Self { kernel, ..model }.tabulated();
+        }
+        let Found { values, report } = model.search(&examples, &options)?;
+        let condition = |model| ClassPosterior::new(model, classes.clone(), examples.clone());
+        crate::fit::conditioned(&model, values, condition)?.reported(report)
     }
 
     fn search(&self, examples: &Examples, options: &FitOptions<'_>) -> Result<Found> {
-        options.ensure_likelihood("a classifier")?;
-        self.check_examples(examples)?;
         match self.inference {
             Inference::LeastSquares => crate::fit::search(
                 &least_squares::LeastSquaresModel::new(
                     &self.kernel,
                     &self.table,
-                    examples.clone(),
+                    examples.without_copies(),
                     self.memory_limit,
                 )?,
                 options,

@@ -2,7 +2,9 @@
 //!
 //! Users' arrays become checked points and targets here, and nowhere else.
 
+mod copies;
 mod inputs;
+mod known_noise;
 mod labels;
 mod multi_targets;
 #[cfg(feature = "ndarray")]
@@ -19,6 +21,7 @@ pub use point::{Number, Point};
 pub use targets::{Outputs, Targets};
 
 pub(crate) use inputs::{ensure_columns, read_points};
+pub(crate) use known_noise::{NoiseLevels, typical_noise};
 pub(crate) use labels::{Classes, ensure_one_each};
 pub(crate) use multi_targets::MultiObservations;
 pub(crate) use observations::Observations;
@@ -39,4 +42,9 @@ fn finite(what: &'static str, row: usize, column: usize, value: f64) -> Result<f
         _ => "drop the row or fill in a finite value",
     };
     Err(Error::NotFinite { what, row, column, value, advice })
+}
+
+/// The first `count` rows, less those `gone`, which are in ascending order.
+pub(crate) fn other_rows(count: usize, gone: &[usize]) -> Vec<usize> {
+    (0..count).filter(|row| gone.binary_search(row).is_err()).collect()
 }

@@ -2,6 +2,7 @@
 
 use super::inputs::{ensure_columns, ensure_finite_rows};
 use super::{Inputs, Observations, Outputs, Targets};
+use crate::linalg::memory;
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 
@@ -173,6 +174,8 @@ impl MultiObservations {
 
     fn checked(x: DMatrix<f64>, targets: MultiTargets, outputs: usize) -> Result<Self> {
         let n = x.nrows();
+        let numbers = x.len() as f64 + n as f64 * (3.0 * outputs as f64 + 4.0);
+        memory::check("a copy of the data", numbers, memory::DEFAULT_LIMIT, "use fewer rows")?;
         let shaped = |table: DMatrix<f64>, [rows, columns]: [&'static str; 2]| {
             let advice = "give a row for each point, and a column for each output";
             match table.shape() {
@@ -269,6 +272,13 @@ impl MultiObservations {
         let (row, column) = (self.rows[index % self.len()], index / self.len());
         let advice = "this model needs all of a row's outputs or none, so drop the row";
         Err(Error::NotFinite { what: "y", row, column, value: f64::NAN, advice })
+    }
+
+    /// The known noise to expect of a new observation of an output.
+    pub fn typical_noise(&self, output: usize) -> f64 {
+        super::typical_noise(
+            self.known_noise.column(output).select_rows(&self.observed(output)).as_slice(),
+        )
     }
 
     pub fn has_known_noise(&self) -> bool {

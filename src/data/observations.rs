@@ -2,10 +2,12 @@
 
 use super::inputs::{ensure_columns, ensure_finite_rows};
 use super::targets::{CheckedTargets, check};
-use super::{Inputs, Outputs, Points, read_targets};
+use super::{Inputs, Outputs, Points, other_rows, read_targets};
 use crate::Result;
 use crate::error::counted;
+use crate::linalg::memory;
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 use std::fmt;
 
 /// Checked training data, in the order given.
@@ -23,6 +25,12 @@ pub(crate) struct Observations {
 impl Observations {
     pub fn new(x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<Self> {
         let x = x.to_matrix("x")?;
+        memory::check(
+            "a copy of the data",
+            5.0 * x.nrows() as f64,
+            memory::DEFAULT_LIMIT,
+            "use fewer rows",
+        )?;
         let targets = read_targets(y, x.nrows())?;
         Self::paired(x, targets, 0)
     }
@@ -53,6 +61,12 @@ impl Observations {
         let rows = targets.rows;
         let skipped_at_end = first + x.nrows() - rows.last().map_or(first, |last| last + 1);
         if rows.len() < x.nrows() {
+            memory::check(
+                "a copy of the data",
+                (x.len() + x.nrows()) as f64,
+                memory::DEFAULT_LIMIT,
+                "use fewer rows",
+            )?;
             x = x.select_rows(&Vec::from_iter(rows.iter().map(|row| row - first)));
         }
         ensure_finite_rows(&x, "x", |row| rows[row])?;
@@ -72,6 +86,14 @@ impl Observations {
             known_noise: rows.iter().map(|&row| self.known_noise[row]).collect(),
             rows: rows.iter().map(|&row| self.rows[row]).collect(),
             skipped_at_end: 0,
+        }
+    }
+
+    /// With these of its rows, in ascending order, skipped as missing ones are.
+    pub fn skipping(&self, gone: &[usize]) -> Cow<'_, Self> {
+        match gone {
+            [] => Cow::Borrowed(self),
+            _ => Cow::Owned(self.select(&other_rows(self.len(), gone)).ending_at(self.given_len())),
         }
     }
 
@@ -119,6 +141,15 @@ impl Observations {
 
     pub fn len(&self) -> usize {
         self.y.len()
+    }
+
+    pub fn has_known_noise(&self) -> bool {
+        self.known_noise.iter().any(|&noise| noise > 0.0)
+    }
+
+    /// The numbers that one copy of it holds.
+    pub fn size(&self) -> f64 {
+        (self.x.len() + 3 * self.len()) as f64
     }
 
     pub fn points(&self) -> Points<'_> {

@@ -77,8 +77,8 @@ impl sealed::Outputs for &Targets {
 
 /// Targets that have noise of a known size, or gaps.
 ///
-/// Known noise is added to the model's own, and applies to these rows alone: it is never reused
-/// for a query. Faults are reported by the call that uses the targets.
+/// Known noise is added to the model's own. `predict_observed` expects a new row to have as much as
+/// is typical of these. Faults are reported by the call that uses the targets.
 ///
 /// ```
 /// use covary::prelude::*;
@@ -150,6 +150,8 @@ fn column(matrix: DMatrix<f64>, what: &'static str) -> Result<Vec<f64>> {
 pub(crate) struct CheckedTargets {
     pub values: Vec<f64>,
     pub noise_variances: Vec<f64>,
+    /// Whether those were given.
+    pub has_noise: bool,
     /// Where each stood among the rows given.
     pub rows: Vec<usize>,
 }
@@ -177,6 +179,7 @@ pub(super) fn check(targets: Targets, rows: Range<usize>) -> Result<CheckedTarge
         found => Err(Error::Mismatch { what, expected, found, advice }),
     };
     let mut values = of_length("targets", values)?;
+    let has_noise = targets.noise.is_some();
     let (mut noise_variances, is_std_dev) = match targets.noise {
         Some(noise) => (of_length("known noise values", noise.values?)?, noise.is_std_dev),
         None => (memory::zeros(expected)?, false),
@@ -203,5 +206,5 @@ pub(super) fn check(targets: Targets, rows: Range<usize>) -> Result<CheckedTarge
             super::finite("the known noise variance", row, 0, *noise)?;
         }
     }
-    Ok(CheckedTargets { values, noise_variances, rows })
+    Ok(CheckedTargets { values, noise_variances, has_noise, rows })
 }

@@ -5,6 +5,7 @@ use super::race::{Race, cost_of, ranked};
 use super::space::Space;
 use super::starts::{self, Sampler};
 use super::subset;
+use super::white::{self, AsNoise};
 use crate::Result;
 use crate::optimize::Search;
 use nalgebra::DVector;
@@ -41,6 +42,7 @@ pub(super) fn search<'a>(
         searches = global.explore(searches)?;
     }
     let searches = global.prefer_long_periods(searches)?;
+    let searches = global.prefer_noise(searches)?;
 
     let mut unranked = searches.is_empty().then(|| leader.clone());
     if global.race.interruption().is_some() {
@@ -128,7 +130,7 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
     }
 
     /// Replaces a winner whose period has a longer alias that fits about as well.
-    fn prefer_long_periods(&mut self, mut searches: Vec<Search>) -> Result<Vec<Search>> {
+    fn prefer_long_periods(&mut self, searches: Vec<Search>) -> Result<Vec<Search>> {
         let Some(best) = searches.first() else { return Ok(searches) };
         let longest = self.sampler.periods.without_aliases(best.point());
         let to_match = best.value() - ALIAS_MARGIN;
@@ -137,9 +139,30 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
         }
         let entered = self.race.resume(self.model, vec![longest])?;
         let found = self.race.run(self.model, Vec::new(), entered, 1)?;
-        if let Some(found) = found.first().filter(|found| found.value() > to_match) {
-            searches.retain(|search| search.value() < found.value());
-        }
-        Ok(ranked(found, searches))
+        Ok(preferring(found, to_match, searches))
     }
+
+    /// Replaces a winner that has a white term, if noise in its place fits about as well.
+    fn prefer_noise(&mut self, mut searches: Vec<Search>) -> Result<Vec<Search>> {
+        for leaf in white::candidates(self.space) {
+            let Some(best) = searches.first() else { break };
+            let Some(AsNoise { start, lower, margin }) =
+                white::as_noise(self.space, best.point(), leaf)
+            else {
+                continue;
+            };
+            let entered = self.race.resume_above(self.model, vec![start], Some(&lower))?;
+            let found = self.race.run(self.model, Vec::new(), entered, 1)?;
+            searches = preferring(found, best.value() - margin, searches);
+        }
+        Ok(searches)
+    }
+}
+
+/// Ranks what was `found` among the `searches`, and first of all if it passes the value `to_match`.
+fn preferring(found: Vec<Search>, to_match: f64, mut searches: Vec<Search>) -> Vec<Search> {
+    if let Some(found) = found.first().filter(|found| found.value() > to_match) {
+        searches.retain(|search| search.value() < found.value());
+    }
+    ranked(found, searches)
 }

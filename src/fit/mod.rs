@@ -10,6 +10,7 @@
 //!    another. The values as written are one more start.
 //! 3. It tries moves away from the winner, such as other periods and much shorter length scales,
 //!    while they pay.
+//! 4. What the rows cannot tell from noise, it takes for noise.
 //!
 //! Each start climbs by trust-region Newton steps, with the average information matrix as its
 //! curvature. The same call gives the same result, on any number of threads.
@@ -21,6 +22,7 @@ mod model;
 mod moves;
 mod options;
 mod order;
+mod outliers;
 mod periods;
 mod race;
 mod redundancy;
@@ -32,12 +34,14 @@ mod starts;
 mod subset;
 mod summary;
 mod warning;
+mod white;
 
 pub use options::{FitOptions, Objective, Progress};
 pub use report::{Finding, FitReport, Optimum, Stop};
 pub use warning::Warning;
 
 pub(crate) use model::{Model, OutputScales, Request};
+pub(crate) use outliers::{MOST_OUTLIERS, about_outliers, outliers, sentinels};
 pub(crate) use race::cost;
 pub(crate) use refine::{Climber, Summit, refine};
 pub(crate) use scales::TargetScale;
@@ -47,6 +51,7 @@ pub(crate) use summary::write_table;
 
 use crate::data::Observations;
 use crate::optimize::{Search, State};
+use crate::params::{Role, Tabulated};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use race::Race;
@@ -101,6 +106,31 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     });
     let report = report_on(&space, &race, &values, optima, curvature.as_ref(), stop);
     Ok(Found { values, report })
+}
+
+/// What `condition` makes of the `model` with the `values` that a search found.
+///
+/// The search keeps clear of rounding by an estimate. Should that fall short, free noise is raised.
+pub(crate) fn conditioned<M: Tabulated, P>(
+    model: &M,
+    mut values: Vec<f64>,
+    condition: impl Fn(M) -> Result<P>,
+) -> Result<P> {
+    let table = model.table();
+    for _ in 0..16 {
+        let (outcome, before) = (condition(model.with_values(&values)), values.clone());
+        if outcome.as_ref().is_err_and(Error::needs_noise) {
+            for slot in (0..table.owners().len())
+                .filter(|&slot| table.in_slot(slot).kind.role == Role::Noise)
+            {
+                table.raise(&mut values, slot, 3.0 * before[table.owners()[slot]]);
+            }
+        }
+        if values == before {
+            return outcome;
+        }
+    }
+    condition(model.with_values(&values))
 }
 
 fn report_on(

@@ -115,11 +115,22 @@ impl<'a, 'o> Race<'a, 'o> {
 
     /// Carries searches on from these points, on other rows than before.
     pub fn resume(&mut self, model: &impl Model, points: Vec<DVector<f64>>) -> Result<Vec<Search>> {
+        self.resume_above(model, points, None)
+    }
+
+    /// The same, with other `lower` bounds if any are given.
+    pub fn resume_above(
+        &mut self,
+        model: &impl Model,
+        points: Vec<DVector<f64>>,
+        lower: Option<&DVector<f64>>,
+    ) -> Result<Vec<Search>> {
         let trials: Vec<_> =
             points.into_iter().map(|point| (point, f64::NEG_INFINITY, &[][..])).collect();
         let evaluations = self.evaluate(model, &trials)?;
         let begin = |((point, ..), evaluation): (Trial<'_>, Option<Evaluation>)| {
-            let bounds = self.space.bounds(&point);
+            let mut bounds = self.space.bounds(&point);
+            lower.into_iter().for_each(|lower| bounds.lower = lower.inf(&point));
             Search::new(point, evaluation?, bounds)
         };
         Ok(trials.into_iter().zip(evaluations).filter_map(begin).collect())

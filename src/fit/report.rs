@@ -1,6 +1,7 @@
 //! What a fit says about itself.
 
 use super::{Objective, Warning};
+use crate::params::{NamedParam, Role};
 use crate::{Error, Result};
 use std::fmt;
 
@@ -124,7 +125,7 @@ impl FitReport {
 
     /// Whether it could be the report of a model with these parameters.
     #[cfg(feature = "serde")]
-    pub(crate) fn suits(&self, params: &[crate::params::NamedParam]) -> bool {
+    pub(crate) fn suits(&self, params: &[NamedParam]) -> bool {
         let names = self.estimates.iter().map(|estimate| estimate.name.as_str());
         let errors = self.estimates.iter().filter_map(|estimate| estimate.standard_error);
         let optima = self.optima.iter().flat_map(|optimum| {
@@ -137,7 +138,7 @@ impl FitReport {
 
     /// Checks a report that was loaded.
     #[cfg(feature = "serde")]
-    pub(crate) fn checked(self, params: &[crate::params::NamedParam]) -> Result<Self> {
+    pub(crate) fn checked(self, params: &[NamedParam]) -> Result<Self> {
         let reason =
             "it does not match the model's parameters; remove `fit_report` from the saved model";
         Some(self)
@@ -162,6 +163,28 @@ impl FitReport {
     /// Adds a warning about the data, ahead of those about parameters that it may explain.
     pub(crate) fn warn(&mut self, warning: Warning) {
         self.warnings.insert(self.warning_outputs.len(), warning);
+    }
+
+    /// Names the `copies` among these given `rows`, and says whether they are so many that the posterior
+    /// must skip them too. With no noise in the fitted `params` or the rows, they do no harm.
+    pub(crate) fn name_copies(
+        &mut self,
+        copies: &[usize],
+        rows: &[usize],
+        params: &[NamedParam],
+        has_known_noise: bool,
+    ) -> bool {
+        let is_noise = |(param, estimate): (&NamedParam, &Estimate)| {
+            param.kind.role == Role::Noise
+                && param.value() > 0.0
+                && estimate.finding != Some(Finding::Negligible)
+        };
+        let is_noisy = has_known_noise || params.iter().zip(&self.estimates).any(is_noise);
+        if copies.is_empty() || !is_noisy || self.warnings.contains(&Warning::ConstantTargets) {
+            return false;
+        }
+        self.warn(Warning::Copies { rows: copies.iter().map(|&copy| rows[copy]).collect() });
+        10 * copies.len() > rows.len()
     }
 
     /// Adds a warning about one output.
@@ -269,7 +292,7 @@ impl fmt::Display for Stop {
 #[non_exhaustive]
 pub enum Finding {
     /// It keeps its written value, since the likelihood cannot depend on it: another factor's
-    /// variance does its work, or its column is constant.
+    /// variance does its work, or its column is constant. An origin is held at the middle of the points.
     Held,
     /// It is as good as zero: the data has no noise, or no use for this term.
     Negligible,

@@ -1,6 +1,7 @@
 //! The sizes of things in the data, from which the search takes its units.
 
 use crate::data::Observations;
+use crate::linalg::vector::average;
 
 /// The root mean square, safe from overflow and underflow.
 fn rms(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
@@ -10,11 +11,6 @@ fn rms(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
         return 0.0;
     }
     largest * (values.map(|value| (value / largest).powi(2)).sum::<f64>() / count).sqrt()
-}
-
-/// The average, which for equal values is exactly that value.
-fn average(values: &[f64]) -> f64 {
-    values[0] + values.iter().map(|value| (value - values[0]) / values.len() as f64).sum::<f64>()
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -48,10 +48,19 @@ pub enum Warning {
     /// Some rows lie far from what the others predict.
     #[non_exhaustive]
     Outliers {
-        /// The rows, as they were given and in ascending order: the worst 20 at most.
+        /// The rows, as they were given and in ascending order.
         /// [`Posterior::remove`](crate::Posterior::remove) takes them as they are.
         rows: Vec<usize>,
     },
+    /// Some rows repeat an earlier one exactly, in their inputs and their targets, although the data is
+    /// noisy. The fit counted each once. If they are over a tenth of the rows, the posterior
+    /// [skips](crate::Targets::skip_missing) them too, as local experts and MCMC always do.
+    #[non_exhaustive]
+    Copies {
+        /// The later rows, as they were given and in ascending order.
+        rows: Vec<usize>,
+    },
+
     /// The prior variance is so far above the targets' that rounding hides their detail, and sets
     /// the noise.
     LowPrecision,
@@ -75,13 +84,22 @@ impl fmt::Display for Warning {
             Self::AllNoise => f.write_str("the model explains everything as noise, or does no better than that by more than chance; check that x and y are paired correctly, or try another kernel, with `ard` if the columns differ in their units"),
             Self::ConstantTargets => f.write_str("the targets are constant, or the mean meets them exactly, so the model predicts that and its error bars mean nothing; check the data"),
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
-            Self::Outliers { rows } => write!(f, "rows {rows:?} look like outliers; check them, and drop any that are wrong or give them a known noise"),
-            Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and for a linear or polynomial kernel move the origin near the data"),
+            Self::Outliers { rows } => write!(f, "rows {} look like outliers; check them, and drop any that are wrong or give them a known noise", listed(rows)),
+            Self::Copies { rows } => write!(f, "rows {} are exact copies of earlier rows, so the fit counted each once; drop them, or if the data truly has no noise, fix `noise_variance` at 0", listed(rows)),
+            Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and if a linear kernel is a factor of a product, subtract an origin near the data from x"),
             Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its probabilities may be off; bound the kernel's variance, or use another method of inference"),
             Self::Underconfident => f.write_str("the classes all but separate, so Laplace's method leaves the probabilities much too near 1/2; use expectation propagation"),
-            Self::FewInducingPoints => f.write_str("there are too few inducing points to follow the data, so detail has passed for noise and the error bars are too narrow; use more points, or `local::LocalGp`"),
+            Self::FewInducingPoints => f.write_str("there are too few inducing points to follow the data, or the kernel is too simple, so detail has passed for noise and the error bars are too narrow; use more points, a richer kernel, or `local::LocalGp`"),
             Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
             Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
         }
+    }
+}
+
+/// The first rows, and how many more there are.
+fn listed(rows: &[usize]) -> String {
+    match rows.split_at(rows.len().min(20)) {
+        (first, []) => format!("{first:?}"),
+        (first, rest) => format!("{first:?} and {} more", rest.len()),
     }
 }

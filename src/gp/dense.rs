@@ -3,6 +3,7 @@
 use super::covariance::Covariance;
 use super::factored::{Factor, Factored, Singular, Solution};
 use super::gradient::stripes;
+use crate::data::Observations;
 use crate::linalg::{BAND, Cholesky, Panels, memory};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -35,11 +36,29 @@ impl Dense {
         memory::check(what, matrices * triangle(n), limit, FEWER_POINTS)
     }
 
-    /// Likewise for a gradient, with the products for `slots` parameters. Returns the bytes that it
-    /// needs.
-    pub fn check_gradient_memory(matrices: f64, n: usize, slots: usize, limit: u64) -> Result<f64> {
-        let numbers =
-            matrices * triangle(n) + (stripes(n, slots) + 2) as f64 * n as f64 * slots as f64;
+    /// The same beside some that are `held` already. Those count only against the user's own limit.
+    pub fn check_beside(
+        what: &'static str,
+        held: f64,
+        matrices: f64,
+        n: usize,
+        limit: u64,
+    ) -> Result<()> {
+        memory::check_beside(what, held * triangle(n), matrices * triangle(n), limit, FEWER_POINTS)
+    }
+
+    /// Likewise for a fit, with its copies of the `data`, the products for `slots` parameters, and `more`
+    /// numbers. Returns the bytes that it needs.
+    pub fn check_fit_memory(
+        matrices: f64,
+        data: &Observations,
+        slots: usize,
+        more: f64,
+        limit: u64,
+    ) -> Result<f64> {
+        let n = data.len();
+        let products = (stripes(n, slots) + 2) as f64 * n as f64 * slots as f64;
+        let numbers = matrices * triangle(n) + products + 3.0 * data.size() + 2.0 * more;
         memory::check("the likelihood's gradient", numbers, limit, FEWER_POINTS)?;
         Ok(numbers * size_of::<f64>() as f64)
     }
@@ -60,17 +79,17 @@ impl Dense {
     }
 }
 
-const FEWER_POINTS: &str = "use a subset of the rows, or raise the limit with `with_memory_limit`";
+const FEWER_POINTS: &str = "use a subset of the rows";
 
 /// Where a plain regression on this many `columns` is too large, says what suits its data instead.
 pub(super) fn with_ways_on(mut error: Error, columns: usize) -> Error {
     if let Error::TooLarge { advice: advice @ FEWER_POINTS, .. } = &mut error {
         *advice = match columns {
             1 => {
-                "on one column `Gp` is exact in linear time, if it is fitted by marginal likelihood and its kernel is a sum of a few Matérn terms with ν = ½, 3/2 or 5/2, each perhaps times a `Cosine`; for other kernels use `sparse::SparseGp`, or raise the limit with `Gp::with_memory_limit`"
+                "on one column `Gp` is exact in linear time, if it is fitted by marginal likelihood and its kernel is a sum of a few Matérn terms with ν = ½, 3/2 or 5/2, each perhaps times a `Cosine`; for other kernels use `sparse::SparseGp`"
             }
             _ => {
-                "for a smooth function use `sparse::SparseGp`, and for a detailed one `local::LocalGp`; or use a subset of the rows, or raise the limit with `Gp::with_memory_limit`"
+                "for a smooth function use `sparse::SparseGp`, and for a detailed one `local::LocalGp`; or use a subset of the rows"
             }
         };
     }

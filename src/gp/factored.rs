@@ -123,10 +123,15 @@ impl<F: Factor + ?Sized> Factored<F> {
         corrections.as_slice().chunks_exact(corrections.nrows().max(1))
     }
 
+    /// Takes the basis's fit from other `targets`, multiplies them by L⁻¹, and returns its coefficients.
+    pub fn whiten(&self, targets: &mut DVector<f64>) -> Option<DVector<f64>> {
+        self.factor.solve_lower(targets.as_mut_slice());
+        self.solution.basis.as_ref().map(|(fit, _)| fit.take_from(targets))
+    }
+
     /// Turns other `targets` into their weights, P·targets, and returns the basis's coefficients.
     pub fn solve(&self, targets: &mut DVector<f64>) -> Option<DVector<f64>> {
-        self.factor.solve_lower(targets.as_mut_slice());
-        let coefficients = self.solution.basis.as_ref().map(|(fit, _)| fit.take_from(targets));
+        let coefficients = self.whiten(targets);
         self.factor.solve_upper(targets.as_mut_slice());
         coefficients
     }

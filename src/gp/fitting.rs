@@ -13,6 +13,7 @@ use crate::Result;
 use crate::data::Observations;
 use crate::fit::{self, FitOptions, Model, Objective, Request, Warning};
 use crate::kernels::BoxedKernel;
+use crate::linalg::memory;
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::{Param, Role, Table, Tabulated};
 use nalgebra::{DMatrix, DVector};
@@ -27,8 +28,20 @@ pub(crate) fn nugget(n: usize) -> f64 {
 }
 
 pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
-    let fit::Found { values, mut report } = search(gp, &data, options)?;
-    let mut posterior = Posterior::new(gp.with_values(&values), data)?;
+    gp.check_data(&data)?;
+    check_memory(gp, &data, options.objective())?;
+    let copies = data.copies();
+    let distinct = data.skipping(&copies);
+    let gp = gp.centred_on(distinct.points());
+    let fit::Found { values, mut report } = search(&gp, &distinct, options)?;
+    let fitted = gp.with_values(&values);
+    let data = Arc::new(
+        match report.name_copies(&copies, &data.rows, fitted.params(), data.has_known_noise()) {
+            true => distinct.into_owned(),
+            false => data,
+        },
+    );
+    let mut posterior = fit::conditioned(&*gp, values, |gp| Posterior::new(gp, data.clone()))?;
     if options.objective() == Objective::LeaveOneOut {
         // If no trial had a value, this says why.
         posterior.leave_one_out()?;
@@ -38,19 +51,36 @@ pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Resu
     Ok(posterior)
 }
 
+/// Refuses a fit that would not have room, from its search to its examination. Returns the bytes of
+/// one evaluation, and the dynamics if it is to use the state-space solver.
+fn check_memory(
+    gp: &Gp,
+    data: &Observations,
+    objective: Objective,
+) -> Result<(f64, Option<Dynamics>)> {
+    let (n, limit) = (data.len(), gp.memory_limit);
+    let triangles = if objective == Objective::LeaveOneOut { 4.0 } else { 2.0 };
+    let dynamics = Dynamics::if_faster(gp.values().kernel, data.points());
+    let dynamics = dynamics.filter(|_| objective == Objective::MarginalLikelihood);
+    let of_basis = gp.mean.working_size(data)?;
+    let bytes = match &dynamics {
+        Some(dynamics) => {
+            let examination = (fit::MOST_OUTLIERS * n) as f64;
+            let search = dynamics.gradient_size(n).max(examination);
+            dynamics.check_memory(n, 4.0 * data.size() + 2.0 * of_basis + search, limit)?
+        }
+        None => Dense::check_fit_memory(triangles, data, gp.table.owners().len(), of_basis, limit)
+            .map_err(|error| super::dense::with_ways_on(error, data.x.ncols()))?,
+    };
+    Ok((bytes, dynamics))
+}
+
 /// The best values, with no posterior.
 pub(crate) fn search(gp: &Gp, data: &Observations, options: &FitOptions<'_>) -> Result<fit::Found> {
     gp.check_data(data)?;
     let (objective, limit) = (options.objective(), gp.memory_limit);
-    let triangles = if objective == Objective::LeaveOneOut { 4.0 } else { 2.0 };
-    let dynamics = Dynamics::if_faster(gp.values().kernel, data.points());
-    let dynamics = dynamics.filter(|_| objective == Objective::MarginalLikelihood);
-    let bytes = match &dynamics {
-        Some(dynamics) => dynamics.check_memory(data.len(), true, limit)?,
-        None => Dense::check_gradient_memory(triangles, data.len(), gp.table.owners().len(), limit)
-            .map_err(|error| super::dense::with_ways_on(error, data.x.ncols()))?,
-    };
-    let most_at_once = (limit as f64 / bytes) as usize;
+    let (bytes, dynamics) = check_memory(gp, data, objective)?;
+    let most_at_once = memory::most_at_once(bytes, limit);
     let timeline = dynamics.map(|_| Timeline::new(data.x.as_slice()).into());
     let mut model =
         Regression { gp, data: data.clone(), timeline, basis: None, objective, most_at_once };
@@ -155,7 +185,12 @@ impl Regression<'_> {
         let tolerance =
             0.5 * LARGEST_MISS * if sizes[1] > 0.0 { sizes[0].min(sizes[1]) } else { sizes[0] };
         let is_missed = is_jitter && nuggets.component_mul(solver.weights()).amax() > tolerance;
-        Ok((solver.is_finite() && !is_missed).then_some(Solved {
+        // A variance that dwarfs the noise costs nothing where a trend absorbs it, but rounding in Σ α·k
+        // would then spoil the dense solver's means.
+        let rounding =
+            32.0 * f64::EPSILON * nuggets.max() / self.nugget() * solver.weights().norm();
+        let is_rounded = solver.dense().is_some() && rounding > LARGEST_MISS * sizes[0];
+        Ok((solver.is_finite() && !is_missed && !is_rounded).then_some(Solved {
             solver,
             mean_shift: shift,
             precision,

@@ -5,7 +5,7 @@
 
 use super::Gp;
 use super::covariance::{Covariance, Gram};
-use super::dense::Dense;
+use super::dense::{Dense, triangle};
 use super::factored::Singular;
 use super::mean::{Centred, undetermined};
 use crate::data::Observations;
@@ -30,9 +30,20 @@ pub(super) struct System<'a> {
 }
 
 impl<'a> System<'a> {
-    pub fn new(gp: &'a Gp, data: &'a Observations) -> Result<Self> {
+    /// Refuses to solve for `data` with some new `triangles`, beside those `held`, if there is no room.
+    pub fn check_memory(
+        what: &'static str,
+        [held, triangles]: [f64; 2],
+        gp: &Gp,
+        data: &Observations,
+    ) -> Result<()> {
         gp.check_data(data)?;
-        Dense::check_memory("conditioning", 1.0, data.len(), gp.memory_limit)?;
+        let of_basis = gp.mean.working_size(data)? / triangle(data.len()).max(1.0);
+        Dense::check_beside(what, held, triangles + of_basis, data.len(), gp.memory_limit)
+    }
+
+    /// For a model and data that have been [checked](Self::check_memory).
+    pub fn new(gp: &'a Gp, data: &'a Observations) -> Result<Self> {
         let values = gp.values();
         let covariance = Gram { kernel: values.kernel, points: data.points() };
         Ok(Self {

@@ -9,7 +9,7 @@ use crate::linalg::{BAND, Panels, PivotedFactor, blocks, memory, parallel, vecto
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 
-const FEWER_QUERIES: &str = "use fewer points, use `predict` if each point's own variance will do, or raise the limit with `Gp::with_memory_limit`";
+const FEWER_QUERIES: &str = "use fewer points, or `predict` if each point's own variance will do";
 
 impl Predictor<'_> {
     /// The means, the lower triangle of K** − VVᵀ + UUᵀ, and the [`ceilings`](Self::ceilings). The
@@ -99,7 +99,12 @@ impl Predictor<'_> {
         normal: &mut dyn FnMut() -> f64,
     ) -> Result<DMatrix<f64>> {
         let m = x.len() as f64;
-        memory::check("the samples", m * count as f64, self.memory_limit, "draw fewer at a time")?;
+        memory::check(
+            "the samples",
+            m * (count as f64 + 5.0),
+            self.memory_limit,
+            "draw fewer at a time",
+        )?;
         if let Some(trend) = self.trend.as_ref().filter(|_| self.kernel.is_zero()) {
             return trend.sample(x, self.by, count, normal);
         }

@@ -77,6 +77,26 @@ impl Mean {
         matches!(self.0, Form::Basis(_))
     }
 
+    /// Whether it has a constant to learn, as far as is known.
+    pub(super) fn has_intercept(&self) -> bool {
+        match &self.0 {
+            Form::Constant(constant) => !constant.is_fixed,
+            Form::Function(_) => false,
+            Form::Basis(basis) => basis.degree().is_some(),
+        }
+    }
+
+    /// The numbers that conditioning on `data` holds for a basis: H, L⁻¹H, its Q, and G, with a copy
+    /// in the making, and a few squares.
+    pub(super) fn working_size(&self, data: &Observations) -> Result<f64> {
+        let Form::Basis(basis) = &self.0 else { return Ok(0.0) };
+        if data.len() == 0 {
+            return Ok(0.0);
+        }
+        let count = basis.features(data.points().row(0), &[])?.count as f64;
+        Ok(5.0 * count * (data.len() as f64 + count))
+    }
+
     /// The targets, less the mean if it is a known function.
     pub(crate) fn without_function(&self, data: &Observations) -> Result<DVector<f64>> {
         match self.known_function().filter(|_| data.len() > 0) {
@@ -139,7 +159,7 @@ fn detrend(basis: &Basis, data: &Observations, memory_limit: u64) -> Result<Cent
     if n < features.count {
         return Err(too_few(features.count));
     }
-    let numbers = 4.0 * n as f64 * features.count as f64;
+    let numbers = 5.0 * features.count as f64 * (n + features.count) as f64;
     memory::check("the mean's basis", numbers, memory_limit, "use fewer basis functions")?;
     let values = features.matrix(points, &data.rows)?;
     let fit = LeastSquares::new(values.clone()).map_err(undetermined)?;

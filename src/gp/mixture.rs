@@ -3,7 +3,7 @@
 use super::Gaussian;
 use super::Prediction;
 use super::scoring::{self, Marginals, check_probability, scoring_methods};
-use crate::data::Outputs;
+use crate::data::{Inputs, Outputs};
 use crate::linalg::parallel;
 use crate::{Error, Result};
 use nalgebra::DVector;
@@ -28,6 +28,8 @@ pub struct Mixture {
     points: Vec<Vec<Gaussian>>,
     mean: DVector<f64>,
     variance: DVector<f64>,
+    /// The known noise within each point's variances, or nothing.
+    known_noise: Vec<f64>,
 }
 
 impl Mixture {
@@ -37,6 +39,7 @@ impl Mixture {
     /// If a weight is negative or not finite, none is positive, or the predictions differ in length.
     pub fn new(predictions: impl IntoIterator<Item = (f64, Prediction)>) -> Result<Self> {
         let (mut points, mut total) = (None::<Vec<Vec<Gaussian>>>, 0.0);
+        let mut known_noise = None::<Vec<f64>>;
         for (index, (weight, prediction)) in predictions.into_iter().enumerate() {
             total += weight;
             if !(weight >= 0.0 && f64::is_finite(total)) {
@@ -57,6 +60,13 @@ impl Mixture {
                     advice,
                 });
             }
+            // What all the parts have in common.
+            let known = known_noise.get_or_insert_with(|| prediction.known_noise.clone());
+            known.truncate(prediction.known_noise.len());
+            known
+                .iter_mut()
+                .zip(&prediction.known_noise)
+                .for_each(|(all, own)| *all = all.min(*own));
             for (row, parts) in points.iter_mut().enumerate().filter(|_| weight > 0.0) {
                 parts.extend(prediction.parts(row).map(|part| Gaussian { weight, ..part }));
             }
@@ -65,10 +75,20 @@ impl Mixture {
             .filter(|_| total > 0.0)
             .ok_or(Error::argument("weights", "none is positive; give at least one that is"))?;
         points.iter_mut().flatten().for_each(|part| part.weight /= total);
-        Self::of_parts(points)
+        Self::of_parts(points, known_noise.unwrap_or_default())
     }
 
-    pub(crate) fn of_parts(points: Vec<Vec<Gaussian>>) -> Result<Self> {
+    fn with_known_noise(mut self, known_noise: Vec<f64>) -> Result<Self> {
+        let mut points = std::mem::take(&mut self.points);
+        for (row, (parts, &known)) in points.iter_mut().zip(&known_noise).enumerate() {
+            parts
+                .iter_mut()
+                .for_each(|part| part.variance = self.replace_noise(row, part.variance, known));
+        }
+        Self::of_parts(points, known_noise)
+    }
+
+    pub(crate) fn of_parts(points: Vec<Vec<Gaussian>>, known_noise: Vec<f64>) -> Result<Self> {
         let expectation = |f: &dyn Fn(usize, &Gaussian) -> f64| {
             DVector::from_fn(points.len(), |row, _| {
                 points[row].iter().map(|part| part.weight * f(row, part)).sum()
@@ -77,7 +97,7 @@ impl Mixture {
         let mean: DVector<f64> = expectation(&|_, part| part.mean);
         let variance = expectation(&|row, part| part.variance + (part.mean - mean[row]).powi(2));
         crate::error::ensure_finite("the variance", variance.as_slice())?;
-        Ok(Self { points, mean, variance })
+        Ok(Self { points, mean, variance, known_noise })
     }
 
     /// The mean at each point.
@@ -151,6 +171,10 @@ impl Mixture {
 impl Marginals for Mixture {
     fn len(&self) -> usize {
         self.points.len()
+    }
+
+    fn known_noise(&self) -> &[f64] {
+        &self.known_noise
     }
 
     fn parts(&self, row: usize) -> impl Iterator<Item = Gaussian> {

@@ -45,7 +45,10 @@ impl Predictor<'_> {
 
     pub(super) fn project_one(&self, point: Points<'_>, row: usize) -> Result<Projection> {
         let mut loadings = Scratch::filled(self.rank(), 0.0);
-        let (mean, mut solved) = self.mean_and_cross(point, row, &mut loadings)?;
+        let (mut mean, mut solved) = self.mean_and_cross(point, row, &mut loadings)?;
+        if let Some(line) = self.on_line() {
+            loadings = line.moments(point, std::slice::from_mut(&mut mean), &mut [0.0])?;
+        }
         if let Some(solver) = self.solver() {
             solver.factor.solve_lower(&mut solved);
         }

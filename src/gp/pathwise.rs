@@ -6,6 +6,7 @@
 use super::predictor::{Evidence, Predictor};
 use super::process::sealed::Process;
 use super::slopes::Moment;
+use super::solver::Solver;
 use super::trend::Trend;
 use super::{Gp, Posterior};
 use crate::data::{Inputs, Point, Points, QUERY, ensure_columns, read_point, read_points};
@@ -18,7 +19,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 const MOST_FEATURES: usize = 1 << 20;
 
@@ -51,6 +52,8 @@ pub struct ApproximateFunction {
     prior: OnceLock<PriorDraw>,
     points: DMatrix<f64>,
     weights: DVector<f64>,
+    /// On a line, the solver for the same weights, which gives their sum without its cancellation.
+    line: Option<Arc<Solver>>,
     trend: Option<Trend>,
 }
 
@@ -107,23 +110,27 @@ impl Posterior {
         mut rng: Xoshiro256PlusPlus,
     ) -> Result<ApproximateFunction> {
         let points = self.data.points();
+        let of_line = self.solver.line().map_or(0.0, |line| line.size());
+        let numbers = 2.0 * self.data.size() + of_line;
+        memory::check("the draw", numbers, self.gp.memory_limit, "use fewer rows")?;
         let mut shortfalls = DVector::zeros(points.len());
         draw.add_prior(points, points, shortfalls.as_mut_slice())?;
         let noise_variance = self.gp.values().noise_variance + self.jitter;
         for (shortfall, known) in shortfalls.iter_mut().zip(&self.data.known_noise) {
             *shortfall += (noise_variance + known).sqrt() * rng.sample::<f64, _>(StandardNormal);
         }
-        let shift = self.solver.solve(&mut shortfalls);
+        let shift = self.solver.whiten(&mut shortfalls);
+        let mut weights = &self.solver.solution.whitened - shortfalls;
+        let line = self
+            .solver
+            .line()
+            .map(|line| Solver::Line(line.with_whitened(weights.clone()).into()).into());
+        self.solver.factor.solve_upper(weights.as_mut_slice());
         let trend = self.trend.as_ref().zip(shift).map(|(trend, shift)| Trend {
             coefficients: &trend.coefficients - shift,
             ..trend.clone()
         });
-        Ok(ApproximateFunction {
-            points: self.data.x.clone(),
-            weights: self.weights() - shortfalls,
-            trend,
-            ..draw
-        })
+        Ok(ApproximateFunction { points: self.data.x.clone(), weights, line, trend, ..draw })
     }
 }
 
@@ -142,6 +149,7 @@ impl ApproximateFunction {
             prior: OnceLock::new(),
             points,
             weights,
+            line: None,
             trend: None,
         })
     }
@@ -191,7 +199,7 @@ impl ApproximateFunction {
         let evidence = Evidence {
             points: Points::of(&self.points),
             weights: self.weights.as_slice(),
-            solver: None,
+            solver: self.line.as_deref(),
         };
         Predictor::of_gp(&self.gp, x, Some(evidence), self.trend.as_ref())
     }

@@ -35,7 +35,7 @@ use std::sync::Arc;
 /// ```
 pub struct Posterior {
     pub(super) gp: Gp,
-    pub(crate) data: Observations,
+    pub(crate) data: Arc<Observations>,
     /// Shared with components, derivatives and draws, which so need no lifetime and no copy.
     pub(super) solver: Arc<Solver>,
     pub(super) jitter: f64,
@@ -64,14 +64,15 @@ pub(super) fn trend(centred: Centred, solver: &Factored) -> Option<Trend> {
 }
 
 impl Posterior {
-    pub(crate) fn new(gp: Gp, data: Observations) -> Result<Self> {
+    pub(crate) fn new(gp: Gp, data: impl Into<Arc<Observations>>) -> Result<Self> {
+        let data: Arc<Observations> = data.into();
         gp.check_data(&data)?;
         let Some(dynamics) = Dynamics::if_faster(gp.values().kernel, data.points()) else {
             let columns = data.x.ncols();
             return Self::dense(gp, data)
                 .map_err(|error| super::dense::with_ways_on(error, columns));
         };
-        dynamics.check_memory(data.len(), false, gp.memory_limit)?;
+        dynamics.check_memory(data.len(), gp.mean.working_size(&data)?, gp.memory_limit)?;
         let centred = gp.mean.centre(&data, gp.memory_limit)?;
         let (line, jitter) = Line::solve(&gp, &data, &dynamics, &centred)?;
         let (trend, solver) = (trend(centred, &line.factored), Solver::Line(line.into()).into());
@@ -79,7 +80,9 @@ impl Posterior {
     }
 
     /// With the dense solver, whatever the kernel.
-    pub(crate) fn dense(gp: Gp, data: Observations) -> Result<Self> {
+    pub(crate) fn dense(gp: Gp, data: impl Into<Arc<Observations>>) -> Result<Self> {
+        let data: Arc<Observations> = data.into();
+        System::check_memory("conditioning", [0.0, 1.0], &gp, &data)?;
         let system = System::new(&gp, &data)?;
         let (dense, jitter) = system.solve()?;
         // Solved for now, so that the first prediction is as quick as any other.

@@ -3,7 +3,9 @@
 use super::Gaussian;
 use super::scoring::{self, Marginals, check_probability, scoring_methods};
 use crate::Result;
-use crate::data::Outputs;
+use crate::data::{Inputs, Outputs};
+use crate::error::ensure_finite;
+use crate::linalg::memory;
 use nalgebra::{DMatrix, DVector};
 use std::f64::consts::SQRT_2;
 
@@ -23,9 +25,33 @@ use std::f64::consts::SQRT_2;
 pub struct Prediction {
     pub(crate) mean: DVector<f64>,
     pub(crate) variance: DVector<f64>,
+    /// The known noise within each variance, or nothing.
+    pub(crate) known_noise: Vec<f64>,
 }
 
 impl Prediction {
+    pub(crate) fn new(mean: DVector<f64>, variance: DVector<f64>) -> Self {
+        Self { mean, variance, known_noise: Vec::new() }
+    }
+
+    /// Observations of these values, with the model's `noise` and a `known` one.
+    pub(crate) fn observed(mut self, noise: f64, known: f64) -> Result<Self> {
+        self.variance.add_scalar_mut(noise + known);
+        ensure_finite("the variance", self.variance.as_slice())?;
+        if known > 0.0 {
+            self.known_noise = memory::collect(std::iter::repeat_n(known, self.mean.len()))?;
+        }
+        Ok(self)
+    }
+
+    fn with_known_noise(mut self, known_noise: Vec<f64>) -> Result<Self> {
+        for (row, known) in known_noise.iter().enumerate() {
+            self.variance[row] = self.replace_noise(row, self.variance[row], *known);
+        }
+        ensure_finite("the variance", self.variance.as_slice())?;
+        Ok(Self { known_noise, ..self })
+    }
+
     /// The mean at each point.
     pub fn mean(&self) -> &DVector<f64> {
         &self.mean
@@ -57,6 +83,10 @@ impl Prediction {
 impl Marginals for Prediction {
     fn len(&self) -> usize {
         self.mean.len()
+    }
+
+    fn known_noise(&self) -> &[f64] {
+        &self.known_noise
     }
 
     fn parts(&self, row: usize) -> impl Iterator<Item = Gaussian> {

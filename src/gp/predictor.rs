@@ -9,8 +9,8 @@
 use super::solver::Solver;
 use super::trend::Trend;
 use super::{Gp, Prediction};
-use crate::data::{Points, QUERY, ensure_columns};
-use crate::error::ensure_finite;
+use crate::data::{Points, QUERY, ensure_columns, typical_noise};
+
 use crate::kernels::{FLOPS_PER_ENTRY, Slope, Term};
 use crate::linalg::{BAND, Band, EDGE, Panels, Scratch, blocks, memory, parallel, vector};
 use crate::{Error, Result};
@@ -30,6 +30,8 @@ pub struct Predictor<'a> {
     pub(super) by: Option<usize>,
     /// `None` for a process that is never observed.
     pub(super) noise_variance: Option<f64>,
+    /// That of the training rows, which new ones are taken to be like.
+    pub(super) known_noise: &'a [f64],
     pub(super) evidence: Option<Evidence<'a>>,
     pub(super) memory_limit: u64,
 }
@@ -66,6 +68,7 @@ impl<'a> Predictor<'a> {
             trend: trend.or(gp.mean.known_function()).map(Cow::Borrowed),
             by: None,
             noise_variance: Some(values.noise_variance),
+            known_noise: &[],
             evidence,
             memory_limit: gp.memory_limit,
         })
@@ -87,6 +90,7 @@ impl<'a> Predictor<'a> {
             trend,
             by: None,
             noise_variance,
+            known_noise: &[],
             evidence: None,
             memory_limit,
         }
@@ -95,6 +99,11 @@ impl<'a> Predictor<'a> {
     /// The same for a process that is observed with this noise.
     pub(crate) fn with_noise_variance(self, variance: f64) -> Self {
         Self { noise_variance: Some(variance), ..self }
+    }
+
+    /// The same for rows that had this known noise too.
+    pub(crate) fn with_known_noise(self, known_noise: &'a [f64]) -> Self {
+        Self { known_noise, ..self }
     }
 
     pub(super) fn training_len(&self) -> usize {
@@ -237,11 +246,11 @@ impl<'a> Predictor<'a> {
             Some(line) => drop(line.moments(x, &mut means, &mut variances)?),
             None => self.dense_moments(x, &mut means, &mut variances)?,
         }
-        if with_noise {
-            variances.iter_mut().for_each(|variance| *variance += noise_variance);
-            ensure_finite("the variance", &variances)?;
+        let prediction = Prediction::new(means.into(), variances.into());
+        match with_noise {
+            true => prediction.observed(noise_variance, typical_noise(self.known_noise)),
+            false => Ok(prediction),
         }
-        Ok(Prediction { mean: means.into(), variance: variances.into() })
     }
 
     fn dense_moments(&self, x: Points<'_>, means: &mut [f64], variances: &mut [f64]) -> Result<()> {

@@ -2,12 +2,13 @@
 
 use super::mean::Form;
 use super::{Mean, Posterior, fitting};
-use crate::data::{Inputs, Observations, Outputs};
+use crate::data::{Inputs, Observations, Outputs, Points};
 use crate::fit::{FitOptions, Summary};
 use crate::kernels::{BoxedKernel, Kernel, Term};
 use crate::linalg::memory;
 use crate::params::{Kind, NamedParam, Param, ParamChange, Role, Table, Tabulated};
 use crate::{Error, Result};
+use std::borrow::Cow;
 use std::fmt;
 
 /// A Gaussian process prior: y = f(x) + noise, where f has this kernel and a [`Mean`].
@@ -67,8 +68,8 @@ impl Gp {
         Self { mean: mean.into(), ..self }.tabulated()
     }
 
-    /// Sets the most memory that one call on this model or its posteriors may need, which is
-    /// 16 GiB by default. Work that needs more is refused before it starts.
+    /// Sets the most memory that one call on this model or its posteriors may need. With or without a
+    /// limit, work is refused before it starts if it needs more than the process can have.
     ///
     /// With the dense solver, conditioning on n points takes about 4n² bytes, and a gradient or a fit 8n².
     #[must_use]
@@ -105,7 +106,9 @@ impl Gp {
     /// If no parameter has this name, or the new one is invalid or outside its bounds. The model
     /// is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        self.change(name, change)
+        let kernel = self.kernel.with_origin_named(name).unwrap_or_else(|| self.kernel.clone());
+        let mut gp = Self { kernel, ..self.clone() }.tabulated();
+        gp.change(name, change).map(|()| *self = gp)
     }
 
     /// The posterior given `y` at `x`, with every parameter as written. With no points it is the
@@ -157,6 +160,14 @@ impl Gp {
 
     pub(crate) fn fit_to(&self, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
         fitting::fit(self, data, options)
+    }
+
+    /// The model that is fitted to these points: if it learns an intercept, with its origins among them.
+    pub(crate) fn centred_on(&self, x: Points<'_>) -> Cow<'_, Self> {
+        match self.mean.has_intercept().then(|| self.kernel.centred_on(x)).flatten() {
+            Some(kernel) => Cow::Owned(Self { kernel, ..self.clone() }.tabulated()),
+            None => Cow::Borrowed(self),
+        }
     }
 
     /// Checks the parameters, and that the kernel suits points with these columns.

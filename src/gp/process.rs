@@ -56,9 +56,13 @@ impl sealed::Process for Gp {
 
 impl sealed::Process for Posterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        if let Some(line) = self.solver.line() {
+            line.check_memory("the prediction", 0.0, self.gp.memory_limit)?;
+        }
         let (points, weights) = (self.data.points(), self.weights().as_slice());
         let evidence = Evidence { points, weights, solver: Some(&self.solver) };
-        Predictor::of_gp(&self.gp, x, Some(evidence), self.trend.as_ref())
+        let predictor = Predictor::of_gp(&self.gp, x, Some(evidence), self.trend.as_ref())?;
+        Ok(predictor.with_known_noise(&self.data.known_noise))
     }
 
     fn shared(&self) -> Arc<dyn Process> {
@@ -102,7 +106,9 @@ pub trait ProcessExt: Process {
     }
 
     /// A new observation at each point: [`predict`](Self::predict) with the model's noise
-    /// variance added. Known noise on the training targets is not.
+    /// variance added, and the average of any known noise on the training targets. That average leaves out
+    /// the few rows whose noise dwarfs the others'. If the new points' own noise is known, give it to
+    /// [`Prediction::with_noise_std_devs`].
     ///
     /// # Errors
     /// As [`predict`](Self::predict), and for a component or a derivative, which is never observed.

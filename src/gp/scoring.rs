@@ -1,7 +1,7 @@
 //! Scores of predictions against targets, for a Gaussian or a mixture of them at each point.
 
 use super::Gaussian;
-use crate::data::{Outputs, read_targets};
+use crate::data::{Outputs, Targets, read_targets};
 use crate::error::ensure_finite;
 use crate::linalg::log_sum_exp;
 use crate::{Error, Result};
@@ -23,6 +23,14 @@ pub(super) trait Marginals {
     fn len(&self) -> usize;
 
     fn parts(&self, row: usize) -> impl Iterator<Item = Gaussian>;
+
+    /// The known noise within each point's variances, or nothing.
+    fn known_noise(&self) -> &[f64];
+
+    /// A point's `variance`, with this `known` noise in place of what it had.
+    fn replace_noise(&self, row: usize, variance: f64, known: f64) -> f64 {
+        (variance - self.known_noise().get(row).unwrap_or(&0.0)).max(0.0) + known
+    }
 }
 
 /// `score` for each target that is kept, given its row and its distribution with its known noise.
@@ -37,13 +45,22 @@ fn each(
         targets.rows.iter().zip(targets.values).zip(targets.noise_variances)
     {
         parts.clear();
-        parts.extend(
-            marginals.parts(row).map(|part| Gaussian { variance: part.variance + noise, ..part }),
-        );
+        parts.extend(marginals.parts(row));
+        for part in parts.iter_mut().filter(|_| targets.has_noise) {
+            part.variance = marginals.replace_noise(row, part.variance, noise);
+        }
         scores[row] = score(row, &parts, target)?;
     }
     ensure_finite("the score", scores.as_slice())?;
     Ok(scores.select_rows(&targets.rows))
+}
+
+/// Checks the noise that `attach` gives to targets at this many points.
+pub(super) fn read_noise(
+    points: usize,
+    attach: impl FnOnce(Targets) -> Targets,
+) -> Result<Vec<f64>> {
+    Ok(read_targets(&attach(Targets::new(&vec![0.0; points])), points)?.noise_variances)
 }
 
 pub(super) fn average(scores: DVector<f64>) -> Result<f64> {
@@ -93,11 +110,31 @@ pub(super) fn coverage(
     })?)
 }
 
-/// The methods that score a type of [`Marginals`].
+/// The methods that score a type of [`Marginals`], and that set its known noise.
 macro_rules! scoring_methods {
     () => {
-        /// The log density of each target, with any known noise that [`Targets`](crate::Targets)
-        /// carries added to the variance. Rows that it skips are left out of the result.
+        /// The same with each point's own known noise variance, in place of the typical one that
+        /// `predict_observed` included.
+        ///
+        /// # Errors
+        /// If the variances are not one for each point, or one is negative or not finite.
+        pub fn with_noise_variances(self, variances: &(impl Inputs + ?Sized)) -> Result<Self> {
+            let noise = scoring::read_noise(self.len(), |y| y.with_noise_variances(variances))?;
+            self.with_known_noise(noise)
+        }
+
+        /// The same for standard deviations, such as error bars.
+        ///
+        /// # Errors
+        /// As [`with_noise_variances`](Self::with_noise_variances).
+        pub fn with_noise_std_devs(self, std_devs: &(impl Inputs + ?Sized)) -> Result<Self> {
+            let noise = scoring::read_noise(self.len(), |y| y.with_noise_std_devs(std_devs))?;
+            self.with_known_noise(noise)
+        }
+
+        /// The log density of each target. Known noise that [`Targets`](crate::Targets) carries takes
+        /// the place of any in the prediction, so it counts once. Rows that it skips are left out of
+        /// the result.
         ///
         /// To score observations, predict them with `predict_observed`.
         ///
@@ -126,7 +163,7 @@ macro_rules! scoring_methods {
         }
 
         /// The fraction of the targets that lie within the [`interval`](Self::interval) for `level`,
-        /// once their known noise is added. For honest error bars it is near `level`.
+        /// with their own known noise if they carry any. For honest error bars it is near `level`.
         ///
         /// # Errors
         /// As [`rmse`](Self::rmse), and if `level` is not strictly between 0 and 1.

@@ -88,7 +88,7 @@ impl SampledFunction {
         )?;
         let predictor = self.process.predictor(x)?;
         let most = self.anchors.normals.len() + x.len();
-        let numbers = triangle(most) + most as f64 * predictor.training_len() as f64;
+        let numbers = triangle(most) + (most + 4) as f64 * predictor.training_len() as f64;
         let advice = "use `sample_approximate_function`, whose memory does not grow";
         memory::check("an exact draw at these points", numbers, predictor.memory_limit, advice)?;
 

@@ -30,18 +30,33 @@ impl Solver {
     pub(super) fn precision_diagonal(&self, gp: &Gp) -> Result<DVector<f64>> {
         match self {
             Self::Dense(dense) => {
-                Dense::check_memory("leave-one-out", 2.0, dense.factor.order(), gp.memory_limit)?;
+                Dense::check_beside(
+                    "leave-one-out",
+                    1.0,
+                    1.0,
+                    dense.factor.order(),
+                    gp.memory_limit,
+                )?;
                 Ok(Precision::new(dense)?.diagonal)
             }
-            Self::Line(line) => Ok(self.precisions(line.inverse_diagonal())),
+            Self::Line(line) => {
+                line.check_memory(
+                    "leave-one-out",
+                    4.0 * self.solution.whitened.len() as f64,
+                    gp.memory_limit,
+                )?;
+                Ok(self.precisions(line.inverse_diagonal()))
+            }
         }
     }
 
-    /// Refuses the gradient on `n` rows if it would pass the limit. Returns the bytes that it needs.
-    pub(super) fn check_gradient_memory(&self, n: usize, limit: u64) -> Result<f64> {
+    /// Refuses the gradient on `n` rows if there is no room for it.
+    pub(super) fn check_gradient_memory(&self, n: usize, limit: u64) -> Result<()> {
         match self {
-            Self::Dense(_) => Dense::check_gradient_memory(2.0, n, 0, limit),
-            Self::Line(line) => line.factored.factor.dynamics.check_memory(n, true, limit),
+            Self::Dense(_) => Dense::check_beside("the likelihood's gradient", 1.0, 1.0, n, limit),
+            Self::Line(line) => {
+                line.check_memory("the likelihood's gradient", 4.0 * n as f64, limit)
+            }
         }
     }
 
@@ -54,7 +69,7 @@ impl Solver {
     ) -> Result<Derivatives> {
         match self {
             Self::Dense(dense) => Derivatives::of_likelihood(dense, gram, nugget, with_products),
-            Self::Line(line) => line.derivatives(nugget),
+            Self::Line(line) => line.derivatives(nugget, with_products),
         }
     }
 }

@@ -9,6 +9,7 @@ use super::line::Dynamics;
 use super::solver::Solver;
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::FitOptions;
+use crate::linalg::memory;
 use crate::params::Tabulated;
 use crate::{Error, Result};
 use std::borrow::Borrow;
@@ -51,13 +52,17 @@ impl Posterior {
 
     fn add(&mut self, more: &Observations) -> Result<()> {
         if more.len() == 0 {
-            self.data.skipped_at_end += more.given_len();
+            Arc::make_mut(&mut self.data).skipped_at_end += more.given_len();
             return Ok(());
         }
-        let data = self.data.followed_by(more)?;
+        self.check_copy(more.size())?;
+        let data = Arc::new(self.data.followed_by(more)?);
         self.gp.check_data(more)?;
         // For a large batch the threaded factorisation is quicker.
         if more.len() <= 8 + self.data.len() / 4 && self.dense_for(&data).is_some() {
+            // A component, a derivative or a draw keeps the old factor, which must then be copied.
+            let is_shared = Arc::strong_count(&self.solver) > 1;
+            System::check_memory("adding rows", [1.0, f64::from(is_shared)], &self.gp, &data)?;
             let system = System::new(&self.gp, &data)?;
             if system.allows(self.jitter)
                 && let Solver::Dense(dense) = Arc::make_mut(&mut self.solver)
@@ -70,6 +75,12 @@ impl Posterior {
         }
         *self = Self::new(self.gp.clone(), data)?;
         Ok(())
+    }
+
+    /// Refuses to copy the rows, with `more` numbers, if there is no room.
+    fn check_copy(&self, more: f64) -> Result<()> {
+        let numbers = 1.5 * (self.data.size() + more);
+        memory::check("a copy of the rows", numbers, self.gp.memory_limit, "use fewer rows")
     }
 
     /// The solver, if it is dense and would be for this `data` too.
@@ -108,7 +119,8 @@ impl Posterior {
         if given.is_empty() {
             return Ok(());
         }
-        let data = self.data.without(given);
+        self.check_copy(0.0)?;
+        let data = Arc::new(self.data.without(given));
         let gone = given.iter().filter_map(|row| self.data.rows.binary_search(row).ok());
         let gone = Vec::from_iter(gone);
         let Some((&last, others)) = gone.split_last() else {
@@ -120,12 +132,7 @@ impl Posterior {
             *self = Self::new(self.gp.clone(), data)?;
             return Ok(());
         };
-        Dense::check_memory(
-            "removing rows",
-            1.0 + gone.len().min(2) as f64,
-            data.len(),
-            self.gp.memory_limit,
-        )?;
+        System::check_memory("removing rows", [1.0, gone.len().min(2) as f64], &self.gp, &data)?;
         let system = System::new(&self.gp, &data)?;
         if gone.len() <= 4 + data.len() / 256 && system.allows(self.jitter) {
             let factor = dense.factor.without(last)?;
@@ -173,8 +180,12 @@ impl Posterior {
     /// # Errors
     /// As [`Gp::fit_with`](super::Gp::fit_with). The model is then as it was.
     pub fn refit_with(&mut self, options: FitOptions<'_>) -> Result<()> {
+        self.check_copy(0.0)?;
         let values: Vec<f64> = self.gp.params().iter().map(|param| param.value()).collect();
-        *self = self.gp.with_values(&values).fit_to(self.data.clone(), &options.reviving())?;
+        *self = self
+            .gp
+            .with_values(&values)
+            .fit_to(Observations::clone(&self.data), &options.reviving())?;
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use super::dense::Dense;
 use super::precision::Precision;
 use super::{Posterior, Prediction, ProcessExt};
 use crate::error::ensure_finite;
-use crate::linalg::{Cholesky, InverseFactor, LeastSquares};
+use crate::linalg::{Cholesky, InverseFactor, LeastSquares, memory};
 use crate::{Error, Result};
 use nalgebra::DVector;
 use std::collections::HashMap;
@@ -14,8 +14,8 @@ impl Posterior {
     /// Each training observation as predicted from all the others, with the parameters as they are:
     /// Rasmussen & Williams (5.12). It costs about as much as conditioning.
     ///
-    /// Each variance includes that row's noise, both the model's and any known. So score it against
-    /// the plain [`targets`](Self::targets).
+    /// Each variance includes that row's noise, both the model's and any known. Score it against
+    /// [`targets`](Self::targets), which has the rows that were kept.
     ///
     /// ```
     /// use covary::prelude::*;
@@ -32,7 +32,7 @@ impl Posterior {
     /// If the mean's basis is not determined without some row, or the work would pass the
     /// [memory limit](super::Gp::with_memory_limit).
     pub fn leave_one_out(&self) -> Result<Prediction> {
-        let precisions = self.solver.precision_diagonal(&self.gp)?;
+        let precisions = self.precision_diagonal()?;
         if let Some(row) = precisions.iter().position(|&precision| precision == 0.0) {
             return Err(self.indispensable(row));
         }
@@ -62,6 +62,12 @@ impl Posterior {
     /// As [`leave_one_out`](Self::leave_one_out), and if the labels are not one for each row.
     pub fn cross_validate(&self, groups: impl IntoIterator<Item: Eq + Hash>) -> Result<Prediction> {
         let (n, mut labels) = (self.data.len(), groups.into_iter());
+        memory::check(
+            "cross-validation",
+            4.0 * self.data.size(),
+            self.gp.memory_limit,
+            "use fewer rows",
+        )?;
         let (mut index, mut groups, mut found) = (HashMap::new(), Vec::<Vec<usize>>::new(), 0);
         for label in labels.by_ref().take(n) {
             let group = *index.entry(label).or_insert(groups.len());
@@ -109,9 +115,10 @@ impl Posterior {
     fn hold_out_groups(&self, dense: &Dense, groups: &[Vec<usize>]) -> Result<Prediction> {
         let n = self.data.len();
         let share = groups.iter().map(Vec::len).max().unwrap_or(0) as f64 / n.max(1) as f64;
-        Dense::check_memory(
+        Dense::check_beside(
             "cross-validation",
-            2.0 + share * (2.0 + share),
+            1.0,
+            1.0 + share * (2.0 + share),
             n,
             self.gp.memory_limit,
         )?;
@@ -144,7 +151,9 @@ impl Posterior {
         let mean = self.targets() - residuals;
         ensure_finite("the held-out mean", mean.as_slice())?;
         ensure_finite("the held-out variance", variance.as_slice())?;
-        Ok(Prediction { mean, variance })
+        let known_noise =
+            if self.data.has_known_noise() { self.data.known_noise.clone() } else { Vec::new() };
+        Ok(Prediction { mean, variance, known_noise })
     }
 
     fn indispensable(&self, row: usize) -> Error {

@@ -33,9 +33,9 @@ const MOST_TERMS: usize = 1 << 14;
 /// ```
 #[derive(Clone)]
 pub struct BoxedKernel {
-    tree: Tree,
+    pub(super) tree: Tree,
     /// What fills each slot, under the name that its leaf gave it.
-    slots: Vec<NamedParam>,
+    pub(super) slots: Vec<NamedParam>,
     /// The input columns that are latitudes.
     latitudes: Vec<usize>,
 }

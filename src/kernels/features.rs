@@ -35,7 +35,7 @@ pub(crate) enum Factor {
         period: Option<f64>,
     },
     /// (real + i·imaginary)·(x, 1).
-    Planes { real: Vec<f64>, imaginary: Vec<f64> },
+    Planes { real: Vec<f64>, imaginary: Vec<f64>, count: usize },
 }
 
 impl RandomFeatures {
@@ -132,12 +132,27 @@ fn is_product(tree: &Tree) -> bool {
 }
 
 impl Factor {
+    /// The same planes, of x − `origin`.
+    pub(super) fn about(mut self, origin: &[f64]) -> Self {
+        if let Self::Planes { real, imaginary, count } = &mut self {
+            for planes in [real, imaginary] {
+                let slopes = planes.len() - *count;
+                let (slopes, intercepts) = planes.split_at_mut(slopes);
+                slopes
+                    .chunks(*count)
+                    .zip(origin)
+                    .for_each(|(slopes, origin)| vector::add_scaled(intercepts, -origin, slopes));
+            }
+        }
+        self
+    }
+
     fn pull_back(&self, x: &[f64], weights: [&[f64]; 2], gradient: &mut [f64]) {
         let count = weights[0].len();
         let along =
             |matrix: &[f64], d: usize, by: &[f64]| vector::dot(&matrix[d * count..][..count], by);
         match self {
-            Self::Planes { real, imaginary } => {
+            Self::Planes { real, imaginary, .. } => {
                 for (d, entry) in gradient.iter_mut().enumerate() {
                     *entry += along(real, d, weights[0]) + along(imaginary, d, weights[1]);
                 }
@@ -165,7 +180,7 @@ impl Factor {
 
     fn evaluate(&self, x: &[f64], out: [&mut [f64]; 2]) {
         match self {
-            Self::Planes { real, imaginary } => {
+            Self::Planes { real, imaginary, .. } => {
                 for (out, planes) in out.into_iter().zip([real, imaginary]) {
                     out.copy_from_slice(&planes[x.len() * out.len()..]);
                     vector::add_product(out, planes, x);
@@ -272,7 +287,7 @@ impl Source<'_> {
             let size = |i: usize| f64::sqrt(if i < slopes { slope } else { offset });
             phases.iter().enumerate().map(|(i, &phase)| size(i) * wave(phase)).collect()
         };
-        Factor::Planes { real: part(cos_pi), imaginary: part(sin_pi) }
+        Factor::Planes { real: part(cos_pi), imaginary: part(sin_pi), count: self.count }
     }
 
     fn phases(&mut self, columns: usize) -> Vec<f64> {

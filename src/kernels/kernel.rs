@@ -156,7 +156,7 @@ pub trait Kernel: Send + Sync + 'static {
     ///
     /// # Errors
     /// If a point or a parameter is invalid, the columns do not suit the kernel or each other, an
-    /// entry is not finite, or the matrix would take more than 16 GiB.
+    /// entry is not finite, or the matrix would not fit in memory.
     fn matrix(&self, a: &(impl Inputs + ?Sized), b: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>>
     where
         Self: Sized,

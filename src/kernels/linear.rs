@@ -4,6 +4,7 @@ use super::Contraction;
 use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
+use super::origin::Origin;
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Kind, NamedParam, Param};
@@ -11,8 +12,10 @@ use crate::params::{Kind, NamedParam, Param};
 /// The linear kernel: v·xᵀx′, where v is the variance of each slope.
 ///
 /// Its functions are planes through the origin; the model's mean or a
-/// [`Constant`](super::Constant) gives them an intercept. It is not stationary, so where the
-/// origin lies matters: count timestamps from a date near the data.
+/// [`Constant`](super::Constant) gives them an intercept. Where `fit` learns the mean, it moves the
+/// origin to the average of the points, so years and timestamps need no care. The fitted model lists
+/// that as `origin[0]`, `origin[1]` and so on, and its `mean` is the level there. In a product such as
+/// `Linear * Periodic` the origin is part of the model, and stays at 0.
 ///
 /// ```
 /// use covary::prelude::*;
@@ -23,23 +26,28 @@ use crate::params::{Kind, NamedParam, Param};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Linear {
-    variance: Param,
+    pub(super) variance: Param,
+    pub(super) origin: Origin,
 }
 
 impl Linear {
     /// A kernel with variance 1.
     pub fn new() -> Self {
-        Self { variance: Param::default_of(1.0) }
+        Self { variance: Param::default_of(1.0), origin: Origin::default() }
     }
 
     /// Sets the variance v.
     #[must_use]
     pub fn with_variance(self, variance: impl Into<Param>) -> Self {
-        Self { variance: variance.into() }
+        Self { variance: variance.into(), ..self }
     }
 
     fn declare(&self) -> Vec<NamedParam> {
-        vec![NamedParam::new("variance", &self.variance, Kind::slope_variance())]
+        self.origin.declare(vec![NamedParam::new(
+            "variance",
+            &self.variance,
+            Kind::slope_variance(),
+        )])
     }
 }
 
@@ -80,28 +88,40 @@ impl Leaf for Linear {
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
         let variance = theta[0];
-        dot_products(a, b, block);
+        self.origin.around(&theta[1..], [a, b], |[a, b]| dot_products(a, b, block));
         vector::map(block, move |dot| variance * dot);
     }
 
     fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
-        squared_norms(x, diagonal);
+        self.origin.around(&theta[1..], [x], |[x]| squared_norms(x, diagonal));
         diagonal.iter_mut().for_each(|norm| *norm *= theta[0]);
     }
 
-    fn differentiate(&self, _: &[f64], a: Points<'_>, b: Points<'_>, sink: &mut Contraction<'_>) {
-        let mut dots = Scratch::new(sink.len());
-        dot_products(a, b, &mut dots);
-        sink.add(0, &mut dots);
+    fn differentiate(
+        &self,
+        theta: &[f64],
+        a: Points<'_>,
+        b: Points<'_>,
+        sink: &mut Contraction<'_>,
+    ) {
+        self.origin.around(&theta[1..], [a, b], |[a, b]| {
+            let mut block = Scratch::new(sink.len());
+            dot_products(a, b, &mut block);
+            sink.add(0, &mut block);
+            block.fill(theta[0]);
+            self.origin.differentiate(&block, [a, b], &mut sink.starting_at(1));
+        });
     }
 
     fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
-        dot_jets(a, b, block);
+        self.origin.around(&theta[1..], [a.at, b.at], |[from_a, from_b]| {
+            dot_jets(Moving { at: from_a, ..a }, Moving { at: from_b, ..b }, block)
+        });
         block.iter_mut().for_each(|dot| *dot = jet::scale(theta[0], *dot));
     }
 
     fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
-        Ok(vec![source.planes(theta[0], 0.0)])
+        Ok(vec![source.planes(theta[0], 0.0).about(self.origin.values(&theta[1..]))])
     }
 }
 

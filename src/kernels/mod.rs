@@ -38,6 +38,7 @@ mod leaf;
 mod linear;
 mod matern;
 mod modes;
+mod origin;
 mod periodic;
 mod phases;
 mod polynomial;

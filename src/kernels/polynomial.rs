@@ -5,6 +5,7 @@ use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
 use super::linear::{dot_jets, dot_products, squared_norms};
+use super::origin::Origin;
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Domain, Kind, NamedParam, Param, Role};
@@ -12,7 +13,8 @@ use crate::params::{Domain, Kind, NamedParam, Param, Role};
 /// The polynomial kernel: v·(xᵀx′ + c)^degree.
 ///
 /// Its functions are the polynomials of up to that degree; with c = 0, only the terms of exactly
-/// that degree. Like [`Linear`](super::Linear) it depends on where the origin lies.
+/// that degree. `fit` moves its origin as it does that of [`Linear`](super::Linear), unless c is fixed
+/// at 0.
 ///
 /// ```
 /// use covary::prelude::*;
@@ -24,14 +26,20 @@ use crate::params::{Domain, Kind, NamedParam, Param, Role};
 #[derive(Clone, Debug)]
 pub struct Polynomial {
     pub(super) degree: u32,
-    variance: Param,
-    offset: Param,
+    pub(super) variance: Param,
+    pub(super) offset: Param,
+    pub(super) origin: Origin,
 }
 
 impl Polynomial {
     /// A kernel of this degree, which `fit` does not learn.
     pub fn new(degree: u32) -> Self {
-        Self { degree, variance: Param::default_of(1.0), offset: Param::default_of(1.0) }
+        Self {
+            degree,
+            variance: Param::default_of(1.0),
+            offset: Param::default_of(1.0),
+            origin: Origin::default(),
+        }
     }
 
     /// Sets the offset c, which is 1 by default and cannot be negative.
@@ -50,10 +58,10 @@ impl Polynomial {
         let kind = |y_power, x_power| {
             Kind::new(y_power, x_power, Domain::NonNegative).with_role(Role::Magnitude)
         };
-        vec![
+        self.origin.declare(vec![
             NamedParam::new("variance", &self.variance, kind(2.0, -2.0 * f64::from(self.degree))),
             NamedParam::new("offset", &self.offset, kind(0.0, 2.0)),
-        ]
+        ])
     }
 }
 
@@ -76,12 +84,12 @@ impl Leaf for Polynomial {
     }
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
-        dot_products(a, b, block);
+        self.origin.around(&theta[2..], [a, b], |[a, b]| dot_products(a, b, block));
         raise(block, theta[0], theta[1], self.degree);
     }
 
     fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
-        squared_norms(x, diagonal);
+        self.origin.around(&theta[2..], [x], |[x]| squared_norms(x, diagonal));
         raise(diagonal, theta[0], theta[1], self.degree);
     }
 
@@ -93,23 +101,28 @@ impl Leaf for Polynomial {
         sink: &mut Contraction<'_>,
     ) {
         let (variance, offset) = (theta[0], theta[1]);
-        let mut by_variance = Scratch::new(sink.len());
-        dot_products(a, b, &mut by_variance);
-        let mut by_offset = Scratch::copy_of(&by_variance);
-        raise(&mut by_variance, 1.0, offset, self.degree);
-        sink.add(0, &mut by_variance);
-        raise(
-            &mut by_offset,
-            variance * f64::from(self.degree),
-            offset,
-            self.degree.saturating_sub(1),
-        );
-        sink.add(1, &mut by_offset);
+        self.origin.around(&theta[2..], [a, b], |[a, b]| {
+            let mut by_variance = Scratch::new(sink.len());
+            dot_products(a, b, &mut by_variance);
+            let mut by_offset = Scratch::copy_of(&by_variance);
+            raise(&mut by_variance, 1.0, offset, self.degree);
+            sink.add(0, &mut by_variance);
+            raise(
+                &mut by_offset,
+                variance * f64::from(self.degree),
+                offset,
+                self.degree.saturating_sub(1),
+            );
+            self.origin.differentiate(&by_offset, [a, b], &mut sink.starting_at(2));
+            sink.add(1, &mut by_offset);
+        });
     }
 
     fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
         let (variance, offset, p) = (theta[0], theta[1], f64::from(self.degree));
-        dot_jets(a, b, block);
+        self.origin.around(&theta[2..], [a.at, b.at], |[from_a, from_b]| {
+            dot_jets(Moving { at: from_a, ..a }, Moving { at: from_b, ..b }, block)
+        });
         for dot in block {
             let power = |lower: f64| variance * (dot[0] + offset).powf((p - lower).max(0.0));
             *dot = jet::chain([power(0.0), p * power(1.0), p * (p - 1.0) * power(2.0)], *dot);
@@ -125,7 +138,10 @@ impl Leaf for Polynomial {
             ));
         }
         let scale = source.planes(0.0, theta[0]);
-        Ok((0..self.degree).map(|_| source.planes(1.0, theta[1])).chain([scale]).collect())
+        Ok((0..self.degree)
+            .map(|_| source.planes(1.0, theta[1]).about(self.origin.values(&theta[2..])))
+            .chain([scale])
+            .collect())
     }
 }
 

@@ -1,20 +1,93 @@
-//! Large allocations, which fail with an error instead of aborting the program.
+//! Large allocations, which fail with an error instead of ending the program.
 
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use std::ops::{Deref, DerefMut};
 
-/// The memory that one call may ask for unless the user says otherwise: 16 GiB.
-pub const DEFAULT_LIMIT: u64 = 16 << 30;
+/// The limit of a model whose user has set none.
+pub const DEFAULT_LIMIT: u64 = u64::MAX;
 
-/// Refuses work on `numbers` values of `f64`, counted as a float so that no size overflows.
+/// Smaller work is not worth the time that it takes to ask the allocator, or the system.
+const LEAST_FOR_ALLOCATOR: u64 = 1 << 20;
+const LEAST_FOR_SYSTEM: u64 = 16 << 20;
+
+/// Refuses work whose peak is `numbers` values of `f64` beyond what is held now, if that passes the
+/// user's `limit` or what the process can have. They are counted as a float so that no size overflows.
 pub fn check(what: &'static str, numbers: f64, limit: u64, advice: &'static str) -> Result<()> {
-    let bytes = (numbers * size_of::<f64>() as f64) as u64;
-    if bytes <= limit {
-        return Ok(());
+    check_beside(what, 0.0, numbers, limit, advice)
+}
+
+/// The same for work that also uses numbers that are `held` already, which only the user's limit counts.
+pub fn check_beside(
+    what: &'static str,
+    held: f64,
+    numbers: f64,
+    limit: u64,
+    advice: &'static str,
+) -> Result<()> {
+    let [bytes, whole] =
+        [numbers, held + numbers].map(|numbers| (numbers * size_of::<f64>() as f64) as u64);
+    if whole > limit {
+        return Err(Error::TooLarge { what, bytes: whole, limit: Some(limit), advice });
     }
-    let limit = Some(limit);
-    Err(Error::TooLarge { what, bytes, limit, advice })
+    let limit = if bytes >= LEAST_FOR_SYSTEM { available() } else { u64::MAX };
+    if bytes > limit {
+        Err(Error::TooLarge { what, bytes, limit: Some(limit), advice })
+    } else if bytes >= LEAST_FOR_ALLOCATOR && !can_reserve(bytes) {
+        Err(Error::TooLarge { what, bytes, limit: None, advice })
+    } else {
+        Ok(())
+    }
+}
+
+/// How many jobs of this size may run together: one for each thread, or else one.
+pub fn most_at_once(bytes: f64, limit: u64) -> usize {
+    let threads = super::parallel::threads(f64::INFINITY);
+    let numbers = threads as f64 * bytes / size_of::<f64>() as f64;
+    if check("", numbers, limit, "").is_ok() { threads } else { 1 }
+}
+
+/// Pages that are never touched cost nothing, but they do count against a limit on the address space,
+/// on commitment or in the program's own allocator.
+fn can_reserve(bytes: u64) -> bool {
+    let mut trial = Vec::<u8>::new();
+    let is_reserved =
+        usize::try_from(bytes).is_ok_and(|bytes| trial.try_reserve_exact(bytes).is_ok());
+    std::hint::black_box(&trial);
+    is_reserved
+}
+
+/// The memory that the process can fill before it is killed: what is free in the machine and in its
+/// control group. The file cache counts as free.
+#[cfg(unix)]
+fn available() -> u64 {
+    use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+    let (Ok(mut system), Ok(pid)) = (System::new(), sysinfo::get_current_pid()) else {
+        return u64::MAX;
+    };
+    system.refresh_memory();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    // Other systems compress memory and add swap on demand.
+    let in_machine = match cfg!(target_os = "linux") {
+        true => system.available_memory() + system.free_swap(),
+        false => system.total_memory(),
+    };
+    let group = system.process(pid).and_then(sysinfo::Process::cgroup_limits);
+    let group = group.filter(|group| group.total_memory < system.total_memory());
+    let in_group = group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
+    // A system that cannot be read reports nothing.
+    if system.total_memory() == 0 { u64::MAX } else { in_machine.min(in_group) }
+}
+
+/// Here memory that is reserved can be filled.
+#[cfg(not(unix))]
+fn available() -> u64 {
+    u64::MAX
 }
 
 pub fn zeros(len: usize) -> Result<Vec<f64>> {
@@ -73,6 +146,7 @@ impl Aligned {
     /// Adds zeros up to this length. Storage grows by an eighth at a time, so that it seldom moves.
     pub fn grow(&mut self, len: usize) -> Result<()> {
         if self.start + len > self.values.capacity() {
+            check("a larger matrix", len as f64, DEFAULT_LIMIT, "use fewer points")?;
             let mut larger = Self::zeros(len + len / 8)?;
             larger.truncate(self.len());
             larger.copy_from_slice(self);

@@ -275,3 +275,8 @@ pub(super) fn rotate_columns(
         },
     );
 }
+
+/// The average of at least one value. For equal values it is exactly that value.
+pub fn average(values: &[f64]) -> f64 {
+    values[0] + values.iter().map(|value| (value - values[0]) / values.len() as f64).sum::<f64>()
+}

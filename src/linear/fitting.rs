@@ -1,15 +1,16 @@
 //! Linear regression as a model for `fit`.
 
-use super::scan::likely_weight_variance;
+use super::scan::{condensed, likely_weight_variance};
 use super::solver::{self, Solved};
 use super::{LinearModel, LinearPosterior};
-use crate::Result;
 use crate::data::Observations;
-use crate::fit::{self, FitOptions, Model, Request};
+use crate::fit::{self, FitOptions, Found, Model, Request, Warning};
 use crate::gp::Trend;
 use crate::kernels::{BoxedKernel, Kernel, Linear};
+use crate::linalg::{LeastSquares, memory, vector};
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::{Table, Tabulated};
+use crate::{ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 
 pub(super) fn fit(
@@ -19,6 +20,11 @@ pub(super) fn fit(
 ) -> Result<LinearPosterior> {
     options.ensure_likelihood("a linear model")?;
     fit::ensure_points(&data)?;
+    let numbers = 5.0 * data.size() + (fit::MOST_OUTLIERS * data.len()) as f64;
+    memory::check("the fit", numbers, model.memory_limit, "use fewer rows")?;
+    let (copies, given) = (data.copies(), data);
+    let data = given.skipping(&copies).into_owned();
+    let model = &standardised(model, &data)?;
     let unit = model.unit_prior(data.points().row(0))?;
     let mut scales = Observations { x: DMatrix::zeros(data.len(), 1), ..data.clone() };
     for chunk in solver::chunks(&unit, &data) {
@@ -28,7 +34,8 @@ pub(super) fn fit(
             (scales.x[row], scales.y[row]) = (loadings.row(i).norm(), data.y[row] - expected[i]);
         }
     }
-    let stretch = scales.y.norm() / scales.x.norm() / likely_weight_variance(&unit, &data)?.sqrt();
+    let (likely, _) = likely_weight_variance(&condensed(&unit, &data)?, data.len());
+    let stretch = scales.y.norm() / scales.x.norm() / likely.sqrt();
     if stretch.is_normal() {
         scales.x *= stretch;
     }
@@ -39,10 +46,71 @@ pub(super) fn fit(
         scales,
         kernel: &Linear::new().boxed(),
     };
-    let found = fit::search(&search, options)?;
-    let mut posterior = LinearPosterior::new(model.with_values(&found.values), search.observed)?;
-    posterior.report = Some(found.report);
+    let Found { values, mut report } = fit::search(&search, options)?;
+    let fitted = model.with_values(&values);
+    let are_skipped =
+        report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
+    let mut posterior =
+        LinearPosterior::new(fitted, if are_skipped { search.observed } else { given })?;
+    if !report.warnings().contains(&Warning::ConstantTargets) {
+        outliers(&posterior)?.into_iter().for_each(|warning| report.warn(warning));
+    }
+    posterior.report = Some(report);
     Ok(posterior)
+}
+
+/// The model with a Σ that suits the data, unless the user has said anything of the weights' size.
+fn standardised(model: &LinearModel, data: &Observations) -> Result<LinearModel> {
+    let mut model = model.clone();
+    if model.weight_covariance.is_some() || !model.slots[0].is_plain() {
+        return Ok(model);
+    }
+    if model.basis.degree().is_some() {
+        let standard = |column| {
+            let values = data.points().column(column);
+            let origin = vector::average(values);
+            let reach = values.iter().fold(0.0, |reach, x| (x - origin).abs().max(reach));
+            [origin, [reach, origin.abs()].into_iter().find(|unit| unit.is_normal()).unwrap_or(1.0)]
+        };
+        model.standard = (0..data.x.ncols()).map(standard).collect();
+        return Ok(model);
+    }
+    // Zellner's g-prior is the same for any combinations of the functions. But it gives up the shrinkage
+    // that many like functions need, so the evidence decides.
+    let (unit, n) = (model.unit_prior(data.points().row(0))?, data.len());
+    let (rows, m) = (condensed(&unit, data)?, unit.features.count);
+    let Ok(fit) = LeastSquares::new(rows.columns(0, m).into()) else { return Ok(model) };
+    let (root, mut orthonormal) = (fit.inverse * (n as f64).sqrt(), rows.clone());
+    orthonormal.columns_mut(0, m).copy_from(&(fit.q * (n as f64).sqrt()));
+    let [as_written, other] = [rows, orthonormal].map(|rows| likely_weight_variance(&rows, n).1);
+    if other > as_written + 3.0 + 0.5 * m as f64 {
+        model.weight_covariance = Some(Ok([&root * root.transpose(), root]));
+    }
+    Ok(model)
+}
+
+/// The targets' precision is P = N⁻¹ − N⁻¹·UUᵀ·N⁻¹, for their noise N and the posterior's loadings U = ΦS.
+fn outliers(posterior: &LinearPosterior) -> Result<Option<Warning>> {
+    let (data, trend) = (&*posterior.data, posterior.trend()?);
+    let prediction = posterior.predict(&data.x)?;
+    let noises =
+        DVector::from(data.known_noise.clone()).add_scalar(posterior.model().slots[1].value);
+    let precisions = prediction.variance.zip_map(&noises, |variance, noise| {
+        Some((1.0 - variance / noise) / noise)
+            .filter(|precision| precision * noise > 1e-9)
+            .unwrap_or(0.0)
+    });
+    let column = |row: usize| {
+        let loadings = trend.features.matrix(data.points().row(row), &[row])? * &trend.spread;
+        let weights = &trend.spread * loadings.transpose() / noises[row];
+        let mut column = DVector::from_fn(data.len(), |i, _| f64::from(i == row));
+        for chunk in solver::chunks(trend, data) {
+            let (rows, values) = chunk?;
+            column.rows_range_mut(rows).gemv(-1.0, &values, &weights.column(0), 1.0);
+        }
+        Ok(column.component_div(&noises))
+    };
+    fit::outliers(data, (&data.y - prediction.mean).component_div(&noises), precisions, &column)
 }
 
 struct Regression<'a> {

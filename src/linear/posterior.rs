@@ -82,9 +82,11 @@ impl LinearPosterior {
         count: usize,
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<DMatrix<f64>> {
-        let numbers = self.trend()?.features.count as f64 * count as f64;
+        let trend = self.trend()?;
+        let numbers = 2.0 * trend.features.count as f64 * count as f64;
         memory::check("the samples", numbers, self.model.memory_limit, "draw fewer at a time")?;
-        self.trend()?.draw_coefficients(count, &mut || StandardNormal.sample(rng))
+        Ok(trend.features.uncentring()
+            * trend.draw_coefficients(count, &mut || StandardNormal.sample(rng))?)
     }
 
     /// The log evidence, log p(y | x), with the weights integrated out.
@@ -97,7 +99,7 @@ impl LinearPosterior {
         self.report.as_ref()
     }
 
-    fn trend(&self) -> Result<&Trend> {
+    pub(super) fn trend(&self) -> Result<&Trend> {
         let reason =
             "there are no points to show how many weights there are; condition on at least one";
         self.weights.as_ref().ok_or_else(|| Error::argument("data", reason))
@@ -108,7 +110,8 @@ impl sealed::Process for LinearPosterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
         let Some(weights) = &self.weights else { return self.model.predictor(x) };
         ensure_columns("columns in the query", self.data.x.ncols(), x.columns())?;
-        Ok(self.model.predictor_of(Some(Cow::Borrowed(weights)), self.data.x.ncols()))
+        let predictor = self.model.predictor_of(Some(Cow::Borrowed(weights)), self.data.x.ncols());
+        Ok(predictor.with_known_noise(&self.data.known_noise))
     }
 
     fn shared(&self) -> Arc<dyn Process> {

@@ -1,7 +1,7 @@
 //! The prior: a basis, Gaussian weights and noise.
 
 use super::{LinearPosterior, fitting};
-use crate::data::{Inputs, Observations, Outputs, Points, read_points};
+use crate::data::{Inputs, Observations, Outputs, Points, ensure_columns, read_points};
 use crate::fit::{FitOptions, Summary};
 use crate::gp::{Basis, Predictor, Process, Trend, sealed};
 use crate::linalg::memory;
@@ -18,6 +18,10 @@ use std::sync::Arc;
 /// needs and [`fit`](Self::fit) learns. Its parameters are v, named `weight_variance`, and
 /// `noise_variance`. It is a [`Process`].
 ///
+/// Σ = I suits functions of like size. So unless you set Σ, or fix, bound or give a prior to v, `fit`
+/// chooses Σ too. A polynomial's is that of standardised columns, so the fit is the same in any units
+/// and from any origin. Other functions are made orthonormal, if the evidence is clearly better so.
+///
 /// ```
 /// use covary::{linear::LinearModel, prelude::*};
 ///
@@ -33,6 +37,8 @@ pub struct LinearModel {
     pub(super) weight_mean: Option<Result<DMatrix<f64>>>,
     /// Σ, and an S with S·Sᵀ = Σ.
     pub(super) weight_covariance: Option<Result<[DMatrix<f64>; 2]>>,
+    /// For a polynomial with no Σ, each column's origin and unit, in which Σ = I. Empty for 0 and 1.
+    pub(super) standard: Vec<[f64; 2]>,
     /// The weight variance and the noise variance.
     pub(super) slots: [Param; 2],
     pub(super) memory_limit: u64,
@@ -46,6 +52,7 @@ impl LinearModel {
             basis,
             weight_mean: None,
             weight_covariance: None,
+            standard: Vec::new(),
             slots: [1.0, 0.0].map(Param::default_of),
             memory_limit: memory::DEFAULT_LIMIT,
             table: Table::default(),
@@ -61,13 +68,13 @@ impl LinearModel {
     }
 
     /// Sets Σ, a symmetric and positive semi-definite matrix with a row for each basis function.
-    /// Use it when the functions differ in size, as do the powers of a raw input.
+
     #[must_use]
     pub fn with_weight_covariance(self, covariance: &(impl Inputs + ?Sized)) -> Self {
         let covariance = read_points(covariance, "the weight covariance");
         let with_root =
             covariance.and_then(|covariance| root(&covariance).map(|root| [covariance, root]));
-        Self { weight_covariance: Some(with_root), ..self }
+        Self { weight_covariance: Some(with_root), standard: Vec::new(), ..self }
     }
 
     /// Sets w₀, with a number for each basis function.
@@ -165,7 +172,10 @@ impl LinearModel {
     /// The prior with v = 1, for points like `example`.
     pub(super) fn unit_prior(&self, example: Points<'_>) -> Result<Trend> {
         let (mean, covariance) = self.checked()?;
-        let features = self.basis.features(example, &[])?;
+        ensure_columns("columns in x", self.standard.len(), example.columns())?;
+        let (origin, scales): (Vec<f64>, Vec<f64>) =
+            self.standard.iter().map(|&[origin, unit]| (origin, unit.recip())).unzip();
+        let features = self.basis.features(example, &origin)?;
         let m = features.count;
         memory::check(
             "linear regression",
@@ -173,9 +183,10 @@ impl LinearModel {
             self.memory_limit,
             "use fewer basis functions",
         )?;
-        let coefficients = mean
+        let mut coefficients = mean
             .map_or_else(|| DVector::zeros(m), |mean| DVector::from_column_slice(mean.as_slice()));
-        let spread = covariance.map_or_else(|| DMatrix::identity(m, m), |[_, root]| root.clone());
+        let mut spread =
+            covariance.map_or_else(|| DMatrix::identity(m, m), |[_, root]| root.clone());
         for (what, found) in [
             ("numbers in the weight mean", coefficients.len()),
             ("rows in the weight covariance", spread.nrows()),
@@ -187,6 +198,14 @@ impl LinearModel {
                     found,
                     advice: "give one for each basis function",
                 });
+            }
+        }
+        if !self.standard.is_empty() {
+            // Each monomial's scale is that monomial of the columns' scales.
+            let sizes = self.basis.features(example, &[])?.matrix(Points::one(&scales), &[0])?;
+            spread.set_diagonal(&sizes.row(0).transpose());
+            if mean.is_some() {
+                features.uncentring().solve_upper_triangular_mut(&mut coefficients);
             }
         }
         Ok(Trend { features, coefficients, spread })

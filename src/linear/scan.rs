@@ -9,12 +9,16 @@ use crate::data::Observations;
 use crate::gp::Trend;
 use nalgebra::DMatrix;
 
+/// The R of [ΦS, y − Φw₀], which stands for all the rows. `unit` is the prior with v = 1.
+pub(super) fn condensed(unit: &Trend, data: &Observations) -> Result<DMatrix<f64>> {
+    let m = unit.features.count;
+    absorb_rows(DMatrix::zeros(m + 1, m + 1), unit, data, |_| Ok(1.0))
+}
+
 /// The best weight variance v over a wide grid of ratios λ = v/σ², each with its best noise variance
-/// σ². `unit` is the prior with v = 1.
-pub(super) fn likely_weight_variance(unit: &Trend, data: &Observations) -> Result<f64> {
-    let (n, m) = (data.len() as f64, unit.features.count);
-    // The R of [ΦS, y − Φw₀], which stands for all the rows.
-    let rows = absorb_rows(DMatrix::zeros(m + 1, m + 1), unit, data, |_| Ok(1.0))?;
+/// σ², given `n` [`condensed`] rows. Also its log evidence, up to a constant.
+pub(super) fn likely_weight_variance(rows: &DMatrix<f64>, n: usize) -> (f64, f64) {
+    let (n, m) = (n as f64, rows.ncols() - 1);
     let least_misfit = rows[(m, m)].hypot(16.0 * f64::EPSILON * rows.column(m).norm());
     let mut root_ratio = rows.columns(0, m).norm().recip();
     let (mut best, mut variance, mut last) = (f64::NEG_INFINITY, f64::NAN, f64::NAN);
@@ -34,5 +38,5 @@ pub(super) fn likely_weight_variance(unit: &Trend, data: &Observations) -> Resul
         }
         (root_ratio, last) = (10.0 * root_ratio, evidence);
     }
-    Ok(variance)
+    (variance, best)
 }

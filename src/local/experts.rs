@@ -41,6 +41,7 @@ pub(super) struct Fitted {
 
 impl Fitted {
     fn new(gp: &Gp, mut data: Observations) -> Result<Self> {
+        let gp = &*gp.centred_on(data.points());
         let free_mean = gp.mean.constant().filter(|mean| !mean.is_fixed);
         let noises = DVector::from(data.known_noise.clone()).add_scalar(gp.values().noise_variance);
         let least = noises.min();

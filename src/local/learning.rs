@@ -5,10 +5,11 @@ use super::index::Index;
 use super::store::{Store, scaled};
 use super::{LocalGp, LocalPosterior};
 use crate::Result;
+use crate::data::{MultiObservations, other_rows};
 use crate::fit::{self, FitOptions, Warning};
 use crate::gp::{self, Gp};
 use crate::kernels::Matern;
-use crate::linalg::parallel;
+use crate::linalg::{memory, parallel};
 use crate::params::Tabulated;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
@@ -19,7 +20,24 @@ const MOST_REGIONS: usize = 24;
 /// A mode with fewer rows is too small to learn parameters from.
 const LEAST_ROWS: usize = 20;
 
-pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
+pub(super) fn fit(model: &LocalGp, mut data: MultiObservations) -> Result<LocalPosterior> {
+    let numbers = 6.0 * (data.x.len() + 2 * data.y.len() + data.len()) as f64;
+    let limit = model.gp.as_ref().map_or(memory::DEFAULT_LIMIT, |gp| gp.memory_limit);
+    memory::check("the local experts", numbers, limit, "use fewer rows")?;
+    data.ensure_no_gaps()?;
+    let sentinels = (0..data.outputs()).flat_map(|output| fit::sentinels(&data.output(output)));
+    let mut warnings = Vec::from_iter(fit::about_outliers(sentinels.map(|row| data.rows[row])));
+    let copies = data.copies();
+    // Only a few rows see each copy, so it always matters.
+    if !copies.is_empty() {
+        warnings
+            .push(Warning::Copies { rows: copies.iter().map(|&copy| data.rows[copy]).collect() });
+        data = data.select(&other_rows(data.len(), &copies));
+    }
+    Ok(LocalPosterior { warnings, ..learn(model, Store::new(&data)?)? })
+}
+
+fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
     let (n, mut rng) = (store.len(), Xoshiro256PlusPlus::seed_from_u64(0));
     let sample = index::sample(&mut rng, n, n.min(PILOT_ROWS)).into_vec();
     let mut input_scales = inverse_spreads(&store.x, store.columns);
@@ -27,12 +45,18 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
     let lengths = input_scales.iter().map(|&scale| if scale > 0.0 { scale.recip() } else { 1.0 });
     let gp = model.gp.clone().unwrap_or_else(|| Gp::new(Matern::ard(lengths)));
     let options = FitOptions::new().with_max_starts(6);
+    // The fitted model, and whether the targets are constant.
     let search = |gp: &Gp, rows: &[usize], output| {
-        gp::search(gp, &store.observations(rows, output), &options)
-            .map_err(|error| error.within("output", output))
+        let data = store.observations(rows, output);
+        let data = data.skipping(&data.copies());
+        let gp = gp.centred_on(data.points());
+        let found =
+            gp::search(&gp, &data, &options).map_err(|error| error.within("output", output))?;
+        let is_flat = found.report.warnings().contains(&Warning::ConstantTargets);
+        Ok((gp.with_values(&found.values), is_flat))
     };
     let overall = (0..store.outputs)
-        .map(|output| Ok(gp.with_values(&search(&gp, &sample, output)?.values)))
+        .map(|output| Ok(search(&gp, &sample, output)?.0))
         .collect::<Result<Vec<_>>>()?;
     if model.gp.is_none() {
         weigh_by_relevance(&mut input_scales, &overall);
@@ -58,9 +82,8 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
                 .for_each(|(centre, value)| *centre += value / rows.len() as f64);
         }
         let gps = overall.iter().enumerate().map(|(output, pilot)| {
-            let found = search(pilot, rows, output)?;
-            let is_flat = found.report.warnings().contains(&Warning::ConstantTargets);
-            Ok(if is_flat { pilot.clone() } else { gp.with_values(&found.values) })
+            let (fitted, is_flat) = search(pilot, rows, output)?;
+            Ok(if is_flat { pilot.clone() } else { fitted })
         });
         gps.collect::<Result<_>>().map(|gps| Region { centre, gps })
     };
@@ -98,6 +121,7 @@ pub(super) fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
         output_scales,
         regions,
         overall,
+        warnings: Vec::new(),
     })
 }
 

@@ -6,10 +6,12 @@ use super::store::{Store, scaled};
 use super::{LocalGp, learning};
 use crate::data::{
     Inputs, MultiObservations, MultiOutputs, Points, QUERY, ensure_columns, read_points,
+    typical_noise,
 };
+use crate::fit::Warning;
 use crate::gp::{Gaussian, Gp, Mixture, ProcessExt};
 use crate::kernels::row_major;
-use crate::linalg::parallel;
+use crate::linalg::{memory, parallel};
 use crate::{Error, Kernel, Result, fit};
 use std::fmt;
 
@@ -35,6 +37,7 @@ pub struct LocalPosterior {
     pub(super) regions: Vec<Region>,
     /// For each output, the parameters of rows from all over.
     pub(super) overall: Vec<Gp>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 impl LocalPosterior {
@@ -50,7 +53,7 @@ impl LocalPosterior {
         self.mixtures(Points::of(&read_points(x, QUERY)?), false)
     }
 
-    /// The same for new observations, with each expert's noise.
+    /// The same for new observations, with each expert's noise, and the known noise that is typical nearby.
     ///
     /// # Errors
     /// As [`predict`](Self::predict).
@@ -89,12 +92,18 @@ impl LocalPosterior {
     /// # Errors
     /// As [`LocalGp::fit`]. The model is then as it was.
     pub fn refit(&mut self) -> Result<()> {
-        learning::learn(&self.model, self.store.clone()).map(|learned| *self = learned)
+        learning::fit(&self.model, self.store.rows()).map(|learned| *self = learned)
     }
 
     /// The settings that it came from.
     pub fn model(&self) -> &LocalGp {
         &self.model
+    }
+
+    /// The last fit's doubts: rows with a target far beyond all the others, and copies of rows, which
+    /// it skipped. After [`refit`](Self::refit) they count among the rows that were held.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// The number of rows held.
@@ -109,15 +118,25 @@ impl LocalPosterior {
             self.parts(&row_major(x.row(row)), with_noise)
                 .map_err(|error| error.within("query", row))
         };
-        let mut outputs = vec![Vec::new(); self.store.outputs];
+        let numbers = 32.0 * (x.len() * self.store.outputs) as f64;
+        memory::check(
+            "the prediction",
+            numbers,
+            self.overall[0].memory_limit,
+            "ask for fewer at a time",
+        )?;
+        let mut outputs = vec![(Vec::new(), Vec::new()); self.store.outputs];
         for point in parallel::map(0..x.len(), flops, at) {
-            outputs.iter_mut().zip(point?).for_each(|(output, parts)| output.push(parts));
+            outputs.iter_mut().zip(point?).for_each(|(output, parts)| output.extend([parts]));
         }
-        outputs.into_iter().map(Mixture::of_parts).collect()
+        outputs
+            .into_iter()
+            .map(|(parts, known_noise)| Mixture::of_parts(parts, known_noise))
+            .collect()
     }
 
-    /// For each output, a Gaussian from each expert.
-    fn parts(&self, query: &[f64], with_noise: bool) -> Result<Vec<Vec<Gaussian>>> {
+    /// For each output, a Gaussian from each expert, and the known noise within their variances.
+    fn parts(&self, query: &[f64], with_noise: bool) -> Result<Vec<(Vec<Gaussian>, f64)>> {
         let point = scaled(query, &self.input_scales);
         let (rows, distances): (Vec<usize>, Vec<f64>) =
             self.index.nearest(&point, self.model.neighbours).into_iter().unzip();
@@ -154,6 +173,11 @@ impl LocalPosterior {
             } else {
                 0.0
             };
+            let known = rows
+                .iter()
+                .filter(|_| with_noise)
+                .map(|row| self.store.known_noise[row * self.store.outputs + output]);
+            let known = typical_noise(&Vec::from_iter(known));
             let parts = weighted.iter().map(|&(weight, expert)| {
                 let Fitted { posterior, shift, shift_variance, scale, .. } =
                     &expert.outputs[output];
@@ -162,10 +186,12 @@ impl LocalPosterior {
                 Ok(Gaussian {
                     weight,
                     mean: mean + shift,
-                    variance: (scale * (variance + shift_variance)).max(drift) + scale * noise,
+                    variance: (scale * (variance + shift_variance)).max(drift)
+                        + scale * noise
+                        + known,
                 })
             });
-            parts.collect()
+            Ok((parts.collect::<Result<_>>()?, known))
         };
         (0..self.store.outputs).map(parts).collect()
     }
@@ -189,7 +215,8 @@ impl fmt::Display for LocalPosterior {
             writeln!(f, "\noutput {output}, over all regions")?;
             gp.describe(f)?;
             write!(f, "{}", fit::Summary::new(gp.params(), None))
-        })
+        })?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\n\nwarning: {warning}"))
     }
 }
 

@@ -1,6 +1,5 @@
 //! The settings of the local model.
 
-use super::store::Store;
 use super::{LocalPosterior, learning};
 use crate::data::{Inputs, MultiObservations, MultiOutputs};
 use crate::error::ensure_within;
@@ -80,7 +79,7 @@ impl LocalGp {
             ));
         }
         self.check_points(&data)?;
-        learning::learn(self, Store::new(&data)?)
+        learning::fit(self, data)
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -114,6 +114,7 @@ impl Saved for LocalPosterior {
             .into_iter()
             .map(|SavedRegion { centre, priors }| Ok(Region { centre, gps: gps(priors)? }));
         let mut posterior = Self {
+            warnings: Vec::new(),
             model: LocalGp::from_form(form.model)?,
             store: Store {
                 columns,

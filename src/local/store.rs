@@ -41,6 +41,13 @@ impl Store {
         &self.y[row * self.outputs..][..self.outputs]
     }
 
+    /// All of it, numbered as it is held.
+    pub fn rows(&self) -> MultiObservations {
+        let [x, y, known_noise] = [&self.x, &self.y, &self.known_noise]
+            .map(|table| DMatrix::from_row_slice(self.len(), table.len() / self.len(), table));
+        MultiObservations { x, y, known_noise, rows: (0..self.len()).collect() }
+    }
+
     /// One output at some rows.
     pub fn observations(&self, rows: &[usize], output: usize) -> Observations {
         Observations {

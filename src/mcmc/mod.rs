@@ -16,7 +16,7 @@ pub use options::McmcOptions;
 pub use posterior::McmcPosterior;
 
 use crate::data::{Inputs, Observations, Outputs};
-use crate::fit::{FitOptions, cost};
+use crate::fit::{FitOptions, Warning, cost};
 use crate::linalg::{memory, parallel};
 use crate::{Gp, Result};
 use coordinates::Coordinates;
@@ -65,9 +65,25 @@ fn run(
     mut rng: Xoshiro256PlusPlus,
 ) -> Result<McmcPosterior> {
     options.check()?;
-    let (params, total) = (gp.params().len(), options.chains * options.draws);
-    memory::check("the draws", 3.0 * total as f64 * params as f64, gp.memory_limit, "draw fewer")?;
+    let total = options.chains * options.draws;
+    memory::check(
+        "the draws",
+        3.0 * total as f64 * gp.params().len() as f64,
+        gp.memory_limit,
+        "draw fewer",
+    )?;
     let fitted = gp.fit_to(data.clone(), &FitOptions::new())?;
+    let is_about_rows =
+        |warning: &&Warning| matches!(warning, Warning::Outliers { .. } | Warning::Copies { .. });
+    let warnings = fitted
+        .fit_report()
+        .iter()
+        .flat_map(|report| report.warnings())
+        .filter(is_about_rows)
+        .cloned()
+        .collect();
+    let data = data.skipping(&data.copies()).into_owned();
+    let gp = &*gp.centred_on(data.points());
     let coordinates = Coordinates::new(&fitted)?;
     drop(fitted);
 
@@ -86,16 +102,18 @@ fn run(
     let chains = chains.into_iter().collect::<Result<Vec<_>>>()?;
     let draws = DMatrix::from_row_iterator(
         total,
-        params,
+        gp.params().len(),
         chains.iter().flat_map(|chain| &chain.values).copied(),
     );
     let divergences = chains.iter().map(|chain| chain.divergences).sum();
-    Ok(McmcPosterior::new(
+    let mut posterior = McmcPosterior::new(
         gp.clone(),
         data,
         draws,
         options.chains,
         &coordinates.sampled(),
         divergences,
-    ))
+    );
+    posterior.warnings = warnings;
+    Ok(posterior)
 }

@@ -2,7 +2,7 @@
 
 use super::diagnostics::Diagnostics;
 use crate::data::{Inputs, Observations, QUERY, read_points};
-use crate::fit::{cost, write_table};
+use crate::fit::{Warning, cost, write_table};
 use crate::linalg::{blocks, memory, parallel};
 use crate::params::{Tabulated, significant};
 use crate::{Error, Gp, Mixture, Posterior, Prediction, ProcessExt, Result};
@@ -39,6 +39,7 @@ pub struct McmcPosterior {
     /// For each parameter that was drawn.
     pub(super) diagnostics: Vec<Option<Diagnostics>>,
     divergences: usize,
+    pub(super) warnings: Vec<Warning>,
 }
 
 impl McmcPosterior {
@@ -56,7 +57,7 @@ impl McmcPosterior {
                 .then(|| Diagnostics::new(draws.column(param).as_slice(), chains))
         };
         let diagnostics = (0..draws.ncols()).map(diagnose).collect();
-        Self { gp, data, draws, chains, diagnostics, divergences }
+        Self { gp, data, draws, chains, diagnostics, divergences, warnings: Vec::new() }
     }
 
     /// The prior, as it was written.
@@ -102,6 +103,11 @@ impl McmcPosterior {
     /// The draws whose trajectory broke down, which hints at a region that the chains cannot enter.
     pub fn divergences(&self) -> usize {
         self.divergences
+    }
+
+    /// Doubts about the data: outliers, and copies of rows, which were skipped.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// Whether every R-hat is at most 1.01, every effective size at least 400, and nothing diverged.
@@ -185,14 +191,15 @@ impl McmcPosterior {
         }
         let rows: Vec<usize> =
             (0..self.draws.nrows()).filter(|row| (row % length).is_multiple_of(step)).collect();
-        Ok(Self::new(
+        let thinned = Self::new(
             self.gp.clone(),
             self.data.clone(),
             self.draws.select_rows(&rows),
             self.chains,
             &self.sampled(),
             self.divergences,
-        ))
+        );
+        Ok(Self { warnings: self.warnings.clone(), ..thinned })
     }
 
     pub(super) fn sampled(&self) -> Vec<usize> {
@@ -290,7 +297,7 @@ impl fmt::Display for McmcPosterior {
                 "\n\nwarning: some draws diverged; raise the target acceptance, or give narrower priors"
             )?;
         }
-        Ok(())
+        self.warnings.iter().try_for_each(|warning| write!(f, "\n\nwarning: {warning}"))
     }
 }
 

@@ -50,6 +50,13 @@ impl Coupled {
         coupled
     }
 
+    /// The model that is fitted to these points: if it learns its means, with its origins among them.
+    pub fn centred_on(&self, x: Points<'_>) -> Self {
+        let learns_means = self.own(self.layout().means).iter().all(|mean| !mean.is_fixed);
+        let kernel = self.kernel.centred_on(x).filter(|_| learns_means);
+        Self { kernel: kernel.unwrap_or_else(|| self.kernel.clone()), ..self.clone() }
+    }
+
     pub fn rank(&self) -> usize {
         if let Coupling::Correlated { rank } = self.coupling { rank } else { 0 }
     }

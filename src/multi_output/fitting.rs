@@ -7,12 +7,13 @@ use super::shared::Shared;
 use super::stacked::Stacked;
 use super::{MultiGp, MultiPosterior, starts};
 use crate::Result;
-use crate::data::{MultiObservations, Observations};
+use crate::data::{MultiObservations, Observations, Points, other_rows};
 use crate::fit::{self, FitOptions, Found, Model, OutputScales, Request, TargetScale, Warning};
 use crate::gp::Dense;
 use crate::kernels::BoxedKernel;
+use crate::linalg::memory;
 use crate::optimize::Evaluation;
-use crate::params::{Param, Table};
+use crate::params::{NamedParam, Param, Table};
 
 /// One way to evaluate the likelihood, on the slots of a [`Coupled`].
 pub(super) trait Likelihood: Sync {
@@ -59,6 +60,9 @@ pub(super) fn fit(
 ) -> Result<MultiPosterior> {
     options.ensure_likelihood("a model whose outputs share a kernel")?;
     coupled.check(&model.table, &data)?;
+    let (copies, given) = (data.copies(), data);
+    let data = given.select(&other_rows(given.len(), &copies));
+    let coupled = &coupled.centred_on(Points::of(&data.x));
     let means = coupled.own(coupled.layout().means);
     let scale =
         |j: usize| TargetScale::new(&data.output(j), means[j].is_fixed.then_some(means[j].value));
@@ -92,10 +96,17 @@ pub(super) fn fit(
     }
     let mut fitted = coupled.clone();
     table.assign(&values, fitted.slots_mut());
-    Ok(MultiPosterior {
-        report: Some(report),
-        ..MultiPosterior::new(model.with_form(Form::Coupled(fitted)), data)?
-    })
+    let fitted = model.with_form(Form::Coupled(fitted));
+    let are_skipped =
+        report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
+    let data = if are_skipped { data } else { given };
+    let values = fitted.params().iter().map(NamedParam::value).collect();
+    let posterior =
+        fit::conditioned(&fitted, values, |model| MultiPosterior::new(model, data.clone()))?;
+    for (output, warning) in posterior.solution.solver.outliers(&data)? {
+        report.warn_about(output, warning);
+    }
+    Ok(MultiPosterior { report: Some(report), ..posterior })
 }
 
 /// The model as the search sees it, with those values fixed that the likelihood solves for, and
@@ -189,13 +200,13 @@ impl Task<'_> {
         });
         let slots = self.coupled.layout().noises.start;
         let bytes =
-            Dense::check_gradient_memory(likelihood.triangles(), proxy.len(), slots, self.limit)?;
+            Dense::check_fit_memory(likelihood.triangles(), &proxy, slots, 0.0, self.limit)?;
         fit::search(
             &Search {
                 task: self,
                 likelihood,
                 proxy,
-                most_at_once: (self.limit as f64 / bytes) as usize,
+                most_at_once: memory::most_at_once(bytes, self.limit),
             },
             options,
         )

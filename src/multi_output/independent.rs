@@ -1,6 +1,6 @@
 //! A separate Gaussian process for each output.
 
-use super::latents::{Group, Latents};
+use super::latents::{Group, Latents, Loading};
 use super::posterior::Solution;
 use super::prior::Form;
 use super::{MultiGp, MultiPosterior, prefix};
@@ -41,7 +41,7 @@ fn solution(posteriors: Vec<Posterior>) -> Result<Solution> {
     let groups = posteriors
         .into_iter()
         .zip(0..)
-        .map(|(posterior, output)| Group::single(posterior, vec![(output, 1.0)]));
+        .map(|(posterior, output)| Group::single(posterior, Loading::sole(output, 1.0)));
     let solver = Arc::new(Latents { outputs, groups: groups.collect() });
     Solution { solver, means: vec![0.0; outputs], noise_variances, log_likelihood }.checked()
 }

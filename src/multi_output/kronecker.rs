@@ -6,7 +6,7 @@
 
 use super::coupled::Coupled;
 use super::fitting::{Likelihood, Trial};
-use super::latents::{Group, Latents};
+use super::latents::{Group, Latents, Loading};
 use super::posterior::Solution;
 use crate::data::{MultiObservations, Observations, Points};
 use crate::fit::Request;
@@ -96,7 +96,12 @@ pub(super) fn condition(
         let posterior = Posterior::new(gp, data.with_targets(targets.column(k).as_slice().into()));
         let posterior = posterior.map_err(|error| error.in_units(loadings.amax()))?;
         log_likelihood += posterior.log_marginal_likelihood();
-        groups.push(Group::single(posterior, loadings.iter().copied().enumerate().collect()));
+        let loading = |output| Loading {
+            output,
+            factor: loadings[output],
+            inverse: decoupling.whitening[(k, output)],
+        };
+        groups.push(Group::single(posterior, (0..m).map(loading).collect()));
     }
     let solver = Arc::new(Latents { outputs: m, groups });
     Solution { solver, means: means.into(), noise_variances: noises.into(), log_likelihood }

@@ -1,7 +1,8 @@
 //! Outputs that are weighted sums of independent processes.
 
 use super::posterior::Solver;
-use crate::data::Points;
+use crate::data::{MultiObservations, Points};
+use crate::fit::{self, Warning};
 use crate::gp::sealed::Process as _;
 use crate::linalg::memory;
 use crate::{Posterior, ProcessExt, Result};
@@ -13,12 +14,27 @@ pub(super) struct Group {
     pub posterior: Posterior,
     /// A column for each process, if there are several. The posterior's own targets are then zero.
     pub weights: Option<DMatrix<f64>>,
-    /// For each process, the outputs that it adds to, and its factor in each.
-    pub loadings: Vec<Vec<(usize, f64)>>,
+    /// For each process, the outputs that it adds to.
+    pub loadings: Vec<Vec<Loading>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Loading {
+    pub output: usize,
+    /// The process's factor in the output, and the output's in the process's targets.
+    pub factor: f64,
+    pub inverse: f64,
+}
+
+impl Loading {
+    /// For a process that is this output alone, divided by its `size`.
+    pub fn sole(output: usize, size: f64) -> Vec<Self> {
+        vec![Self { output, factor: size, inverse: size.recip() }]
+    }
 }
 
 impl Group {
-    pub fn single(posterior: Posterior, loadings: Vec<(usize, f64)>) -> Self {
+    pub fn single(posterior: Posterior, loadings: Vec<Loading>) -> Self {
         Self { posterior, weights: None, loadings: vec![loadings] }
     }
 
@@ -26,7 +42,7 @@ impl Group {
     fn terms(&self) -> impl Iterator<Item = (usize, usize, f64)> {
         let each = self.loadings.iter().enumerate();
         each.flat_map(|(process, loadings)| {
-            loadings.iter().map(move |&(output, factor)| (process, output, factor))
+            loadings.iter().map(move |loading| (process, loading.output, loading.factor))
         })
     }
 
@@ -64,6 +80,44 @@ impl Solver for Latents {
         self.groups.iter().map(|group| &group.posterior).collect()
     }
 
+    /// An output's weights are those of its processes, each times its inverse loading, and its precision
+    /// likewise with the squares.
+    fn outliers(&self, data: &MultiObservations) -> Result<Vec<(usize, Warning)>> {
+        let (mut terms, mut diagonals) = (vec![Vec::new(); self.outputs], Vec::new());
+        for (index, group) in self.groups.iter().enumerate() {
+            diagonals.push(group.posterior.precision_diagonal()?);
+            for (process, loadings) in group.loadings.iter().enumerate() {
+                loadings.iter().for_each(|loading| {
+                    terms[loading.output].push((index, process, loading.inverse))
+                });
+            }
+        }
+        let mut found = Vec::new();
+        for (output, terms) in terms.iter().enumerate() {
+            let own = data.output(output);
+            let sum = |power, of: &dyn Fn(usize, usize) -> DVector<f64>| {
+                let each = terms
+                    .iter()
+                    .map(|&(group, process, inverse)| of(group, process) * inverse.powi(power));
+                each.fold(DVector::zeros(own.len()), |sum, term| sum + term)
+            };
+            let weights = sum(1, &|group, process| match &self.groups[group] {
+                Group { weights: Some(weights), .. } => weights.column(process).into(),
+                Group { posterior, .. } => posterior.weights().clone(),
+            });
+            let column =
+                |row| Ok(sum(2, &|group, _| self.groups[group].posterior.precision_column(row)));
+            let warning = fit::outliers(
+                &own,
+                weights,
+                sum(2, &|group, _| diagonals[group].clone()),
+                &column,
+            )?;
+            found.extend(warning.map(|warning| (output, warning)));
+        }
+        Ok(found)
+    }
+
     fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>> {
         let mut means = memory::zero_matrix(x.nrows(), self.outputs)?;
         self.groups.iter().try_for_each(|group| group.add_means(x, None, &mut means))?;
@@ -89,7 +143,7 @@ impl Solver for Latents {
         for group in &self.groups {
             let own = group.posterior.predict_joint(x)?.covariance;
             for (process, a, a_factor) in group.terms() {
-                for &(b, b_factor) in &group.loadings[process] {
+                for &Loading { output: b, factor: b_factor, .. } in &group.loadings[process] {
                     let mut block = covariance.view_mut((a * q, b * q), (q, q));
                     block.zip_apply(&own, |sum, own| *sum += a_factor * b_factor * own);
                 }

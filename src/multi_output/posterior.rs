@@ -5,7 +5,7 @@ use super::prior::Form;
 use super::{MultiGp, independent, kronecker, shared, stacked};
 use crate::data::{Inputs, MultiObservations, QUERY, read_points};
 use crate::error::{counted, ensure_finite};
-use crate::fit::{FitReport, Summary};
+use crate::fit::{FitReport, Summary, Warning};
 use crate::gp::JointPrediction;
 use crate::linalg::memory;
 use crate::{Error, Posterior, Prediction, Result};
@@ -60,6 +60,9 @@ impl Solution {
 pub(super) trait Solver: Send + Sync {
     /// The posteriors that it is made of.
     fn posteriors(&self) -> Vec<&Posterior>;
+
+    /// Each output that has outliers among the `data` that it was given, with a warning that names them.
+    fn outliers(&self, data: &MultiObservations) -> Result<Vec<(usize, Warning)>>;
 
     fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>>;
 
@@ -165,7 +168,8 @@ impl MultiPosterior {
         self.marginals(&read_points(x, QUERY)?, false)
     }
 
-    /// A new observation of each output at each point: [`predict`](Self::predict) with its noise added.
+    /// A new observation of each output at each point: [`predict`](Self::predict) with its noise added,
+    /// as in [`ProcessExt::predict_observed`](crate::ProcessExt::predict_observed).
     ///
     /// # Errors
     /// As [`predict`](Self::predict).
@@ -225,32 +229,31 @@ impl MultiPosterior {
 
     fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>> {
         self.check_memory("the prediction", x, 3.0)?;
-        shifted("the mean", self.solution.solver.means(x)?, &self.solution.means)
+        shifted(self.solution.solver.means(x)?, &self.solution.means)
     }
 
     fn marginals(&self, x: &DMatrix<f64>, with_noise: bool) -> Result<Vec<Prediction>> {
-        self.check_memory("the prediction", x, 4.0)?;
+        self.check_memory("the prediction", x, 5.0)?;
         let Solution { solver, means, noise_variances, .. } = &self.solution;
         let [mean, variance] = solver.marginals(x)?;
-        let mean = shifted("the mean", mean, means)?;
-        let noise: Vec<f64> =
-            noise_variances.iter().map(|noise| f64::from(with_noise) * noise).collect();
-        let variance = shifted("the variance", variance, &noise)?;
-        let each = (0..means.len()).map(|j| Prediction {
-            mean: mean.column(j).into(),
-            variance: variance.column(j).into(),
+        let mean = shifted(mean, means)?;
+        let each = (0..means.len()).map(|j| {
+            let prediction = Prediction::new(mean.column(j).into(), variance.column(j).into());
+            let noise = f64::from(with_noise) * noise_variances[j];
+            let known = if with_noise { self.data.typical_noise(j) } else { 0.0 };
+            prediction.observed(noise, known).map_err(|error| error.within("output", j))
         });
-        Ok(each.collect())
+        each.collect()
     }
 }
 
-fn shifted(what: &'static str, mut table: DMatrix<f64>, offsets: &[f64]) -> Result<DMatrix<f64>> {
+fn shifted(mut table: DMatrix<f64>, offsets: &[f64]) -> Result<DMatrix<f64>> {
     let points = table.nrows().max(1);
     for (output, (column, offset)) in
         table.as_mut_slice().chunks_mut(points).zip(offsets).enumerate()
     {
         column.iter_mut().for_each(|entry| *entry += offset);
-        ensure_finite(what, column).map_err(|error| error.within("output", output))?;
+        ensure_finite("the mean", column).map_err(|error| error.within("output", output))?;
     }
     Ok(table)
 }

@@ -2,7 +2,7 @@
 
 use super::coupled::Coupled;
 use super::fitting::{Likelihood, Trial};
-use super::latents::{Group, Latents};
+use super::latents::{Group, Latents, Loading};
 use super::posterior::Solution;
 use crate::data::{MultiObservations, Observations, Points};
 use crate::fit::Request;
@@ -64,7 +64,7 @@ pub(super) fn condition(
         log_likelihood +=
             own - 0.5 * part.len() as f64 * outputs.iter().map(|&j| scales[j].ln()).sum::<f64>();
         let loadings =
-            outputs.iter().map(|&output| vec![(output, scales[output].sqrt())]).collect();
+            outputs.iter().map(|&output| Loading::sole(output, scales[output].sqrt())).collect();
         groups.push(Group { posterior, weights: Some(weights), loadings });
     }
     let solver = Arc::new(Latents { outputs: coupled.outputs, groups });

@@ -4,7 +4,7 @@ use super::coupled::Coupled;
 use super::fitting::{Likelihood, Trial};
 use super::posterior::{Solution, Solver};
 use crate::data::{MultiObservations, Observations, Points, ensure_columns};
-use crate::fit::Request;
+use crate::fit::{self, Request, Warning};
 use crate::gp::{self, Covariance, Dense, Derivatives, Gram, nugget};
 use crate::kernels::{BoxedKernel, Kernel};
 use crate::linalg::memory;
@@ -141,6 +141,21 @@ impl Stack {
 impl Solver for Stack {
     fn posteriors(&self) -> Vec<&Posterior> {
         self.posterior.iter().collect()
+    }
+
+    fn outliers(&self, data: &MultiObservations) -> Result<Vec<(usize, Warning)>> {
+        let Some(posterior) = &self.posterior else { return Ok(Vec::new()) };
+        let (precisions, mut first, mut found) = (posterior.precision_diagonal()?, 0, Vec::new());
+        for (output, size) in self.sizes.iter().enumerate() {
+            let own = data.output(output);
+            let part = |all: &DVector<f64>, power| all.rows(first, own.len()) / size.powi(power);
+            let column = |row| Ok(part(&posterior.precision_column(first + row), 2));
+            let warning =
+                fit::outliers(&own, part(posterior.weights(), 1), part(&precisions, 2), &column)?;
+            found.extend(warning.map(|warning| (output, warning)));
+            first += own.len();
+        }
+        Ok(found)
     }
 
     fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>> {

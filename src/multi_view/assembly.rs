@@ -43,6 +43,14 @@ impl Views {
         })
     }
 
+    /// As they are fitted: with any origins among their points.
+    pub fn centred(mut self) -> Self {
+        for Content { kernel, x, .. } in &mut self.contents {
+            kernel.centred_on(Points::of(x)).into_iter().for_each(|centred| *kernel = centred);
+        }
+        self
+    }
+
     pub fn rows(&self) -> usize {
         self.contents[0].x.nrows()
     }
@@ -51,7 +59,7 @@ impl Views {
     pub fn examined(self, rows: &[usize], classes: &[usize], limit: u64) -> Result<Self> {
         memory::check(
             "finding where views fail",
-            2.0 * (self.rows() as f64).powi(2),
+            2.0 * (self.rows() as f64).powi(2) + 256.0 * self.rows() as f64,
             limit,
             "use fewer examples",
         )?;

@@ -87,7 +87,7 @@ impl CoTraining {
         views: &[View],
         labels: &[Option<L>],
     ) -> Result<CoTrainingPosterior<L>> {
-        let (assembly, labels) = self.read(views, labels)?;
+        let (assembly, labels) = self.read(Views::read(views)?, labels)?;
         CoTrainingPosterior::new(self.clone(), assembly, labels)
     }
 
@@ -117,7 +117,7 @@ impl CoTraining {
         options: FitOptions<'_>,
     ) -> Result<CoTrainingPosterior<L>> {
         options.ensure_likelihood("a classifier")?;
-        let (assembly, labels) = self.read(views, labels)?;
+        let (assembly, labels) = self.read(Views::read(views)?.centred(), labels)?;
         let Found { values, report } =
             fit::search(&labels.consensus(&assembly, self.memory_limit)?, &options)?;
         Ok(CoTrainingPosterior::new(self.clone(), assembly.with_values(&values)?, labels)?
@@ -126,10 +126,9 @@ impl CoTraining {
 
     fn read<L: Label>(
         &self,
-        views: &[View],
+        mut views: Views,
         labels: &[Option<L>],
     ) -> Result<(Assembly, Partial<L>)> {
-        let mut views = Views::read(views)?;
         let labels = Partial::new(labels, views.rows())?;
         if self.is_heteroscedastic {
             let classes = &labels.classes.of_row;

@@ -94,7 +94,7 @@ impl MultiView {
         views: &[View],
         labels: &[L],
     ) -> Result<MultiViewPosterior<L>> {
-        let (assembly, classes) = self.read(views, labels)?;
+        let (assembly, classes) = self.read(Views::read(views)?, labels)?;
         MultiViewPosterior::new(self.clone(), assembly, classes)
     }
 
@@ -117,7 +117,7 @@ impl MultiView {
         options: FitOptions<'_>,
     ) -> Result<MultiViewPosterior<L>> {
         options.ensure_likelihood("a classifier")?;
-        let (assembly, classes) = self.read(views, labels)?;
+        let (assembly, classes) = self.read(Views::read(views)?.centred(), labels)?;
         let (assembly, mut report) = self.search(assembly, &classes.of_row, &options)?;
         let posterior = MultiViewPosterior::new(self.clone(), assembly, classes)?;
         posterior.regressed.examine(&posterior.examples, &mut report);
@@ -130,7 +130,7 @@ impl MultiView {
         classes: &[usize],
         options: &FitOptions<'_>,
     ) -> Result<(Assembly, FitReport)> {
-        let examples = Examples::new(assembly.x.clone(), classes.into());
+        let examples = Examples::new(assembly.x.clone(), classes.into()).without_copies();
         let likelihood =
             LeastSquaresModel::new(&assembly.kernel, &assembly.table, examples, self.memory_limit)?;
         let model = Penalised { likelihood, assembly: &assembly, penalties: self.penalties };
@@ -151,9 +151,8 @@ impl MultiView {
         Ok(())
     }
 
-    fn read<L: Label>(&self, views: &[View], labels: &[L]) -> Result<(Assembly, Classes<L>)> {
+    fn read<L: Label>(&self, mut views: Views, labels: &[L]) -> Result<(Assembly, Classes<L>)> {
         self.check()?;
-        let mut views = Views::read(views)?;
         let classes = Classes::new(labels, views.rows())?;
         if self.is_localised {
             views = views.examined(

@@ -45,8 +45,7 @@ impl<'a> Consensus<'a> {
     ) -> Result<Self> {
         let (n, count) = (order.len(), classes.len());
         let triangles = assembly.terms.len() as f64 + 2.0 + 12.0 * count as f64 / n as f64;
-        let bytes =
-            Dense::check_gradient_memory(triangles, n, assembly.table.owners().len(), limit)?;
+
         let x = assembly.x.select_rows(&order);
         let labelled = Examples::new(x.rows(0, count).into(), classes);
         let y = labelled.data.y.add_scalar(-labelled.data.y.mean());
@@ -57,7 +56,14 @@ impl<'a> Consensus<'a> {
             rows: order,
             skipped_at_end: 0,
         };
-        Ok(Self { assembly, data, labelled, most_at_once: (limit as f64 / bytes) as usize })
+        let bytes =
+            Dense::check_fit_memory(triangles, &data, assembly.table.owners().len(), 0.0, limit)?;
+        Ok(Self {
+            assembly,
+            data,
+            labelled,
+            most_at_once: crate::linalg::memory::most_at_once(bytes, limit),
+        })
     }
 
     fn noise_slot(&self, view: usize) -> usize {

@@ -149,7 +149,7 @@ impl NeuralPosterior<Conditional> {
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Prediction>> {
         let outputs = self.moments(&self.read(x, 1)?, &[], 1)?.into_iter();
         let vector = |table: DMatrix<f64>| table.column(0).into_owned();
-        Ok(outputs.map(|[m, v]| Prediction { mean: vector(m), variance: vector(v) }).collect())
+        Ok(outputs.map(|[m, v]| Prediction::new(vector(m), vector(v))).collect())
     }
 }
 
@@ -168,7 +168,7 @@ impl NeuralPosterior<Latent> {
             let weight = 1.0 / DRAWS as f64;
             let part = |cell| Gaussian { weight, mean: means[cell], variance: variances[cell] };
             let parts = |row| (0..DRAWS).map(|draw| part((row, draw))).collect();
-            Mixture::of_parts((0..queries.len).map(parts).collect())
+            Mixture::of_parts((0..queries.len).map(parts).collect(), Vec::new())
         };
         self.moments(&queries, &noise, DRAWS)?.into_iter().map(mixture).collect()
     }

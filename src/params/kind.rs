@@ -60,6 +60,8 @@ pub struct Kind {
     pub(crate) sphere: Option<Sphere>,
     /// In a model of several outputs, the one that sets the unit y.
     pub(crate) output: Option<usize>,
+    /// Whether a magnitude is measured from the middle of the points, and not from 0.
+    pub(crate) is_centred: bool,
 }
 
 /// The input columns of latitude and longitude, and the radius of their sphere.
@@ -80,6 +82,8 @@ pub(crate) enum Role {
     Period,
     /// Where the points lie.
     Location,
+    /// The point from which dot products are taken. A fit sets it before the search, which holds it.
+    Origin,
     /// A pure number that divides a phase, as in a periodic kernel.
     Sharpness,
     /// A part of a factor of the outputs' covariance, of which only the whole is determined.
@@ -100,6 +104,7 @@ impl Kind {
             columns: None,
             sphere: None,
             output: None,
+            is_centred: false,
         }
     }
 

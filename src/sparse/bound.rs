@@ -3,7 +3,7 @@
 //! With Kuu = LLᵀ, a row becomes the features a = L⁻¹k, whose weights have the prior N(0, I). They
 //! are summed in that form, since sums of k·kᵀ would square Kuu's condition number.
 
-use crate::data::Points;
+use crate::data::{NoiseLevels, Points};
 use crate::gp::{Covariance, Gram, Values, nugget};
 use crate::kernels::FLOPS_PER_ENTRY;
 use crate::linalg::{BAND, Cholesky, EDGE, Panels, Scratch, blocks, parallel, vector};
@@ -46,6 +46,7 @@ pub(super) struct Sums {
     pub log_noise: f64,
     /// Σ (k(x, x) − aᵀa)/σ²: the variance that the inducing points leave out.
     pub trace: f64,
+    pub known_noise: NoiseLevels,
 }
 
 /// Factors Kuu, with the nugget on its diagonal.
@@ -147,7 +148,15 @@ impl Inducing<'_> {
 impl Sums {
     pub fn empty(m: usize) -> Result<Self> {
         let (negated_square, moment) = (Panels::lower(m)?, DVector::zeros(m));
-        Ok(Self { rows: 0, negated_square, moment, energy: 0.0, log_noise: 0.0, trace: 0.0 })
+        Ok(Self {
+            rows: 0,
+            negated_square,
+            moment,
+            energy: 0.0,
+            log_noise: 0.0,
+            trace: 0.0,
+            known_noise: NoiseLevels::default(),
+        })
     }
 
     pub fn add(&mut self, inducing: Inducing<'_>, rows: Rows<'_>) -> Result<()> {
@@ -169,6 +178,7 @@ impl Sums {
             );
         }
         self.rows = self.rows.saturating_add(rows.y.len() as u64);
+        self.known_noise.add(rows.known_noise);
         Ok(())
     }
 
@@ -181,6 +191,7 @@ impl Sums {
 
     pub fn merge(&mut self, other: &Self) {
         self.rows = self.rows.saturating_add(other.rows);
+        self.known_noise.merge(other.known_noise.bins());
         self.add_totals(&other.moment, [other.energy, other.log_noise, other.trace]);
         for i in 0..self.moment.len() {
             (0..=i)

@@ -3,12 +3,14 @@
 use super::bound::{self, Inducing, Rows, Sums};
 use super::gradient::Gradient;
 use super::prior::{Choice, INDUCING};
+use super::residuals::Residuals;
 use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
 use crate::data::{Observations, Points, ensure_columns};
 use crate::fit::{self, Climber, FitOptions, Found, Model, Request, Summit, Warning};
 use crate::gp::{self, Gp, Posterior};
 use crate::kernels::{BoxedKernel, FLOPS_PER_ENTRY};
+use crate::linalg::memory;
 use crate::optimize::{Evaluation, Slopes};
 use crate::params::{Table, Tabulated};
 use nalgebra::DMatrix;
@@ -26,11 +28,17 @@ pub(super) fn fit(
 ) -> Result<SparsePosterior> {
     options.ensure_likelihood("a sparse model")?;
     fit::ensure_points(&data)?;
-    let gp = &sparse.gp;
-    let candidates = sparse.candidates([Ok(&data)].into_iter())?;
+    let advice = "fit on a sample, and condition the result's `model()` on all the rows";
+    let numbers = 4.0 * data.size() + (fit::MOST_OUTLIERS * data.len()) as f64;
+    memory::check("the sparse fit", numbers, sparse.gp.memory_limit, advice)?;
+    let (copies, given) = (data.copies(), data);
+    let data = given.skipping(&copies);
+    let candidates = sparse.candidates([Ok(&*data)].into_iter())?;
     ensure_columns("columns in x", candidates.ncols(), data.x.ncols())?;
-    gp.check_data(&data)?;
-    let centred = Observations { y: gp.mean.without_function(&data)?, ..data.clone() };
+    sparse.gp.check_data(&data)?;
+    let gp = &*sparse.gp.centred_on(data.points());
+    let centred =
+        Observations { y: gp.mean.without_function(&data)?, ..Observations::clone(&data) };
     let count = match sparse.points {
         Choice::Count(count) => count.min(data.len()),
         Choice::Given(_) => candidates.nrows(),
@@ -61,14 +69,27 @@ pub(super) fn fit(
             .map_or(f64::NAN, |exact| exact.log_marginal_likelihood())
     };
     let margin = 10.0 + values.len() as f64 + 0.1 * size as f64;
-    if report.converged()
-        && exact.is_some_and(|exact| likelihood(&exact) > likelihood(&values) + margin)
-    {
-        report.warn(Warning::FewInducingPoints);
-    }
-    let mut summary = Summary::empty(gp.with_values(&values), points.unwrap_or(candidates))?;
-    summary.add_chunks(&mut [Ok(data)].into_iter())?;
+    let is_too_smooth = report.converged()
+        && exact.is_some_and(|exact| likelihood(&exact) > likelihood(&values) + margin);
+    let fitted = gp.with_values(&values);
+    let are_skipped =
+        report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
+    let mut summary = Summary::empty(fitted, points.unwrap_or(candidates))?;
+    summary.add_chunks(
+        &mut [Ok(if are_skipped { Observations::clone(&data) } else { given.clone() })].into_iter(),
+    )?;
     let mut posterior = SparsePosterior::new(summary)?;
+    if !report.warnings().contains(&Warning::ConstantTargets) {
+        let residuals = Residuals::new(&posterior, &data)?;
+        // The gap passes a nat for each row once the points leave out more variance than the noise has.
+        let is_loose = posterior.upper_bound() - posterior.lower_bound() > given.len() as f64;
+        if is_too_smooth
+            || (residuals.are_large(&centred) && (is_loose || residuals.have_structure(&data)))
+        {
+            report.warn(Warning::FewInducingPoints);
+        }
+        residuals.outliers(&centred)?.into_iter().for_each(|warning| report.warn(warning));
+    }
     posterior.report = Some(report);
     Ok(posterior)
 }

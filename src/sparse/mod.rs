@@ -20,6 +20,7 @@ mod fitting;
 mod gradient;
 mod posterior;
 mod prior;
+mod residuals;
 #[cfg(feature = "serde")]
 mod saved;
 mod selection;

@@ -30,6 +30,8 @@ pub struct SparsePosterior {
     pub(super) summary: Summary,
     function: LatentFunction,
     bounds: [f64; 2],
+    /// The known noise to expect of a new row.
+    typical_noise: f64,
     pub(super) report: Option<FitReport>,
 }
 
@@ -50,6 +52,7 @@ impl SparsePosterior {
         let mean = summary.inducing().values.mean;
         Ok(Self {
             model: SparseGp::at(prior.gp.clone(), &prior.points),
+            typical_noise: summary.sums.known_noise.typical(summary.rows() as f64),
             summary,
             function: LatentFunction { prior, weights, solver: solver.into(), mean },
             bounds,
@@ -112,7 +115,9 @@ impl SparsePosterior {
 
 impl sealed::Process for SparsePosterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        Ok(self.function.predictor(x)?.with_noise_variance(self.gp().values().noise_variance))
+        let predictor =
+            self.function.predictor(x)?.with_noise_variance(self.gp().values().noise_variance);
+        Ok(predictor.with_known_noise(std::slice::from_ref(&self.typical_noise)))
     }
 
     fn shared(&self) -> Arc<dyn Process> {

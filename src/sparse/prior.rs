@@ -95,7 +95,7 @@ impl SparseGp {
     ///
     /// The global search is that of the exact model, on up to a few thousand rows. Then the bound on all
     /// the rows is climbed, and the points are chosen again as the kernel changes. The report has no
-    /// standard errors, and no warning of outliers or of pure noise. Unlike `condition`, it holds copies of the data.
+    /// standard errors, and no warning of pure noise. Unlike `condition`, it holds copies of the data.
     ///
     /// # Errors
     /// As [`condition`](Self::condition) and [`Gp::fit`].

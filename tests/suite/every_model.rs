@@ -1,4 +1,5 @@
-//! Every model on awkward data: it gives an error or finite answers, and never panics.
+//! Every model on awkward data: it gives an error or finite answers, and never panics. On sound data
+//! every call succeeds.
 
 use crate::common::*;
 use covary::Result;
@@ -74,7 +75,12 @@ impl Case {
             Mismatched => y.truncate(n - 1),
         }
         let mut queries = vec![x.rows(0, n.min(2)).into(), scatter(2, columns + 1, seed)];
-        let others = [0.3, extreme, -1e300, f64::NAN];
+        // Updates take these in, so sound data meets none that would spoil it.
+        let others = if flaw == None {
+            [0.3, -1.7, 0.0, f64::NAN]
+        } else {
+            [0.3, extreme, -1e300, f64::NAN]
+        };
         queries.extend(others.map(|value| DMatrix::repeat(1, columns, value)));
         queries.push(DMatrix::zeros(0, columns));
         Self { seed, flaw, extreme, x, y, queries }
@@ -86,6 +92,15 @@ impl Case {
 
     fn gp(&self) -> Gp {
         Gp::new(self.kernel()).with_noise_variance(0.1)
+    }
+
+    /// For an update with a query.
+    fn targets_for(&self, x: &DMatrix<f64>) -> Vec<f64> {
+        if self.flaw == Flaw::None {
+            x.row_iter().map(|x| x.sum().sin()).collect()
+        } else {
+            vec![self.extreme; x.nrows()]
+        }
     }
 
     fn table(&self) -> Vec<[f64; 2]> {
@@ -116,36 +131,74 @@ fn on_every_case(try_model: impl Fn(&Case) -> bool) {
     assert!(failed.is_empty(), "{failed:?}");
 }
 
+impl Case {
+    /// The answer is finite. It may be an error only if the data is flawed.
+    #[track_caller]
+    fn sound(&self, answer: Result<impl Debug>) {
+        assert!(answer.is_ok() || self.flaw != Flaw::None, "{answer:?}");
+        finite(answer);
+    }
+
+    /// The same for an answer about a query, which must be given if that is an ordinary one.
+    #[track_caller]
+    fn sound_at(&self, query: &DMatrix<f64>, answer: Result<impl Debug>) {
+        if query.ncols() == self.x.ncols() && query.iter().all(|x| x.abs() <= 2.0) {
+            self.sound(answer)
+        } else {
+            finite(answer)
+        }
+    }
+
+    /// Uses each of the models that came to be, and says whether any did. From sound data all must.
+    fn each<M: Display>(
+        &self,
+        models: impl IntoIterator<Item = Result<M>>,
+        using: impl Fn(M),
+    ) -> bool {
+        let mut has_any = false;
+        for model in models {
+            self.sound(model.as_ref().map(drop).map_err(Clone::clone));
+            let Ok(model) = model else { continue };
+            assert!(!model.to_string().contains("NaN"), "{model}");
+            using(model);
+            has_any = true;
+        }
+        has_any
+    }
+}
+
+/// For a call that may be refused even on sound data.
 #[track_caller]
-fn sound(answer: Result<impl Debug>) {
+fn finite(answer: Result<impl Debug>) {
     if let Ok(answer) = answer {
         let text = format!("{answer:?}");
         assert!(!text.contains("NaN") && !text.contains("inf"), "{text}");
     }
 }
 
-/// Uses each of the models that came to be, and says whether any did.
-fn each<M: Display>(models: impl IntoIterator<Item = Result<M>>, using: impl Fn(M)) -> bool {
-    let used = models.into_iter().flatten().map(|model| {
-        assert!(!model.to_string().contains("NaN"), "{model}");
-        using(model);
-    });
-    used.count() > 0
+/// `Ok` in place of the refusal that says this.
+fn unless<T>(refusal: &str, answer: Result<T>) -> Result<Option<T>> {
+    answer
+        .map(Some)
+        .or_else(|error| if error.to_string().contains(refusal) { Ok(None) } else { Err(error) })
 }
 
 fn use_process(process: &impl Process, case: &Case) {
     for x in &case.queries {
-        sound(process.predict(x).and_then(|prediction| prediction.interval(0.99)));
-        sound(process.predict_observed(x));
-        sound(process.predict_mean(x));
-        sound(process.predict_joint(x));
-        sound(process.sample(x, 2, &mut rng(0)));
-        sound(process.mean_gradient(x));
-        sound(process.variance_gradient(x));
-        sound(process.derivative(0).and_then(|slope| slope.predict(x)));
-        sound(process.sample_function(&mut rng(0)).and_then(|mut draw| draw.values(x)));
+        case.sound_at(x, process.predict(x).and_then(|prediction| prediction.interval(0.99)));
+        case.sound_at(x, unless("never observed", process.predict_observed(x)));
+        case.sound_at(x, process.predict_mean(x));
+        case.sound_at(x, process.predict_joint(x));
+        case.sound_at(x, process.sample(x, 2, &mut rng(0)));
+        case.sound_at(x, unless("has a corner", process.mean_gradient(x)));
+        case.sound_at(x, unless("has a corner", process.variance_gradient(x)));
+        case.sound_at(
+            x,
+            unless("too rough", process.derivative(0).and_then(|slope| slope.predict(x))),
+        );
+        case.sound_at(x, process.sample_function(&mut rng(0)).and_then(|mut draw| draw.values(x)));
         for point in x.row_iter() {
-            sound(process.predict_at(&Vec::from_iter(point.iter().copied())));
+            case.sound_at(x, process.predict_at(&Vec::from_iter(point.iter().copied())));
         }
     }
 }
@@ -157,25 +210,25 @@ fn regression() {
         use_process(&gp, case);
         let with_trend = gp.clone().with_mean(Mean::linear());
         let models = [gp.condition(x, y), gp.fit_with(x, y, brief()), with_trend.condition(x, y)];
-        each(models, |mut posterior| {
+        case.each(models, |mut posterior| {
             use_process(&posterior, case);
             use_process(&posterior.component("term").unwrap(), case);
-            sound(posterior.log_marginal_likelihood_gradient());
-            sound(posterior.mean_coefficients());
-            sound(posterior.cross_validate((0..y.len()).map(|row| row % 3)));
+            case.sound(posterior.log_marginal_likelihood_gradient());
+            case.sound(unless("no coefficients", posterior.mean_coefficients()));
+            case.sound(posterior.cross_validate((0..y.len()).map(|row| row % 3)));
+            case.sound(posterior.leave_one_out());
             if let Ok(held_out) = posterior.leave_one_out() {
-                sound(Ok(&held_out));
-                sound(held_out.rmse(y));
-                sound(held_out.mean_log_density(y));
+                case.sound(held_out.rmse(y));
+                case.sound(held_out.mean_log_density(y));
             }
             for x in &case.queries {
                 let draw = posterior.sample_approximate_function(16, &mut rng(0));
-                sound(draw.and_then(|draw| draw.values(x)));
-                sound(posterior.update(x, &vec![case.extreme; x.nrows()]));
-                sound(posterior.remove([0]));
-                sound(Ok(posterior.log_marginal_likelihood()));
+                case.sound_at(x, draw.and_then(|draw| draw.values(x)));
+                case.sound_at(x, posterior.update(x, &case.targets_for(x)));
+                case.sound(posterior.remove([0]));
+                case.sound(Ok(posterior.log_marginal_likelihood()));
             }
-            sound(posterior.refit_with(brief()));
+            case.sound(posterior.refit_with(brief()));
             use_process(&posterior, case);
         })
     });
@@ -188,11 +241,25 @@ fn regression_on_a_line() {
         let copies = 600 / case.y.len().max(1);
         let x = Vec::from_iter(case.x.column(0).iter().copied()).repeat(copies);
         let gp = Gp::new(Matern::new(1.0).with_nu([0.5, 1.5, 2.5][case.seed as usize / 12 % 3]));
-        each([gp.with_noise_variance(0.1).condition(&x, &case.y.repeat(copies))], |posterior| {
-            use_process(&posterior, case);
-            sound(posterior.log_marginal_likelihood_gradient());
-            sound(posterior.leave_one_out());
-        })
+        case.each(
+            [gp.with_noise_variance(0.1).condition(&x, &case.y.repeat(copies))],
+            |posterior| {
+                let queries = case.queries.iter().map(|x| {
+                    x.columns(0, x.ncols().min(1) + usize::from(x.ncols() > case.x.ncols())).into()
+                });
+                use_process(
+                    &posterior,
+                    &Case {
+                        x: case.x.columns(0, 1).into(),
+                        y: Vec::new(),
+                        queries: queries.collect(),
+                        ..*case
+                    },
+                );
+                case.sound(posterior.log_marginal_likelihood_gradient());
+                case.sound(posterior.leave_one_out());
+            },
+        )
     });
 }
 
@@ -201,10 +268,10 @@ fn linear_regression() {
     on_every_case(|case @ Case { x, y, .. }| {
         let model = LinearModel::new(Basis::polynomial(2)).with_noise_variance(0.1);
         use_process(&model, case);
-        each([model.condition(x, y), model.fit_with(x, y, brief())], |posterior| {
+        case.each([model.condition(x, y), model.fit_with(x, y, brief())], |posterior| {
             use_process(&posterior, case);
-            sound(posterior.weights());
-            sound(posterior.sample_weights(2, &mut rng(0)));
+            case.sound(posterior.weights());
+            case.sound(posterior.sample_weights(2, &mut rng(0)));
         })
     });
 }
@@ -213,12 +280,12 @@ fn linear_regression() {
 fn sparse_regression() {
     on_every_case(|case @ Case { x, y, .. }| {
         let model = SparseGp::new(case.gp(), 4);
-        sound(model.lower_bound_and_gradient(x, y));
+        case.sound(model.lower_bound_and_gradient(x, y));
         let moving = model.clone().with_optimized_points();
-        each([model.condition(x, y), moving.fit_with(x, y, brief())], |mut posterior| {
+        case.each([model.condition(x, y), moving.fit_with(x, y, brief())], |mut posterior| {
             for x in &case.queries {
-                sound(posterior.update(x, &vec![case.extreme; x.nrows()]));
-                sound(Ok((posterior.lower_bound(), posterior.upper_bound())));
+                case.sound_at(x, posterior.update(x, &case.targets_for(x)));
+                case.sound_at(x, Ok((posterior.lower_bound(), posterior.upper_bound())));
             }
             use_process(&posterior, case);
         })
@@ -228,11 +295,14 @@ fn sparse_regression() {
 #[test]
 fn local_experts() {
     on_every_case(|case| {
-        each([LocalGp::new().fit(&case.x, &case.y)], |mut experts| {
+        case.each([LocalGp::new().fit(&case.x, &case.y)], |mut experts| {
             for x in &case.queries {
-                sound(experts.predict(x));
-                sound(experts.update(x, &vec![case.extreme; x.nrows()]));
-                sound(experts.predict_observed(x).and_then(|outputs| outputs[0].interval(0.9)));
+                case.sound_at(x, experts.predict(x));
+                case.sound_at(x, experts.update(x, &case.targets_for(x)));
+                case.sound_at(
+                    x,
+                    experts.predict_observed(x).and_then(|outputs| outputs[0].interval(0.9)),
+                );
             }
         })
     });
@@ -247,13 +317,13 @@ fn several_outputs() {
             _ => MultiGp::coregionalized(case.kernel(), 2, 1),
         };
         let (model, x, y) = (model.with_noise_variance(0.1), &case.x, &case.table());
-        each([model.condition(x, y), model.fit_with(x, y, brief())], |posterior| {
-            sound(Ok((posterior.correlations(), posterior.log_marginal_likelihood())));
+        case.each([model.condition(x, y), model.fit_with(x, y, brief())], |posterior| {
+            case.sound(Ok((posterior.correlations(), posterior.log_marginal_likelihood())));
             for x in &case.queries {
-                sound(posterior.predict_observed(x));
-                sound(posterior.predict_mean(x));
-                sound(posterior.predict_joint(x));
-                sound(posterior.sample(x, 2, &mut rng(0)));
+                case.sound_at(x, posterior.predict_observed(x));
+                case.sound_at(x, posterior.predict_mean(x));
+                case.sound_at(x, posterior.predict_joint(x));
+                case.sound_at(x, posterior.sample(x, 2, &mut rng(0)));
             }
         })
     });
@@ -270,11 +340,11 @@ fn classification() {
             _ => model.with_inference(Inference::LeastSquares),
         };
         let (x, labels) = (&case.x, &case.labels());
-        each([model.condition(x, labels), model.fit_with(x, labels, brief())], |posterior| {
-            sound(posterior.log_marginal_likelihood_gradient());
+        case.each([model.condition(x, labels), model.fit_with(x, labels, brief())], |posterior| {
+            case.sound(posterior.log_marginal_likelihood_gradient());
             use_process(&posterior.latents()[0], case);
             for x in &case.queries {
-                sound(posterior.predict(x).map(|answer| answer.probabilities()));
+                case.sound_at(x, posterior.predict(x).map(|answer| answer.probabilities()));
             }
         })
     });
@@ -293,14 +363,14 @@ fn several_views() {
         let co_trained =
             [co_training.condition(&views, &some), co_training.fit_with(&views, &some, brief())];
         let combined = [model.condition(&views, &labels), model.fit_with(&views, &labels, brief())];
-        each(co_trained, |posterior| {
-            sound(Ok((posterior.prediction().probabilities(), posterior.noise_variances())));
-        }) & each(combined, |posterior| {
-            sound(Ok(posterior.weights()));
+        case.each(co_trained, |posterior| {
+            case.sound(Ok((posterior.prediction().probabilities(), posterior.noise_variances())));
+        }) & case.each(combined, |posterior| {
+            case.sound(Ok(posterior.weights()));
             for x in &case.queries {
                 let queries = [ViewQuery::new(x), ViewQuery::new(&vec![0.0; x.nrows()])];
-                sound(posterior.predict(&queries).map(|answer| answer.probabilities()));
-                sound(posterior.local_weights(&queries));
+                case.sound_at(x, posterior.predict(&queries).map(|answer| answer.probabilities()));
+                case.sound_at(x, posterior.local_weights(&queries));
             }
         })
     });
@@ -319,19 +389,21 @@ fn flow_fields() {
         let tracks = Vec::from_iter(rows.windows(4).step_by(2));
         let flow = Flow::new([Motion::Velocity, Motion::Direction][case.seed as usize / 12 % 2]);
         let labels = Vec::from_iter((0..tracks.len()).map(|track| track % 2));
-        if let Ok(classifier) = flow.fit_classes_with(&tracks, &labels, brief()) {
-            sound(classifier.predict(&tracks).map(|answer| answer.probabilities()));
-            sound(
+        let classifier = flow.fit_classes_with(&tracks, &labels, brief());
+        case.sound(classifier.as_ref().map(drop).map_err(Clone::clone));
+        if let Ok(classifier) = classifier {
+            case.sound(classifier.predict(&tracks).map(|answer| answer.probabilities()));
+            case.sound(
                 classifier.predict_unfinished(&[&rows[..2]]).map(|answer| answer.probabilities()),
             );
         }
-        each([flow.fit_with(&tracks, brief())], |field| {
+        case.each([flow.fit_with(&tracks, brief())], |field| {
             let far = [[0.0, 0.0, 0.0], [case.extreme, 1.0, 1.0], [2.0, 1.0, 2.0]];
-            sound(field.log_likelihoods(&tracks));
-            sound(field.log_likelihoods(&[far]));
-            sound(field.predict_path(&rows[..2]));
-            sound(field.sample_paths(&far, 2, &mut rng(0)));
-            sound(field.calibrate(&tracks, 0.5).and_then(|detector| detector.examine(&[far])));
+            case.sound(field.log_likelihoods(&tracks));
+            finite(field.log_likelihoods(&[far]));
+            case.sound(field.predict_path(&rows[..2]));
+            finite(field.sample_paths(&far, 2, &mut rng(0)));
+            finite(field.calibrate(&tracks, 0.5).and_then(|detector| detector.examine(&[far])));
         })
     });
 }
@@ -352,10 +424,10 @@ fn optimisation() {
             let extra = (case.flaw == Flaw::Mismatched).then_some(0.0);
             search.tell(&Vec::from_iter(point.iter().copied().chain(extra)), value)
         });
-        each([told.map(|()| search)], |mut search| {
-            sound(search.ask());
-            sound(search.best());
-            case.queries.iter().for_each(|x| sound(search.predict(x)));
+        case.each([told.map(|()| search)], |mut search| {
+            case.sound(unless("no point is left", search.ask()));
+            case.sound(search.best());
+            case.queries.iter().for_each(|x| case.sound_at(x, search.predict(x)));
         })
     });
 }
@@ -369,11 +441,14 @@ fn uncertain_hyperparameters() {
         .with_mean(Param::fixed(0.0));
     let options = covary::mcmc::McmcOptions::new().with_chains(1).with_warm_up(20).with_draws(8);
     on_every_case(|case| {
-        each([gp.mcmc_with(&case.x, &case.y, options.clone(), &mut rng(0))], |draws| {
-            sound(Ok(draws.draws()));
+        case.each([gp.mcmc_with(&case.x, &case.y, options.clone(), &mut rng(0))], |draws| {
+            case.sound(Ok(draws.draws()));
             for x in &case.queries {
-                sound(draws.predict_observed(x).and_then(|mixture| mixture.interval(0.9)));
-                sound(draws.sample(x, 2, &mut rng(0)));
+                case.sound_at(
+                    x,
+                    draws.predict_observed(x).and_then(|mixture| mixture.interval(0.9)),
+                );
+                case.sound_at(x, draws.sample(x, 2, &mut rng(0)));
             }
         })
     });
@@ -390,22 +465,22 @@ fn neural_processes() {
         let regress = || -> Result<()> {
             let tasks = Tasks::new([Task::new(x, y)?]);
             let mut model = NeuralProcess::latent(architecture, &tasks)?;
-            sound(model.train(&tasks, brief()));
+            case.sound(model.train(&tasks, brief()));
             let posterior = NeuralProcess::<covary::neural::Latent>::from_bytes(&model.to_bytes());
             let posterior = posterior.unwrap().condition(x, y)?;
             for x in &case.queries {
-                sound(posterior.predict(x));
-                sound(posterior.sample(x, 2, &mut rng(0)));
+                case.sound_at(x, posterior.predict(x));
+                case.sound_at(x, posterior.sample(x, 2, &mut rng(0)));
             }
             Ok(())
         };
         let classify = || -> Result<()> {
             let tasks = Tasks::new([Task::labeled(x, &case.labels())?]);
             let mut model = NeuralProcess::few_shot(architecture, &tasks)?;
-            sound(model.train(&tasks, brief()));
+            case.sound(model.train(&tasks, brief()));
             let posterior = model.condition(x, &case.labels())?;
             for x in &case.queries {
-                sound(posterior.predict(x).map(|answer| answer.probabilities()));
+                case.sound_at(x, posterior.predict(x).map(|answer| answer.probabilities()));
             }
             Ok(())
         };

@@ -43,6 +43,69 @@ fn awkward_times(count: usize, seed: u64) -> Vec<f64> {
     times
 }
 
+/// The prior's variance is up to 10¹¹ times the noise's, and the kernel suits the data badly, so the
+/// weights α are huge and their sums with it cancel.
+#[test]
+fn hard_series_agree_with_80_digits() {
+    let cases: serde_json::Value =
+        serde_json::from_str(include_str!("../fixtures/state_space.json")).unwrap();
+    for case in cases.as_array().unwrap() {
+        let number = |key: &str| case[key].as_f64().unwrap();
+        let list = |key: &str| {
+            DVector::from(Vec::from_iter(
+                case[key].as_array().unwrap().iter().map(|v| v.as_f64().unwrap()),
+            ))
+        };
+        let x = Vec::from_iter((0..number("n") as u32).map(|i| f64::from(i) * number("step")));
+        let y =
+            Vec::from_iter(x.iter().map(|x| if case["name"] == "sine" { x.sin() } else { x * x }));
+        let (variance, length) = (number("variance"), number("length_scale"));
+        let gp = Gp::new(Matern::new(length).with_variance(variance));
+        let posterior = gp.with_noise_variance(number("noise_variance")).condition(&x, &y).unwrap();
+
+        let (at, means) = (list("rows") * number("step"), list("mean"));
+        let prediction = posterior.predict(&at).unwrap();
+        let errors = (prediction.mean() - &means).component_div(&prediction.std_dev());
+        assert!(errors.amax() < 0.01, "{errors}");
+        assert_relative_eq!(posterior.mean_at(&[at[3]]).unwrap(), prediction.mean()[3]);
+        assert_relative_eq!(
+            posterior.mean_gradient(&at).unwrap().column(0).into_owned(),
+            list("slope"),
+            epsilon = 1e-5
+        );
+        assert_relative_eq!(
+            posterior.log_marginal_likelihood(),
+            number("likelihood"),
+            max_relative = 1e-6
+        );
+        let gradient = posterior.log_marginal_likelihood_gradient().unwrap();
+        assert_relative_eq!(gradient[0] * variance, list("by_logs")[0], max_relative = 1e-4);
+        assert_relative_eq!(gradient[1] * length, list("by_logs")[1], max_relative = 1e-4);
+
+        for draws in [
+            posterior.sample(&at, 1, &mut rng(0)).unwrap().column(0).into_owned(),
+            posterior.sample_function(&mut rng(0)).unwrap().values(&at).unwrap(),
+            posterior.sample_approximate_function(256, &mut rng(0)).unwrap().values(&at).unwrap(),
+        ] {
+            assert!((&draws - &means).component_div(&prediction.std_dev()).amax() < 6.0, "{draws}");
+        }
+    }
+}
+
+#[test]
+fn a_nearly_clean_parabola_is_fitted_within_its_error_bars() {
+    for (n, std_dev) in [(20_000, 1e-3), (20_000, 1e-5)] {
+        let x = grid(0.0, 10.0, n);
+        let posterior =
+            Gp::new(Matern::new(1.0)).fit(&x, &observe(&x, |x| x * x, std_dev, 0)).unwrap();
+        let at = grid(0.0, 10.0, 301);
+        let truth = Vec::from_iter(at.iter().map(|x| x * x));
+        let prediction = posterior.predict(&at).unwrap();
+        assert!(prediction.rmse(&truth).unwrap() < 0.5 * std_dev, "{posterior}");
+        assert!(prediction.coverage(&truth, 0.95).unwrap() > 0.9, "{posterior}");
+    }
+}
+
 fn widened(times: &[f64]) -> Vec<[f64; 2]> {
     times.iter().map(|&time| [time, 0.0]).collect()
 }

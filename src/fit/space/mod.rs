@@ -42,7 +42,9 @@ impl<'a> Space<'a> {
     pub fn new(model: &'a impl Model) -> Result<Self> {
         let (table, tree, data) = (model.table(), model.kernel().tree(), model.data());
         let params = table.params();
-        let free: Vec<usize> = (0..params.len()).filter(|&index| params[index].is_free()).collect();
+        let (origins, free): (Vec<usize>, Vec<usize>) = (0..params.len())
+            .filter(|&index| params[index].is_free())
+            .partition(|&index| params[index].kind.role == Role::Origin);
         if free.len() > MOST_AXES {
             let reason = format!(
                 "it has {} free parameters but `fit` takes {MOST_AXES} at most; fix or share some",
@@ -80,6 +82,7 @@ impl<'a> Space<'a> {
                 outputs.is_some_and(|all| all.carry_the_scale),
             )
             .into_iter()
+            .chain(origins)
             .map(|index| (index, None))
             .collect(),
             probes: data.x.select_rows(&probes),
@@ -127,7 +130,12 @@ impl<'a> Space<'a> {
 
     fn extent(&self, kind: &Kind) -> Extent {
         let extents = self.columns(kind).into_iter().map(|column| self.extents[column]);
-        extents.reduce(Extent::merge).unwrap_or(self.extents[0])
+        let extent = extents.reduce(Extent::merge).unwrap_or(self.extents[0]);
+        if kind.is_centred {
+            Extent { magnitude: extent.width / 12f64.sqrt(), ..extent }
+        } else {
+            extent
+        }
     }
 
     /// For each parameter, its leaf and the number of varying columns that the leaf measures.
@@ -137,7 +145,7 @@ impl<'a> Space<'a> {
             let kinds = slots
                 .clone()
                 .map(|slot| &self.table.in_slot(slot).kind)
-                .filter(|kind| kind.x_power != 0.0);
+                .filter(|kind| kind.x_power != 0.0 && kind.role != Role::Origin);
             let mut columns: Vec<usize> = kinds.flat_map(|kind| self.columns(kind)).collect();
             columns.sort_unstable();
             columns.dedup();
@@ -231,7 +239,7 @@ impl<'a> Space<'a> {
             .params()
             .iter()
             .map(|param| &param.kind)
-            .filter(|kind| kind.role == Role::Magnitude);
+            .filter(|kind| kind.role == Role::Magnitude && !kind.is_centred);
         let extents = kinds.map(|kind| self.extent(kind)).filter(|extent| extent.width > 0.0);
         extents.map(|extent| 12.0 * (extent.magnitude / extent.width).powi(2)).fold(1.0, f64::max)
     }

@@ -101,12 +101,20 @@ impl Dynamics {
         1e3 + 250.0 * (self.width * self.width) as f64
     }
 
-    /// Refuses work on `n` rows, with the gradient or not, that passes the limit. Returns its bytes.
-    pub fn check_memory(&self, n: usize, with_gradient: bool, limit: u64) -> Result<f64> {
-        let for_gradient = if with_gradient { 4 + 3 * self.theta.len() } else { 0 };
-        let numbers = n as f64 * (8 + 2 * self.width + for_gradient) as f64;
-        let advice =
-            "use fewer rows or fewer terms, or raise the limit with `Gp::with_memory_limit`";
+    /// The numbers that a solver on `n` rows holds at its peak.
+    pub fn size(&self, n: usize) -> f64 {
+        n as f64 * (10 + 2 * self.width) as f64
+    }
+
+    /// The numbers that a gradient on `n` rows adds to the solver's, with its curvature.
+    pub fn gradient_size(&self, n: usize) -> f64 {
+        n as f64 * (12 + 3 * self.theta.len()) as f64
+    }
+
+    /// Refuses a solver on `n` rows, and `more` numbers, if there is no room. Returns the bytes.
+    pub fn check_memory(&self, n: usize, more: f64, limit: u64) -> Result<f64> {
+        let numbers = self.size(n) + more;
+        let advice = "use fewer rows or fewer terms";
         memory::check("the state-space solver", numbers, limit, advice)?;
         Ok(numbers * size_of::<f64>() as f64)
     }

@@ -1,4 +1,5 @@
-//! The likelihood's gradient, ½·Σ aᵀ(∂A)a − ½·∂ log det A, where a is α and each column of G.
+//! The likelihood's gradient, by what each step changes: the state's predicted mean m⁻, by which the
+//! slope is λ, and its covariance P⁻, by which it is ½(λλᵀ − N). Each column of G adds a λ of its own.
 //!
 //! A block's rate λ and frequency ω enter only as λΔ and ωΔ. So by the logarithm of either, Φ changes
 //! by Δ·FΦ, where F is that part of its generator.
@@ -6,6 +7,7 @@
 use super::Line;
 use super::dynamics::{Block, Dynamics, FORGOTTEN, PerState, narrowed, stationary};
 use super::kalman::Kalman;
+use super::means::{SegmentMeans, StateMeans};
 use super::smoother::Smoothed;
 use super::states::*;
 use crate::Result;
@@ -77,76 +79,89 @@ impl Kalman {
         });
     }
 
-    /// Adds a segment's part of ∂ log det A = Σ tr(N·∂P⁻), where P⁻ changes only through its last step.
-    fn add_traces<const N: usize>(&self, smoothed: &Smoothed, traces: &mut [ByBlock]) {
+    /// Adds a segment's part of the slopes.
+    fn add_slopes<const N: usize>(
+        &self,
+        smoothed: &Smoothed,
+        means: &[StateMeans],
+        slopes: &mut [ByBlock],
+    ) {
+        let (phis, qs) = smoothed.steps.get::<N>();
         let covariances = self.covariances_in::<N>(&smoothed.rows, &smoothed.steps);
+        let means =
+            Vec::from_iter(means.iter().map(|means| self.means_in(means, &smoothed.rows, phis)));
         for (j, row) in smoothed.rows.clone().enumerate() {
             let (mut p, gain) = (squares(&covariances)[j + 1], &vectors::<N>(&self.gains)[row]);
             subtract_outer(&mut p, gain, &scaled(-self.variances[row], *gain));
-            let n = &squares::<N>(&smoothed.adjoints)[j];
-            let q = &smoothed.steps.get().1[j];
-            let gap = smoothed.gaps[j];
+            let (mut n, gap) = (squares::<N>(&smoothed.adjoints)[j], smoothed.gaps[j]);
+            // `n` becomes N − λλᵀ, and this −λ·m⁻ᵀ.
+            let mut of_means = [[0.0; N]; N];
+            for SegmentMeans { filtered, adjoints } in &means {
+                subtract_outer(&mut n, &adjoints[j], &adjoints[j]);
+                subtract_outer(&mut of_means, &adjoints[j], &times(&phis[j], &filtered[j]));
+            }
+            // An entry of the generator F moves m⁻ by Δ·Fm⁻, and P⁻ by Δ·(FP⁻ + P⁻Fᵀ).
+            let by_generator = |i: usize, k: usize| -dot(&n[i], &p[k]) - of_means[i][k];
             for (block, [by_variance, by_rate, by_frequency]) in
-                self.dynamics.blocks.iter().zip(&mut *traces)
+                self.dynamics.blocks.iter().zip(&mut *slopes)
             {
                 let order = block.mode.order;
                 let states = block.first..block.first + block.mode.states();
-                *by_variance += states.clone().map(|i| dot(&n[i], &q[i])).sum::<f64>();
+                *by_variance -= 0.5 * states.clone().map(|i| dot(&n[i], &qs[j][i])).sum::<f64>();
                 if gap == f64::INFINITY || block.rate * gap >= FORGOTTEN {
                     continue;
                 }
-                // ∂P⁻ = Δ·(FP⁻ + P⁻Fᵀ + the rate at which noise enters the last filter).
+                // The rate also sets how fast noise enters the last filter.
                 let inflow = block.variance * stationary(order, order - 1, order - 1);
                 let (mut decay, mut turn) = (0.0, 0.0);
                 for first in states.step_by(order) {
                     let last = first + order - 1;
                     decay += (first..last)
-                        .map(|i| dot(&n[i], &p[i + 1]) - dot(&n[i], &p[i]))
+                        .map(|i| by_generator(i, i + 1) - by_generator(i, i))
                         .sum::<f64>();
-                    decay += inflow * n[last][last] - dot(&n[last], &p[last]);
+                    decay -= inflow * n[last][last] + by_generator(last, last);
                     if first > block.first {
                         turn = (first..=last)
-                            .map(|i| dot(&n[i], &p[i - order]) - dot(&n[i - order], &p[i]))
+                            .map(|i| by_generator(i, i - order) - by_generator(i - order, i))
                             .sum();
                     }
                 }
-                *by_rate += 2.0 * (block.rate * gap) * decay;
-                *by_frequency += 2.0 * block.frequency() * (gap * turn);
+                *by_rate += (block.rate * gap) * decay;
+                *by_frequency += block.frequency() * (gap * turn);
             }
         }
     }
 }
 
 impl Line {
-    /// As [`Derivatives::of_likelihood`], with the products.
-    pub(in crate::gp) fn derivatives(&self, nugget: f64) -> Result<Derivatives> {
+    /// As [`Derivatives::of_likelihood`].
+    pub(in crate::gp) fn derivatives(
+        &self,
+        nugget: f64,
+        with_products: bool,
+    ) -> Result<Derivatives> {
         let (kalman, alpha) = (&self.factored.factor, self.factored.weights().as_slice());
-        let (dynamics, n) = (&kalman.dynamics, alpha.len());
-        let (mut traces, mut by_noise) = (vec![[0.0; 3]; dynamics.blocks.len()], memory::zeros(n)?);
+        let (dynamics, means) = (&kalman.dynamics, self.means());
+        let (mut slopes, mut by_noise) =
+            (vec![[0.0; 3]; dynamics.blocks.len()], memory::zeros(alpha.len())?);
         kalman.sweep(true, &mut |smoothed| {
             vector::add_scaled(&mut by_noise[smoothed.rows.clone()], -0.5, &smoothed.precisions);
-            sized!(dynamics.width, N => kalman.add_traces::<N>(smoothed, &mut traces));
+            sized!(dynamics.width, N => kalman.add_slopes::<N>(smoothed, means, &mut slopes));
         });
         kalman.timeline.order.unsort(&mut by_noise);
         let half_trace = -vector::sum(&by_noise);
-
-        let (mut gradient, mut products) = (vec![0.0; dynamics.theta.len()], Vec::new());
         for a in self.factored.corrections().chain([alpha]) {
-            products = kalman.products(a)?;
-            gradient
-                .iter_mut()
-                .zip(products.chunks(n))
-                .for_each(|(slope, product)| *slope += 0.5 * vector::dot(a, product));
             vector::zip_map(&mut by_noise, a, |slope, a| slope + 0.5 * a * a);
         }
-        let of_noise = vector::sum(&by_noise);
-        for (block, traces) in dynamics.blocks.iter().zip(&traces) {
+        let (of_noise, mut gradient) = (vector::sum(&by_noise), vec![0.0; dynamics.theta.len()]);
+        for (block, slopes) in dynamics.blocks.iter().zip(&slopes) {
             dynamics.each_slot(block, |slot, rates| {
-                gradient[slot] += nugget * of_noise * rates[0] - 0.5 * dot(traces, &rates)
+                gradient[slot] += nugget * of_noise * rates[0] + dot(slopes, &rates)
             });
         }
         gradient.extend([of_noise, vector::sum(alpha)]);
         let sensitivity = (of_noise + 2.0 * half_trace) * dynamics.variance();
+        let products = if with_products { kalman.products(alpha)? } else { Vec::new() };
         Ok(Derivatives { gradient, sensitivity, by_noise, products })
     }
 }

@@ -182,6 +182,21 @@ impl Dynamics {
         (0..N).for_each(|i| predicted[i] = plus(predicted[i], self.variances[i], &q[i]));
         predicted
     }
+
+    /// P⁻·x, without forming P⁻.
+    #[inline(always)]
+    pub(super) fn predicted_times<const N: usize>(
+        &self,
+        phi: &Square<N>,
+        q: &Square<N>,
+        p: &Square<N>,
+        x: &Vector<N>,
+    ) -> Vector<N> {
+        let mut sum = times(phi, &transpose_times(p, &transpose_times(phi, x)));
+        let fresh = transpose_times(q, x);
+        (0..N).for_each(|i| sum[i] += self.variances[i] * fresh[i]);
+        sum
+    }
 }
 
 /// Σ ln x, with a logarithm for every eight where their product is in range.

@@ -27,10 +27,11 @@ mod dynamics;
 mod gradient;
 mod joint;
 mod kalman;
+mod means;
 mod predictor;
 mod smoother;
 mod states;
-mod sums;
+
 mod timeline;
 
 pub(super) use dynamics::Dynamics;
@@ -44,9 +45,10 @@ use crate::data::Observations;
 use crate::linalg::memory;
 use crate::{Error, Result};
 use kalman::Kalman;
+use means::StateMeans;
 use nalgebra::{DMatrix, DVector};
 use std::sync::{Arc, OnceLock};
-use sums::Sums;
+use timeline::SEGMENT;
 
 /// The sizes to which a state is padded, so that loops over it have a constant length.
 const WIDTHS: [usize; 5] = [2, 3, 6, 12, crate::kernels::MOST_STATES];
@@ -57,8 +59,8 @@ pub(super) const ROUNDING_ROWS: usize = 128;
 #[derive(Clone)]
 pub(crate) struct Line {
     pub(super) factored: Factored<Kalman>,
-    /// Of α, and then of each column of G. They wait for the first prediction.
-    sums: OnceLock<Vec<Sums>>,
+    /// Of the targets, and then of each column of G. They wait until they are needed.
+    means: OnceLock<Vec<StateMeans>>,
 }
 
 impl Line {
@@ -73,8 +75,43 @@ impl Line {
         let filtered = Kalman::new(dynamics, timeline, noise, centred.as_slice())?;
         Ok(filtered.map_err(Singular::Row).and_then(|(factor, whitened)| {
             let solution = Solution::with_basis(&factor, whitened.into(), basis)?;
-            Ok(Self { factored: Factored { solution, factor }, sums: OnceLock::new() })
+            Ok(Self { factored: Factored { solution, factor }, means: OnceLock::new() })
         }))
+    }
+
+    /// The same for the targets that L turns `whitened` into, with no basis.
+    pub(super) fn with_whitened(&self, whitened: DVector<f64>) -> Self {
+        let factor = self.factored.factor.clone();
+        let solution = Solution::of_whitened(&factor, whitened);
+        Self { factored: Factored { solution, factor }, means: OnceLock::new() }
+    }
+
+    /// The numbers that it holds, with no basis.
+    pub(super) fn size(&self) -> f64 {
+        self.factored.factor.dynamics.size(self.factored.factor.noise.len())
+    }
+
+    /// Refuses work on `more` numbers, beside what the solver itself may yet have to find.
+    pub(super) fn check_memory(&self, what: &'static str, more: f64, limit: u64) -> Result<()> {
+        let Factored { solution, factor } = &self.factored;
+        let (vectors, width) = (1 + solution.corrections.ncols(), factor.dynamics.width);
+        // α, a vector of innovations for each set of means, and the states at the ends of segments.
+        let each_row =
+            2.0 + vectors as f64 + (width * (width + 2 * vectors)) as f64 / SEGMENT as f64;
+        let waiting =
+            if self.means.get().is_some() { 0.0 } else { each_row * factor.noise.len() as f64 };
+        memory::check(what, waiting + more, limit, "use fewer rows or fewer queries")
+    }
+
+    fn means(&self) -> &[StateMeans] {
+        self.means.get_or_init(|| {
+            let Factored { solution, factor } = &self.factored;
+            // G = L⁻ᵀQ.
+            let of_basis =
+                solution.basis.iter().flat_map(|(fit, _)| fit.q.as_slice().chunks(fit.q.nrows()));
+            let whitened = [solution.whitened.as_slice()].into_iter().chain(of_basis);
+            whitened.map(|whitened| factor.state_means(whitened)).collect()
+        })
     }
 
     /// The solver, and the jitter that it needed, on the terms of [`System`](super::jitter::System).

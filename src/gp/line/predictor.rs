@@ -3,7 +3,7 @@
 use super::Line;
 use super::dynamics::{Dynamics, PerState};
 use super::kalman::Kalman;
-use super::sums::Sums;
+use super::means::StateMeans;
 use super::timeline::{Order, SEGMENT, Timeline};
 use crate::Result;
 use crate::data::Points;
@@ -114,10 +114,10 @@ impl OnLine<'_> {
         order.unsort(values);
     }
 
-    fn read(&self, sums: &Sums, queries: (&[f64], &Order), values: &mut [f64]) {
+    fn read(&self, means: &StateMeans, queries: (&[f64], &Order), values: &mut [f64]) {
         let reader = self.reader();
         self.in_order(queries, values, &|times, values| {
-            self.kalman.read(sums, (&reader, self.is_slope), times, values)
+            self.kalman.read(means, &reader, times, values)
         });
     }
 
@@ -129,18 +129,14 @@ impl OnLine<'_> {
         means: &mut [f64],
         with_loadings: bool,
     ) -> Result<Scratch> {
-        let factored = &self.line.factored;
-        let sums = self.line.sums.get_or_init(|| {
-            let weights = [factored.weights().as_slice()].into_iter().chain(factored.corrections());
-            weights.map(|weights| self.kalman.sums(weights)).collect()
-        });
-        self.read(&sums[0], queries, means);
+        let state_means = self.line.means();
+        self.read(&state_means[0], queries, means);
         let mut loadings =
             Scratch::filled(x.len() * self.predictor.rank() * usize::from(with_loadings), 0.0);
         loadings
             .chunks_mut(x.len())
-            .zip(&sums[1..])
-            .for_each(|(loadings, sums)| self.read(sums, queries, loadings));
+            .zip(&state_means[1..])
+            .for_each(|(loadings, means)| self.read(means, queries, loadings));
         loadings.iter_mut().for_each(|loading| *loading = -*loading);
         let by = self.is_slope.then_some(0);
         let offset = if self.is_slope { 0.0 } else { self.predictor.offset };
@@ -163,6 +159,14 @@ impl OnLine<'_> {
         if x.is_empty() {
             return Ok(Scratch::new(0));
         }
+        // The order and a sorted copy, and for each process the basis and its loadings.
+        let of_trend = self.predictor.trend.as_ref().map_or(0, |trend| trend.features.count);
+        let each = 5 + of_trend + self.predictor.rank() * (1 + other.iter().count());
+        self.line.check_memory(
+            "the prediction",
+            each as f64 * x.len() as f64,
+            self.predictor.memory_limit,
+        )?;
         let order = Order::of(x.column(0));
         let queries = (&*order.sorted(x.column(0)), &order);
         let theirs = other.map(|other| other.project(x, queries, means, true)).transpose()?;
@@ -220,12 +224,20 @@ impl OnLine<'_> {
         count: usize,
         normal: &mut dyn FnMut() -> f64,
     ) -> Result<DMatrix<f64>> {
+        let of_trend = self.predictor.trend.as_ref().map_or(0, |trend| trend.features.count);
+        let numbers =
+            (7 + of_trend + count) as f64 * x.len() as f64 + 4.0 * self.kalman.noise.len() as f64;
+        self.line.check_memory("the samples", numbers, self.predictor.memory_limit)?;
         let mut explained = memory::zeros(x.len())?;
         self.predictor.add_means(x, count, &mut |times, order, draw| {
-            let mut weights = DVector::from(self.kalman.draw(&self.reader(), times, draw, normal));
+            let mut observed = DVector::from(self.kalman.draw(&self.reader(), times, draw, normal));
             order.unsort(draw);
-            let coefficients = self.line.factored.solve(&mut weights);
-            self.read(&self.kalman.sums(weights.as_slice()), (times, order), &mut explained);
+            let coefficients = self.line.factored.whiten(&mut observed);
+            self.read(
+                &self.kalman.state_means(observed.as_slice()),
+                (times, order),
+                &mut explained,
+            );
             if let Some((trend, coefficients)) = self.predictor.trend.as_deref().zip(coefficients) {
                 let trend = crate::gp::Trend { coefficients, ..trend.clone() };
                 trend.add(x, self.predictor.by, 0, &mut explained, &mut [])?;

@@ -98,14 +98,12 @@ impl Kalman {
             for (i, (query, &place)) in batch.queries.zip(batch.places).enumerate() {
                 let (before, after) = (&phis[2 * i], &phis[2 * i + 1]);
                 let [a, b] = readers.map(|reader| {
-                    let carried = transpose_times(
+                    self.dynamics.predicted_times(
+                        before,
+                        &qs[2 * i],
                         &squares(&covariances)[place],
-                        &transpose_times(before, &reader),
-                    );
-                    let mut sum = times(before, &carried);
-                    let fresh = transpose_times(&qs[2 * i], &reader);
-                    (0..N).for_each(|k| sum[k] += self.dynamics.variances[k] * fresh[k]);
-                    sum
+                        &reader,
+                    )
                 });
                 let explained =
                     transpose_times(&squares(&smoothed.adjoints)[place], &times(after, &a));

@@ -1,0 +1,72 @@
+//! Finds rows that were entered more than once.
+//!
+//! Two equal targets at one point have a likelihood that grows without bound as the noise falls, so
+//! one copied row can outweigh all the evidence for noise.
+
+use super::{MultiObservations, Observations};
+use std::cmp::Ordering;
+
+impl Observations {
+    /// The rows, in ascending order, that equal an earlier one in every way and are not replicates.
+    ///
+    /// Where some repeated points have different targets, the noise has a floor and equal targets may
+    /// be chance. They then count only if they are many, and chance is unlikely.
+    pub fn copies(&self) -> Vec<usize> {
+        let (y, points) = (self.y.as_slice(), self.points());
+        let by_point = |&a: &usize, &b: &usize| {
+            let mut columns = (0..points.columns()).map(|column| points.column(column));
+            let differing = columns.find(|column| column[a] != column[b]);
+            differing.map_or(Ordering::Equal, |column| column[a].total_cmp(&column[b]))
+        };
+        let by_target = |&a: &usize, &b: &usize| {
+            y[a].total_cmp(&y[b]).then(self.known_noise[a].total_cmp(&self.known_noise[b]))
+        };
+        let mut order = Vec::from_iter(0..self.len());
+        order.sort_by(|a, b| by_point(a, b).then_with(|| by_target(a, b)));
+        let sites = || order.chunk_by(|a, b| by_point(a, b).is_eq());
+        let groups = || sites().flat_map(|site| site.chunk_by(|a, b| by_target(a, b).is_eq()));
+        let mut copies = Vec::from_iter(groups().flat_map(|group| &group[1..]).copied());
+        copies.sort_unstable();
+        let has_replicates = sites().count() + copies.len() < self.len();
+        if !has_replicates {
+            return copies;
+        } else if 20 * copies.len() <= self.len() {
+            return Vec::new();
+        }
+
+        // Ties at a value that other points have too, such as 0, say nothing.
+        let mut values = Vec::from_iter(groups().map(|group| y[group[0]]));
+        values.sort_by(f64::total_cmp);
+        let is_peculiar = |value: f64| {
+            values.partition_point(|&other| other <= value)
+                - values.partition_point(|&other| other < value)
+                == 1
+        };
+        let pairs = |rows: &[usize]| 0.5 * rows.len() as f64 * (rows.len() - 1) as f64;
+        let ties: f64 = groups().filter(|group| is_peculiar(y[group[0]])).map(pairs).sum();
+        // Two normal draws that are rounded to a step q are equal with probability q/(2√π·σ).
+        let gaps = values.windows(2).map(|pair| pair[1] - pair[0]);
+        let step = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
+        let squares = sites().map(|site| site.len() as f64 * self.y.select_rows(site).variance());
+        let std_dev = (squares.sum::<f64>() / (self.len() - sites().count()) as f64).sqrt();
+        let by_chance = sites().map(pairs).sum::<f64>() * step / (3.545 * std_dev);
+        let is_copied = ties > 3.0 * by_chance && ties > 0.25 * groups().map(pairs).sum::<f64>();
+        if is_copied { copies } else { Vec::new() }
+    }
+}
+
+impl MultiObservations {
+    /// The rows that are [copies](Observations::copies) in every output that they have.
+    pub fn copies(&self) -> Vec<usize> {
+        let mut copies = Vec::from_iter(0..self.len());
+        for output in 0..self.outputs() {
+            let observed = self.observed(output);
+            let own = Vec::from_iter(self.output(output).copies().into_iter().map(|i| observed[i]));
+            copies.retain(|row| self.y[(*row, output)].is_nan() || own.binary_search(row).is_ok());
+            if copies.is_empty() {
+                break;
+            }
+        }
+        copies
+    }
+}
