@@ -1,5 +1,8 @@
 //! Runs independent tasks on the caller's rayon pool, or in turn without the `parallel` feature.
 
+#[cfg(feature = "parallel")]
+mod helpers;
+
 /// Applies `task` to each item and returns the results in order.
 ///
 /// Items are started in order, so the longest should come first. `flops` is the rough cost of
@@ -39,7 +42,7 @@ thread_local! {
     static IS_SHARING_WORK: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
-/// The caller takes items too, so work begins while the pool is still waking.
+/// The caller takes items too, so work begins while the pool is waking, and ends if it never does.
 #[cfg(feature = "parallel")]
 fn map_on_pool<T: Send, R: Send>(
     items: impl Iterator<Item = T> + Send,
@@ -68,10 +71,7 @@ fn map_on_pool<T: Send, R: Send>(
         let done: Vec<_> = done.collect();
         results.lock().unwrap_or_else(PoisonError::into_inner).extend(done);
     };
-    rayon::in_place_scope(|scope| {
-        (0..helpers).for_each(|_| scope.spawn(|_| work()));
-        work();
-    });
+    helpers::share(helpers, &work);
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     results.sort_unstable_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
