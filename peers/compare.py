@@ -1,7 +1,6 @@
-"""Times covary beside its peers, checks that they agree, and prints the tables of docs/performance.md.
+"""Times covary beside its peers, checks that they agree, and prints the tables of the manual.
 
-Each library is a worker process that reads a line `TASK N` and answers with its best time and the
-numbers that it computed. Workers take turns, round after round, so all see the same machine.
+Each library is a process of workers.py, and every time comes from race.py.
 """
 
 import argparse
@@ -9,18 +8,19 @@ import ctypes
 import os
 import sys
 import tempfile
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import optimise
+from race import Entry, entries, field, race, to_one_quality
+from versions import print_versions
 from workers import Worker, milliseconds, print_table
 
 PEERS = ["gprx", "scikit-learn", "GPy", "GPyTorch", "tinygp"]
 FLOOR = "OpenBLAS"
-SIZES = (100, 1000, 4000)
-ROWS = [(task, n) for task in ("condition", "gradient", "predict") for n in SIZES]
-ROWS += [("predict_at", 100), ("fit_local", 100), ("fit_local", 1000), ("fit", 1000)]
 KERNELS = ["rbf/8", "matern/8", "periodic/8", "rbf/100", "rbf/1", "periodic/1", "mauna_loa/1"]
 
 
@@ -32,168 +32,170 @@ def standardised(name, folder):
     return path
 
 
+def lead(best, peers, ours="covary"):
+    return f"{min(best[peer] for peer in peers if peer in best) / best[ours]:.2f}"
+
+
+def alone(script, task, n, *arguments, label="covary", setup=None):
+    """covary in a fresh process, as a user would have it."""
+    return Entry(label, Worker("covary", script, *arguments, setup=setup), task, n)
+
+
 def compare(table, rounds):
-    workers = [Worker(name, "worker.py", table) for name in ["covary", *PEERS, FLOOR]]
-    print(", ".join(f"{worker.name} {worker.version}" for worker in workers), end="\n\n")
-    best = {}
-    for task, n in ROWS * rounds:
-        print(f"{task} {n}", " " * 9, end="\r", file=sys.stderr)
-        for worker in workers:
-            # A peer's fit is a local one, timed once: it takes seconds, and varies little.
-            if worker.name != "covary" and (task == "fit" or best.get((task, n, worker.name), 0) > 2):
-                continue
-            if (answer := worker.ask(task, n)) is None:
-                continue
-            seconds, numbers = answer
-            best[task, n, worker.name] = min(seconds, best.get((task, n, worker.name), seconds))
-            if worker.name == "covary":
-                expected = numbers
-            elif worker.name != FLOOR and not np.allclose(numbers, expected, rtol=1e-5, atol=1e-6):
-                sys.exit(f"{worker.name} disagrees on {task} at n = {n}: {numbers}, not {expected}")
-
+    """Small problems may be quicker on one thread."""
+    names = ["covary", *PEERS, FLOOR]
+    on_all, on_one, found = field(names, "worker.py", table), field(names, "worker.py", table, one_thread=True), {}
+    for n in (100, 1000, 4000):
+        for task in ["condition", "gradient", "predict"] + ["predict_at"] * (n == 100):
+            entered = entries(on_all + on_one * (n <= 1000), task, n)
+            found[task, n] = race([replace(entry, is_checked=entry.label != FLOOR) for entry in entered], rounds, rtol=1e-5)
     rows = []
-    for task, n in ROWS:
-        ours, floor = best[task, n, "covary"], best.get((task, n, FLOOR))
-        theirs = [best.get(("fit_local" if task == "fit" else task, n, peer)) for peer in PEERS]
-        ratios = [f"{min(filter(None, theirs)) / ours:.2f}", f"{ours / floor:.2f}" if floor else ""]
-        rows.append([task, f"{n:,}", *map(milliseconds, [ours, *theirs, floor]), *ratios])
-    print_table(["ms", "n", "covary", *PEERS, FLOOR, "Best peer / covary", f"covary / {FLOOR}"], rows)
+    for (task, n), best in sorted(found.items()):
+        to_floor = f"{best['covary'] / best[FLOOR]:.2f}" if FLOOR in best else ""
+        rows.append([task, f"{n:,}", *(milliseconds(best.get(name)) for name in names), lead(best, PEERS), to_floor])
+    print_table(["ms", "n", *names, "Best peer / covary", f"covary / {FLOOR}"], rows)
 
 
-def posterior(table, rounds):
-    workers = [Worker(name, "worker.py", table) for name in ("covary", "gprx")]
-    best = {}
-    for task in ["condition", "add", "add_and_predict", "remove", "leave_one_out"] * rounds:
-        times, numbers = zip(*(worker.ask(task, 4000) for worker in workers))
-        if not np.allclose(*numbers, rtol=1e-5, atol=1e-6):
-            sys.exit(f"gprx disagrees on {task}: {numbers}")
-        best[task] = np.minimum(times, best.get(task, times))
-    rows = [[task, *map(milliseconds, t), f"{t[1] / t[0]:.2f}", f"{t[0] / best['condition'][0]:.3g}"] for task, t in best.items()]
-    print_table(["ms, n = 4,000", "covary", "gprx", "gprx / covary", "In conditionings"], rows)
-
-    rows = []
-    for count in (1000, 10000, 100000):
-        worker = Worker("covary", "worker.py", table)
-        seconds = worker.ask(f"pathwise/{count}", 1000)[0]
-        rows.append([f"{count:,}", milliseconds(seconds), f"{seconds / count * 1e6:.2f}", f"{worker.finish() / 2**20:.0f}"])
-    print_table(["Pathwise values", "ms", "µs each", "Peak MiB"], rows)
+FIT_COLUMNS = ["Best peer / covary", "Local, to its end", "Best peer / that", "Default, to its end", "Best peer / that", "Optima"]
 
 
-def kernels(table, rounds):
-    worker = Worker("covary", "worker.py", table)
-    times = np.min([[worker.ask(kernel, 1000)[0] for kernel in KERNELS] for _ in range(2 * rounds)], axis=0)
-    rows = [[*kernel.split("/"), milliseconds(t), f"{t / times[0]:.2f}"] for kernel, t in zip(KERNELS, times)]
-    print_table(["Gradient, n = 1,000", "Columns", "ms", "Against the first"], rows)
+def fit_row(workers, peers, table, method, n, rounds):
+    """Local searches that stop at the same quality, and beside them covary's two searches left to end by themselves."""
+    stopped, optima = to_one_quality(entries(workers, f"fit_local{method}", n))
+    whole = [Entry(task, *field(["covary"], "worker.py", table), task + method, n, stopped[0].target, stops=False) for task in ("fit_local", "fit")]
+    best = race(stopped + whole, rounds)
+    ends = [cell for entry in whole for cell in (milliseconds(best[entry.label]), lead(best, peers, entry.label))]
+    return [*(milliseconds(best[name]) for name in ["covary", *peers]), lead(best, peers), *ends, f"{min(optima):.3f} to {max(optima):.3f}"]
+
+
+def fits(table, rounds):
+    workers = [worker for one_thread in (False, True) for worker in field(["covary", *PEERS], "worker.py", table, one_thread=one_thread)]
+    rows = [[f"{n:,}", *fit_row(workers, PEERS, table, "", n, rounds)] for n in (100, 1000)]
+    print_table(["Fit, ms, n", "covary", *PEERS, *FIT_COLUMNS], rows)
 
 
 def classifiers(table, rounds):
     rows = []
     for method, peer in [("laplace", "scikit-learn"), ("ep", "GPy")]:
-        asked = [("covary", "classify_local"), ("covary", "classify"), (peer, "classify_local")]
-        times, optima = zip(*(Worker(name, "worker.py", table).ask(f"{task}/{method}", 1000) for name, task in asked * rounds))
-        times, optima = np.reshape(times, (rounds, -1)).min(0), optima[:3]
-        if min(optima[:2])[0] < optima[2][0] - 0.1:
-            sys.exit(f"{peer} finds a better optimum for {method}: {optima}")
-        ratios = [f"{times[2] / ours:.1f}" for ours in times[:2]]
-        rows.append([method, peer, *(f"{t:.2f}" for t in times), *ratios, ", ".join(f"{value:.2f}" for value, in optima)])
-    print_table(["s, n = 1,000", "Peer", "Local", "Default", "Peer's", "Peer / local", "Peer / default", "Optima"], rows)
+        rows.append([method, peer, *fit_row(field(["covary", peer], "worker.py", table), [peer], table, f"/{method}", 1000, rounds)])
+    print_table(["ms, n = 1,000", "Peer", "covary", "The peer", *FIT_COLUMNS], rows)
+
+
+def posterior(table, rounds):
+    workers = field(["covary", "gprx"], "worker.py", table)
+    tasks = ["condition", "add", "add_and_predict", "remove", "leave_one_out"]
+    found = {task: race(entries(workers, task, 4000), rounds, rtol=1e-5) for task in tasks}
+    conditioning = found["condition"]["covary"]
+    rows = [[task, *map(milliseconds, best.values()), lead(best, ["gprx"]), f"{best['covary'] / conditioning:.3g}"] for task, best in found.items()]
+    print_table(["ms, n = 4,000", "covary", "gprx", "gprx / covary", "In conditionings"], rows)
+
+    entered = {count: alone("worker.py", f"pathwise/{count}", 1000, table, label=f"{count:,}") for count in (1000, 10000, 100000)}
+    best, rows = race(list(entered.values()), rounds), []
+    for count, entry in entered.items():
+        seconds = best[entry.label]
+        rows.append([entry.label, milliseconds(seconds), f"{seconds / count * 1e6:.2f}", f"{entry.worker.peak() / 2**20:.0f}"])
+    print_table(["Pathwise values", "ms", "µs each", "Peak MiB"], rows)
+
+
+def kernels(table, rounds):
+    best = race([alone("worker.py", kernel, 1000, table, label=kernel) for kernel in KERNELS], rounds)
+    rows = [[*kernel.split("/"), milliseconds(t), f"{t / best[KERNELS[0]]:.2f}"] for kernel, t in best.items()]
+    print_table(["Gradient, n = 1,000", "Columns", "ms", "Against the first"], rows)
+
+
+def once(entry):
+    """The seconds and peak bytes of a long call, which is compared with no other library's."""
+    return race([entry], 1, warm_up_n=2000)[entry.label], entry.worker.peak()
 
 
 def scale(table):
     rows = []
     for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit", 10000)]:
-        worker = Worker("covary", "worker.py", table)
-        seconds = worker.ask(task, n)[0]
-        peak = worker.finish()
+        seconds, peak = once(alone("worker.py", task, n, table))
         rows.append([task, f"{n:,}", f"{seconds:.2f}", f"{seconds / n**3 * 1e12:.2f}", f"{peak / 2**20:,.0f}", f"{peak / (8 * n * n):.2f}"])
     print_table(["Work", "n", "s", "ps / n³", "Peak MiB", "In n×n matrices"], rows)
 
 
 def huge_pages(table, rounds):
-    """What the one `unsafe` call gains, against a process to which Linux denies them."""
-    if sys.platform != "linux":
-        return
+    """What asking for them gains, against a process to which Linux denies them."""
     PR_SET_THP_DISABLE = 41
     deny = lambda: ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     rows = []
     for task, n, script in [("gradient", 1000, "worker.py"), ("gradient", 4000, "worker.py"), ("likelihood", 10**6, "large.py")]:
-        workers = [Worker("covary", script, table, setup=setup) for setup in (None, deny)]
-        times = np.min([[worker.ask(task, n)[0] for worker in workers] for _ in range(rounds)], axis=0)
-        rows.append([task, f"{n:,}", *map(milliseconds, times), f"{times[1] / times[0]:.2f}"])
+        best = race([alone(script, task, n, table), alone(script, task, n, table, label="denied", setup=deny)], rounds)
+        rows.append([task, f"{n:,}", *map(milliseconds, best.values()), lead(best, ["denied"])])
     print_table(["ms", "n", "With huge pages", "Without", "Ratio"], rows)
 
 
 def line(rounds):
-    workers, rows = [Worker(name, "large.py") for name in ("covary", "celerite2", "tinygp")], []
-    print(", ".join(f"{worker.name} {worker.version}" for worker in workers), end="\n\n")
+    names = ["covary", "celerite2", "tinygp"]
+    workers, rows = field(names, "large.py"), []
     for task in ("likelihood", "gradient"):
-        answers = [[worker.ask(task, 10**6) for worker in workers] for _ in range(rounds)]
-        if not all(np.allclose(answer[1], answers[0][0][1], rtol=1e-5) for answer in answers[0] if answer):
-            sys.exit(f"they disagree on {task}: {answers[0]}")
-        times = [turns[0] and min(turn[0] for turn in turns) for turns in zip(*answers)]
-        rows.append([task, *map(milliseconds, times), f"{min(filter(None, times[1:])) / times[0]:.1f}"])
-    print_table(["ms, n = 1,000,000", *(worker.name for worker in workers), "Best peer / covary"], rows)
+        best = race(entries(workers, task, 10**6), rounds, rtol=1e-5)
+        rows.append([task, *(milliseconds(best[name]) for name in names), lead(best, names[1:])])
+    print_table(["ms, n = 1,000,000", *names, "Best peer / covary"], rows)
 
     rows = []
     for task in ("likelihood", "gradient", "leave_one_out", "predict", "sample"):
-        worker = Worker("covary", "large.py")
-        small, large = (min(worker.ask(task, n)[0] for _ in range(rounds)) for n in (10**6, 10**7))
-        rows.append([task, milliseconds(small), milliseconds(large), f"{large / small:.1f}", f"{worker.finish() / 2**30:.2f}"])
+        entered = [alone("large.py", task, n, label=str(n)) for n in (10**6, 10**7)]
+        small, large = race(entered, rounds).values()
+        rows.append([task, milliseconds(small), milliseconds(large), f"{large / small:.1f}", f"{entered[1].worker.peak() / 2**30:.2f}"])
     print_table(["ms, with conditioning", "1,000,000", "10,000,000", "Ratio", "Peak GiB"], rows)
 
 
 def sparse(table, rounds):
-    workers = [Worker(name, "large.py", table) for name in ("covary", "GPy")]
-    times, numbers = zip(*(worker.ask("bound", 36000) for worker in workers * rounds))
-    if not np.allclose(*numbers[:2], rtol=1e-5):
-        sys.exit(f"GPy disagrees on the bound: {numbers[:2]}")
-    ours, theirs = min(times[::2]), min(times[1::2])
-    print_table(["ms", "covary", "GPy", "GPy / covary"], [["bound and gradient", milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.1f}"]])
+    best = race(entries(field(["covary", "GPy"], "large.py", table), "bound", 36000), rounds, rtol=1e-5)
+    print_table(["ms", "covary", "GPy", "GPy / covary"], [["bound and gradient", *map(milliseconds, best.values()), lead(best, ["GPy"])]])
 
     rows = []
     for n in (500_000, 5_000_000):
-        worker = Worker("covary", "large.py")
-        rows.append([f"{n:,}", f"{worker.ask('sparse', n)[0]:.1f}", f"{(worker.finish() - 72 * n) / 1e6:.0f}"])
+        seconds, peak = once(alone("large.py", "sparse", n))
+        rows.append([f"{n:,}", f"{seconds:.1f}", f"{(peak - 72 * n) / 1e6:.0f}"])
     print_table(["Rows", "s", "MB beyond the data"], rows)
 
 
-def local():
-    worker = Worker("covary", "large.py")
-    small, large = (worker.ask("query", n)[0] for n in (200_000, 2_000_000))
+def local(rounds):
+    small, large = race([alone("large.py", "query", n, label=str(n)) for n in (200_000, 2_000_000)], rounds).values()
     print_table(["ms", "200,000", "2,000,000", "Ratio"], [["query", milliseconds(small), milliseconds(large), f"{large / small:.2f}"]])
 
 
 def neural(folder, rounds):
-    """PyTorch has the better of one thread and all of them."""
-    workers = [Worker("covary", "neural.py", folder), *(Worker("PyTorch", "neural.py", folder, threads=threads) for threads in (1, None))]
+    workers = [worker for one_thread in (False, True) for worker in field(["covary", "PyTorch"], "neural.py", folder, one_thread=one_thread)]
     rows = []
     for task, n in [("plain", 25), ("plain", 250), ("attentive", 25), ("attentive", 250)]:
-        times, numbers = zip(*(worker.ask(task, n) for worker in workers * rounds))
-        if not np.allclose(*numbers[:2], rtol=1e-4):
-            sys.exit(f"PyTorch disagrees on the {task} model's loss: {numbers[:2]}")
-        ours, theirs = min(times[::3]) / 50, min(times[1::3] + times[2::3]) / 50
-        rows.append([task, str(n), milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.2f}"])
-    print_table(["One step, ms", "n = m", "covary", f"PyTorch {workers[1].version}", "PyTorch / covary"], rows)
+        best = race(entries(workers, task, n), rounds, rtol=1e-4)
+        rows.append([task, str(n), *map(milliseconds, best.values()), lead(best, ["PyTorch"])])
+    print_table(["One step, ms", "n = m", "covary", "PyTorch", "PyTorch / covary"], rows)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--rounds", type=int, default=2)
+parser.add_argument("--rounds", type=int, default=3)
 with tempfile.TemporaryDirectory() as folder:
     tables = {
         "peers": lambda: compare(standardised("kin8nm", folder), arguments.rounds),
-        "posterior": lambda: posterior(standardised("kin8nm", folder), arguments.rounds),
-        "kernels": lambda: kernels(standardised("kin8nm", folder), arguments.rounds),
+        "fits": lambda: fits(standardised("kin8nm", folder), arguments.rounds),
         "classifiers": lambda: classifiers(standardised("kin8nm", folder), arguments.rounds),
-        "scale": lambda: scale(standardised("kin40k", folder)),
-        "huge_pages": lambda: huge_pages(standardised("kin8nm", folder), arguments.rounds),
         "line": lambda: line(arguments.rounds),
-        "sparse": lambda: sparse(standardised("kin40k", folder), arguments.rounds),
-        "local": local,
+        "suggestion": lambda: optimise.suggestion_table(folder, arguments.rounds),
         "neural": lambda: neural(folder, arguments.rounds),
-        "suggestion": optimise.suggestion_table,
+        "posterior": lambda: posterior(standardised("kin8nm", folder), arguments.rounds),
+        "sparse": lambda: sparse(standardised("kin40k", folder), arguments.rounds),
+        "kernels": lambda: kernels(standardised("kin8nm", folder), arguments.rounds),
+        "huge_pages": lambda: huge_pages(standardised("kin8nm", folder), arguments.rounds),
+        "local": lambda: local(arguments.rounds),
+        "scale": lambda: scale(standardised("kin40k", folder)),
         "regret": optimise.regret_table,
     }
     parser.add_argument("--only", choices=tables, nargs="+", default=tables, help="print just these tables")
     arguments = parser.parse_args()
+    print_versions()
+    failures = []
     for name in arguments.only:
-        tables[name]()
+        began = time.perf_counter()
+        try:
+            tables[name]()
+            print(f"{name} took {time.perf_counter() - began:.0f} s".ljust(50), file=sys.stderr)
+        except SystemExit as failure:
+            print(f"{name} failed: {failure}", file=sys.stderr)
+            failures.append(name)
+sys.exit(f"failed: {', '.join(failures)}" if failures else 0)

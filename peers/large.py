@@ -1,13 +1,20 @@
-"""One Python peer as a worker for the tables of docs/large.md: large.py NAME [TABLE].
+"""One Python peer as a worker for the tables of docs/large.md: large.py NAME [TABLE | jax].
 
 A task returns the log marginal likelihood, or that and its slope by the log of the length scale.
 """
 
+import os
 import sys
 
 import numpy as np
 
-from workers import serve
+from workers import serve_by_size
+
+
+os.environ["JAX_ENABLE_X64"] = "true"
+
+# celerite2's Matérn kernel is an approximation, which a small eps makes close.
+EPS = 1e-4
 
 
 def series(n):
@@ -19,26 +26,38 @@ def celerite2(n):
     from celerite2 import GaussianProcess, terms
 
     times, y = series(n)
-    # Its Matérn kernel is an approximation, which a small eps makes close.
-    kernel = terms.Matern32Term(sigma=1.0, rho=2.0, eps=1e-4)
+    kernel = terms.Matern32Term(sigma=1.0, rho=2.0, eps=EPS)
     return {"likelihood": lambda: [GaussianProcess(kernel, t=times, diag=0.1, check_sorted=False).log_likelihood(y)]}
 
 
-def tinygp(n):
+def compiled(likelihood, n):
+    """The tasks for a likelihood in JAX."""
     import jax
+
+    of_logs = lambda logs, times, y: likelihood(*jax.numpy.exp(logs), times, y)
+    value, both = jax.jit(of_logs), jax.jit(jax.value_and_grad(of_logs))
+    arguments = [jax.numpy.asarray(part) for part in (np.log([2.0, 1.0, 0.1]), *series(n))]
+    return {"likelihood": lambda: [value(*arguments)], "gradient": lambda: [np.ravel(part)[0] for part in both(*arguments)]}
+
+
+def celerite2_jax(n):
+    from celerite2.jax import GaussianProcess, terms
+
+    def likelihood(length, variance, noise, times, y):
+        kernel = terms.Matern32Term(sigma=variance**0.5, rho=length, eps=EPS)
+        return GaussianProcess(kernel, t=times, diag=noise, check_sorted=False).log_likelihood(y)
+
+    return compiled(likelihood, n)
+
+
+def tinygp(n):
     import tinygp
 
-    jax.config.update("jax_enable_x64", True)
-
-    def likelihood(logs, times, y):
-        length, variance, noise = jax.numpy.exp(logs)
+    def likelihood(length, variance, noise, times, y):
         kernel = tinygp.kernels.quasisep.Matern32(length, variance**0.5)
         return tinygp.GaussianProcess(kernel, times, diag=noise, assume_sorted=True).log_probability(y)
 
-    value, both = jax.jit(likelihood), jax.jit(jax.value_and_grad(likelihood))
-    arguments = [jax.numpy.asarray(part) for part in (np.log([2.0, 1.0, 0.1]), *series(n))]
-    jax.block_until_ready([value(*arguments), both(*arguments)])  # compiled before any timing
-    return {"likelihood": lambda: [value(*arguments)], "gradient": lambda: [part.ravel()[0] for part in both(*arguments)]}
+    return compiled(likelihood, n)
 
 
 def gpy(n):
@@ -58,4 +77,4 @@ def gpy(n):
     return {"bound": bound}
 
 
-serve(sys.argv[1], {"GPy": gpy, "celerite2": celerite2, "tinygp": tinygp}[sys.argv[1]])
+serve_by_size({"GPy": gpy, "celerite2": celerite2_jax if "jax" in sys.argv else celerite2, "tinygp": tinygp}[sys.argv[1]])

@@ -1,20 +1,21 @@
 """PyTorch as a worker for the table of docs/neural.md: neural.py PyTorch FOLDER.
 
 It loads the untrained models that covary's worker saved in the folder, and runs the same layers.
-A task returns their loss before training, and takes STEPS steps of Adam on a batch of BATCH.
+A task returns their loss before training, and times the mean of STEPS steps of Adam on a batch of BATCH.
 """
 
 import json
 import math
 import sys
+import time
 
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
 
-from workers import serve
+from workers import Answer, serve
 
-STEPS, BATCH, HEADS, TO_BLANK = 50, 16, 8, 0.25
+STEPS, BATCH, HEADS, TO_BLANK = 25, 16, 8, 0.25
 
 
 def loss(w, x, y, queries, truth):
@@ -60,15 +61,16 @@ def training(name, n):
 
         learned = [matrix for matrix in w.values() if matrix.requires_grad]
         adam, losses = torch.optim.Adam(learned, 1e-3, betas=(0.9, 0.99), fused=True), []
+        began = time.perf_counter()
         for _ in range(STEPS):
             adam.zero_grad()
             (value := loss(w, x, y, queries, truth)).backward()
             torch.nn.utils.clip_grad_norm_(learned, 1.0, foreach=True)
             adam.step()
             losses.append(value.item())
-        return [losses[0] + math.log(model["y"]["spreads"][0])]
+        return Answer((time.perf_counter() - began) / STEPS, [losses[0] + math.log(model["y"]["spreads"][0])])
 
     return run
 
 
-serve("torch", lambda n: {name: training(name, n) for name in ("plain", "attentive")})
+serve(training)

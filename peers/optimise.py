@@ -1,15 +1,17 @@
 """Compares Bayesian optimisers on the same functions and budgets. See docs/optimisation.md.
 
-Each is a worker process that reads a line `search SEED BUDGET D` and then minimises on the unit
-cube: it writes each point and reads its value, and last writes its answer. After `suggest N D` it
-reads N rows of a point and its value, and writes its seconds for one suggestion, cold and warm.
+Each minimises on the unit cube, and has three tasks, named `KIND/SEED/D`. A `search` has N evaluations
+and returns its answer. `cold` makes a suggestion from the N results in the seed's file. `running` makes
+one from all but the last, evaluates it, and times only the next.
 """
 
 import json
 
 import numpy as np
 
-from workers import HERE, Worker, milliseconds, print_table
+from race import entries, field, race
+from versions import version
+from workers import HERE, Worker, milliseconds, on_threads, print_table
 
 OPTIMISERS = ["covary", "egobox", "BoTorch"]
 SEEDS = 20
@@ -54,19 +56,18 @@ def regret(worker, problem, seed):
     observe = lambda point: function(np.array(point)) + noise * rng.normal()
     if worker is None:
         return function(min(rng.random((budget, dimensions)), key=observe)) - least
-    worker.write("search", seed, budget, dimensions)
-    for _ in range(budget + 1):
-        kind, point = worker.read()
-        if kind == "answer":
-            return function(np.array(point)) - least
-        worker.write(observe(point))
-    raise SystemExit(f"{worker.name} went over its budget")
+    spent = []
+    worker.objective = lambda point: spent.append(point) or observe(point)
+    answer = worker.ask(f"search/{seed}/{dimensions}", budget).numbers
+    if len(spent) > budget:
+        raise SystemExit(f"{worker.name} went over its budget")
+    return function(np.array(answer)) - least
 
 
 def regrets(name):
     """The peers take an hour between them, so each result is kept, for that version of the peer."""
-    worker = Worker(name, "optimisers.py", threads=1) if name in OPTIMISERS else None
-    kept = HERE / "target" / f"regrets of {name} {worker.version}.json" if name in OPTIMISERS[1:] else None
+    worker = Worker(name, "optimisers.py", environment=on_threads(1)) if name in OPTIMISERS else None
+    kept = HERE / "target" / f"regrets of {name} {version(name)}.json" if name in OPTIMISERS[1:] else None
     known = json.loads(kept.read_text()) if kept and kept.exists() else {}
     for problem in PROBLEMS:
         while len(found := known.setdefault(problem, [])) < SEEDS:
@@ -84,17 +85,17 @@ def regret_table():
     print_table(["Median regret (quartiles)", "Budget", *names], rows)
 
 
-def suggestion_table():
-    """The median over five sets of results. Each peer has the better of one thread and all of them."""
-    entries = [(name, threads) for name in OPTIMISERS for threads in ([None] if name == "covary" else [1, None])]
-    workers = [Worker(name, "optimisers.py", threads=threads) for name, threads in entries]
-    times = []
+def suggestion_table(folder, rounds):
+    """The median over five sets of results."""
+    workers = [worker for one_thread in (False, True) for worker in field(OPTIMISERS, "optimisers.py", folder, one_thread=one_thread)]
+    for worker in workers:
+        worker.objective = lambda point: hartmann_6(np.array(point))
     for seed in range(5):
         points = np.random.default_rng(seed).random((100, 6))
-        lines = "\n".join(" ".join(map(str, [*point, hartmann_6(point)])) for point in points)
-        times.append([worker.ask(f"suggest 100 6\n{lines}") for worker in workers])
-    medians = np.median(times, axis=0)
-    best = np.array([medians[[entry[0] == name for entry in entries]].min(0) for name in OPTIMISERS])
-    print(", ".join(dict.fromkeys(f"{worker.name} {worker.version}" for worker in workers)), end="\n\n")
-    rows = [[case, *map(milliseconds, t), f"{t[1:].min() / t[0]:.1f}"] for case, t in zip(["With no earlier fit", "In a running search"], best.T)]
+        np.array([[*point, hartmann_6(point)] for point in points], "<f8").tofile(f"{folder}/results-{seed}")
+    rows = []
+    for task, case in [("cold", "With no earlier fit"), ("running", "In a running search")]:
+        races = [race(entries(workers, f"{task}/{seed}/6", 100), rounds) for seed in range(5)]
+        ours, *theirs = (np.median([best[name] for best in races]) for name in OPTIMISERS)
+        rows.append([case, *map(milliseconds, [ours, *theirs]), f"{min(theirs) / ours:.1f}"])
     print_table(["One suggestion, ms", *OPTIMISERS, "Best peer / covary"], rows)

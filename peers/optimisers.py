@@ -1,26 +1,15 @@
-"""egobox or BoTorch, with its defaults, as a worker for optimise.py: optimisers.py NAME."""
+"""egobox or BoTorch, with its defaults, as a worker for optimise.py: optimisers.py NAME [FOLDER]."""
 
-import json
 import sys
 import time
-import warnings
-from importlib.metadata import version
 
 import numpy as np
 
-
-def say(message):
-    print(json.dumps(message), flush=True)
+from workers import Answer, say, serve
 
 
 def evaluate(points):
-    return np.array([[say(["point", point.tolist()]) or float(input())] for point in points])
-
-
-def seconds(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+    return np.array([[say({"point": point.tolist()}) or float(input())] for point in points])
 
 
 class Egobox:
@@ -33,9 +22,21 @@ class Egobox:
         first = 2 * d + 2
         return self.new(d, n_doe=first).minimize(evaluate, max_iters=budget - first, seed=seed).result.x_opt
 
-    def suggest(self, x, y):
-        """Its call for one suggestion keeps nothing from the last."""
-        return [seconds(lambda: self.new(x.shape[1]).suggest(x, y, seed=0))] * 2
+    def cold(self, seed, x, y):
+        return self.new(x.shape[1]).suggest(x, y, seed=seed)[0]
+
+    def running(self, seed, x, y):
+        """`suggest` keeps nothing from its last call, so this is the time between two evaluations of `minimize`."""
+        moments = []
+
+        def objective(points):
+            moments.append(time.perf_counter())
+            values = evaluate(points)
+            moments.append(time.perf_counter())
+            return values
+
+        self.new(x.shape[1], x_doe=x, y_doe=y).minimize(objective, max_iters=2, seed=seed)
+        return Answer(moments[2] - moments[1], [])
 
 
 class BoTorch:
@@ -70,18 +71,27 @@ class BoTorch:
             x, y = np.vstack([x, point]), np.vstack([y, evaluate(point)])
         return x[self.fit(x, y).posterior(torch.tensor(x)).mean.argmax()]
 
-    def suggest(self, x, y):
-        last = self.step(x[:-1], y[:-1])[0]
-        return [seconds(lambda: self.step(x, y)), seconds(lambda: self.step(x, y, last))]
+    def cold(self, seed, x, y):
+        torch.manual_seed(seed)
+        return self.step(x, y)[1][0]
+
+    def running(self, seed, x, y):
+        torch.manual_seed(seed)
+        last, point = self.step(x, y)
+        x, y = np.vstack([x, point]), np.vstack([y, evaluate(point)])
+        began = time.perf_counter()
+        self.step(x, y, last)
+        return Answer(time.perf_counter() - began, [])
+
+
+def prepare(task, n):
+    name, *numbers = task.split("/")
+    seed, d = map(int, numbers)
+    if name == "search":
+        return lambda: peer.search(seed, n, d)
+    rows = np.fromfile(f"{sys.argv[2]}/results-{seed}", "<f8").reshape(-1, d + 1)[: n if name == "cold" else n - 1]
+    return lambda: getattr(peer, name)(seed, rows[:, :-1].copy(), rows[:, -1:].copy())
 
 
 peer = {"egobox": Egobox, "BoTorch": BoTorch}[sys.argv[1]]()
-warnings.simplefilter("ignore")
-say(version(sys.argv[1]))
-while line := sys.stdin.readline():
-    task, *numbers = line.split()
-    if task == "search":
-        say(["answer", peer.search(*map(int, numbers)).tolist()])
-    else:
-        rows = np.array([input().split() for _ in range(int(numbers[0]))], float)
-        say(peer.suggest(rows[:, :-1].copy(), rows[:, -1:].copy()))
+serve(prepare)

@@ -11,15 +11,35 @@ import numpy as np
 import scipy.linalg
 import scipy.optimize
 
-from workers import serve
+from workers import serve_by_size
 
 LENGTHS, VARIANCE, NOISE = np.full(8, 2.0), 1.0, 0.1
 LOG_START = np.log([*LENGTHS, VARIANCE, NOISE])
 
 
-def maximise(value_and_slope, start):
+def minimise(value_and_slope, start, target, **options):
+    """L-BFGS-B, which all of these use, until the negated likelihood is down to the target's. Returns the point and value."""
+
+    def objective(point):
+        value, slope = value_and_slope(point)
+        if -value >= target:
+            raise Reached(point.copy(), value)
+        return value, slope
+
+    try:
+        found = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", **options)
+        return found.x, found.fun
+    except Reached as reached:
+        return reached.args
+
+
+class Reached(Exception):
+    pass
+
+
+def maximise(value_and_slope, start, target):
     negated = lambda point: tuple(-np.asarray(part) for part in value_and_slope(point))
-    return [-scipy.optimize.minimize(negated, start, jac=True, method="L-BFGS-B").fun]
+    return [-minimise(negated, start, target)[1]]
 
 
 def first_slope(value, slope):
@@ -35,6 +55,9 @@ def scikit_learn(x, y, query):
     condition = lambda: fit(signal, alpha=NOISE, optimizer=None)
     latent, learnable = condition(), fit(noisy, alpha=0, optimizer=None)
 
+    until = lambda target: lambda objective, start, bounds: minimise(objective, start, target, bounds=bounds)
+    classifier = lambda target: GaussianProcessClassifier(signal, warm_start=True, copy_X_train=False, optimizer=until(target))
+
     def predict():
         mean, std_dev = latent.predict(query, return_std=True)
         return [mean.sum(), std_dev @ std_dev]
@@ -43,8 +66,8 @@ def scikit_learn(x, y, query):
         "condition": lambda: [condition().log_marginal_likelihood_value_],
         "gradient": lambda: first_slope(*learnable.log_marginal_likelihood(LOG_START, True, clone_kernel=False)),
         "predict": predict,
-        "fit_local": lambda: [fit(noisy).log_marginal_likelihood_value_],
-        "classify_local/laplace": lambda: [GaussianProcessClassifier(signal, warm_start=True).fit(x, y > 0).log_marginal_likelihood_value_],
+        "fit_local": lambda target: [fit(noisy, optimizer=until(target)).log_marginal_likelihood_value_],
+        "fit_local/laplace": lambda target: [classifier(target).fit(x, y > 0).log_marginal_likelihood_value_],
     }
 
 
@@ -58,20 +81,20 @@ def gpy(x, y, query):
         model.kern.lengthscale[0] = LENGTHS[0]  # any assignment recomputes everything
         return [model.log_likelihood(), model.kern.lengthscale.gradient[0] * LENGTHS[0]]
 
-    def fit():
-        (fresh := build()).optimize()
-        return [fresh.log_likelihood()]
+    def fit(fresh, target):
+        """What `optimize` does, but it takes no callback."""
+        return [-minimise(fresh._objective_grads, fresh.optimizer_array, target)[1]]
 
-    def classify():
+    def classifier():
         # Parallel updates are its fastest. Unless EP is nested, the search holds the first sites throughout.
         inference = GPy.inference.latent_function_inference.EP(ep_mode="nested", parallel_updates=True)
         kernel = GPy.kern.RBF(8, VARIANCE, LENGTHS.copy(), ARD=True)
-        (fresh := GPy.core.GP(x, 1.0 * (y > 0)[:, None], kernel, GPy.likelihoods.Bernoulli(), inference_method=inference)).optimize()
-        return [fresh.log_likelihood()]
+        return GPy.core.GP(x, 1.0 * (y > 0)[:, None], kernel, GPy.likelihoods.Bernoulli(), inference_method=inference)
 
     # GPy cannot condition without also computing the gradient.
     predict = lambda: [part.sum() for part in model.predict_noiseless(query)]
-    return {"gradient": gradient, "predict": predict, "fit_local": fit, "classify_local/ep": classify}
+    fits = {"fit_local": lambda target: fit(build(), target), "fit_local/ep": lambda target: fit(classifier(), target)}
+    return {"gradient": gradient, "predict": predict, **fits}
 
 
 def gpytorch(x, y, query):
@@ -115,7 +138,7 @@ def gpytorch(x, y, query):
         return [latent.mean.sum(), latent.variance.sum()]
 
     condition = torch.no_grad()(lambda: [likelihood(start)])
-    return {"condition": condition, "gradient": gradient, "predict": predict, "fit_local": lambda: maximise(value_and_slope, start)}
+    return {"condition": condition, "gradient": gradient, "predict": predict, "fit_local": lambda target: maximise(value_and_slope, start, target)}
 
 
 def tinygp(x, y, query):
@@ -132,7 +155,6 @@ def tinygp(x, y, query):
     likelihood = lambda logs, x, y: process(logs, x).log_probability(y)
     value, both = jax.jit(likelihood), jax.jit(jax.value_and_grad(likelihood))
     value_and_slope = lambda logs: tuple(map(np.asarray, both(logs, x, y)))
-    value_and_slope(LOG_START)  # compiled before any timing
     factored = process(LOG_START, x)
     whitened = factored.solver.solve_triangular(y)
 
@@ -145,7 +167,7 @@ def tinygp(x, y, query):
         "condition": lambda: [value(LOG_START, x, y)],
         "gradient": lambda: first_slope(*value_and_slope(LOG_START)),
         "predict": lambda: predict(factored, whitened, query),
-        "fit_local": lambda: maximise(value_and_slope, LOG_START),
+        "fit_local": lambda target: maximise(value_and_slope, LOG_START, target),
     }
 
 
@@ -166,4 +188,4 @@ def openblas(x, y, query):
 
 PEERS = {"scikit-learn": scikit_learn, "GPy": gpy, "GPyTorch": gpytorch, "tinygp": tinygp, "OpenBLAS": openblas}
 name, table = sys.argv[1], np.fromfile(sys.argv[2], "<f8").reshape(-1, 9)
-serve(name, lambda n: PEERS[name](table[:n, :8].copy(), table[:n, 8].copy(), table[-1000:, :8].copy()))
+serve_by_size(lambda n: PEERS[name](table[:n, :8].copy(), table[:n, 8].copy(), table[-1000:, :8].copy()))

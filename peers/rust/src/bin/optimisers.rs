@@ -1,45 +1,47 @@
 //! covary as a worker for `optimise.py`, which describes the tasks.
 
 use covary::bayes_opt::{Dimension, Optimizer};
+use peers::timing::{self, Task, timed};
 use std::time::Instant;
 
-fn main() -> covary::Result<()> {
-    let new = |d: f64| Optimizer::minimizing(vec![Dimension::linear(0.0, 1.0); d as usize]);
-    println!("\"from this checkout\"");
-    loop {
-        match read_numbers()[..] {
-            [seed, budget, d] => {
-                let best = new(d).with_seed(seed as u64).run(budget as usize, |point| {
-                    println!("[\"point\", {point:?}]");
-                    read_numbers()[0]
-                })?;
-                println!("[\"answer\", {:?}]", best.point());
-            }
-            [n, d] => {
-                let rows = Vec::from_iter((0..n as usize).map(|_| read_numbers()));
-                let (earlier, last) = rows.split_at(rows.len() - 1);
-                let mut running = new(d);
-                suggest(&mut running, earlier)?;
-                println!("{:?}", [suggest(&mut new(d), &rows)?, suggest(&mut running, last)?]);
-            }
-            _ => return Ok(()),
+fn main() {
+    timing::serve(|task, n, _| {
+        let [name, seed, d] = Vec::from_iter(task.split('/'))[..] else { return None };
+        let (seed, d) = (seed.parse().ok()?, d.parse().ok()?);
+        let new =
+            move || Optimizer::minimizing(vec![Dimension::linear(0.0, 1.0); d]).with_seed(seed);
+        if name == "search" {
+            return Some(timed(move || new().run(n, evaluate).unwrap().point().to_vec()));
         }
-    }
+        let rows = timing::read_doubles(&format!("{}/results-{seed}", timing::data_path()));
+        let suggest = move |count| {
+            let mut optimizer = new();
+            for row in rows.chunks(d + 1).take(count) {
+                optimizer.tell(&row[..d], row[d]).unwrap();
+            }
+            let point = optimizer.ask().unwrap();
+            (optimizer, point)
+        };
+        Some(match name {
+            "cold" => timed(move || suggest(n).1),
+            _ => running(move || suggest(n - 1)),
+        })
+    });
 }
 
-/// The seconds to tell these results and ask for a point.
-fn suggest(optimizer: &mut Optimizer, rows: &[Vec<f64>]) -> covary::Result<f64> {
-    let began = Instant::now();
-    for (value, point) in rows.iter().filter_map(|row| row.split_last()) {
-        optimizer.tell(point, *value)?;
-    }
-    let point = optimizer.ask()?;
-    optimizer.withdraw(&point)?;
-    Ok(began.elapsed().as_secs_f64())
+/// Times the suggestion that follows `earlier`'s.
+fn running(earlier: impl Fn() -> (Optimizer, Vec<f64>) + 'static) -> Task {
+    Box::new(move || {
+        let (mut optimizer, point) = earlier();
+        let value = evaluate(&point);
+        let began = Instant::now();
+        optimizer.tell(&point, value).unwrap();
+        let point = optimizer.ask().unwrap();
+        (began.elapsed().as_secs_f64(), point)
+    })
 }
 
-/// The numbers on the next line.
-fn read_numbers() -> Vec<f64> {
-    let line = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    line.split(' ').filter_map(|word| word.parse().ok()).collect()
+fn evaluate(point: &[f64]) -> f64 {
+    println!("{{\"point\": {point:?}}}");
+    timing::read_line().parse().unwrap()
 }

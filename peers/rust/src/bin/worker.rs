@@ -1,40 +1,44 @@
-//! covary's tasks.
+//! covary as a worker for the tables of `docs/performance.md`.
 
-use crate::{LENGTHS, NOISE, Online, Problem, SINGLE_QUERIES, Task, VARIANCE};
 use covary::classification::{Classifier, Inference, Likelihood};
 use covary::nalgebra::{DMatrix, DVector};
 use covary::prelude::*;
 use covary::rand::{SeedableRng, rngs::StdRng};
+use peers::exact::{self, LENGTHS, NOISE, Online, Problem, SINGLE_QUERIES, VARIANCE};
+use peers::timing::{Task, per_call, timed};
+use std::ops::ControlFlow;
+
+fn main() {
+    exact::serve(task, online);
+}
 
 fn model(kernel: impl Kernel) -> Gp {
     Gp::new(kernel).with_noise_variance(NOISE).with_mean(Param::fixed(0.0))
 }
 
 fn gradient(gp: Gp, x: DMatrix<f64>, y: DVector<f64>) -> Task {
-    Box::new(move || {
+    timed(move || {
         let posterior = gp.condition(&x, &y).unwrap();
         let slope = posterior.log_marginal_likelihood_gradient().unwrap()[1];
         vec![posterior.log_marginal_likelihood(), slope * LENGTHS[0]]
     })
 }
 
-pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
+fn task(name: &str, Problem { x, y, query, target }: Problem) -> Option<Task> {
     let gp = model(Rbf::ard(LENGTHS).with_variance(VARIANCE));
     Some(match name {
-        "condition" => {
-            Box::new(move || vec![gp.condition(&x, &y).unwrap().log_marginal_likelihood()])
-        }
+        "condition" => timed(move || vec![gp.condition(&x, &y).unwrap().log_marginal_likelihood()]),
         "gradient" => gradient(gp, x, y),
         "predict" => {
             let posterior = gp.condition(&x, &y).unwrap();
-            Box::new(move || {
+            timed(move || {
                 let prediction = posterior.predict(&query).unwrap();
                 vec![prediction.mean().sum(), prediction.variance().sum()]
             })
         }
         "predict_at" => {
             let (posterior, points) = (gp.condition(&x, &y).unwrap(), query.transpose());
-            Box::new(move || {
+            per_call(SINGLE_QUERIES, move || {
                 let points = points.as_slice().chunks(8).take(SINGLE_QUERIES);
                 let (means, variances): (Vec<f64>, Vec<f64>) =
                     points.map(|point| posterior.predict_at(point).unwrap()).unzip();
@@ -43,7 +47,7 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
         }
         "leave_one_out" => {
             let posterior = gp.condition(&x, &y).unwrap();
-            Box::new(move || vec![posterior.leave_one_out().unwrap().mean().sum()])
+            timed(move || vec![posterior.leave_one_out().unwrap().mean().sum()])
         }
         _ if name.starts_with("pathwise/") => {
             let count = name.split_once('/')?.1.parse().ok()?;
@@ -51,24 +55,23 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
             let posterior = gp.condition(&x, &y).unwrap();
             let f = posterior.sample_approximate_function(1024, &mut StdRng::seed_from_u64(1));
             let f = f.unwrap();
-            Box::new(move || vec![f.values(&query).unwrap().sum()])
+            timed(move || vec![f.values(&query).unwrap().sum()])
         }
         "fit" | "fit_local" => {
-            let options = if name == "fit" { FitOptions::new() } else { FitOptions::local() };
-            Box::new(move || {
+            let options = options(name, target);
+            timed(move || {
                 vec![gp.fit_with(&x, &y, options.clone()).unwrap().log_marginal_likelihood()]
             })
         }
-        "classify/laplace" | "classify/ep" | "classify_local/laplace" | "classify_local/ep" => {
+        "fit/laplace" | "fit/ep" | "fit_local/laplace" | "fit_local/ep" => {
             let mut model = Classifier::new(Rbf::ard(LENGTHS)).with_mean(Param::fixed(0.0));
             if name.ends_with("laplace") {
                 model =
                     model.with_inference(Inference::Laplace).with_likelihood(Likelihood::Logistic);
             }
-            let options =
-                if name.contains("local") { FitOptions::local() } else { FitOptions::new() };
+            let options = options(name, target);
             let labels = Vec::from_iter(y.iter().map(|&y| y > 0.0));
-            Box::new(move || {
+            timed(move || {
                 vec![
                     model.fit_with(&x, &labels, options.clone()).unwrap().log_marginal_likelihood(),
                 ]
@@ -82,6 +85,15 @@ pub fn task(name: &str, Problem { x, y, query }: Problem) -> Option<Task> {
                 DMatrix::from_fn(x.nrows(), columns, |i, j| x[((i + j / 8) % x.nrows(), j % 8)]);
             gradient(model(other_kernel(kernel, columns)?), x, y)
         }
+    })
+}
+
+fn options(name: &str, target: f64) -> FitOptions<'static> {
+    let options =
+        if name.starts_with("fit_local") { FitOptions::local() } else { FitOptions::new() };
+    options.with_progress(move |progress| match progress.best() {
+        Some(best) if best >= target => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
     })
 }
 
@@ -101,11 +113,14 @@ fn other_kernel(name: &str, columns: usize) -> Option<BoxedKernel> {
     })
 }
 
-pub fn online(Problem { x, y, query }: Problem) -> Box<dyn Online> {
-    Box::new((model(Rbf::ard(LENGTHS).with_variance(VARIANCE)).condition(&x, &y).unwrap(), query))
+/// A posterior and the queries.
+struct Window(Posterior, DMatrix<f64>);
+
+fn online(Problem { x, y, query, .. }: Problem) -> Window {
+    Window(model(Rbf::ard(LENGTHS).with_variance(VARIANCE)).condition(&x, &y).unwrap(), query)
 }
 
-impl Online for (Posterior, DMatrix<f64>) {
+impl Online for Window {
     fn add(&mut self, row: usize) {
         self.0.update(&self.1.rows(row, 1), &[0.5]).unwrap();
     }

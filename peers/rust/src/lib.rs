@@ -1,0 +1,4 @@
+//! What the Rust workers share.
+
+pub mod exact;
+pub mod timing;
