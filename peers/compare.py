@@ -56,16 +56,16 @@ def compare(table, rounds):
     print_table(["ms", "n", *names, "Best peer / covary", f"covary / {FLOOR}"], rows)
 
 
-FIT_COLUMNS = ["Best peer / covary", "Local, to its end", "Best peer / that", "Default, to its end", "Best peer / that", "Optima"]
+FIT_COLUMNS = ["Best peer / covary", "Local, to its end", "Best peer / that", "Default, to its end", "Best peer / that", "Optimum"]
 
 
 def fit_row(workers, peers, table, method, n, rounds):
     """Local searches that stop at the same quality, and beside them covary's two searches left to end by themselves."""
-    stopped, optima = to_one_quality(entries(workers, f"fit_local{method}", n))
+    stopped, optimum = to_one_quality(entries(workers, f"fit_local{method}", n))
     whole = [Entry(task, *field(["covary"], "worker.py", table), task + method, n, stopped[0].target, stops=False) for task in ("fit_local", "fit")]
     best = race(stopped + whole, rounds)
     ends = [cell for entry in whole for cell in (milliseconds(best[entry.label]), lead(best, peers, entry.label))]
-    return [*(milliseconds(best[name]) for name in ["covary", *peers]), lead(best, peers), *ends, f"{min(optima):.3f} to {max(optima):.3f}"]
+    return [*(milliseconds(best[name]) for name in ["covary", *peers]), lead(best, peers), *ends, f"{optimum:.3f}"]
 
 
 def fits(table, rounds):

@@ -88,15 +88,13 @@ def check(entry: Entry, numbers: list[float], expected: list[float], rtol: float
         sys.exit(f"{who} computes {numbers}, not {expected}")
 
 
-def to_one_quality(fits: Sequence[Entry]) -> tuple[list[Entry], list[float]]:
-    """The fits, each to stop within `NATS` of an optimum that all reach, and each library's own optimum.
-
-    The first is covary's, which must be as high as any.
-    """
+def to_one_quality(fits: Sequence[Entry]) -> tuple[list[Entry], float]:
+    """The fits, each to stop within `NATS` of the optimum that all reach when left alone, and that optimum."""
     optima: dict[str, float] = {}
     for entry in fits:
         if entry.label not in optima and (answer := entry.ask()):
             optima[entry.label] = answer.numbers[0]
-    if optima[fits[0].label] < max(optima.values()) - NATS:
-        sys.exit(f"a peer finds a better optimum for {fits[0].task} at n = {fits[0].n}: {optima}")
-    return [replace(entry, target=min(optima.values()) - NATS) for entry in fits], list(optima.values())
+    optimum = max(optima.values())
+    if min(optima.values()) < optimum - NATS:
+        sys.exit(f"the optima of {fits[0].task} at n = {fits[0].n} differ: {optima}")
+    return [replace(entry, target=optimum - NATS) for entry in fits], optimum

@@ -56,7 +56,8 @@ def scikit_learn(x, y, query):
     latent, learnable = condition(), fit(noisy, alpha=0, optimizer=None)
 
     until = lambda target: lambda objective, start, bounds: minimise(objective, start, target, bounds=bounds)
-    classifier = lambda target: GaussianProcessClassifier(signal, warm_start=True, copy_X_train=False, optimizer=until(target))
+    # With warm_start its Newton steps end too soon: likelihoods are off by nats, and it misses the optimum.
+    classifier = lambda target: GaussianProcessClassifier(signal, copy_X_train=False, optimizer=until(target))
 
     def predict():
         mean, std_dev = latent.predict(query, return_std=True)

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -58,6 +59,7 @@ class Worker:
             env={**os.environ, **(environment or {})},
             preexec_fn=setup,  # noqa: PLW1509 (no other thread is running)
         )
+        weakref.finalize(self, self.process.kill)  # which frees its memory for the next table
         self.read()
 
     def read(self) -> Any:
@@ -77,11 +79,6 @@ class Worker:
     def peak(self) -> int:
         """Its peak resident bytes so far, on Linux. `ru_maxrss` would count this process, from which it was forked."""
         return 1024 * int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-
-    def __del__(self) -> None:
-        """Frees its memory for the next table."""
-        self.process.kill()
-        self.process.wait()
 
 
 Task = Callable[..., Answer | Iterable[float]]
