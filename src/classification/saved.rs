@@ -85,6 +85,10 @@ pub(crate) struct SavedPosterior<L> {
 impl<L: Label> Saved for ClassPosterior<L> {
     type Form = SavedPosterior<L>;
 
+    fn size(&self) -> f64 {
+        saved::size_of_rows(self.inputs().shape()) + self.examples.of_row.len() as f64
+    }
+
     fn to_form(&self) -> Result<Self::Form> {
         Ok(SavedPosterior {
             covary_format: Version,

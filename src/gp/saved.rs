@@ -80,6 +80,10 @@ pub(crate) struct SavedPosterior {
 impl Saved for Posterior {
     type Form = SavedPosterior;
 
+    fn size(&self) -> f64 {
+        SavedData::size(&self.data)
+    }
+
     fn to_form(&self) -> Result<SavedPosterior> {
         let fit_report = self.report.clone().filter(|report| report.suits(self.gp.params()));
         Ok(SavedPosterior {

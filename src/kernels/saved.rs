@@ -244,7 +244,7 @@ macro_rules! single_kernels {
             }
         }
 
-        saved_type!($type);
+        saved_type!($type as Kernel);
     )*};
 }
 
@@ -256,5 +256,6 @@ fn unboxed<K: Any + Clone>(kernel: &BoxedKernel, wanted: &str) -> Result<K> {
         .ok_or_else(|| Error::kernel(&kernel.name(), reason()))
 }
 
-saved_type!(BoxedKernel);
+// All have one name, so that any loads as a `BoxedKernel`.
+saved_type!(BoxedKernel as Kernel);
 single_kernels!(Rbf, Matern, RationalQuadratic, Periodic, Cosine, Linear, Polynomial, Constant);

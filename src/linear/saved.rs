@@ -28,6 +28,11 @@ pub(crate) struct SavedModel {
 impl Saved for LinearModel {
     type Form = SavedModel;
 
+    fn size(&self) -> f64 {
+        let covariance = self.checked().ok().and_then(|(_, covariance)| covariance);
+        covariance.map_or(0.0, |[covariance, _]| saved::size_of_rows(covariance.shape()))
+    }
+
     fn to_form(&self) -> Result<SavedModel> {
         let (mean, covariance) = self.checked()?;
         Ok(SavedModel {
@@ -69,6 +74,10 @@ pub(crate) struct SavedPosterior {
 
 impl Saved for LinearPosterior {
     type Form = SavedPosterior;
+
+    fn size(&self) -> f64 {
+        self.model().size() + SavedData::size(&self.data)
+    }
 
     fn to_form(&self) -> Result<SavedPosterior> {
         let fit_report = self.report.clone().filter(|report| report.suits(self.model().params()));

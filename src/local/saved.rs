@@ -66,6 +66,13 @@ struct SavedRegion {
 impl Saved for LocalPosterior {
     type Form = SavedLocalPosterior;
 
+    fn size(&self) -> f64 {
+        let (store, rows) = (&self.store, self.store.len());
+        let tables = if store.known_noise.iter().any(|&noise| noise > 0.0) { 2.0 } else { 1.0 };
+        saved::size_of_rows((rows, store.columns))
+            + tables * saved::size_of_rows((rows, store.outputs))
+    }
+
     fn to_form(&self) -> Result<SavedLocalPosterior> {
         let (store, rows) =
             (&self.store, |flat: &[f64], width| flat.chunks(width).map(Vec::from).collect());

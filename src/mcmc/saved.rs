@@ -24,6 +24,10 @@ pub(crate) struct SavedDraws {
 impl Saved for McmcPosterior {
     type Form = SavedDraws;
 
+    fn size(&self) -> f64 {
+        SavedData::size(&self.data) + saved::size_of_rows(self.draws().shape())
+    }
+
     fn to_form(&self) -> Result<SavedDraws> {
         Ok(SavedDraws {
             covary_format: Version,

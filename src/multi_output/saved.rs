@@ -6,6 +6,7 @@ use super::{MultiGp, MultiPosterior, MultiTargets};
 use crate::data::MultiObservations;
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
+use crate::linalg::memory;
 use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
 use crate::{Error, Gp, Result};
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,11 @@ pub(crate) struct SavedModel {
 
 impl Saved for MultiGp {
     type Form = SavedModel;
+
+    fn size(&self) -> f64 {
+        // With its name, a parameter is as long as some numbers.
+        4.0 * self.params().len() as f64
+    }
 
     fn to_form(&self) -> Result<SavedModel> {
         let memory_limit = Limit(self.memory_limit);
@@ -124,6 +130,14 @@ pub(crate) struct SavedPosterior {
 impl Saved for MultiPosterior {
     type Form = SavedPosterior;
 
+    fn size(&self) -> f64 {
+        let has_gaps = self.data.y.iter().any(|y| y.is_nan());
+        let lists = 1 + usize::from(self.data.has_known_noise()) + usize::from(has_gaps);
+        self.model.size()
+            + saved::size_of_rows(self.data.x.shape())
+            + (lists * self.data.y.len()) as f64
+    }
+
     fn to_form(&self) -> Result<SavedPosterior> {
         let output = |output: usize| {
             let own = self.data.output(output);
@@ -153,12 +167,9 @@ impl Saved for MultiPosterior {
         if form.outputs.len() != model.outputs() {
             return Err(damaged());
         }
-        crate::linalg::memory::check(
-            "the targets",
-            4.0 * n as f64 * model.outputs() as f64,
-            model.memory_limit,
-            "raise `memory_limit`",
-        )?;
+        // A file leaves out the gaps, so these tables, each copied twice, can be far larger than it.
+        let numbers = 6.0 * n as f64 * (model.outputs() + 2) as f64;
+        memory::check("the targets", numbers, memory::DEFAULT_LIMIT, "free some memory first")?;
         let (mut y, mut noise) =
             (vec![vec![f64::NAN; model.outputs()]; n], vec![vec![0.0; model.outputs()]; n]);
         for (j, SavedOutput { rows, targets, noise_variances }) in

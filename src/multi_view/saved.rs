@@ -11,6 +11,7 @@ use crate::data::{Classes, Label};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
 use crate::saved::{self, Limit, Saved, SavedParam, Version, damaged, saved_type};
+use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -173,7 +174,7 @@ impl<Model, L: Label> SavedPosterior<Model, L> {
             Ok(SavedView {
                 name: names[index].clone(),
                 kernel: content.gram.is_none().then(|| content.kernel.to_form()).transpose()?,
-                rows: saved::rows(content.gram.as_ref().map_or(&content.x, |gram| &gram.training)),
+                rows: saved::rows(table(content)),
                 failures: failures[index].as_ref().map(SavedFailures::of),
             })
         });
@@ -188,6 +189,16 @@ impl<Model, L: Label> SavedPosterior<Model, L> {
             fit_report: report.filter(|report| report.suits(params)).cloned(),
         })
     }
+}
+
+fn table(view: &Content) -> &DMatrix<f64> {
+    view.gram.as_ref().map_or(&view.x, |gram| &gram.training)
+}
+
+/// With a cell for each row of each view, and the labels and their rows.
+fn size_of_views(views: &Views) -> f64 {
+    let tables = views.contents.iter().map(|view| saved::size_of_rows(table(view).shape()));
+    tables.sum::<f64>() + ((views.contents.len() + 2) * views.rows()) as f64
 }
 
 /// The views, as `assemble` joins them and with these `values`.
@@ -224,6 +235,10 @@ fn restore(
 impl<L: Label> Saved for MultiViewPosterior<L> {
     type Form = SavedPosterior<SavedMultiView, L>;
 
+    fn size(&self) -> f64 {
+        size_of_views(&self.assembly.views)
+    }
+
     fn to_form(&self) -> Result<Self::Form> {
         SavedPosterior::of(
             self.model.to_form()?,
@@ -248,6 +263,10 @@ impl<L: Label> Saved for MultiViewPosterior<L> {
 
 impl<L: Label> Saved for CoTrainingPosterior<L> {
     type Form = SavedPosterior<SavedCoTraining, L>;
+
+    fn size(&self) -> f64 {
+        size_of_views(&self.assembly.views)
+    }
 
     fn to_form(&self) -> Result<Self::Form> {
         let Partial { classes, order } = &self.labels;

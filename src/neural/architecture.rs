@@ -1,7 +1,6 @@
 //! The choices that shape a network.
 
 use crate::error::ensure_within;
-use crate::saved::given;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -20,9 +19,7 @@ pub struct Architecture {
     pub(super) depth: usize,
     pub(super) latent_size: usize,
     pub(super) attention: bool,
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub(super) image: Option<Image>,
-    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub(super) min_std_dev: Option<f64>,
     pub(super) seed: u64,
 }

@@ -44,11 +44,7 @@ struct SavedRun {
     batch_size: usize,
     learning_rate: f64,
     step: usize,
-    #[serde(
-        default,
-        deserialize_with = "crate::saved::given",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(skip_serializing_if = "Option::is_none")]
     best_step: Option<usize>,
 }
 

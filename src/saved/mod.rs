@@ -1,71 +1,61 @@
 //! What the saved forms of all models share. `docs/saving.md` describes the format.
 
 mod data;
+mod given;
+mod keys;
+mod outermost;
 mod param;
+mod reader;
+mod writer;
 
-pub(crate) use data::{SavedData, rows};
+pub(crate) use data::{SavedData, rows, size_of_rows};
+pub(crate) use given::given;
+pub(crate) use outermost::{Named, deserialize, serialize};
 pub(crate) use param::{SavedParam, SavedParams};
 
 use crate::data::Label;
 use crate::linalg::memory::DEFAULT_LIMIT;
 use crate::{Error, Result};
-use serde::de::{DeserializeOwned, Error as _};
-use serde::ser::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
+
+/// The first field of every form, and the key that follows it in the outermost one.
+const FORMAT_KEY: &str = "covary_format";
+const TYPE_KEY: &str = "covary_type";
 
 /// A type that is saved as what defines it, and built again from that with all its checks.
 pub(crate) trait Saved: Sized {
     type Form;
+
+    /// About how many numbers its form holds, if that grows with the data.
+    fn size(&self) -> f64 {
+        0.0
+    }
 
     fn to_form(&self) -> Result<Self::Form>;
 
     fn from_form(form: Self::Form) -> Result<Self>;
 }
 
-/// Forms leave out defaults and will gain keys, which a format such as postcard cannot express,
-/// having no keys. So every binary format carries the form as one string of CBOR.
-pub(crate) fn serialize<S: Serializer>(
-    model: &impl Saved<Form: Serialize>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    let form = model.to_form().map_err(S::Error::custom)?;
-    if serializer.is_human_readable() {
-        return form.serialize(serializer);
-    }
-    let mut bytes = Vec::new();
-    ciborium::into_writer(&form, &mut bytes).map_err(S::Error::custom)?;
-    serializer.serialize_bytes(&bytes)
-}
-
-pub(crate) fn deserialize<'de, T: Saved<Form: DeserializeOwned>, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    let form = if deserializer.is_human_readable() {
-        T::Form::deserialize(deserializer)?
-    } else {
-        let bytes = serde_bytes::ByteBuf::deserialize(deserializer)?;
-        ciborium::from_reader(&bytes[..])
-            .map_err(|error| D::Error::custom(format!("the saved model cannot be read: {error}")))?
-    };
-    T::from_form(form).map_err(D::Error::custom)
-}
-
-/// Reads a key that may be left out, but not be null: that is how JSON writes a NaN, which must not
-/// turn into a default.
-pub(crate) fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(deserializer).map(Some)
-}
-
-/// Implements serde's traits for types that are [`Saved`].
+/// Implements serde's traits for types that are [`Saved`]. Files name a type as it is written here.
 macro_rules! saved_type {
     (labelled $type:ident) => {
-        $crate::saved::saved_type!(@ $type<L>, L);
+        $crate::saved::saved_type!(@ $type<L>, $type, L);
     };
-    (@ $type:ty $(, $label:ident)?) => {
+    ($type:ident as $name:ident) => {
+        $crate::saved::saved_type!(@ $type, $name);
+    };
+    (@ $type:ty, $name:ident $(, $label:ident)?) => {
+        impl<$($label: $crate::data::Label)?> $crate::saved::Named for $type {
+            const NAME: &'static str = stringify!($name);
+
+            fn keys() -> &'static std::sync::OnceLock<Vec<&'static str>> {
+                static KEYS: std::sync::OnceLock<Vec<&str>> = std::sync::OnceLock::new();
+                &KEYS
+            }
+        }
+
         impl<$($label: $crate::data::Label + serde::Serialize)?> serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 $crate::saved::serialize(self, serializer)
@@ -80,8 +70,8 @@ macro_rules! saved_type {
             }
         }
     };
-    ($($type:ty),*) => {
-        $($crate::saved::saved_type!(@ $type);)*
+    ($($type:ident),*) => {
+        $($crate::saved::saved_type!($type as $type);)*
     };
 }
 
@@ -113,7 +103,8 @@ impl TryFrom<u64> for Version {
     }
 }
 
-/// A memory limit, which forms leave out unless the user has set one.
+/// A memory limit, which forms leave out unless the user has set one. It cannot raise what the
+/// process may use, since `memory::check` holds every request to that too.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Limit(pub u64);

@@ -29,6 +29,13 @@ enum SavedChoice {
 impl Saved for SparseGp {
     type Form = SavedSparseGp;
 
+    fn size(&self) -> f64 {
+        match &self.points {
+            Choice::Given(Ok(points)) => saved::size_of_rows(points.shape()),
+            _ => 0.0,
+        }
+    }
+
     fn to_form(&self) -> Result<SavedSparseGp> {
         let inducing = match &self.points {
             Choice::Count(count) => SavedChoice::Count(*count),
@@ -69,6 +76,11 @@ pub(crate) struct SavedSummary {
 
 impl Saved for Summary {
     type Form = SavedSummary;
+
+    fn size(&self) -> f64 {
+        let (m, columns) = self.prior.points.shape();
+        saved::size_of_rows((m, columns)) + saved::size_of_rows((m, m / 2 + 2))
+    }
 
     fn to_form(&self) -> Result<SavedSummary> {
         let PriorAt { gp, points } = &*self.prior;
@@ -119,6 +131,10 @@ pub(crate) struct SavedSparsePosterior {
 
 impl Saved for SparsePosterior {
     type Form = SavedSparsePosterior;
+
+    fn size(&self) -> f64 {
+        self.summary.size()
+    }
 
     fn to_form(&self) -> Result<SavedSparsePosterior> {
         Ok(SavedSparsePosterior {

@@ -6,6 +6,7 @@ use super::prior::{self, INDUCING};
 use crate::data::{Inputs, Observations, Outputs, Points, ensure_columns};
 use crate::gp::{Gp, PriorAt};
 use crate::linalg::Cholesky;
+use crate::params::{NamedParam, Tabulated};
 use crate::{Error, Kernel, Result};
 use nalgebra::DMatrix;
 use std::fmt;
@@ -107,7 +108,7 @@ impl Summary {
     /// Takes in the rows of another summary.
     ///
     /// # Errors
-    /// If its model or its inducing points differ at all. The summary is then as it was.
+    /// If its model or its inducing points differ by more than rounding. The summary is then as it was.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         if let Some(difference) = self.difference(other) {
             let reason = format!(
@@ -121,32 +122,29 @@ impl Summary {
     }
 
     fn difference(&self, other: &Self) -> Option<String> {
+        // A reader of text, such as serde_json by default, can change a number's last bits.
+        let is_near = |a: &f64, b: &f64| (a - b).abs() <= 16.0 * f64::EPSILON * a.abs();
+        let are_near = |a: &[f64], b: &[f64]| {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_near(a, b))
+        };
         let PriorAt { gp, points } = &*self.prior;
         let PriorAt { gp: other_gp, points: other_points } = &*other.prior;
         let mut params = gp.params().iter().zip(other_gp.params());
-        if points != other_points {
+        if points.shape() != other_points.shape()
+            || !are_near(points.as_slice(), other_points.as_slice())
+        {
             return Some("their inducing points".into());
         } else if let Some((param, _)) =
-            params.find(|(a, b)| a.name() == b.name() && a.value() != b.value())
+            params.find(|(a, b)| a.name() == b.name() && !is_near(&a.value(), &b.value()))
         {
             return Some(format!("the value of {:?}", param.name()));
         }
-        // A kernel's smoothness, or a user's code, shows only in its values: here, at every scale.
-        let probes = DMatrix::from_fn(64, points.ncols(), |i, j| {
-            points[(i % points.nrows(), j)] + 3f64.powi(i as i32 - 32)
-        });
-        let behaviour = |gp: &Gp| {
-            let covariances =
-                gp.kernel().matrix(&probes, &points.rows(0, points.nrows().min(64))).ok();
-            let means = [points, &probes].map(|x| {
-                let at = |row| Observations::new(&x.rows(row, 1), &[0.0]);
-                Vec::from_iter(
-                    (0..x.nrows()).map(|row| gp.mean.without_function(&at(row).ok()?).ok()),
-                )
-            });
-            (gp.kernel().to_string(), gp.table.slot_values().to_vec(), covariances, means)
-        };
-        (behaviour(gp) != behaviour(other_gp)).then(|| "their kernels or means".into())
+        let values = Vec::from_iter(gp.params().iter().map(NamedParam::value));
+        let are_alike = (gp.params().iter().map(NamedParam::name))
+            .eq(other_gp.params().iter().map(NamedParam::name))
+            && are_near(gp.table.slot_values(), other_gp.table.slot_values())
+            && behave_alike([gp, &other_gp.with_values(&values)], points);
+        (!are_alike).then(|| "their kernels or means".into())
     }
 
     /// The number of rows that it has taken in.
@@ -161,6 +159,29 @@ impl Summary {
     pub fn posterior(&self) -> Result<SparsePosterior> {
         SparsePosterior::new(self.clone())
     }
+}
+
+/// A kernel's smoothness, its columns or a user's code show only in its values: here, at every scale
+/// about the points.
+fn behave_alike(gps: [&Gp; 2], points: &DMatrix<f64>) -> bool {
+    let probes = DMatrix::from_fn(64, points.ncols(), |i, j| {
+        points[(i % points.nrows(), j)] + 3f64.powi(i as i32 - 32) * (j + 1) as f64
+    });
+    let some_points = points.rows(0, points.nrows().min(64));
+    let have_one_mean = |x: &DMatrix<f64>, row| {
+        let Ok(at) = Observations::new(&x.rows(row, 1), &[0.0]) else { return true };
+        gps[0].mean.without_function(&at).ok() == gps[1].mean.without_function(&at).ok()
+    };
+    let have_one_kernel = |x: &DMatrix<f64>, row| {
+        match gps.map(|gp| gp.kernel().matrix(&x.rows(row, 1), &some_points).ok()) {
+            // A Matérn's ν and a sphere's radius are no parameters, so may differ in their last bits.
+            [Some(a), Some(b)] => (&a - b).amax() <= 1e-11 * a.amax(),
+            [a, b] => a == b,
+        }
+    };
+    [points, &probes].into_iter().all(|x| {
+        (0..x.nrows()).all(|row| have_one_mean(x, row) && (row >= 64 || have_one_kernel(x, row)))
+    })
 }
 
 impl fmt::Debug for Summary {

@@ -13,6 +13,8 @@ mod custom_kernels;
 mod every_model;
 mod fitting;
 mod flow;
+#[cfg(feature = "serde")]
+mod formats;
 mod functions;
 mod linear;
 mod local;

@@ -179,7 +179,7 @@ fn damaged_files_are_refused() {
     model.train(&curves(), stopping_at(TrainingOptions::new(9), 4)).unwrap();
     let (bytes, load) = (model.to_bytes(), NeuralProcess::<Conditional>::from_bytes);
     for (from, to, says) in [
-        ("'covary_format':1", "'covary_format':2,'more':0", "upgrade"),
+        ("'covary_format':2", "'covary_format':3,'more':0", "upgrade"),
         ("'width':8", "'width':16", "of shape"),
         ("'width':8", "'width':99999999999", "width"),
         ("'attention':true", "'attention':false", "does not use"),

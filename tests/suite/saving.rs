@@ -7,6 +7,7 @@ use covary::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 
 /// The model after JSON, TOML and postcard.
 pub fn reloaded<T: Serialize + DeserializeOwned>(model: &T) -> [T; 3] {
@@ -18,13 +19,13 @@ pub fn reloaded<T: Serialize + DeserializeOwned>(model: &T) -> [T; 3] {
 }
 
 #[track_caller]
-fn assert_refuses<T: DeserializeOwned + std::fmt::Debug>(form: Value, parts: &[&str]) {
+pub fn assert_refuses<T: DeserializeOwned + std::fmt::Debug>(form: Value, parts: &[&str]) {
     let message = serde_json::from_value::<T>(form).unwrap_err().to_string();
     parts.iter().for_each(|part| assert!(message.contains(part), "{part:?} is not in {message:?}"));
 }
 
 /// It uses every key of a kernel's form.
-fn elaborate() -> BoxedKernel {
+pub fn elaborate() -> BoxedKernel {
     let shared = Param::new(0.7).shared("width").with_prior(Prior::gamma(2.0, 1.0));
     Rbf::ard([shared.clone(), Param::new(2.0).with_bounds(0.1, f64::INFINITY)]).named("a \"b\" é")
         + (Periodic::new(Param::fixed(1.5)).with_length_scale(2.0)
@@ -92,34 +93,75 @@ fn linear_models_come_back() {
     }
 }
 
-/// Opens `tests/saved/<name>.json` and `.postcard`, which are never rewritten, and checks what
-/// they predict against `<name>.expected.json`. A missing set is made from `model`, and fails once.
+/// Where `tests/saved` keeps a file of this format.
+pub fn kept(format: u64, name: &str, extension: &str) -> PathBuf {
+    format!("{}/tests/saved/{format}-{name}.{extension}", env!("CARGO_MANIFEST_DIR")).into()
+}
+
+/// The format that is written today.
+pub const FORMAT: u64 = 2;
+
+/// Whether to write the kept files of today's format that are missing.
+pub fn keeps_new_files() -> bool {
+    std::env::var_os("COVARY_KEEP_FILES").is_some()
+}
+
+/// Checks a type whose first kept file is `tests/saved/<first>.json`, such as `1-gp`.
+///
+/// Each format's `.json` and `.postcard`, which are never rewritten, must predict what its
+/// `.expected.json` says. What `model` writes today must come back from every serde format, and
+/// survive damage.
 pub fn assert_still_opens<T: Serialize + DeserializeOwned>(
-    name: &str,
+    first: &str,
     model: impl FnOnce() -> T,
     predict: impl Fn(&T) -> Vec<f64>,
 ) {
-    let path = |extension| format!("{}/tests/saved/{name}.{extension}", env!("CARGO_MANIFEST_DIR"));
-    let Ok(text) = std::fs::read(path("json")) else {
-        let model = model();
-        std::fs::write(path("json"), serde_json::to_vec(&model).unwrap()).unwrap();
-        std::fs::write(path("postcard"), postcard::to_allocvec(&model).unwrap()).unwrap();
-        std::fs::write(path("expected.json"), json!(predict(&model)).to_string()).unwrap();
-        panic!("wrote the files for {name}; commit them");
+    let (first, name) = first.split_once('-').unwrap();
+    let model = model();
+    let (text, bytes) =
+        (serde_json::to_vec(&model).unwrap(), postcard::to_allocvec(&model).unwrap());
+    let assert_opens = |text: &[u8], bytes: &[u8], expected: &[f64]| {
+        for model in [serde_json::from_slice(text).unwrap(), postcard::from_bytes(bytes).unwrap()] {
+            let found = predict(&model);
+            assert_relative_eq!(found[..], expected, epsilon = 1e-9, max_relative = 1e-9);
+        }
     };
-    let bytes = std::fs::read(path("postcard")).unwrap();
-    let expected: Vec<f64> =
-        serde_json::from_slice(&std::fs::read(path("expected.json")).unwrap()).unwrap();
-    for model in [serde_json::from_slice(&text).unwrap(), postcard::from_bytes(&bytes).unwrap()] {
-        assert_relative_eq!(predict(&model)[..], expected[..], epsilon = 1e-9, max_relative = 1e-9);
-    }
+    let expected = predict(&model);
+    assert!(!expected.is_empty());
+    assert_opens(&text, &bytes, &expected);
+    crate::formats::assert_survives_every_format(&model);
 
+    let extensions = ["json", "postcard", "expected.json"];
+    if keeps_new_files() && !kept(FORMAT, name, "json").exists() {
+        let contents = [&text, &bytes, &serde_json::to_vec(&expected).unwrap()];
+        for (extension, contents) in extensions.into_iter().zip(contents) {
+            std::fs::write(kept(FORMAT, name, extension), contents).unwrap();
+        }
+    }
+    assert_survives_damage(&text, &bytes, &predict);
+    // Today's files are all written together, just before a release.
+    let last = if kept(FORMAT, "gp", "json").exists() { FORMAT } else { FORMAT - 1 };
+    for format in first.parse().unwrap()..=last {
+        let [text, bytes, expected] =
+            extensions.map(|extension| std::fs::read(kept(format, name, extension)).unwrap());
+        assert_opens(&text, &bytes, &serde_json::from_slice::<Vec<f64>>(&expected).unwrap());
+        if format < FORMAT {
+            assert_survives_damage(&text, &bytes, &predict);
+        }
+    }
+}
+
+fn assert_survives_damage<T: DeserializeOwned>(
+    text: &[u8],
+    bytes: &[u8],
+    predict: impl Fn(&T) -> Vec<f64>,
+) {
     for cut in (0..text.len().min(bytes.len())).step_by(7) {
         assert!(serde_json::from_slice::<T>(&text[..cut]).is_err());
         assert!(postcard::from_bytes::<T>(&bytes[..cut]).is_err());
     }
     // Whatever one value is changed to, the model is refused or works.
-    let form: Value = serde_json::from_slice(&text).unwrap();
+    let form: Value = serde_json::from_slice(text).unwrap();
     for pointer in pointers(&form, String::new()) {
         for damage in [json!(-1), json!(0), json!(1e308), json!(u64::MAX), json!([]), json!(null)] {
             let mut damaged = form.clone();
@@ -223,7 +265,7 @@ fn people_can_write_a_kernel_in_a_config_file() {
     assert_eq!(toml::from_str::<BoxedKernel>(written).unwrap().params(), built.params());
     assert_eq!(
         json!(Rbf::new(2.0)),
-        json!({"covary_format": 1, "type": "rbf", "length_scale": 2.0})
+        json!({"covary_format": 2, "covary_type": "Kernel", "type": "rbf", "length_scale": 2.0})
     );
 
     for (form, parts) in [
@@ -248,7 +290,7 @@ fn inconsistent_newer_and_deep_data_is_refused_clearly() {
     let (x, y) = data();
     let form = json!(Gp::new(Rbf::ard([1.0, 2.0])).condition(&x, &y).unwrap());
     for (pointer, value, parts) in [
-        ("/covary_format", json!(2), &["newer", "upgrade"][..]),
+        ("/covary_format", json!(FORMAT + 1), &["newer", "upgrade"][..]),
         ("/data/targets", json!([1.0]), &["expected 12", "found 1"]),
         ("/data/inputs/3", json!([1.0]), &["row 3"]),
         ("/data/noise_variances/3", json!(-1.0), &["row 3"]),
