@@ -2,6 +2,7 @@
 
 use super::Architecture;
 use super::set::{REACH, Set, Units};
+use super::support::Support;
 use super::task::{Table, Task};
 use crate::data::ensure_columns;
 use crate::error::ensure_within;
@@ -27,6 +28,9 @@ pub(super) struct Design {
     pub x: Units,
     /// A classifier has none.
     pub y: Units,
+    /// A classifier has none, and nor has a file of format 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub support: Option<Support>,
 }
 
 impl Design {
@@ -35,8 +39,13 @@ impl Design {
         let first = &tasks[0].data;
         let period = architecture.image.map_or(first.x.nrows(), |image| image.channels);
         let unknown = |len| Units { centres: vec![0.0; len], spreads: vec![1.0; len] };
-        let mut design =
-            Self { kind, architecture, x: unknown(period), y: unknown(first.y.nrows()) };
+        let mut design = Self {
+            kind,
+            architecture,
+            x: unknown(period),
+            y: unknown(first.y.nrows()),
+            support: None,
+        };
         design.ensure_all_suit(tasks)?;
         let (x, y): (Vec<_>, Vec<_>) =
             tasks.iter().map(|task| (&task.data.x, &task.data.y)).unzip();
@@ -44,7 +53,14 @@ impl Design {
         if !design.is_labelled() {
             design.y = Units::measure(&y, design.outputs());
         }
-        design.check().map(|()| design)
+        design.check().map(|()| design.covering(tasks, None))
+    }
+
+    /// With the support of these tasks, which must suit it, and that of any `earlier` training.
+    pub fn covering(&self, tasks: &[Task], earlier: Option<&Support>) -> Self {
+        let measured =
+            || earlier.into_iter().fold(Support::measure(tasks, &self.x), Support::including);
+        Self { support: (!self.is_labelled()).then(measured), ..self.clone() }
     }
 
     /// All but the architecture, which must have been checked.

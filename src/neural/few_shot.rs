@@ -1,14 +1,14 @@
 //! Predictions of classes, given a few examples of each.
 
 use super::design::Design;
-use super::network::TaughtClassifier;
+use super::network::{TaughtClassifier, ensure_room_to_read};
 use super::set::Set;
 use super::task::Table;
 use super::{FewShot, NeuralProcess};
 use crate::Result;
 use crate::classification::ClassPrediction;
 use crate::data::{Classes, Inputs, Label};
-use crate::linalg::memory;
+use crate::linalg::parallel;
 use nalgebra::DMatrix;
 use std::fmt;
 use std::sync::Arc;
@@ -33,6 +33,7 @@ use std::sync::Arc;
 pub struct FewShotPosterior<L> {
     design: Design,
     classes: Vec<L>,
+    examples: usize,
     network: Arc<TaughtClassifier>,
 }
 
@@ -48,18 +49,24 @@ impl NeuralProcess<FewShot> {
     /// # Errors
     /// If `x` is invalid, has other columns than the tasks had, or holds a value over 10,000
     /// standard deviations from theirs; or if the labels are not one for each row, or are of fewer
-    /// than 2 classes or more than 1,024.
+    /// than 2 classes or more than 1,024; or if memory is short.
     pub fn condition<L: Label>(
         &self,
         x: &(impl Inputs + ?Sized),
         labels: &[L],
     ) -> Result<FewShotPosterior<L>> {
+        let Classes { labels: classes, of_row } = Classes::new(labels, x.count_rows())?;
+        let (count, each) = (x.count_rows(), classes.len() + 4 * self.architecture().width);
+        let numbers = count as f64 * each as f64 + self.weight_count() as f64;
+        ensure_room_to_read(&self.design, "the context", [count, 0], numbers)?;
         let points = self.design.read(&Table::of_points(x)?)?;
-        let Classes { labels: classes, of_row } = Classes::new(labels, points.len)?;
-        let numbers = points.len as f64 * (classes.len() + 4 * self.architecture().width) as f64;
-        memory::check("the context", numbers, memory::DEFAULT_LIMIT, "use fewer examples")?;
         let network = TaughtClassifier::new(&self.loaded(), &Set { classes: of_row, ..points });
-        Ok(FewShotPosterior { design: self.design.clone(), classes, network: network.into() })
+        Ok(FewShotPosterior {
+            design: self.design.clone(),
+            classes,
+            examples: count,
+            network: network.into(),
+        })
     }
 }
 
@@ -74,11 +81,15 @@ impl<L: Label> FewShotPosterior<L> {
     ///
     /// # Errors
     /// If `x` is invalid, has other columns than the tasks had, or holds a value over 10,000
-    /// standard deviations from theirs; or if the result would take over 16 GiB.
+    /// standard deviations from theirs; or if the result would not fit in memory.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<ClassPrediction<L>> {
-        let (queries, classes) = (self.design.read(&Table::of_points(x)?)?, self.classes.len());
-        let (numbers, advice) = (2.0 * (queries.len * classes) as f64, "ask for fewer at a time");
-        memory::check("the prediction", numbers, memory::DEFAULT_LIMIT, advice)?;
+        let (count, classes) = (x.count_rows(), self.classes.len());
+        // Each thread decodes some tens of queries against every class at once.
+        let at_work =
+            parallel::threads(f64::MAX) * 2 * count.min(32) * self.design.architecture.width;
+        let numbers = (2.0 * count as f64 + at_work as f64) * classes as f64;
+        ensure_room_to_read(&self.design, "the prediction", [count, self.examples], numbers)?;
+        let queries = self.design.read(&Table::of_points(x)?)?;
         let logs = if queries.len == 0 { Vec::new() } else { self.network.predict(&queries) };
         let logs =
             DMatrix::from_row_iterator(queries.len, classes, logs.into_iter().map(f64::from));

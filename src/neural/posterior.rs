@@ -1,15 +1,17 @@
 //! Predictions of values, given a context.
 
 use super::design::Design;
-use super::network::{Gaussians, InformedRegressor};
+use super::network::{Gaussians, InformedRegressor, ensure_room_to_read};
 use super::set::Set;
+use super::support::Support;
 use super::task::Table;
-use super::{Conditional, Latent, NeuralProcess, Variant};
-use crate::data::{Inputs, MultiOutputs};
+use super::{Architecture, Conditional, Latent, NeuralProcess, Variant};
+use crate::data::{Inputs, MultiOutputs, Rows};
 use crate::error::ensure_finite;
 use crate::gp::Gaussian;
-use crate::linalg::{memory, parallel};
-use crate::{Mixture, Prediction, Result};
+use crate::kernels::Matern;
+use crate::linalg::memory;
+use crate::{Gp, Mixture, Prediction, Result};
 use nalgebra::DMatrix;
 use rand::rngs::StdRng;
 use rand::{Rng, RngExt, SeedableRng};
@@ -24,8 +26,8 @@ const DRAWS: usize = 64;
 /// A [`NeuralProcess`] that has read a context, and can predict anywhere.
 ///
 /// It predicts observations, noise included: a network does not tell noise from its other doubts.
-/// Inputs must be like those of the training tasks, since a network does not fall back on its
-/// prior far from them as a GP does.
+/// Beyond the training tasks' inputs, its predictions return to the mean and the spread of their
+/// outputs.
 ///
 /// ```
 /// use covary::neural::{Architecture, NeuralProcess, Tasks};
@@ -44,6 +46,9 @@ const DRAWS: usize = 64;
 #[derive(Clone)]
 pub struct NeuralPosterior<V: Variant> {
     design: Design,
+    support: Support,
+    /// Those of the context.
+    points: usize,
     network: Arc<InformedRegressor>,
     variant: PhantomData<V>,
 }
@@ -56,79 +61,101 @@ impl<V: Variant> fmt::Debug for NeuralPosterior<V> {
 
 impl NeuralProcess<Conditional> {
     /// Reads a context, where `y` has a column for each output. An empty one gives the prior.
+    /// Points well beyond the training tasks' inputs are left out, since the network cannot read them.
     ///
     /// # Errors
     /// If the data is invalid, has known noise or other columns than the tasks had, or holds a
-    /// value over 10,000 standard deviations from theirs.
+    /// value over 10,000 standard deviations from theirs; or if memory is short.
     pub fn condition(
         &self,
         x: &(impl Inputs + ?Sized),
         y: &(impl MultiOutputs + ?Sized),
     ) -> Result<NeuralPosterior<Conditional>> {
-        NeuralPosterior::new(self, &Table::observed(x, y)?)
+        NeuralPosterior::new(self, x, y)
     }
 }
 
 impl NeuralProcess<Latent> {
     /// Reads a context, where `y` has a column for each output. An empty one gives the prior.
+    /// Points well beyond the training tasks' inputs are left out, since the network cannot read them.
     ///
     /// # Errors
     /// If the data is invalid, has known noise or other columns than the tasks had, or holds a
-    /// value over 10,000 standard deviations from theirs.
+    /// value over 10,000 standard deviations from theirs; or if memory is short.
     pub fn condition(
         &self,
         x: &(impl Inputs + ?Sized),
         y: &(impl MultiOutputs + ?Sized),
     ) -> Result<NeuralPosterior<Latent>> {
-        NeuralPosterior::new(self, &Table::observed(x, y)?)
+        NeuralPosterior::new(self, x, y)
     }
 }
 
 impl<V: Variant> NeuralPosterior<V> {
-    fn new(model: &NeuralProcess<V>, context: &Table) -> Result<Self> {
-        let design = model.design.clone();
-        if design.architecture.attention {
-            // Each thread copies the keys and the values, and scores some queries against them.
-            let (width, threads) = (design.architecture.width, parallel::threads(f64::MAX));
-            let numbers = context.len() as f64 * (2 * width + threads * (2 * width + 256)) as f64;
-            let advice = "use fewer points, or a model without attention";
-            memory::check("attention", numbers, memory::DEFAULT_LIMIT, advice)?;
-        }
-        let network = InformedRegressor::new(&model.loaded(), design.read(context)?).into();
-        Ok(Self { design, network, variant: PhantomData })
+    fn new(
+        model: &NeuralProcess<V>,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<Self> {
+        let (design, points) = (model.design.clone(), x.count_rows());
+        // Attention keeps a key and a value for each point, which are copied once.
+        let kept = if design.architecture.attention { 2 * design.architecture.width } else { 0 };
+        let numbers = points as f64 * (kept + 3 * design.outputs()) as f64;
+        ensure_room_to_read(
+            &design,
+            "the context",
+            [points, 0],
+            numbers + model.weight_count() as f64,
+        )?;
+        let support =
+            design.support.clone().unwrap_or_else(|| Support::assumed(&design.x, &design.y));
+        let mut context = design.read(&Table::observed(x, y)?)?;
+        context.retain(|point| support.admits(point));
+        let points = context.len;
+        let network = InformedRegressor::new(&model.loaded(), context).into();
+        Ok(Self { design, support, points, network, variant: PhantomData })
     }
 
-    fn read(&self, x: &(impl Inputs + ?Sized), draws: usize) -> Result<Set> {
-        let queries = self.design.read(&Table::of_points(x)?)?;
-        let per_draw = 3 * queries.len * self.design.outputs() + 2 * self.design.architecture.width;
-        let advice = "ask for fewer points or draws at a time";
-        let numbers = (per_draw + self.design.architecture.latent_size) as f64 * draws as f64;
-        memory::check("the prediction", numbers, memory::DEFAULT_LIMIT, advice)?;
-        Ok(queries)
+    /// The queries, if there is room for their moments and for `more` numbers at each.
+    fn read(&self, x: &(impl Inputs + ?Sized), draws: usize, more: usize) -> Result<Set> {
+        let (queries, Architecture { width, latent_size, .. }) =
+            (x.count_rows(), self.design.architecture);
+        // A mean and a variance, in single and in double precision.
+        let moments = 3.0 * queries as f64 * self.design.outputs() as f64;
+        let numbers = draws as f64 * (moments + (2 * (width + latent_size)) as f64)
+            + queries as f64 * more as f64;
+        ensure_room_to_read(&self.design, "the prediction", [queries, self.points], numbers)?;
+        self.design.read(&Table::of_points(x)?)
     }
 
     /// For each output, the means and the variances, with a row for each query and a column for
-    /// each draw.
+    /// each draw. And each query's correlation with the support.
     fn moments(
         &self,
-        queries: &Set,
+        mut queries: Set,
         noise: &[f32],
         draws: usize,
-    ) -> Result<Vec<[DMatrix<f64>; 2]>> {
+    ) -> Result<(Vec<Moments>, Vec<f64>)> {
         let zeros = || memory::zero_matrix(queries.len, draws);
-        let units = &self.design.y;
+        let (units, prior) = (&self.design.y, &self.support.y);
         let mut all =
             (0..units.len()).map(|_| Ok([zeros()?, zeros()?])).collect::<Result<Vec<_>>>()?;
+        let correlations = self.support.project(&mut queries);
         if queries.len == 0 || draws == 0 {
-            return Ok(all);
+            return Ok((all, correlations));
         }
-        for (rows, Gaussians { means, std_devs }) in self.network.predict(queries, noise) {
+        let floor = self.design.architecture.min_std_dev.unwrap_or(0.0);
+        for (rows, Gaussians { means, std_devs }) in self.network.predict(&queries, noise) {
             let mut values = means.into_iter().zip(std_devs);
             for cell in (0..draws).flat_map(|draw| rows.clone().map(move |row| (row, draw))) {
+                let rho = correlations[cell.0];
                 for (output, (mean, std_dev)) in values.by_ref().take(units.len()).enumerate() {
                     let (centre, spread) = (units.centres[output], units.spreads[output]);
-                    all[output][0][cell] = centre + spread * f64::from(mean);
-                    all[output][1][cell] = (spread * f64::from(std_dev)).powi(2);
+                    let (mean, std_dev) =
+                        (centre + spread * f64::from(mean), spread * f64::from(std_dev));
+                    all[output][0][cell] = rho * mean + (1.0 - rho) * prior.centres[output];
+                    all[output][1][cell] = (rho * std_dev).powi(2)
+                        + (1.0 - rho * rho) * prior.spreads[output].max(floor).powi(2);
                 }
             }
         }
@@ -136,18 +163,21 @@ impl<V: Variant> NeuralPosterior<V> {
             let mut draws = table.as_slice().chunks(queries.len);
             draws.try_for_each(|draw| ensure_finite("the prediction", draw))?;
         }
-        Ok(all)
+        Ok((all, correlations))
     }
 }
+
+type Moments = [DMatrix<f64>; 2];
 
 impl NeuralPosterior<Conditional> {
     /// A Gaussian at each point, for each output.
     ///
     /// # Errors
     /// If `x` is invalid, has other columns than the tasks had, or holds a value over 10,000
-    /// standard deviations from theirs.
+    /// standard deviations from theirs; or if the result would not fit in memory.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Prediction>> {
-        let outputs = self.moments(&self.read(x, 1)?, &[], 1)?.into_iter();
+        let outputs =
+            self.moments(self.read(x, 1, 2 * self.design.outputs())?, &[], 1)?.0.into_iter();
         let vector = |table: DMatrix<f64>| table.column(0).into_owned();
         Ok(outputs.map(|[m, v]| Prediction { mean: vector(m), variance: vector(v) }).collect())
     }
@@ -158,9 +188,10 @@ impl NeuralPosterior<Latent> {
     ///
     /// # Errors
     /// If `x` is invalid, has other columns than the tasks had, or holds a value over 10,000
-    /// standard deviations from theirs; or if the result would take over 16 GiB.
+    /// standard deviations from theirs; or if the result would not fit in memory.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Mixture>> {
-        let queries = self.read(x, 2 * DRAWS)?;
+        // A part is three numbers, and a point has its list of them and its two moments.
+        let queries = self.read(x, DRAWS, (3 * DRAWS + 8) * self.design.outputs())?;
         // Opposite pairs, whose errors cancel where the decoder is linear in z.
         let mut noise = self.noise(DRAWS / 2, &mut StdRng::seed_from_u64(0));
         noise.extend(noise.clone().iter().map(|value| -value));
@@ -168,15 +199,16 @@ impl NeuralPosterior<Latent> {
             let weight = 1.0 / DRAWS as f64;
             let part = |cell| Gaussian { weight, mean: means[cell], variance: variances[cell] };
             let parts = |row| (0..DRAWS).map(|draw| part((row, draw))).collect();
-            Mixture::of_parts((0..queries.len).map(parts).collect())
+            Mixture::of_parts((0..means.nrows()).map(parts).collect())
         };
-        self.moments(&queries, &noise, DRAWS)?.into_iter().map(mixture).collect()
+        self.moments(queries, &noise, DRAWS)?.0.into_iter().map(mixture).collect()
     }
 
     /// For each output, `count` functions at the points, one a column. Each is the decoder's mean
-    /// for one draw of z, which all the outputs share.
+    /// for one draw of z, which all the outputs share. Beyond the training tasks' inputs, it passes
+    /// into a draw from a GP with their outputs' mean and spread.
     ///
-    /// Only z is drawn from `rng`, so the same state gives the same functions at other points. The
+    /// The same state of `rng` gives the same functions at other points. The
     /// doubt that the decoder keeps for each point is left out, so the draws spread less than
     /// [`predict`](NeuralPosterior::<Latent>::predict) does: far less with attention.
     ///
@@ -188,8 +220,44 @@ impl NeuralPosterior<Latent> {
         count: usize,
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<Vec<DMatrix<f64>>> {
-        let outputs = self.moments(&self.read(x, count)?, &self.noise(count, rng), count)?;
-        Ok(outputs.into_iter().map(|[means, _]| means).collect())
+        let queries = self.read(x, count, 2 * self.design.inputs() + 2)?;
+        let (outputs, correlations) =
+            self.moments(queries.clone(), &self.noise(count, rng), count)?;
+        let mut draws = Vec::from_iter(outputs.into_iter().map(|[means, _]| means));
+        self.add_prior_draws(
+            &queries,
+            &correlations,
+            &mut draws,
+            StdRng::seed_from_u64(rng.random()),
+        )?;
+        Ok(draws)
+    }
+
+    /// Adds the part of each function that the support leaves open, which has the variance 1 − ρ².
+    fn add_prior_draws(
+        &self,
+        queries: &Set,
+        correlations: &[f64],
+        draws: &mut [DMatrix<f64>],
+        mut rng: StdRng,
+    ) -> Result<()> {
+        const FEATURES: usize = 32;
+        let outside = || queries.points().enumerate().filter(|&(row, _)| correlations[row] < 1.0);
+        let x = Vec::from_iter(outside().flat_map(|(_, point)| point).copied());
+        if x.is_empty() {
+            return Ok(());
+        }
+        let x = Rows::new(&x, self.design.inputs());
+        let gp = Gp::new(Matern::new(self.support.length_scale).with_nu(1.5));
+        for (draws, spread) in draws.iter_mut().zip(&self.support.y.spreads) {
+            for mut draw in draws.column_iter_mut() {
+                let values = gp.sample_approximate_function(FEATURES, &mut rng)?.values(&x)?;
+                for ((row, _), value) in outside().zip(&values) {
+                    draw[row] += (1.0 - correlations[row].powi(2)).sqrt() * spread * value;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn noise(&self, draws: usize, rng: &mut (impl Rng + ?Sized)) -> Vec<f32> {

@@ -4,9 +4,9 @@ use super::adam::{Adam, schedule};
 use super::batch::Batch;
 use super::design::Design;
 use super::network::Weights;
-use super::saved;
 use super::watch::{Snapshot, Watch};
 use super::{NeuralProcess, Tasks, TrainingOptions, TrainingProgress, TrainingReport, Variant};
+use super::{file, saved};
 use crate::{Error, Result};
 
 /// A longer gradient is shortened to this.
@@ -37,8 +37,8 @@ impl<V: Variant> NeuralProcess<V> {
     /// The model and its checkpoint then hold the last good weights.
     ///
     /// If a setting is out of range or differs from that of the run to be resumed, a task cannot be
-    /// drawn or does not suit the model, a step would take over 16 GiB, or the checkpoint cannot be
-    /// written. These leave the model as it was.
+    /// drawn or does not suit the model, a step would not fit in memory, or the checkpoint cannot be
+    /// written or [holds something else](TrainingOptions::with_checkpoint). These leave the model as it was.
     pub fn train(
         &mut self,
         tasks: &Tasks<'_>,
@@ -46,10 +46,20 @@ impl<V: Variant> NeuralProcess<V> {
     ) -> Result<TrainingReport> {
         training.check()?;
         let run = self.run_for(&training)?;
+        let design = self.design_for(tasks)?;
+        training.checkpoint.iter().try_for_each(|path| self.ensure_own_checkpoint(path))?;
         let Ending { weights, earlier_steps, unfinished, outcome } =
-            Trainer::new(&self.design, self.earlier_steps, tasks, training, run)?.train()?;
+            Trainer::new(&design, self.earlier_steps, tasks, training, run)?.train()?;
+        self.design = design;
         (self.weights, self.earlier_steps, self.unfinished) = (weights, earlier_steps, unfinished);
         outcome
+    }
+
+    fn design_for(&self, tasks: &Tasks<'_>) -> Result<Design> {
+        let survey = tasks.survey(self.design.is_labelled())?;
+        self.design.ensure_all_suit(&survey)?;
+        let has_trained = self.earlier_steps > 0 || self.unfinished.is_some();
+        Ok(self.design.covering(&survey, self.design.support.as_ref().filter(|_| has_trained)))
     }
 
     fn run_for(&self, training: &TrainingOptions<'_>) -> Result<Run> {
@@ -109,15 +119,13 @@ impl<'a, 't> Trainer<'a, 't> {
         training: TrainingOptions<'t>,
         mut run: Run,
     ) -> Result<Self> {
-        let check =
-            |tasks: &Tasks<'_>| design.ensure_all_suit(&tasks.survey(design.is_labelled())?);
-        check(tasks)?;
-        training.checkpoint.as_deref().map_or(Ok(()), saved::ensure_writable)?;
         let mut validation = Vec::new();
         if let Some(tasks) = &training.validation {
             // A seed that no run is likely to have, and the same for all, so that runs compare.
             let draw = |index| Batch::draw(design, tasks, run.batch_size, (u64::MAX, index));
-            validation = check(tasks)
+            validation = tasks
+                .survey(design.is_labelled())
+                .and_then(|survey| design.ensure_all_suit(&survey))
                 .and_then(|()| (0..VALIDATION_BATCHES).map(draw).collect())
                 .map_err(|error| Error::argument("validation tasks", error.to_string()))?;
         }
@@ -221,7 +229,7 @@ impl<'a, 't> Trainer<'a, 't> {
         let Some(path) = &self.training.checkpoint else { return Ok(()) };
         let earlier_steps =
             if unfinished.is_some() { self.earlier_steps } else { self.all_steps() };
-        saved::write(path, &saved::encode(self.design, weights, earlier_steps, unfinished))
+        file::write(path, &saved::encode(self.design, weights, earlier_steps, unfinished))
     }
 
     fn finish(mut self) -> Result<Ending> {

@@ -2,18 +2,18 @@
 
 use super::adam::Adam;
 use super::design::Design;
+use super::file;
 use super::network::{Entry, Weights};
 use super::run::Run;
-use super::set::Units;
 use super::watch::Snapshot;
 use super::{NeuralProcess, Variant};
+use crate::linalg::memory;
 use crate::saved::{Version, damaged};
 use crate::{Error, Result};
-use atomic_write_file::AtomicWriteFile;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
-use std::io::{self, Write};
+use std::io;
 use std::marker::PhantomData;
 use std::path::Path;
 
@@ -50,12 +50,17 @@ struct SavedRun {
 
 impl<V: Variant> NeuralProcess<V> {
     /// Writes the model as a safetensors file, with its architecture, its units, a format version
-    /// and any unfinished run. The file is replaced whole or not at all.
+    /// and any unfinished run. The file is replaced whole or not at all. A symbolic link stays, and
+    /// its target is written.
     ///
     /// # Errors
-    /// If the file cannot be written.
+    /// If the file cannot be written, or memory is short.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write(path.as_ref(), &self.to_bytes())
+        // Two copies in single precision, of the weights and of an unfinished run's four sets.
+        let numbers =
+            self.weight_count() as f64 * if self.unfinished.is_some() { 5.0 } else { 1.0 };
+        memory::check("saving", numbers, memory::DEFAULT_LIMIT, "free some memory first")?;
+        file::write(path.as_ref(), &self.to_bytes())
     }
 
     /// Reads a file that [`save`](Self::save) or a checkpoint wrote.
@@ -63,9 +68,7 @@ impl<V: Variant> NeuralProcess<V> {
     /// # Errors
     /// If the file cannot be read, is damaged, is from a newer release, or holds another variant.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|error| failed(path, "read", &error))?;
-        Self::from_bytes(&bytes)
+        Self::from_bytes(&file::read(path.as_ref())?)
     }
 
     /// The bytes that [`save`](Self::save) writes.
@@ -85,6 +88,26 @@ impl<V: Variant> NeuralProcess<V> {
             return Err(Error::argument("saved model", reason));
         }
         Ok(Self { design, weights, earlier_steps, unfinished, variant: PhantomData })
+    }
+
+    /// Refuses a checkpoint's path if it holds anything but this model as it stands.
+    pub(super) fn ensure_own_checkpoint(&self, path: &Path) -> Result<()> {
+        file::ensure_writable(path)?;
+        if path.metadata().map_or(0, |found| found.len()) == 0 {
+            return Ok(());
+        }
+        // Written again, a file of an older format has today's bytes.
+        match Self::from_bytes(&file::read(path)?) {
+            Ok(saved) if saved.to_bytes() == self.to_bytes() => Ok(()),
+            _ => {
+                let reason = "it holds something other than this model, which a checkpoint would replace; to go on from it, `load` it and train that, and to start afresh, remove it or give another path";
+                Err(file::failed(
+                    path,
+                    "written",
+                    &io::Error::new(io::ErrorKind::AlreadyExists, reason),
+                ))
+            }
+        }
     }
 }
 
@@ -162,12 +185,10 @@ fn decode(bytes: &[u8]) -> Result<(Design, Weights, usize, Option<Run>)> {
 }
 
 fn check(design: &Design) -> Result<()> {
-    let is_sound = |Units { centres, spreads }: &Units| {
-        centres.len() == spreads.len() && spreads.iter().all(|&spread| spread > 0.0)
-    };
     let suits_image =
         design.architecture.image.is_none_or(|image| image.channels == design.x.len());
-    if !(is_sound(&design.x) && is_sound(&design.y) && suits_image) {
+    let suits_support = design.support.iter().all(|support| support.is_sound(&design.x, &design.y));
+    if !(design.x.is_sound() && design.y.is_sound() && suits_image && suits_support) {
         return Err(damaged("its units are impossible"));
     }
     (design.architecture.check().and_then(|()| design.check()))
@@ -184,29 +205,5 @@ fn read_matrix(file: &SafeTensors<'_>, prefix: &str, entry: &Entry) -> Result<Ve
     match values.iter().find(|value| !value.is_finite()) {
         None => Ok(values),
         Some(value) => Err(damaged(&format!("the tensor {name:?} holds {value}"))),
-    }
-}
-
-/// Writes beside the file, syncs, and renames, so that no interruption leaves a part of one.
-pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    AtomicWriteFile::open(path)
-        .and_then(|mut file| file.write_all(bytes).and_then(|()| file.commit()))
-        .map_err(|error| failed(path, "written", &error))
-}
-
-pub(super) fn ensure_writable(path: &Path) -> Result<()> {
-    if path.is_dir() {
-        return Err(failed(path, "written", &io::ErrorKind::IsADirectory.into()));
-    }
-    AtomicWriteFile::open(path)
-        .and_then(AtomicWriteFile::discard)
-        .map_err(|error| failed(path, "written", &error))
-}
-
-fn failed(path: &Path, verb: &str, error: &io::Error) -> Error {
-    Error::File {
-        path: path.into(),
-        kind: error.kind(),
-        reason: format!("cannot be {verb}: {error}"),
     }
 }

@@ -56,6 +56,10 @@ impl Units {
         self.centres.len()
     }
 
+    pub fn is_sound(&self) -> bool {
+        self.centres.len() == self.spreads.len() && self.spreads.iter().all(|&spread| spread > 0.0)
+    }
+
     /// Some of a table's points, each with the row that names it in an error.
     pub fn standardise(
         &self,
@@ -113,6 +117,17 @@ impl Set {
         let (len, columns) = (self.len, self.points().next().map_or(1, <[f32]>::len));
         let size = ((1 << 16) / columns).clamp(1, size);
         (0..len.max(1)).step_by(size).map(move |start| start..len.min(start + size))
+    }
+
+    /// Keeps those points of a set without classes whose inputs pass a test.
+    pub fn retain(&mut self, keeps: impl Fn(&[f32]) -> bool) {
+        let kept = Vec::from_iter(self.points().map(keeps));
+        for values in [&mut self.x, &mut self.y] {
+            let each = values.len() / self.len.max(1);
+            let mut verdicts = kept.iter().flat_map(|&is_kept| std::iter::repeat_n(is_kept, each));
+            values.retain(|_| verdicts.next() == Some(true));
+        }
+        self.len = kept.iter().filter(|&&is_kept| is_kept).count();
     }
 
     pub fn points(&self) -> impl Iterator<Item = &[f32]> + Clone {

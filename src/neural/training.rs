@@ -86,6 +86,9 @@ impl<'a> TrainingOptions<'a> {
 
     /// [Saves](super::NeuralProcess::save) the model here at each [interval](Self::with_interval),
     /// and at the end. To resume, load it and train it with the same options.
+    ///
+    /// Nothing is lost unasked: `train` refuses a file that holds anything but the model as it is
+    /// when the run begins. To start afresh, remove the file.
     #[must_use]
     pub fn with_checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self { checkpoint: Some(path.into()), ..self }

@@ -62,7 +62,8 @@ fn shuffled(count: usize, seed: u64) -> Vec<usize> {
 #[test]
 fn the_order_of_context_and_targets_does_not_matter() {
     // More points than pass through the network at once.
-    let (x, y, queries) = (scatter(300, 2, 1), scatter(300, 2, 2), scatter(270, 2, 3));
+    let among_the_tasks = |count, seed| scatter(count, 2, seed).map(|x| 0.5 + x / 4.0);
+    let (x, y, queries) = (among_the_tasks(300, 1), scatter(300, 2, 2), among_the_tasks(270, 3));
     let (context, targets) = (shuffled(300, 4), shuffled(270, 5));
     let (mixed_x, mixed_y) = (x.select_rows(&context), y.select_rows(&context));
     for architecture in both() {
@@ -173,6 +174,109 @@ fn a_latent_draw_is_one_function() {
         assert_relative_eq!(informed.mean(), 0.9, epsilon = 0.25);
         assert!(informed.variance().sqrt() < 0.2);
     }
+}
+
+fn kelvins(rate: f64, minute: f64) -> f64 {
+    293.0 + 70.0 * (-rate * minute).exp()
+}
+
+/// Cooling curves at these minutes, and the mean and the standard deviation of all their values.
+fn cooling(minutes: &[f64]) -> (Tasks<'static>, f64, f64) {
+    let curves =
+        DMatrix::from_fn(minutes.len(), 180, |i, j| kelvins((j + 20) as f64 / 1e3, minutes[i]));
+    let tasks = curves.column_iter().map(|curve| Task::new(minutes, &curve).unwrap());
+    (
+        Tasks::new(tasks).with_context(0..=5).with_targets(10),
+        curves.mean(),
+        curves.variance().sqrt(),
+    )
+}
+
+#[test]
+fn beyond_the_training_inputs_predictions_return_to_the_tasks_mean_and_spread() {
+    let (tasks, mean, spread) = cooling(&grid(0.0, 29.0, 30));
+    let (x, y) = ([5.0, 10.0], [kelvins(0.05, 5.0), kelvins(0.05, 10.0)]);
+    let (far, later) = ([300.0, -100.0, 5e4], grid(31.0, 90.0, 60));
+    for architecture in both() {
+        macro_rules! check {
+            ($model:ident) => {{
+                let mut model = NeuralProcess::$model(architecture, &tasks).unwrap();
+                model.train(&tasks, TrainingOptions::new(150)).unwrap();
+                let posterior = model.condition(&x, &y).unwrap();
+                let predict = |at: &[f64]| posterior.predict(at).unwrap().remove(0);
+                assert_relative_eq!(
+                    predict(&far).mean(),
+                    &DVector::repeat(3, mean),
+                    epsilon = 1e-4
+                );
+                assert_relative_eq!(
+                    predict(&far).std_dev(),
+                    DVector::repeat(3, spread),
+                    epsilon = 1e-4
+                );
+                let edge = predict(&[29.0, 29.01]);
+                assert_relative_eq!(edge.mean()[0], edge.mean()[1], epsilon = 0.01);
+                let (lower, upper) = predict(&later).interval(0.95).unwrap();
+                for (row, &minute) in later.iter().enumerate() {
+                    assert!((lower[row]..upper[row]).contains(&kelvins(0.05, minute)), "{minute}");
+                }
+                // An observation out there does not spoil what the others say.
+                let more = model.condition(&[5.0, 300.0, 10.0], &[y[0], 293.0, y[1]]).unwrap();
+                assert_eq!(more.predict(&[20.0]).unwrap()[0], predict(&[20.0]));
+                posterior
+            }};
+        }
+        check!(conditional);
+        let posterior = check!(latent);
+        let draw = |at: &[f64]| posterior.sample(at, 1000, &mut rng(1)).unwrap().remove(0);
+        let draws = draw(&[20.0, 300.0, 300.1]);
+        assert_relative_eq!(draws.row(1).mean(), mean, epsilon = 0.1 * spread);
+        assert_relative_eq!(draws.row(1).variance().sqrt(), spread, max_relative = 0.1);
+        assert!((draws.row(1) - draws.row(2)).variance().sqrt() < 0.1 * spread);
+        assert_relative_eq!(draw(&[300.0]).row(0), draws.row(1), epsilon = 1e-9);
+    }
+}
+
+#[test]
+fn gaps_and_empty_corners_are_beyond_the_training_inputs() {
+    // Outputs that change quickly, so that the tasks say nothing about a point some way off.
+    let is_prior = |place: fn(&mut StdRng) -> [f64; 2], queries: [[f64; 2]; 2]| {
+        let mut rng = rng(1);
+        let x = Vec::from_iter((0..8000).map(|_| place(&mut rng)));
+        let y = DVector::from_iterator(8000, x.iter().map(|[u, v]| (40.0 * (u + v)).sin()));
+        let tasks = Tasks::new([Task::new(&x, &y).unwrap()]);
+        let model = NeuralProcess::conditional(small(), &tasks).unwrap();
+        let found = model.condition(&NONE, &NONE).unwrap().predict(&queries).unwrap().remove(0);
+        [0, 1].map(|row| (found.variance()[row] - y.variance()).abs() < 1e-4)
+    };
+    let two_bands = |rng: &mut StdRng| {
+        [rng.random::<f64>() + if rng.random_bool(0.8) { 0.0 } else { 3.0 }, rng.random()]
+    };
+    assert_eq!(is_prior(two_bands, [[2.0, 0.5], [3.5, 0.5]]), [true, false]);
+    let diagonal = |rng: &mut StdRng| {
+        let (along, across): (f64, f64) = rng.random();
+        [along, along + 0.1 * across]
+    };
+    assert_eq!(is_prior(diagonal, [[0.9, 0.1], [0.9, 0.95]]), [true, false]);
+}
+
+#[test]
+fn the_training_inputs_are_those_of_every_run() {
+    let [(all, ..), (early, ..), (late, mean, _)] =
+        [(0.0, 300.0), (0.0, 9.0), (150.0, 159.0)].map(|(from, to)| cooling(&grid(from, to, 10)));
+    let predict = |model: &NeuralProcess<Conditional>, minute: f64| {
+        model.condition(&NONE, &NONE).unwrap().predict(&[minute]).unwrap()[0].mean()[0]
+    };
+    // The weights stay as they are, so any change is from where the model has been trained.
+    let idle = || TrainingOptions::new(1).with_learning_rate(1e-30);
+    let mut model = NeuralProcess::conditional(small(), &all).unwrap();
+    let network = [5.0, 155.0].map(|minute| predict(&model, minute));
+    model.train(&early, idle()).unwrap();
+    assert!((predict(&model, 155.0) - network[1]).abs() > 1.0);
+    model.train(&late, idle()).unwrap();
+    let model = NeuralProcess::from_bytes(&model.to_bytes()).unwrap();
+    assert_eq!([5.0, 155.0].map(|minute| predict(&model, minute)), network);
+    assert_relative_eq!(predict(&model, 5e3), mean, epsilon = 1e-6);
 }
 
 #[test]

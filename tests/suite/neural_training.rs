@@ -2,12 +2,14 @@
 
 use crate::common::*;
 use crate::neural::{cluster_tasks, curves, small};
+use crate::saving::{FORMAT, keeps_new_files, kept, last_kept_format};
 use approx::assert_relative_eq;
 use covary::Error;
 use covary::neural::{
     Conditional, FewShot, Latent, NeuralProcess, Task, Tasks, TrainingOptions, Variant,
 };
 use covary::rand::RngExt;
+use std::io::ErrorKind;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -48,6 +50,7 @@ fn a_run_resumes_as_if_never_stopped() {
             if validates { training.with_validation(&tasks) } else { training }
         };
         // What a crash just after step 27 would have left.
+        std::fs::write(&path, []).unwrap();
         let (mut whole, mut left) = (fresh.clone(), Vec::new());
         let spy = training().with_progress(|progress| {
             if progress.step() == 27 {
@@ -59,15 +62,67 @@ fn a_run_resumes_as_if_never_stopped() {
         assert!(std::fs::read(&path).unwrap() == whole.to_bytes());
 
         let mut stopped = fresh.clone();
+        std::fs::remove_file(&path).unwrap();
         assert!(!stopped.train(&tasks, stopping_at(training(), 13)).unwrap().finished());
         let faster = training().with_learning_rate(0.1);
         assert_says(stopped.train(&tasks, faster), &["learning rate of 0.002", "another seed"]);
         for (mut model, left) in [(NeuralProcess::from_bytes(&left).unwrap(), 20), (stopped, 27)] {
+            model.save(&path).unwrap();
             assert_eq!(model.train(&tasks, training()).unwrap().losses().len(), left);
             assert!(model.to_bytes() == whole.to_bytes());
         }
     }
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn a_checkpoint_replaces_only_the_model_that_is_training() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, tasks) = (folder.path().join("model.safetensors"), curves());
+    let training = || TrainingOptions::new(6).with_checkpoint(&path);
+    let fresh = NeuralProcess::conditional(small(), &tasks).unwrap();
+    let [mut finished, mut stopped] = [fresh.clone(), fresh.clone()];
+    finished.train(&tasks, TrainingOptions::new(6)).unwrap();
+    stopped.train(&tasks, stopping_at(TrainingOptions::new(6), 3)).unwrap();
+    let latent = NeuralProcess::latent(small(), &tasks).unwrap();
+    for held in [finished.to_bytes(), stopped.to_bytes(), latent.to_bytes(), b"notes".into()] {
+        std::fs::write(&path, &held).unwrap();
+        let mut model = fresh.clone();
+        let result = model.train(&tasks, training());
+        assert!(matches!(result, Err(Error::File { kind: ErrorKind::AlreadyExists, .. })));
+        assert_says(result, &["model.safetensors", "`load` it", "remove it"]);
+        assert!(std::fs::read(&path).unwrap() == held && model.to_bytes() == fresh.to_bytes());
+    }
+
+    // A model goes on in its own file, of any format, run after run.
+    std::fs::copy(kept(1, "neural-conditional", "safetensors"), &path).unwrap();
+    let mut model = NeuralProcess::<Conditional>::load(&path).unwrap();
+    for _ in 0..2 {
+        model.train(&tasks, training()).unwrap();
+        assert!(std::fs::read(&path).unwrap() == model.to_bytes());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn saving_through_a_symbolic_link_writes_its_target() {
+    use std::os::unix::fs::symlink;
+    let folder = tempfile::tempdir().unwrap();
+    let [latest, current, target, circle] =
+        ["latest", "runs/current", "runs/7", "circle"].map(|name| folder.path().join(name));
+    std::fs::create_dir(folder.path().join("runs")).unwrap();
+    symlink(&current, &latest).unwrap();
+    symlink("7", &current).unwrap();
+    symlink("circle", &circle).unwrap();
+
+    // The target does not exist at first.
+    let mut model = NeuralProcess::conditional(small(), &curves()).unwrap();
+    model.save(&latest).unwrap();
+    assert!(std::fs::read(&target).unwrap() == model.to_bytes());
+    model.train(&curves(), TrainingOptions::new(2).with_checkpoint(&latest)).unwrap();
+    assert!(std::fs::read(&target).unwrap() == model.to_bytes());
+    assert_says(model.save(&circle), &["circle", "cannot be written"]);
+    assert!([latest, current, circle].iter().all(|link| link.is_symlink()));
 }
 
 #[test]
@@ -118,6 +173,7 @@ fn divergence_is_an_error_that_keeps_good_weights() {
     let good = loss(&trained, &tasks);
     for (steps, rate) in [(1, 1e6), (5, 10.0), (200, 1e300), (4000, 3.0)] {
         let mut model = trained.clone();
+        model.save(&path).unwrap();
         let training = TrainingOptions::new(steps)
             .with_learning_rate(rate)
             .with_interval(1)
@@ -186,6 +242,9 @@ fn damaged_files_are_refused() {
         ("'depth'", "'deep'", "deep"),
         ("'spreads':[", "'spreads':[-", "units"),
         ("'spreads':[", "'spreads':[1,", "units"),
+        ("'boxes':[[[-", "'boxes':[[[9", "units"),
+        ("'boxes':[[", "'boxes':[[[0,1],", "units"),
+        ("'length_scale':", "'length_scale':-", "units"),
         ("'step':4", "'step':9", "run"),
         ("\"covary\"", "\"other\"", "metadata"),
     ] {
@@ -214,40 +273,74 @@ fn damaged_files_are_refused() {
     }
 }
 
-/// The files are never rewritten.
-#[test]
-fn files_of_format_1_still_open() {
-    fn open<V: Variant>(name: &str) -> (NeuralProcess<V>, Vec<f64>) {
-        let stem = format!("{}/tests/saved/1-neural-{name}", env!("CARGO_MANIFEST_DIR"));
-        let expected = std::fs::read_to_string(format!("{stem}.expected.json")).unwrap();
-        (
-            NeuralProcess::load(format!("{stem}.safetensors")).unwrap(),
-            serde_json::from_str(&expected).unwrap(),
-        )
+/// Opens the kept file of each format, which is never rewritten, and checks what it predicts.
+fn assert_still_opens<V: Variant>(
+    name: &str,
+    model: impl FnOnce() -> NeuralProcess<V>,
+    predict: impl Fn(&NeuralProcess<V>) -> Vec<f64>,
+    max_relative: f64,
+) {
+    let paths = |format| ["safetensors", "expected.json"].map(|end| kept(format, name, end));
+    let [file, expected] = paths(FORMAT);
+    if keeps_new_files() && !file.exists() {
+        let model = model();
+        model.save(file).unwrap();
+        std::fs::write(expected, serde_json::to_vec(&predict(&model)).unwrap()).unwrap();
     }
-    let (x, y) = ([0.1, 0.6], [4.5, 5.5]);
+    for [file, expected] in (1..=last_kept_format()).map(paths) {
+        let expected: Vec<f64> = serde_json::from_slice(&std::fs::read(expected).unwrap()).unwrap();
+        let found = predict(&NeuralProcess::load(file).unwrap());
+        // Format 1 has no numbers for the queries that were added later.
+        assert_relative_eq!(found[..expected.len()], expected[..], max_relative = max_relative);
+    }
+}
 
-    let (mut model, expected) = open::<Conditional>("conditional");
-    let found = &model.condition(&x, &y).unwrap().predict(&[0.3]).unwrap()[0];
-    assert_relative_eq!(
-        [found.mean()[0], found.variance()[0]][..],
-        expected[..],
-        max_relative = 1e-4
-    );
-    assert_eq!(model.train(&curves(), TrainingOptions::new(60)).unwrap().losses().len(), 20);
-
+#[test]
+fn kept_files_still_open() {
+    let (x, y, tiny) = ([0.1, 0.6], [4.5, 5.5], small().with_width(8).with_attention());
+    macro_rules! check {
+        ($name:literal, $model:ident, $tolerance:literal) => {
+            let model = || {
+                let mut model = NeuralProcess::$model(tiny, &curves()).unwrap();
+                model.train(&curves(), stopping_at(TrainingOptions::new(60), 40)).unwrap();
+                model
+            };
+            assert_still_opens(
+                $name,
+                model,
+                |model| {
+                    let found = &model.condition(&x, &y).unwrap().predict(&[0.3, 1.2]).unwrap()[0];
+                    (0..2).flat_map(|row| [found.mean()[row], found.variance()[row]]).collect()
+                },
+                $tolerance,
+            );
+        };
+    }
+    check!("neural-conditional", conditional, 1e-4);
     // Its draws of z are rand's to change, so it has a wider tolerance.
-    let (model, expected) = open::<Latent>("latent");
-    let found = &model.condition(&x, &y).unwrap().predict(&[0.3]).unwrap()[0];
-    assert_relative_eq!(
-        [found.mean()[0], found.variance()[0]][..],
-        expected[..],
-        max_relative = 0.02
-    );
+    check!("neural-latent", latent, 0.02);
 
-    let (model, expected) = open::<FewShot>("few-shot");
-    let pictures =
-        [1.0, 2.0, 3.0].map(|k: f64| Vec::from_iter((0..72).map(|i| (k * f64::from(i)).sin())));
-    let found = model.condition(&pictures[..2], &[1, 2]).unwrap().predict(&pictures[2..]).unwrap();
-    assert_relative_eq!(found.probabilities().as_slice(), &expected[..], max_relative = 1e-4);
+    let pictures = [1.0, 2.0, 3.0, 4.0]
+        .map(|k: f64| Vec::from_iter((0..72).map(|i| (k * f64::from(i)).sin())));
+    let few_shot = || {
+        let tasks = Tasks::new([Task::labeled(&pictures, &[1, 2, 1, 2]).unwrap()]);
+        let mut model = NeuralProcess::few_shot(tiny.with_image_inputs(6, 6, 2), &tasks).unwrap();
+        model.train(&tasks, TrainingOptions::new(5)).unwrap();
+        model
+    };
+    let predict = |model: &NeuralProcess<FewShot>| {
+        let found = model.condition(&pictures[..2], &[1, 2]).unwrap().predict(&pictures[2..3]);
+        found.unwrap().probabilities().as_slice().into()
+    };
+    assert_still_opens("neural-few-shot", few_shot, predict, 1e-4);
+}
+
+#[test]
+fn a_file_of_format_1_resumes_and_returns_to_its_prior() {
+    let path = kept(1, "neural-conditional", "safetensors");
+    let mut model = NeuralProcess::<Conditional>::load(path).unwrap();
+    // Its tasks have the mean 5 and the variance 1.
+    let far = model.condition(&[0.1], &[4.5]).unwrap().predict(&[30.0]).unwrap().remove(0);
+    assert_relative_eq!([far.mean()[0], far.variance()[0]][..], [5.0, 1.0][..], epsilon = 0.15);
+    assert_eq!(model.train(&curves(), TrainingOptions::new(60)).unwrap().losses().len(), 20);
 }

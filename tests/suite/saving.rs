@@ -106,6 +106,11 @@ pub fn keeps_new_files() -> bool {
     std::env::var_os("COVARY_KEEP_FILES").is_some()
 }
 
+/// Today's files are all written together, once its forms are final.
+pub fn last_kept_format() -> u64 {
+    if kept(FORMAT, "gp", "json").exists() { FORMAT } else { FORMAT - 1 }
+}
+
 /// Checks a type whose first kept file is `tests/saved/<first>.json`, such as `1-gp`.
 ///
 /// Each format's `.json` and `.postcard`, which are never rewritten, must predict what its
@@ -139,9 +144,7 @@ pub fn assert_still_opens<T: Serialize + DeserializeOwned>(
         }
     }
     assert_survives_damage(&text, &bytes, &predict);
-    // Today's files are all written together, just before a release.
-    let last = if kept(FORMAT, "gp", "json").exists() { FORMAT } else { FORMAT - 1 };
-    for format in first.parse().unwrap()..=last {
+    for format in first.parse().unwrap()..=last_kept_format() {
         let [text, bytes, expected] =
             extensions.map(|extension| std::fs::read(kept(format, name, extension)).unwrap());
         assert_opens(&text, &bytes, &serde_json::from_slice::<Vec<f64>>(&expected).unwrap());

@@ -14,11 +14,11 @@ pub(super) use classifier::TaughtClassifier;
 pub(super) use regressor::{Gaussians, InformedRegressor};
 pub(super) use weights::{Entry, Weights};
 
-use super::architecture::HEADS;
+use super::architecture::{Architecture, HEADS};
 use super::design::Design;
 use super::set::Episode;
 use crate::Result;
-use crate::linalg::memory;
+use crate::linalg::{memory, parallel};
 use burn_autodiff::Autodiff;
 use burn_flex::Flex;
 use burn_tensor::backend::Backend;
@@ -115,6 +115,26 @@ pub(super) fn ensure_room(design: &Design, episodes: &[Episode]) -> Result<()> {
     let advice = "use smaller contexts, fewer targets or a smaller batch";
     let doubles = singles * episodes.len() as f64 / 2.0;
     memory::check("a step of training", doubles, memory::DEFAULT_LIMIT, advice)
+}
+
+/// Refuses to pass some `points` through a network, if that would not fit in memory along with
+/// `numbers` more. `attended` is the size of the context that attention reads for each.
+pub(super) fn ensure_room_to_read(
+    design: &Design,
+    what: &'static str,
+    [points, attended]: [usize; 2],
+    numbers: f64,
+) -> Result<()> {
+    let Architecture { width, attention, image, .. } = design.architecture;
+    // The points are copied, transposed, numbered and standardised.
+    let copies = points as f64 * (3 * (design.inputs() + design.outputs()) + 4) as f64;
+    // Each thread works on one part of them, and copies attention's keys and values.
+    let pixels = image.map_or(0, |image| (image.height * image.width).max(1 << 16));
+    let part = 256 * (8 * width + 4 * design.outputs()) + pixels * (width / 2 + 8) + (1 << 17);
+    let scores = if attention { (1 << 20) + attended * (2 * width + 256) } else { 0 };
+    let at_work = parallel::threads(points as f64 * (8 * width * width) as f64) * (part + scores);
+    let advice = "use fewer points or draws at a time";
+    memory::check(what, copies + at_work as f64 + numbers, memory::DEFAULT_LIMIT, advice)
 }
 
 fn tensor<B: Backend, const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Tensor<B, D> {

@@ -277,7 +277,8 @@ impl InformedRegressor {
             let part = queries.part(rows.clone());
             let queries = (self.network.features(&[&part]), &[&part][..]);
             let prepared = self.network.prepare(queries, (memory, context.as_slice()));
-            let mut all = Gaussians { means: Vec::new(), std_devs: Vec::new() };
+            let room = || Vec::with_capacity(draws * part.len * self.network.floors.len());
+            let mut all = Gaussians { means: room(), std_devs: room() };
             for summaries in summaries.clone().split(ROWS / part.len, 0) {
                 let normal = self.network.decode(prepared.clone(), summaries);
                 all.means.extend(numbers(normal.mean));
