@@ -70,7 +70,7 @@ impl<'de, T: Named<Form: DeserializeOwned>> Visitor<'de> for MapOrBytes<T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T::Form, A::Error> {
-        let keys = Keys::of_struct(map, keys::<T>(), Some(T::NAME));
+        let keys = Keys::new(map, keys::<T>(), Some(T::NAME));
         T::Form::deserialize(MapAccessDeserializer::new(keys))
     }
 

@@ -18,15 +18,12 @@ pub(super) struct Reader<T>(pub T);
 
 pub(super) type Names = &'static [&'static str];
 
-/// What a map from the format may be.
-#[derive(Clone, Copy)]
-enum Expected {
-    Map,
-    Struct(Names),
-    MapOrNumber,
-}
+/// Wraps a visitor. The constant says what a map from the format may be, and a struct has its fields.
+struct Visit<V, const EXPECTS: u8>(V, Names);
 
-struct Visit<V>(V, Expected);
+const MAP: u8 = 0;
+const STRUCT: u8 = 1;
+const STRUCT_OR_NUMBER: u8 = 2;
 
 impl<'de, T: DeserializeSeed<'de>> DeserializeSeed<'de> for Reader<T> {
     type Value = T::Value;
@@ -39,7 +36,7 @@ impl<'de, T: DeserializeSeed<'de>> DeserializeSeed<'de> for Reader<T> {
 macro_rules! hints {
     (as_any: $($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-            self.0.deserialize_any(Visit(visitor, Expected::MapOrNumber))
+            self.0.deserialize_any(Visit::<_, STRUCT_OR_NUMBER>(visitor, &[]))
         }
     )*};
     (scalars: $($method:ident)*) => {$(
@@ -53,7 +50,7 @@ macro_rules! hints {
             $($argument: $type,)*
             visitor: V,
         ) -> Result<V::Value, Self::Error> {
-            self.0.$method($($argument,)* Visit(visitor, Expected::Map))
+            self.0.$method($($argument,)* Visit::<_, MAP>(visitor, &[]))
         }
     )*};
 }
@@ -67,7 +64,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<D> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value, D::Error> {
-        self.0.deserialize_any(Visit(visitor, Expected::Struct(fields)))
+        self.0.deserialize_any(Visit::<_, STRUCT>(visitor, fields))
     }
 
     fn is_human_readable(&self) -> bool {
@@ -105,25 +102,22 @@ macro_rules! visits {
     )*};
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Visit<V> {
+impl<'de, V: Visitor<'de>, const EXPECTS: u8> Visitor<'de> for Visit<V, EXPECTS> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.expecting(f)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<V::Value, A::Error> {
-        let keys = match self.1 {
-            Expected::Map => Keys::of_map(map),
-            Expected::Struct(fields) => Keys::of_struct(map, fields, None),
-            Expected::MapOrNumber => match Keys::first_of(&mut map)? {
-                Some(key) if key == NUMBER_KEY => {
-                    let number = map.next_value::<String>()?.parse().map_err(A::Error::custom)?;
-                    return self.0.visit_f64(number);
-                }
-                first => Keys::after(first, map),
-            },
-        };
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
+        if const { EXPECTS == MAP } {
+            return self.0.visit_map(Reader(map));
+        }
+        let mut keys = Keys::new(map, self.1, None);
+        if const { EXPECTS == STRUCT_OR_NUMBER } && keys.first_is(NUMBER_KEY)? {
+            let number = keys.next_value::<String>()?.parse().map_err(A::Error::custom)?;
+            return self.0.visit_f64(number);
+        }
         self.0.visit_map(keys)
     }
 
@@ -150,6 +144,21 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Reader<A> {
 
     fn size_hint(&self) -> Option<usize> {
         self.0.size_hint()
+    }
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Reader<A> {
+    type Error = A::Error;
+
+    fn next_key_seed<T>(&mut self, seed: T) -> Result<Option<T::Value>, A::Error>
+    where
+        T: DeserializeSeed<'de>,
+    {
+        self.0.next_key_seed(seed)
+    }
+
+    fn next_value_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<T::Value, A::Error> {
+        self.0.next_value_seed(Reader(seed))
     }
 }
 
