@@ -14,6 +14,8 @@ use std::collections::HashSet;
 
 /// Lengths here are in standard deviations of the inputs. A narrower gap is left to the network.
 const NARROWEST_GAP: f32 = 0.5;
+/// The most that a box reaches past its points.
+const WIDEST_MARGIN: f64 = 0.1;
 /// How far outside the support a point of a context may lie.
 const CONTEXT_MARGIN: f32 = 0.25;
 /// However smooth the tasks, they say little about what lies further off than they extend.
@@ -41,7 +43,7 @@ impl Support {
     /// From at least one task, whose inputs a network reads in the units `x`.
     pub fn measure(tasks: &[Task], x: &Units) -> Self {
         let points = || tasks.iter().flat_map(|task| task.data.x.as_slice().chunks(x.len()));
-        // A new point falls outside a box about 2d times as often as one of its own points occurs.
+        // A new point falls outside a box of n points with probability 2d/n, which this keeps to 2%.
         let most_boxes = (points().count() / (100 * x.len())).clamp(1, 32);
         let boxes = match most_boxes == 1 || tasks[0].data.x.nrows() != x.len() {
             true => vec![Bounds::around(points(), x)],
@@ -111,15 +113,25 @@ fn standard(value: f64, units: &Units, column: usize) -> f32 {
 }
 
 impl Bounds {
+    /// A point of a grid stands for its cell, so each side reaches out by half its last step.
     fn around<'a>(points: impl Iterator<Item = &'a [f64]>, units: &Units) -> Self {
-        let mut sides = vec![[f64::INFINITY, f64::NEG_INFINITY]; units.len()];
+        // For each column, its two least distinct values, and the same of its negatives.
+        let mut ends = vec![[[f64::INFINITY; 2]; 2]; units.len()];
         for point in points {
-            for ([lower, upper], &value) in sides.iter_mut().zip(point) {
-                (*lower, *upper) = (lower.min(value), upper.max(value));
+            for (ends, &value) in ends.iter_mut().zip(point) {
+                for ([least, next], value) in ends.iter_mut().zip([value, -value]) {
+                    if value != *least {
+                        (*least, *next) = (least.min(value), next.min(least.max(value)));
+                    }
+                }
             }
         }
-        let sides = sides.into_iter().enumerate();
-        Self(sides.map(|(column, side)| side.map(|end| standard(end, units, column))).collect())
+        let side = |(column, [[least, second], [most, second_most]]): (usize, [[f64; 2]; 2])| {
+            let margin = |step: f64| (step / 2.0).min(WIDEST_MARGIN * units.spreads[column]);
+            [least - margin(second - least), margin(second_most - most) - most]
+                .map(|end| standard(end, units, column))
+        };
+        Self(ends.into_iter().enumerate().map(side).collect())
     }
 
     fn holds(&self, other: &Self) -> bool {

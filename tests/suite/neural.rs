@@ -214,7 +214,7 @@ fn beyond_the_training_inputs_predictions_return_to_the_tasks_mean_and_spread() 
                     DVector::repeat(3, spread),
                     epsilon = 1e-4
                 );
-                let edge = predict(&[29.0, 29.01]);
+                let edge = predict(&[29.499, 29.501]);
                 assert_relative_eq!(edge.mean()[0], edge.mean()[1], epsilon = 0.01);
                 let (lower, upper) = predict(&later).interval(0.95).unwrap();
                 for (row, &minute) in later.iter().enumerate() {
@@ -258,6 +258,24 @@ fn gaps_and_empty_corners_are_beyond_the_training_inputs() {
         [along, along + 0.1 * across]
     };
     assert_eq!(is_prior(diagonal, [[0.9, 0.1], [0.9, 0.95]]), [true, false]);
+}
+
+/// So a picture can be predicted finer than it was trained, right up to its edges.
+#[test]
+fn a_grid_covers_its_outermost_cells() {
+    let centres = |count| grid(0.5 / count as f64, 1.0 - 0.5 / count as f64, count);
+    let noise = observe(0..28, |_| 0.0, 1.0, 1);
+    let tasks = Tasks::new([Task::new(&centres(28), &noise).unwrap()]);
+    // The same columns and weights, in a model that has seen inputs on either side as well.
+    let model = NeuralProcess::conditional(small(), &tasks).unwrap();
+    let mut wider = model.clone();
+    let more = Tasks::new([Task::new(&grid(-1.0, 2.0, 28), &noise).unwrap()]);
+    wider.train(&more, TrainingOptions::new(1).with_learning_rate(1e-30)).unwrap();
+    let predict = |model: &NeuralProcess<Conditional>, x: &[f64]| {
+        model.condition(&NONE, &NONE).unwrap().predict(x).unwrap()
+    };
+    assert_eq!(predict(&model, &centres(84)), predict(&wider, &centres(84)));
+    assert_ne!(predict(&model, &[1.1]), predict(&wider, &[1.1]));
 }
 
 #[test]
