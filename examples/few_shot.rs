@@ -1,8 +1,9 @@
 //! A neural process names handwritten characters that it has never seen, from one or five examples.
 //!
-//! `few_shot FOLDER` takes Omniglot: as its makers ship it, with a folder of PNG files for each
-//! character, or as one IDX file and a table with a column `class_id`. `--steps N` sets the
-//! training's length, and `--trained` uses the model that the last run saved.
+//! `few_shot FOLDER` takes Omniglot: as its makers ship it, with a folder of pictures for each
+//! character, or as the IDX file `omniglot-images*` and the table `omniglot_labels*`, with a column
+//! `class_id`. `--steps N` sets the training's length, and `--trained` uses the model that the last
+//! run saved.
 
 mod pictures;
 mod plot;
@@ -29,29 +30,40 @@ fn read(folder: &Path) -> Outcome<Vec<Character>> {
     if let (Some(images), Some(table)) =
         (pictures::find(folder, "omniglot-images")?, pictures::find(folder, "omniglot_labels")?)
     {
-        let (pictures, mut table) = (pictures::read_idx(&images)?, csv::Reader::from_path(table)?);
-        let column = table.headers()?.iter().position(|name| name == "class_id");
-        let column = column.ok_or("the table of labels needs a column named class_id")?;
-        let records = table.records().collect::<Result<Vec<_>, _>>()?;
-        if records.len() != pictures.len() {
-            return Err("the table of labels needs one row for each picture".into());
+        let pictures = pictures::read_idx(&images)?;
+        let labels = pictures::read_labels(&table, "class_id")?;
+        if labels.len() != pictures.len() {
+            let (table, rows, count) = (table.display(), labels.len(), pictures.len());
+            return Err(
+                format!("{table} has {rows} rows for {count} pictures; give one each").into()
+            );
         }
-        for (record, picture) in records.iter().zip(pictures) {
-            characters.entry(record[column].into()).or_default().push(picture);
+        for (label, picture) in labels.into_iter().zip(pictures) {
+            characters.entry(label.into()).or_default().push(picture);
         }
     } else {
         for (character, picture) in pictures::read_tree(folder, 28)? {
-            let values = (0..picture.pixels()).map(|pixel| 1.0 - picture.pixel(pixel)[0]).collect();
+            let values = (0..picture.pixels()).map(|pixel| 1.0 - picture.shade(pixel)).collect();
             characters.entry(character).or_default().push(Picture { values, ..picture });
         }
     }
-    let characters: Vec<_> = characters.into_values().filter(|drawn| drawn.len() >= 10).collect();
+    characters.retain(|name, drawn| {
+        if drawn.len() < 10 {
+            eprintln!(
+                "leaving out the class {name:?}, which has {} of the ten pictures needed",
+                drawn.len()
+            );
+        }
+        drawn.len() >= 10
+    });
+    let characters: Vec<_> = characters.into_values().collect();
     if characters.len() < 100 {
         let (folder, found) = (folder.display(), characters.len());
         return Err(
             format!("{folder} has {found} classes of ten pictures or more; give 100").into()
         );
     }
+    println!("{} classes, {} pictures", characters.len(), characters.iter().flatten().count());
     Ok(characters)
 }
 

@@ -1,6 +1,6 @@
 //! A latent neural process completes pictures, as functions from a place to a shade or a colour.
 //!
-//! `image_completion FOLDER` takes MNIST's IDX files, or any tree of PNG and JPEG files, grey or in
+//! `image_completion FOLDER` takes MNIST's IDX files, or any tree of image files, grey or in
 //! colour. `--steps N` sets the training's length, `--attention` adds attention, and `--trained`
 //! uses the model that the last run saved.
 

@@ -3,9 +3,13 @@
 // Each example uses only some of this.
 #![allow(dead_code, unused_imports)]
 
+mod labels;
 mod read;
 mod sheet;
+#[cfg(test)]
+mod tests;
 
+pub use labels::read_labels;
 pub use read::{find, read_idx, read_tree};
 pub use sheet::save_sheet;
 
@@ -27,6 +31,10 @@ impl Picture {
 
     pub fn pixel(&self, index: usize) -> &[f32] {
         &self.values[index * self.channels()..][..self.channels()]
+    }
+
+    pub fn shade(&self, index: usize) -> f32 {
+        self.pixel(index).iter().sum::<f32>() / self.channels() as f32
     }
 
     /// Red, green and blue, even if it is grey.
