@@ -132,7 +132,7 @@ pub(super) fn log_expected_improvement(mean: f64, std_dev: f64) -> [f64; 3] {
 }
 
 /// What the model believes of one point, for [`Acquisition::custom`]. All is in the objective's
-/// own units and sign.
+/// own units and sign, but the default model draws in values that are far worse than usual.
 ///
 /// ```
 /// use covary::bayes_opt::{Acquisition, Dimension, Optimizer};

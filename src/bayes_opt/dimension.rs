@@ -29,6 +29,12 @@ enum Range {
 /// The squares of lengths must be finite, and not zero.
 const SIZES: std::ops::RangeInclusive<f64> = 1e-140..=1e140;
 
+/// Whether two numbers differ only in their last bits, as one does after a JSON reader that rounds
+/// inexactly. Whole numbers within ±1e15 stay apart.
+pub(super) fn is_same(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 4.0 * f64::EPSILON * a.abs().max(b.abs())
+}
+
 impl Dimension {
     /// Any number from `lower` to `upper`.
     pub fn linear(lower: f64, upper: f64) -> Self {
@@ -78,16 +84,20 @@ impl Dimension {
         Some(format!("its bounds are {lower:?} and {upper:?}; {need}"))
     }
 
-    /// Why `value` is not one of its values.
-    pub(super) fn refusal(self, value: f64) -> Option<String> {
+    /// The one of its values that `value` is, but for the last bits, or else why it is none.
+    pub(super) fn admit(self, value: f64) -> Result<f64, String> {
         let (lower, upper) = self.bounds();
-        if !(lower..=upper).contains(&value) {
-            return Some(format!(
+        let inside = value.clamp(lower, upper);
+        match self.0 {
+            _ if !is_same(value, inside) => Err(format!(
                 "{value:?} is outside its bounds, {lower:?} to {upper:?}; widen them, or leave this point out"
-            ));
+            )),
+            Range::Integer(..) if !is_same(value, value.round()) => {
+                Err(format!("{value:?} is not a whole number; give the one that was tried"))
+            }
+            Range::Integer(..) => Ok(inside.round()),
+            _ => Ok(inside),
         }
-        (matches!(self.0, Range::Integer(..)) && value.fract() != 0.0)
-            .then(|| format!("{value:?} is not a whole number; give the one that was tried"))
     }
 
     /// A value as the model sees it.

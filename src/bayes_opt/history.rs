@@ -1,5 +1,6 @@
 //! What has been tried, and what came of it.
 
+use super::dimension::is_same;
 use super::space::Space;
 use crate::params::significant;
 use nalgebra::DVector;
@@ -74,12 +75,20 @@ impl Trial {
     pub fn value(&self) -> Option<f64> {
         self.value
     }
+
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        self.value.zip(other.value).is_some_and(|(a, b)| is_same(a, b))
+    }
+
+    pub(super) fn is_at(&self, point: &[f64]) -> bool {
+        self.point.iter().zip(point).all(|(&a, &b)| is_same(a, b))
+    }
 }
 
-/// The answer so far: of the points that were told, the one with the best posterior mean.
+/// The answer so far: of the points that were told, the one with the best value.
 ///
-/// It is the one with the best value if the objective is [declared](super::Optimizer::noise_free) free
-/// of noise, or if the search has asked for a point again and got the same value.
+/// If repeats of a point have shown noise, or the [model](super::Optimizer::with_gp) has a fixed
+/// noise variance, it is the one with the best posterior mean.
 ///
 /// ```
 /// use covary::bayes_opt::{Dimension, maximize};
@@ -104,12 +113,13 @@ impl Best {
         &self.point
     }
 
-    /// The objective there, without its noise, as the model has it.
+    /// The objective there, without its noise. Unless noise has been shown, it is what was observed.
     pub fn value(&self) -> f64 {
         self.value
     }
 
-    /// The standard deviation of that [`value`](Self::value).
+    /// The standard deviation of that [`value`](Self::value). Until repeats show whether there is
+    /// noise, it is that of the noise that there may be.
     pub fn std_dev(&self) -> f64 {
         self.std_dev
     }
@@ -132,33 +142,6 @@ impl fmt::Display for Best {
     }
 }
 
-/// Whether repeats have shown that a point always gives the same value.
-///
-/// One is enough if it was asked for, and so is no copy of a record. But a round value can come again
-/// by chance, and more easily one that other points share, such as a count.
-pub(super) fn is_repeatable(trials: &[Trial]) -> bool {
-    let mut evidence = 0.0;
-    for (index, trial) in trials.iter().enumerate() {
-        let is_repeat = |other: &&Trial| other.value.is_some() && other.point == trial.point;
-        let Some((value, earlier)) = trial.value.zip(trials[..index].iter().find(is_repeat)) else {
-            continue;
-        };
-        if earlier.value != trial.value {
-            return false;
-        }
-        let is_shared =
-            trials.iter().any(|other| other.value == trial.value && other.point != trial.point);
-        let is_round = significant(value, 5).parse() == Ok(value);
-        evidence += match trial.was_asked {
-            false => 0.0,
-            true if is_shared => 1.0 / 16.0,
-            true if is_round => 1.0 / 4.0,
-            true => 1.0,
-        };
-    }
-    evidence >= 1.0
-}
-
 /// The places that are taken, and what that rules out.
 pub(super) struct Taken<'a> {
     space: &'a Space,
@@ -175,9 +158,15 @@ impl<'a> Taken<'a> {
     /// with its point rounded still finds the right one.
     pub const ROUNDING: f64 = 5e-3;
 
-    pub fn new(space: &'a Space, trials: &[Trial], pending: &[Vec<f64>]) -> Self {
-        let places = |has_value| {
-            let trials = trials.iter().filter(|trial| trial.value.is_some() == has_value);
+    /// A trial whose value `is_ordinary` has succeeded. A penalty counts as a failure.
+    pub fn new(
+        space: &'a Space,
+        trials: &[Trial],
+        pending: &[Vec<f64>],
+        is_ordinary: impl Fn(f64) -> bool,
+    ) -> Self {
+        let places = |has_succeeded| {
+            let trials = trials.iter().filter(|trial| trial.value.is_some_and(&is_ordinary) == has_succeeded);
             trials.map(|trial| space.place(&trial.point)).collect()
         };
         let pending = pending.iter().map(|point| space.place(point)).collect();

@@ -20,9 +20,12 @@ mod acquisition;
 mod climb;
 mod design;
 mod dimension;
+mod estimates;
+mod extremes;
 mod history;
 mod optimizer;
 mod proposal;
+mod repeats;
 #[cfg(feature = "serde")]
 mod saved;
 mod space;

@@ -1,14 +1,17 @@
 //! The state of a search, and ask and tell.
 
 use super::acquisition::Rule;
-use super::history::{Taken, is_repeatable};
+use super::estimates::Estimates;
+use super::extremes::least_ordinary;
+use super::history::Taken;
+use super::repeats::Noise;
 use super::proposal::Proposal;
 use super::space::Space;
 use super::surface::Surface;
 use super::surrogate::{Fitted, LEAST_RANGE, Surrogate};
 use super::{Acquisition, Best, Outcome, SearchSpace, Trial, design};
 use crate::data::{Inputs, Point};
-use crate::gp::{Gp, Posterior, Prediction, ProcessExt};
+use crate::gp::{Gp, Posterior, Prediction};
 use crate::{Error, Result};
 use nalgebra::DVector;
 use rand::SeedableRng;
@@ -23,8 +26,8 @@ const LEADERS: usize = 4;
 /// A search that proposes points and learns from their results.
 ///
 /// The same seed and results give the same points. With the feature `serde` it can be saved at any
-/// moment, and goes on as if it had never stopped. For that, serde_json needs its feature
-/// `float_roundtrip`.
+/// moment, and goes on as if it had never stopped. If serde_json lacks its feature `float_roundtrip`,
+/// it still goes on, but its points may drift from those.
 ///
 /// ```
 /// use covary::bayes_opt::{Dimension, Optimizer};
@@ -52,6 +55,8 @@ pub struct Optimizer {
     pub(super) initial_points: Option<usize>,
     pub(super) is_noise_free: bool,
     pub(super) asked: u64,
+    /// The number of asks before which none is spent on a test for noise.
+    pub(super) next_repeat: u64,
     pub(super) trials: Vec<Trial>,
     pub(super) pending: Vec<Vec<f64>>,
     /// Only `ask` moves it on, so looking at the model changes no later point.
@@ -72,6 +77,7 @@ impl Optimizer {
             initial_points: None,
             is_noise_free: false,
             asked: 0,
+            next_repeat: 0,
             trials: Vec::new(),
             pending: Vec::new(),
             fitted: None,
@@ -92,7 +98,8 @@ impl Optimizer {
 
     /// Uses this model, whose free parameters are fitted again after each result. It sees the
     /// objective's values and the points as they are, but for the natural logarithm of each
-    /// [logarithmic](super::Dimension::log) dimension.
+    /// [logarithmic](super::Dimension::log) dimension. A fixed noise variance declares the noise, so
+    /// no repeat has to show it.
     #[must_use]
     pub fn with_gp(self, gp: Gp) -> Self {
         Self { gp: Some(gp), fitted: None, surrogate: OnceLock::new(), ..self }
@@ -111,10 +118,8 @@ impl Optimizer {
         Self { initial_points: Some(count), ..self }
     }
 
-    /// Declares that a point always gives the same value. None is then proposed twice, and the
-    /// answer is the best value observed.
-    ///
-    /// Without it a model cannot tell jumps from noise, unless a repeat shows it.
+    /// Declares that a point always gives the same value. None is then proposed twice, which
+    /// saves the evaluation that would show it.
     #[must_use]
     pub fn noise_free(self) -> Self {
         Self { is_noise_free: true, surrogate: OnceLock::new(), ..self }
@@ -171,32 +176,42 @@ impl Optimizer {
 
     /// The next point to try. It is pending until it is told, and differs from the others that are.
     ///
+    /// If the results could be either noisy or rough, it is the best point so far again, to find out.
+    ///
     /// # Errors
     /// If the space, the acquisition or the model is invalid, if the model cannot be fitted, or if
     /// no point is left ([`Error::Exhausted`]).
     pub fn ask(&mut self) -> Result<Vec<f64>> {
         let space = self.checked()?;
-        let (taken, mut rng) = (Taken::new(space, &self.trials, &self.pending), self.rng());
-        let mut place = self.first_design(space, &taken, &mut rng);
-        let mut fitted = self.fitted.clone();
-        if place.is_none() && !taken.succeeded.is_empty() {
+        let (taken, mut rng) = (self.taken(space), self.rng());
+        let to_point = |place: DVector<f64>| space.point(place.as_slice());
+        let mut point = self.first_design(space, &taken, &mut rng).map(to_point);
+        let (mut fitted, mut next_repeat) = (self.fitted.clone(), self.next_repeat);
+        if point.is_none() && !taken.succeeded.is_empty() {
             let surrogate = self.surrogate()?;
             let surface = Surface::new(space, surrogate, &taken, &self.acquisition.0, &mut rng)?;
-            let leaders = surrogate.ranking.iter().take(LEADERS).map(|&row| &taken.succeeded[row]);
-            let (leaders, is_exact) = (Vec::from_iter(leaders), self.is_exact());
+            if surrogate.needs_repeat() && self.asked >= next_repeat {
+                point = self.repeat(space, &surface, &taken)?;
+                // One may settle nothing, as when counts tie. Later ones come ever more seldom.
+                next_repeat = self.asked.saturating_mul(2).max(self.asked.saturating_add(4));
+            }
+            let rows = surrogate.ranking.iter().take(LEADERS);
+            let leaders = Vec::from_iter(rows.map(|&row| surrogate.posterior.inputs().row(row).transpose()));
             let mut choose = |may_repeat| {
                 Proposal { space, surface: &surface, taken: &taken, may_repeat }
                     .choose(&leaders, &mut rng)
             };
-            place = choose(surrogate.is_noisy() && !is_exact)?;
+            if point.is_none() {
+                point = choose(surrogate.is_noisy())?.map(to_point);
+            }
             // With nothing new left, a repeat shows whether the model is right to see no noise.
-            if place.is_none() && !is_exact {
-                place = choose(true)?;
+            if point.is_none() && surrogate.noise != Noise::Absent {
+                point = choose(true)?.map(to_point);
             }
             fitted = Some(surrogate.fitted.clone());
         }
-        let point = space.point(place.ok_or(Error::Exhausted)?.as_slice());
-        (self.asked, self.fitted) = (self.asked.wrapping_add(1), fitted);
+        let point = point.ok_or(Error::Exhausted)?;
+        (self.asked, self.fitted, self.next_repeat) = (self.asked.wrapping_add(1), fitted, next_repeat);
         self.pending.push(point.clone());
         Ok(point)
     }
@@ -254,53 +269,48 @@ impl Optimizer {
     /// The answer so far.
     ///
     /// # Errors
-    /// As [`posterior`](Self::posterior).
+    /// If no evaluation has succeeded, or the model cannot be fitted.
     pub fn best(&self) -> Result<Best> {
-        let results = Vec::from_iter(self.results());
-        let gain = |result: &&(&[f64], f64)| self.sign * result.1;
-        let observed = results.iter().rev().max_by(|a, b| gain(a).total_cmp(&gain(b)));
-        if let Some(&(point, value)) = observed.filter(|_| self.is_exact()) {
+        let gain = |result: &(&[f64], f64)| self.sign * result.1;
+        // The first of any that tie.
+        let observed = self.results().min_by(|a, b| gain(b).total_cmp(&gain(a)));
+        if let Some((point, value)) = observed.filter(|_| self.noise() == Noise::Absent) {
             return Ok(Best { point: point.into(), value, std_dev: 0.0, observed: value });
         }
-        let surrogate = self.surrogate()?;
-        let point = results[surrogate.ranking[0]].0;
-        let (value, variance) =
-            surrogate.posterior.predict_at(&self.space.checked()?.place(point))?;
-        let there = results.iter().filter(|result| result.0 == point).map(|result| result.1);
-        let observed = DVector::from(Vec::from_iter(there)).mean();
-        Ok(Best { point: point.into(), value, std_dev: variance.sqrt(), observed })
+        Ok(self.estimates()?.ranked().swap_remove(0))
     }
 
-    /// The model of the objective, fitted to every result. The default model draws in values that
-    /// are far worse than usual.
+    /// The model that guides the search. The default one leaves out penalties, and draws in other
+    /// values that are far worse than usual. [`predict`](Self::predict) puts both back.
     ///
     /// It takes the natural logarithm of each [logarithmic](super::Dimension::log) dimension, where
-    /// [`predict`](Self::predict) takes points as they are. It may have no report of its fit.
+    /// `predict` takes points as they are. It may have no report of its fit.
     ///
     /// # Errors
-    /// If no evaluation has succeeded, or the model cannot be fitted.
+    /// As [`best`](Self::best), and if the values are so tiny that their variance underflows.
     pub fn posterior(&self) -> Result<&Posterior> {
-        Ok(&self.surrogate()?.posterior)
+        self.surrogate()?.in_users_units()
     }
 
-    /// What that model believes of the objective, without noise, at some points of the space.
+    /// The objective, without noise and in its own units, at some points of the space. At a point
+    /// that was told it is the value told, unless repeats have shown noise.
     ///
     /// # Errors
     /// As [`scores`](Self::scores).
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Prediction> {
-        self.posterior()?.predict(&self.checked()?.read_places(x)?)
+        self.estimates()?.predict(&self.checked()?.read_all(x)?)
     }
 
     /// The acquisition at some points of the space, as the next [`ask`](Self::ask) sees it. Higher
     /// is better.
     ///
     /// # Errors
-    /// As [`posterior`](Self::posterior), and if a point is not in the space.
+    /// As [`best`](Self::best), and if a point is not in the space.
     pub fn scores(&self, x: &(impl Inputs + ?Sized)) -> Result<DVector<f64>> {
         let (space, rule) = (self.checked()?, &self.acquisition.0);
-        let taken = Taken::new(space, &self.trials, &self.pending);
-        Surface::new(space, self.surrogate()?, &taken, rule, &mut self.rng())?
-            .scores(&space.read_places(x)?)
+        let surface = Surface::new(space, self.surrogate()?, &self.taken(space), rule, &mut self.rng())?;
+        let places = space.places(space.read_all(x)?.iter().map(Vec::as_slice));
+        Ok(surface.scores(&places)?.map(|score| surface.in_users_units(score)))
     }
 
     /// Finds any fault in the settings before an evaluation is spent.
@@ -322,7 +332,7 @@ impl Optimizer {
         Xoshiro256PlusPlus::seed_from_u64(self.seed ^ stream)
     }
 
-    fn results(&self) -> impl Iterator<Item = (&[f64], f64)> {
+    pub(super) fn results(&self) -> impl Iterator<Item = (&[f64], f64)> {
         self.trials.iter().filter_map(|trial| Some((trial.point(), trial.value?)))
     }
 
@@ -349,8 +359,44 @@ impl Optimizer {
         near_a_success.flatten().or_else(|| design::next(space, taken, |_| true, rng))
     }
 
-    fn is_exact(&self) -> bool {
-        self.is_noise_free || is_repeatable(&self.trials)
+    /// The best point told that may be tried again.
+    fn repeat(&self, space: &Space, surface: &Surface<'_>, taken: &Taken<'_>) -> Result<Option<Vec<f64>>> {
+        let ranked = self.estimates()?.ranked().into_iter();
+        for point in ranked.filter_map(|best| space.proposable(best.point)) {
+            let place = space.place(&point);
+            if taken.allows(&place, true)
+                && taken.favours(&place)
+                && surface.scores(&space.places([&point[..]]))?[0] > f64::NEG_INFINITY
+            {
+                return Ok(Some(point));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn noise(&self) -> Noise {
+        let is_fixed = |gp: &Gp| gp.noise_variance.is_fixed && gp.noise_variance.value > 0.0;
+        match Noise::from_repeats(&self.trials) {
+            _ if self.is_noise_free => Noise::Absent,
+            Noise::Absent => Noise::Absent,
+            _ if self.gp.as_ref().is_some_and(is_fixed) => Noise::AtMost(f64::INFINITY),
+            shown => shown,
+        }
+    }
+
+    /// Whether a value is no penalty. A model of the user's own takes every value.
+    pub(super) fn is_ordinary(&self, space: &Space) -> impl Fn(f64) -> bool {
+        let gains = Vec::from_iter(self.results().map(|(_, value)| self.sign * value));
+        let least = least_ordinary(&gains, space.columns());
+        move |value| self.gp.is_some() || self.sign * value >= least
+    }
+
+    fn taken<'a>(&self, space: &'a Space) -> Taken<'a> {
+        Taken::new(space, &self.trials, &self.pending, self.is_ordinary(space))
+    }
+
+    fn estimates(&self) -> Result<Estimates<'_>> {
+        Estimates::new(self.checked()?, self.surrogate()?, &self.trials)
     }
 
     fn surrogate(&self) -> Result<&Surrogate> {
@@ -358,8 +404,7 @@ impl Optimizer {
             return Ok(surrogate);
         }
         let space = self.checked()?;
-        let (points, values): (Vec<_>, Vec<_>) = self.results().unzip();
-        if values.is_empty() {
+        if self.results().next().is_none() {
             let reason = match self.trials.len() {
                 0 => "there are none yet; run or tell at least one evaluation".into(),
                 count => format!(
@@ -368,9 +413,7 @@ impl Optimizer {
             };
             return Err(Error::argument("results", reason));
         }
-        let gp = (self.gp.as_ref(), self.is_noise_free);
-        let results = (space.places(points), values);
-        let surrogate = Surrogate::new(space, gp, self.sign, results, self.fitted.as_ref())?;
+        let surrogate = Surrogate::new(space, self)?;
         Ok(self.surrogate.get_or_init(|| surrogate))
     }
 

@@ -30,7 +30,7 @@ impl Proposal<'_> {
     /// The best place, or `None` if none is allowed. `leaders` are the best results' places.
     pub fn choose(
         &self,
-        leaders: &[&DVector<f64>],
+        leaders: &[DVector<f64>],
         rng: &mut Xoshiro256PlusPlus,
     ) -> Result<Option<DVector<f64>>> {
         let pool = match &self.space.listed {
@@ -47,7 +47,7 @@ impl Proposal<'_> {
             Some(_) => favoured.next(),
             None => {
                 let close =
-                    stacked((0..CLOSE.0).map(|i| self.nudged(leaders[i % leaders.len()], rng)));
+                    stacked((0..CLOSE.0).map(|i| self.nudged(&leaders[i % leaders.len()], rng)));
                 let close = self.ranked(&close)?.0.filter(|(place, _)| self.accepts(place));
                 let starts = favoured.take(WIDE.1).chain(close.take(CLOSE.1));
                 let peaks =

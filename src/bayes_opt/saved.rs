@@ -24,6 +24,8 @@ pub(crate) struct SavedOptimizer {
     initial_points: Option<usize>,
     noise_free: bool,
     asked: u64,
+    #[serde(default)]
+    next_repeat: u64,
     trials: Vec<SavedTrial>,
     pending: Vec<Vec<f64>>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
@@ -82,6 +84,7 @@ impl Saved for Optimizer {
             initial_points: self.initial_points,
             noise_free: self.is_noise_free,
             asked: self.asked,
+            next_repeat: self.next_repeat,
             trials: trials.collect(),
             pending: self.pending.clone(),
             last_fit: self.fitted.clone(),
@@ -123,6 +126,7 @@ impl Saved for Optimizer {
         }
         (optimizer.asked, optimizer.pending, optimizer.fitted) =
             (form.asked, pending, form.last_fit);
+        optimizer.next_repeat = form.next_repeat;
         Ok(optimizer)
     }
 }

@@ -3,7 +3,7 @@
 //! A *point* is what the user sees. Its *place* is what the model sees: the same, but for the
 //! logarithm of each logarithmic dimension.
 
-use super::Dimension;
+use super::dimension::{Dimension, is_same};
 use crate::data::{Inputs, Point, QUERY, ensure_columns, read_point, read_points};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -133,13 +133,12 @@ impl Space {
         self.inside(self.read_coordinates(point)?)
     }
 
-    /// The places of a user's points.
-    pub fn read_places(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
+    /// Checks a user's points.
+    pub fn read_all(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Vec<f64>>> {
         let x = read_points(x, QUERY)?;
         ensure_columns("columns in the query", self.columns(), x.ncols())?;
         let read = |row| self.read(&x.row(row)).map_err(|error| error.within("row", row));
-        let points = (0..x.nrows()).map(read).collect::<Result<Vec<_>>>()?;
-        Ok(self.places(points.iter().map(Vec::as_slice)))
+        (0..x.nrows()).map(read).collect()
     }
 
     /// Checks all but a point's ranges.
@@ -154,11 +153,11 @@ impl Space {
         }
     }
 
-    pub fn inside(&self, point: Vec<f64>) -> Result<Vec<f64>> {
-        for (index, (dimension, &value)) in self.dimensions.iter().zip(&point).enumerate() {
-            if let Some(reason) = dimension.refusal(value) {
-                return Err(Error::argument("point", reason).within("dimension", index));
-            }
+    pub fn inside(&self, mut point: Vec<f64>) -> Result<Vec<f64>> {
+        for (index, (dimension, value)) in self.dimensions.iter().zip(&mut point).enumerate() {
+            *value = dimension
+                .admit(*value)
+                .map_err(|reason| Error::argument("point", reason).within("dimension", index))?;
         }
         Ok(point)
     }
@@ -186,6 +185,15 @@ impl Space {
         self.place(&self.point(place))
     }
 
+    /// A point that was told, as it may be proposed. One that is none of the candidates may not be.
+    pub fn proposable(&self, point: Vec<f64>) -> Option<Vec<f64>> {
+        let Some(candidates) = self.listed.as_ref().filter(|_| self.dimensions.is_empty()) else {
+            return Some(point);
+        };
+        let mut rows = candidates.row_iter().map(|row| Vec::from_iter(row.iter().copied()));
+        rows.find(|row| row.iter().zip(&point).all(|(&a, &b)| is_same(a, b)))
+    }
+
     /// A place in the box, drawn uniformly.
     pub fn draw(&self, rng: &mut Xoshiro256PlusPlus) -> DVector<f64> {
         let place = self.dimensions.iter().zip(&self.widths).map(|(dimension, width)| {
@@ -201,14 +209,14 @@ impl Space {
     }
 
     /// Whether two places are within this share of each width. Candidates may be packed at any
-    /// density, so `a` must be `b`, or `b` in single precision.
+    /// density, so `a` must be `b` but for its last bits, or `b` in single precision.
     pub fn is_near(&self, a: &DVector<f64>, b: &DVector<f64>, share: f64) -> bool {
         let is_within = |d: usize, share: f64| (a[d] - b[d]).abs() <= share * self.widths[d];
         (0..a.len()).all(|d| match self.dimensions.is_empty() {
             true => {
-                a[d] == b[d] || (a[d] == f64::from(b[d] as f32) && is_within(d, share.min(1e-6)))
+                is_same(a[d], b[d]) || (a[d] == f64::from(b[d] as f32) && is_within(d, share.min(1e-6)))
             }
-            false => is_within(d, share),
+            false => is_within(d, share) || is_same(a[d], b[d]),
         })
     }
 }

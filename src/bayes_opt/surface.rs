@@ -19,6 +19,8 @@ pub(super) struct Surface<'a> {
     posterior: Cow<'a, Posterior>,
     score: Score<'a>,
     sign: f64,
+    /// Of the surrogate's values. Only a custom score sees the user's units.
+    unit: f64,
     /// The best posterior mean at a place that is tried or pending.
     best: f64,
     round: usize,
@@ -62,12 +64,21 @@ impl<'a> Surface<'a> {
             Rule::Custom(ref custom) => Score::Custom(custom),
         };
         let least_variance = (1e-10 * surrogate.spread).powi(2);
-        Ok(Self { space, posterior, score, sign, best, round, least_variance })
+        Ok(Self { space, posterior, score, sign, unit: surrogate.unit, best, round, least_variance })
     }
 
     /// Whether a difference of 1 means the same in every problem.
     pub fn is_logarithmic(&self) -> bool {
         matches!(self.score, Score::ExpectedImprovement)
+    }
+
+    /// A score as it would be if the surrogate had the user's units.
+    pub fn in_users_units(&self, score: f64) -> f64 {
+        match self.score {
+            Score::ExpectedImprovement => score + self.unit.ln(),
+            Score::Ucb(_) | Score::Draw(_) => score * self.unit,
+            Score::Custom(_) => score,
+        }
     }
 
     /// The score at each row, with −∞ for NaN.
@@ -137,7 +148,8 @@ impl<'a> Surface<'a> {
     }
 
     fn custom(&self, custom: &Custom, place: &DVector<f64>, mean: f64, std_dev: f64) -> f64 {
-        let (point, Self { best, sign, round, .. }) = (self.space.point(place.as_slice()), self);
-        custom.0(&Belief { point: &point, mean, std_dev, best: *best, sign: *sign, round: *round })
+        let point = &self.space.point(place.as_slice());
+        let [mean, std_dev, best] = [mean, std_dev, self.best].map(|value| value * self.unit);
+        custom.0(&Belief { point, mean, std_dev, best, sign: self.sign, round: self.round })
     }
 }

@@ -1,18 +1,23 @@
 //! The model of the objective: its default form, and how it is kept fitted.
 
-use super::design;
+use super::extremes::drawn_in;
+use super::repeats::{Noise, by_point};
+use super::Optimizer;
 use super::space::Space;
 use crate::data::{Observations, Targets};
 use crate::gp::{Gp, Posterior, ProcessExt, nugget};
 use crate::kernels::{Kernel, Matern};
 use crate::params::{Param, Prior, Tabulated};
-use crate::{FitOptions, Result};
-use nalgebra::{DMatrix, DVector};
+use crate::{Error, FitOptions, Result};
+use nalgebra::DVector;
 use std::borrow::Cow;
-use std::collections::HashSet;
 
-/// Values that differ by less are as one, since the square of their spread would underflow.
-pub(super) const LEAST_RANGE: f64 = 1e-140;
+/// Values that differ by less are as one.
+pub(super) const LEAST_RANGE: f64 = f64::MIN_POSITIVE;
+
+/// The default model takes values with a smaller range in a unit of their own size, since the fit's
+/// squares and reciprocals of them would leave the range of `f64`.
+const LEAST_PLAIN_RANGE: f64 = 1e-60;
 
 /// The parameters from the last fit, and the number of results that it saw.
 #[derive(Clone, Debug)]
@@ -24,67 +29,115 @@ pub(super) const LEAST_RANGE: f64 = 1e-140;
 pub(super) struct Fitted {
     pub results: usize,
     pub values: Vec<f64>,
+    /// The targets' standard deviation, by which a later fit knows that the values are out of scale.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, deserialize_with = "crate::saved::given", skip_serializing_if = "Option::is_none")
+    )]
+    pub spread: Option<f64>,
 }
 
+/// Its values and variances are in its own `unit`.
 #[derive(Clone, Debug)]
 pub(super) struct Surrogate {
     pub posterior: Posterior,
     pub fitted: Fitted,
     /// 1 to maximise, and −1 to minimise.
     pub sign: f64,
+    /// A power of 2, in the user's units. It is 1 for all but tiny values.
+    pub unit: f64,
+    /// The posterior in the user's units, if they differ.
+    unscaled: Option<Result<Posterior>>,
+    pub noise: Noise,
+    /// Each trial's value as the model takes it. Failures and penalties have none.
+    pub targets: Vec<Option<f64>>,
     /// The targets' standard deviation, or a stand-in if they are all one.
     pub spread: f64,
-    /// At each result.
+    /// At each of the posterior's rows.
     pub means: DVector<f64>,
-    /// The results, best mean first.
+    /// The rows, best mean first.
     pub ranking: Vec<usize>,
 }
 
 impl Surrogate {
-    /// Fits the user's `gp`, or else the default one, from where the `last` fit ended.
-    pub fn new(
-        space: &Space,
-        (gp, is_noise_free): (Option<&Gp>, bool),
-        sign: f64,
-        (places, values): (DMatrix<f64>, Vec<f64>),
-        last: Option<&Fitted>,
-    ) -> Result<Self> {
-        let first = design::default_size(space.columns()) + 2;
-        let is_default = gp.is_none();
-        let y = DVector::from(if is_default { tamed(&values, sign, first) } else { values });
-        let is_flat = y.max() - y.min() < LEAST_RANGE;
+    /// Fits the user's model, or else the default one, from where the last fit ended. There must be
+    /// a result.
+    pub fn new(space: &Space, search: &Optimizer) -> Result<Self> {
+        let Optimizer { trials, sign, .. } = search;
+        let (sign, noise, is_default) = (*sign, search.noise(), search.gp.is_none());
+        let (of_trials, unit) = targets(space, search);
+        let mut rows = Vec::from_iter((0..trials.len()).filter(|&i| of_trials[i].is_some()));
+        let results = search.results().count();
+        if !matches!(noise, Noise::AtMost(_)) {
+            // A repeat that agrees adds nothing, and would deny the model its roughness.
+            for group in by_point(trials) {
+                rows.retain(|i| !(group[1..].contains(i) && trials[*i].agrees_with(&trials[group[0]])));
+            }
+        }
+        let places = space.places(rows.iter().map(|&i| trials[i].point()));
+        let y = DVector::from(Vec::from_iter(rows.iter().filter_map(|&i| of_trials[i])));
+        // The square of a smaller spread would underflow.
+        let least = 1e-140;
+        let is_flat = y.max() - y.min() < least;
         let spread = match is_flat {
             false => y.add_scalar(-y.mean()).norm() / (y.len() as f64).sqrt(),
             true => y[0].abs().max(1.0),
         };
-        let gp =
-            gp.map_or_else(|| Cow::Owned(default_gp(space, spread, is_noise_free)), Cow::Borrowed);
-        let level = if y[0].abs() < LEAST_RANGE { 0.0 } else { y[0] };
+        let default = || Cow::Owned(default_gp(space, spread, noise == Noise::Absent));
+        let gp = search.gp.as_ref().map_or_else(default, Cow::Borrowed);
+        let level = if y[0].abs() < least { 0.0 } else { y[0] };
         let targets = y.map(|value| if is_flat { level } else { value });
-        let mut posterior = refit(&gp, Observations::new(&places, &targets)?, last)?;
-        let gp = posterior.gp().clone();
-        let fitted = Fitted {
-            results: y.len(),
-            values: gp.params().iter().map(|param| param.value()).collect(),
+        let is_in_scale = |last: &&Fitted| {
+            last.spread.is_none_or(|last| (0.1..10.0).contains(&(last / spread)))
         };
+        let last = search.fitted.as_ref().filter(is_in_scale);
+        let mut posterior = refit(&gp, Observations::new(&places, &targets)?, results, last)?;
+        let gp = posterior.gp().clone();
+        let values = gp.params().iter().map(|param| param.value()).collect();
+        let fitted = Fitted { results, values, spread: Some(spread) };
 
         // If the only noise is the nugget that the fit needed, the values are nearer to the truth.
-        let (noise, place) = (gp.noise_variance.value, places.rows(0, 1));
+        let (variance, place) = (gp.noise_variance.value, places.rows(0, 1));
         let rounding = 4.0 * nugget(y.len()) * gp.kernel().matrix(&place, &place)?[0];
-        let has_only_nugget = noise <= rounding.min(1e-6 * spread * spread);
+        let has_only_nugget = variance <= rounding.min(1e-6 * spread * spread);
         if has_only_nugget && is_default {
-            let sharper = gp.with_noise_variance(noise / 64.0).condition(&places, &targets);
+            let sharper = gp.with_noise_variance(variance / 64.0).condition(&places, &targets);
             posterior = sharper.unwrap_or(posterior);
         }
         let means = if has_only_nugget || is_flat { y } else { posterior.predict_mean(&places)? };
         let mut ranking = Vec::from_iter(0..means.len());
         ranking.sort_by(|&i, &j| (sign * means[j]).total_cmp(&(sign * means[i])));
-        Ok(Self { posterior, fitted, sign, spread, means, ranking })
+        let unscaled = (unit != 1.0).then(|| unscaled(&posterior, unit));
+        let targets = of_trials;
+        Ok(Self { posterior, fitted, sign, unit, unscaled, noise, targets, spread, means, ranking })
+    }
+
+    pub fn in_users_units(&self) -> Result<&Posterior> {
+        self.unscaled.as_ref().map_or(Ok(&self.posterior), |own| own.as_ref().map_err(Clone::clone))
+    }
+
+    /// The model's noise variance in two parts: what repeats have not shown to be noise, and the rest.
+    pub fn roughness_and_noise(&self) -> (f64, f64) {
+        let total = self.posterior.gp().noise_variance.value;
+        let noise = match self.noise {
+            Noise::AtMost(bound) => total.min((bound / self.unit).powi(2)),
+            Noise::Absent | Noise::Unknown => 0.0,
+        };
+        (total - noise, noise)
     }
 
     /// Whether a second evaluation of a point could say anything new.
     pub fn is_noisy(&self) -> bool {
-        self.posterior.gp().noise_variance.value > (1e-3 * self.spread).powi(2)
+        self.could_be_noise(self.posterior.gp().noise_variance.value)
+    }
+
+    /// Whether a repeat could show that the model's roughness is noise.
+    pub fn needs_repeat(&self) -> bool {
+        self.could_be_noise(self.roughness_and_noise().0)
+    }
+
+    fn could_be_noise(&self, variance: f64) -> bool {
+        self.noise != Noise::Absent && variance > (1e-3 * self.spread).powi(2)
     }
 
     /// The posterior if the objective at these places were known to be its present mean: the
@@ -114,6 +167,40 @@ impl Surrogate {
     }
 }
 
+/// Each trial's value as the model takes it, and their unit.
+fn targets(space: &Space, search: &Optimizer) -> (Vec<Option<f64>>, f64) {
+    let is_ordinary = search.is_ordinary(space);
+    let values = search.trials.iter().map(|trial| trial.value.filter(|&value| is_ordinary(value)));
+    let mut values = Vec::from_iter(values);
+    if search.gp.is_some() {
+        return (values, 1.0);
+    }
+    let gains = Vec::from_iter(values.iter().flatten().map(|value| search.sign * value));
+    let gains = DVector::from(drawn_in(&gains, space.columns()));
+    let size = if gains.max() > gains.min() { gains.max() - gains.min() } else { gains[0].abs() };
+    let is_tiny = (LEAST_RANGE..LEAST_PLAIN_RANGE).contains(&size);
+    let unit = if is_tiny { size.log2().ceil().exp2() } else { 1.0 };
+    for (value, gain) in values.iter_mut().flatten().zip(&gains) {
+        *value = search.sign * gain / unit;
+    }
+    (values, unit)
+}
+
+/// The default model's posterior, with its targets multiplied by `unit`.
+fn unscaled(posterior: &Posterior, unit: f64) -> Result<Posterior> {
+    let values = Vec::from_iter(posterior.gp().params().iter().map(|param| param.value()));
+    let reason = "their variance is too small for a `Posterior` to hold; use `predict`, or tell them in smaller units";
+    let scaled = match values[..] {
+        [variance, ref lengths @ .., noise, mean] if (variance * unit * unit).is_normal() => {
+            let kernel = Matern::ard(lengths.iter().copied()).with_variance(variance * unit * unit);
+            let gp = Gp::new(kernel).with_noise_variance(noise * unit * unit).with_mean(mean * unit);
+            gp.condition(posterior.inputs(), &(posterior.targets() * unit)).ok()
+        }
+        _ => None,
+    };
+    scaled.ok_or_else(|| Error::argument("results", reason))
+}
+
 /// A Matérn 5/2 kernel with a length scale for each column, and priors on the scale of the box and
 /// the targets, which keep the first fits sensible.
 pub(super) fn default_gp(space: &Space, spread: f64, is_noise_free: bool) -> Gp {
@@ -131,14 +218,14 @@ pub(super) fn default_gp(space: &Space, spread: f64, is_noise_free: bool) -> Gp 
 }
 
 /// A local search from the last fit, and a global one each time the results have grown by a fifth.
-fn refit(gp: &Gp, data: Observations, last: Option<&Fitted>) -> Result<Posterior> {
+fn refit(gp: &Gp, data: Observations, results: usize, last: Option<&Fitted>) -> Result<Posterior> {
     let stage = |results: usize| (results as f64).log(1.2) as usize;
     let global = FitOptions::new().with_max_starts(8);
     let warm = last.and_then(|last| {
         let (gp, data) = (gp.with_values(&last.values), data.clone());
-        let posterior = if last.results == data.len() {
+        let posterior = if last.results == results {
             Posterior::new(gp, data)
-        } else if stage(last.results) < stage(data.len()) {
+        } else if stage(last.results) < stage(results) {
             gp.fit_to(data, &global)
         } else {
             gp.fit_to(data, &FitOptions::local().reviving())
@@ -146,23 +233,4 @@ fn refit(gp: &Gp, data: Observations, last: Option<&Fitted>) -> Result<Posterior
         posterior.ok()
     });
     warm.map_or_else(|| gp.fit_to(data, &global), Ok)
-}
-
-/// Draws in the values that are far worse than usual, in their order. A diverged run or a penalty
-/// would otherwise set the model's scale, and leave no detail among the good values.
-///
-/// What is usual is the median of the `first` that differ, since later ones crowd around the best.
-fn tamed(values: &[f64], sign: f64, first: usize) -> Vec<f64> {
-    let mut seen = HashSet::new();
-    let distinct = values.iter().filter(|value| seen.insert(value.to_bits()));
-    let mut usual = Vec::from_iter(distinct.take(first).map(|value| sign * value));
-    usual.sort_by(|a, b| b.total_cmp(a));
-    let median = usual[(usual.len() - 1) / 2];
-    let best = values.iter().fold(median, |best, value| best.max(sign * value));
-    let reach = 3.0 * (best - median);
-    let tame = |&value: &f64| match (median - sign * value) / reach {
-        beyond if beyond > 1.0 && reach > 0.0 => sign * (median - reach * (2.0 - beyond.recip())),
-        _ => value,
-    };
-    values.iter().map(tame).collect()
 }
