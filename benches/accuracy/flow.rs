@@ -24,16 +24,24 @@ fn digits(marks: &mut Marks) -> Outcome {
     let first = |digit| strokes.iter().zip(&digits).filter(move |&(_, &own)| own == digit).take(60);
     let (train, labels): (Vec<&Track>, Vec<u8>) = (0..10).flat_map(first).unzip();
     let classifier = Flow::new(Motion::Velocity).fit_classes(&train, &labels)?;
-    marks.at_least(
-        "Pen digits, 60 strokes each: accuracy",
-        classifier.predict(&test)?.accuracy(&truth)?,
-        0.915,
-    );
-    let halves: Vec<_> = test.iter().map(|stroke| &stroke[..4]).collect();
-    marks.show(
-        "Pen digits, from the first 4 of 8 points: accuracy",
-        classifier.predict_unfinished(&halves)?.accuracy(&truth)?,
-    );
+    let whole = classifier.predict(&test)?;
+    marks.at_least("Pen digits, 60 strokes each: accuracy", whole.accuracy(&truth)?, 0.915);
+    let halves =
+        classifier.predict_unfinished(&Vec::from_iter(test.iter().map(|stroke| &stroke[..4])))?;
+    marks.show("Pen digits, from the first 4 of 8 points: accuracy", halves.accuracy(&truth)?);
+    for (name, prediction) in [("whole", whole), ("from 4 points", halves)] {
+        let surest = prediction.probabilities().row_iter().map(|row| row.max()).sum::<f64>();
+        marks.near(
+            &format!("Pen digits, {name}: mean probability of the answer"),
+            surest / truth.len() as f64,
+            prediction.accuracy(&truth)?,
+            0.05,
+        );
+        marks.show(
+            &format!("Pen digits, {name}: log loss"),
+            -prediction.mean_log_probability(&truth)?,
+        );
+    }
     Ok(())
 }
 

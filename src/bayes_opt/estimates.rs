@@ -46,9 +46,15 @@ impl<'a> Estimates<'a> {
                 Noise::Unknown => roughness / count,
                 _ => share * share * smooth.variance[row] + (1.0 - share) * noise / count,
             };
-            let (value, std_dev) = (observed - unit * share * (target - mean), unit * variance.sqrt());
+            let (value, std_dev) =
+                (observed - unit * share * (target - mean), unit * variance.sqrt());
             let estimate = Best { point: trial.point.clone(), value, std_dev, observed };
-            Site { trial, place: places.row(row).transpose(), estimate, excess: observed - unit * target }
+            Site {
+                trial,
+                place: places.row(row).transpose(),
+                estimate,
+                excess: observed - unit * target,
+            }
         };
         Ok(Self { space, surrogate, sites: groups.iter().enumerate().map(site).collect() })
     }
@@ -90,7 +96,8 @@ impl<'a> Estimates<'a> {
         let nearest = distances.min();
         let weights = distances.map(|distance| (nearest / distance - 0.5).max(0.0).powi(2));
         let expected = |of: &dyn Fn(f64) -> f64| {
-            let terms = self.sites.iter().zip(&weights).map(|(site, weight)| weight * of(site.excess));
+            let terms =
+                self.sites.iter().zip(&weights).map(|(site, weight)| weight * of(site.excess));
             terms.sum::<f64>() / weights.sum()
         };
         let mean = expected(&|excess| excess);

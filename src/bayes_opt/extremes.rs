@@ -4,7 +4,7 @@
 use super::design;
 use std::collections::HashSet;
 
-/// A penalty is worse than the best value by this many times the range of the ordinary ones.
+/// How many times the range of the ordinary values a penalty that varies lies beyond them.
 const PENALTY_RANGES: f64 = 10.0;
 
 /// The first `count` of the gains that differ, best first. A gain is a value with the sign that
@@ -24,19 +24,23 @@ fn first_distinct(gains: &[f64], count: usize) -> Vec<f64> {
 /// cliff therefore counts only among the first results, or if the gains below it lie on a ledge.
 pub(super) fn least_ordinary(gains: &[f64], columns: usize) -> f64 {
     let best = gains.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let range_above_cliff = |sorted: Vec<f64>, needs_ledge: bool| {
+    let above_cliff = |gains: &[f64], needs_ledge: bool| {
+        let sorted = first_distinct(gains, usize::MAX);
         (2..sorted.len()).find_map(|above| {
-            let (range, drop) = (best - sorted[above - 1], sorted[above - 1] - sorted[above]);
-            // A few gains may lie close together by chance.
-            let is_cliff = drop > PENALTY_RANGES * 100f64.powf(1.0 / (above - 1) as f64) * range;
-            let is_ledge = sorted[above] - sorted[sorted.len() - 1] < drop;
-            (is_cliff && (is_ledge || !needs_ledge)).then_some(range)
+            let (top, foot, worst) = (sorted[above - 1], sorted[above], sorted[sorted.len() - 1]);
+            // A constant penalty needs no great height. But a few gains may lie close by chance.
+            let is_constant =
+                foot == worst && gains.iter().filter(|&&gain| gain == foot).count() > 1;
+            let height = if is_constant { 1.0 } else { PENALTY_RANGES };
+            let is_cliff =
+                top - foot > height * 100f64.powf(1.0 / (above - 1) as f64) * (best - top);
+            let is_ledge = foot - worst < top - foot;
+            (is_cliff && (is_ledge || !needs_ledge))
+                .then(|| top.midpoint(foot).max(best - PENALTY_RANGES * (best - top)))
         })
     };
     let design = &gains[..gains.len().min(design::default_size(columns))];
-    range_above_cliff(first_distinct(gains, usize::MAX), true)
-        .or_else(|| range_above_cliff(first_distinct(design, usize::MAX), false))
-        .map_or(f64::NEG_INFINITY, |range| best - PENALTY_RANGES * range)
+    above_cliff(gains, true).or_else(|| above_cliff(design, false)).unwrap_or(f64::NEG_INFINITY)
 }
 
 /// Draws in the gains that are far worse than usual, in their order.

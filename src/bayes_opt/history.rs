@@ -166,7 +166,9 @@ impl<'a> Taken<'a> {
         is_ordinary: impl Fn(f64) -> bool,
     ) -> Self {
         let places = |has_succeeded| {
-            let trials = trials.iter().filter(|trial| trial.value.is_some_and(&is_ordinary) == has_succeeded);
+            let trials = trials
+                .iter()
+                .filter(|trial| trial.value.is_some_and(&is_ordinary) == has_succeeded);
             trials.map(|trial| space.place(&trial.point)).collect()
         };
         let pending = pending.iter().map(|point| space.place(point)).collect();

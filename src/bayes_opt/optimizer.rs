@@ -4,8 +4,8 @@ use super::acquisition::Rule;
 use super::estimates::Estimates;
 use super::extremes::least_ordinary;
 use super::history::Taken;
-use super::repeats::Noise;
 use super::proposal::Proposal;
+use super::repeats::Noise;
 use super::space::Space;
 use super::surface::Surface;
 use super::surrogate::{Fitted, LEAST_RANGE, Surrogate};
@@ -196,7 +196,8 @@ impl Optimizer {
                 next_repeat = self.asked.saturating_mul(2).max(self.asked.saturating_add(4));
             }
             let rows = surrogate.ranking.iter().take(LEADERS);
-            let leaders = Vec::from_iter(rows.map(|&row| surrogate.posterior.inputs().row(row).transpose()));
+            let leaders =
+                Vec::from_iter(rows.map(|&row| surrogate.posterior.inputs().row(row).transpose()));
             let mut choose = |may_repeat| {
                 Proposal { space, surface: &surface, taken: &taken, may_repeat }
                     .choose(&leaders, &mut rng)
@@ -211,7 +212,8 @@ impl Optimizer {
             fitted = Some(surrogate.fitted.clone());
         }
         let point = point.ok_or(Error::Exhausted)?;
-        (self.asked, self.fitted, self.next_repeat) = (self.asked.wrapping_add(1), fitted, next_repeat);
+        (self.asked, self.fitted, self.next_repeat) =
+            (self.asked.wrapping_add(1), fitted, next_repeat);
         self.pending.push(point.clone());
         Ok(point)
     }
@@ -308,7 +310,8 @@ impl Optimizer {
     /// As [`best`](Self::best), and if a point is not in the space.
     pub fn scores(&self, x: &(impl Inputs + ?Sized)) -> Result<DVector<f64>> {
         let (space, rule) = (self.checked()?, &self.acquisition.0);
-        let surface = Surface::new(space, self.surrogate()?, &self.taken(space), rule, &mut self.rng())?;
+        let surface =
+            Surface::new(space, self.surrogate()?, &self.taken(space), rule, &mut self.rng())?;
         let places = space.places(space.read_all(x)?.iter().map(Vec::as_slice));
         Ok(surface.scores(&places)?.map(|score| surface.in_users_units(score)))
     }
@@ -360,7 +363,12 @@ impl Optimizer {
     }
 
     /// The best point told that may be tried again.
-    fn repeat(&self, space: &Space, surface: &Surface<'_>, taken: &Taken<'_>) -> Result<Option<Vec<f64>>> {
+    fn repeat(
+        &self,
+        space: &Space,
+        surface: &Surface<'_>,
+        taken: &Taken<'_>,
+    ) -> Result<Option<Vec<f64>>> {
         let ranked = self.estimates()?.ranked().into_iter();
         for point in ranked.filter_map(|best| space.proposable(best.point)) {
             let place = space.place(&point);

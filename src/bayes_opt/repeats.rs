@@ -32,7 +32,8 @@ pub(super) fn by_point(trials: &[Trial]) -> Vec<Vec<usize>> {
 impl Noise {
     pub fn from_repeats(trials: &[Trial]) -> Self {
         let groups = by_point(trials);
-        let values = |group: &[usize]| Vec::from_iter(group.iter().filter_map(|&i| trials[i].value));
+        let values =
+            |group: &[usize]| Vec::from_iter(group.iter().filter_map(|&i| trials[i].value));
         let (mut pure_error, mut freedom, mut agreement) = (0f64, 0.0, 0.0);
         for group in groups.iter().filter(|group| group.len() > 1) {
             let (first, own, count) = (&trials[group[0]], values(group), group.len() as f64);
@@ -44,7 +45,8 @@ impl Noise {
             }
             // One repeat is enough if it was asked for, and so is no copy of a record. But a round
             // value can come again by chance, and more easily one that other points share.
-            let is_shared = trials.iter().filter(|other| other.agrees_with(first)).count() > group.len();
+            let is_shared =
+                trials.iter().filter(|other| other.agrees_with(first)).count() > group.len();
             let is_round = significant(own[0], 5).parse().is_ok_and(|round| is_same(round, own[0]));
             let asked = group[1..].iter().filter(|&&i| trials[i].was_asked).count() as f64;
             agreement += asked

@@ -1,6 +1,7 @@
 //! The saved form of a search.
 
 use super::acquisition::Rule;
+use super::dimension::is_same;
 use super::surrogate::{Fitted, default_gp};
 use super::{Acquisition, Dimension, Optimizer, SearchSpace};
 use crate::gp::{Gp, SavedGp};
@@ -117,15 +118,20 @@ impl Saved for Optimizer {
             space.read(&form.pending[index]).map_err(|error| error.within("pending point", index))
         };
         let pending = (0..form.pending.len()).map(read).collect::<Result<_>>()?;
-        if let Some(Fitted { values, .. }) = &form.last_fit {
+        let mut last_fit = form.last_fit;
+        if let Some(Fitted { values, .. }) = &mut last_fit {
             let gp = optimizer.gp.clone().unwrap_or_else(|| default_gp(space, 1.0, false));
             if values.len() != gp.params().len() {
                 return Err(damaged("`last_fit` does not have a value for each parameter"));
             }
+            for (value, param) in values.iter_mut().zip(gp.params()) {
+                let mut ends = param.bounds().into_iter().flat_map(<[f64; 2]>::from);
+                *value =
+                    ends.find(|&end| end.is_finite() && is_same(end, *value)).unwrap_or(*value);
+            }
             gp.with_values(values).check(space.columns())?;
         }
-        (optimizer.asked, optimizer.pending, optimizer.fitted) =
-            (form.asked, pending, form.last_fit);
+        (optimizer.asked, optimizer.pending, optimizer.fitted) = (form.asked, pending, last_fit);
         optimizer.next_repeat = form.next_repeat;
         Ok(optimizer)
     }

@@ -214,7 +214,8 @@ impl Space {
         let is_within = |d: usize, share: f64| (a[d] - b[d]).abs() <= share * self.widths[d];
         (0..a.len()).all(|d| match self.dimensions.is_empty() {
             true => {
-                is_same(a[d], b[d]) || (a[d] == f64::from(b[d] as f32) && is_within(d, share.min(1e-6)))
+                is_same(a[d], b[d])
+                    || (a[d] == f64::from(b[d] as f32) && is_within(d, share.min(1e-6)))
             }
             false => is_within(d, share) || is_same(a[d], b[d]),
         })

@@ -64,7 +64,16 @@ impl<'a> Surface<'a> {
             Rule::Custom(ref custom) => Score::Custom(custom),
         };
         let least_variance = (1e-10 * surrogate.spread).powi(2);
-        Ok(Self { space, posterior, score, sign, unit: surrogate.unit, best, round, least_variance })
+        Ok(Self {
+            space,
+            posterior,
+            score,
+            sign,
+            unit: surrogate.unit,
+            best,
+            round,
+            least_variance,
+        })
     }
 
     /// Whether a difference of 1 means the same in every problem.

@@ -1,8 +1,8 @@
 //! The model of the objective: its default form, and how it is kept fitted.
 
+use super::Optimizer;
 use super::extremes::drawn_in;
 use super::repeats::{Noise, by_point};
-use super::Optimizer;
 use super::space::Space;
 use crate::data::{Observations, Targets};
 use crate::gp::{Gp, Posterior, ProcessExt, nugget};
@@ -32,7 +32,11 @@ pub(super) struct Fitted {
     /// The targets' standard deviation, by which a later fit knows that the values are out of scale.
     #[cfg_attr(
         feature = "serde",
-        serde(default, deserialize_with = "crate::saved::given", skip_serializing_if = "Option::is_none")
+        serde(
+            default,
+            deserialize_with = "crate::saved::given",
+            skip_serializing_if = "Option::is_none"
+        )
     )]
     pub spread: Option<f64>,
 }
@@ -71,7 +75,9 @@ impl Surrogate {
         if !matches!(noise, Noise::AtMost(_)) {
             // A repeat that agrees adds nothing, and would deny the model its roughness.
             for group in by_point(trials) {
-                rows.retain(|i| !(group[1..].contains(i) && trials[*i].agrees_with(&trials[group[0]])));
+                rows.retain(|i| {
+                    !(group[1..].contains(i) && trials[*i].agrees_with(&trials[group[0]]))
+                });
             }
         }
         let places = space.places(rows.iter().map(|&i| trials[i].point()));
@@ -87,9 +93,8 @@ impl Surrogate {
         let gp = search.gp.as_ref().map_or_else(default, Cow::Borrowed);
         let level = if y[0].abs() < least { 0.0 } else { y[0] };
         let targets = y.map(|value| if is_flat { level } else { value });
-        let is_in_scale = |last: &&Fitted| {
-            last.spread.is_none_or(|last| (0.1..10.0).contains(&(last / spread)))
-        };
+        let is_in_scale =
+            |last: &&Fitted| last.spread.is_none_or(|last| (0.1..10.0).contains(&(last / spread)));
         let last = search.fitted.as_ref().filter(is_in_scale);
         let mut posterior = refit(&gp, Observations::new(&places, &targets)?, results, last)?;
         let gp = posterior.gp().clone();
@@ -193,7 +198,8 @@ fn unscaled(posterior: &Posterior, unit: f64) -> Result<Posterior> {
     let scaled = match values[..] {
         [variance, ref lengths @ .., noise, mean] if (variance * unit * unit).is_normal() => {
             let kernel = Matern::ard(lengths.iter().copied()).with_variance(variance * unit * unit);
-            let gp = Gp::new(kernel).with_noise_variance(noise * unit * unit).with_mean(mean * unit);
+            let gp =
+                Gp::new(kernel).with_noise_variance(noise * unit * unit).with_mean(mean * unit);
             gp.condition(posterior.inputs(), &(posterior.targets() * unit)).ok()
         }
         _ => None,

@@ -78,7 +78,9 @@ impl Anomaly {
 
 impl FlowField {
     /// How far each track departs from the flow, in nats: the surprise of its worst stretch, beyond
-    /// what nine normal steps in ten have. An unusual start counts too. A typical track scores about 0.
+    /// what nine normal steps in ten have. An unusual start counts too. So does any point that lies
+    /// far from every training track, or far from the course of its own step. A typical track scores
+    /// about 0.
     ///
     /// # Errors
     /// As [`log_likelihoods`](Self::log_likelihoods).
@@ -168,7 +170,8 @@ fn worst_stretch(fields: &[FlowField], track: &Track) -> Result<(f64, Vec<f64>)>
     let (steps, mut kindest) = (track.steps(fields[0].steps())?, (f64::INFINITY, 0));
     for field in fields {
         let of_start = field.starts.surprise(&track.start(), None) - field.starts.allowance;
-        let surprises = field.surprises(&steps, &[&[1.0], &field.shares(track)[..]].concat())?;
+        let surprises =
+            field.surprises(&steps, &[&[1.0], &field.shares(track.extent())[..]].concat())?;
         if surprises.iter().any(|surprise| surprise.is_nan()) {
             continue;
         }
@@ -177,12 +180,14 @@ fn worst_stretch(fields: &[FlowField], track: &Track) -> Result<(f64, Vec<f64>)>
             .add_scalar(-field.scatter.allowance)
             .insert_row(0, of_start);
         let sums = excesses.column_iter().map(|reading| highest_sum(reading.as_slice()).0);
-        let score = sums.fold(f64::INFINITY, f64::min);
+        let of_flow = sums.fold(f64::INFINITY, f64::min);
+        // It departs where no reading explains it.
+        let (_, begins) = highest_sum(&Vec::from_iter(excesses.row_iter().map(|step| step.min())));
+        let mut parts = vec![(of_flow, begins.saturating_sub(1))];
+        parts.extend(field.corridor.iter().flat_map(|corridor| corridor.surprises(track, &steps)));
+        let score = parts.iter().map(|part| part.0).sum();
         if score < kindest.0 {
-            // It departs where no reading explains it.
-            let (_, begins) =
-                highest_sum(&Vec::from_iter(excesses.row_iter().map(|step| step.min())));
-            kindest = (score, begins.saturating_sub(1));
+            kindest = (score, first_departure(&parts));
         }
     }
     match kindest {
@@ -191,6 +196,15 @@ fn worst_stretch(fields: &[FlowField], track: &Track) -> Result<(f64, Vec<f64>)>
         }
         _ => Err(Error::Overflow { what: "the anomaly score", row: None }),
     }
+}
+
+/// The earliest step at which any of a score's `parts` is beyond doubt, or else that of the highest.
+/// The first part is the flow's, and the others count only if they are above 0.
+fn first_departure(parts: &[(f64, usize)]) -> usize {
+    const BEYOND_DOUBT: f64 = 10.0;
+    let counted = || parts[..1].iter().chain(parts[1..].iter().filter(|part| part.0 > 0.0));
+    let least = counted().fold(f64::NEG_INFINITY, |most, part| most.max(part.0)).min(BEYOND_DOUBT);
+    counted().filter(|part| part.0 >= least).map(|part| part.1).min().unwrap_or(0)
 }
 
 /// The highest sum of consecutive `excesses`, by Page's cumulative sum, and where it begins in earnest:

@@ -1,5 +1,6 @@
 //! A field for each class.
 
+use super::scaling::Scalings;
 use super::track::each_at_once;
 use super::{AnomalyDetector, FlowField};
 use crate::Result;
@@ -9,6 +10,8 @@ use nalgebra::DMatrix;
 
 /// Classifies tracks by their likelihood under each class's field, times that class's share of the
 /// training tracks. It comes from [`Flow::fit_classes`](super::Flow::fit_classes).
+///
+/// Its probabilities are calibrated on the training tracks, a fifth of them held out at a time.
 ///
 /// ```
 /// use covary::flow::{Flow, Motion};
@@ -26,6 +29,8 @@ use nalgebra::DMatrix;
 pub struct FlowClassifier<L> {
     pub(super) classes: Vec<L>,
     pub(super) fields: Vec<FlowField>,
+    /// Files of format 1 have none.
+    pub(super) scalings: Option<Scalings>,
 }
 
 impl<L: Label> FlowClassifier<L> {
@@ -69,12 +74,16 @@ impl<L: Label> FlowClassifier<L> {
     }
 
     fn weigh(&self, tracks: &[impl Inputs], is_whole: bool) -> Result<ClassPrediction<L>> {
-        let fields = &self.fields;
+        let Self { fields, scalings, .. } = self;
         let logs = each_at_once(&fields[0].read(tracks)?, |track| {
-            let log = |field: &FlowField| {
-                Ok(field.log_likelihood(track, is_whole)? + (field.extents.len() as f64).ln())
-            };
-            fields.iter().map(log).collect::<Result<Vec<_>>>()
+            let logs = fields.iter().map(|field| field.log_likelihood(track, is_whole));
+            let mut logs = logs.collect::<Result<Vec<_>>>()?;
+            if let Some(Scalings { whole, beginnings }) = scalings {
+                logs = if is_whole { whole } else { &beginnings[fields[0].steps_in(track)] }
+                    .apply(&logs);
+            }
+            let weigh = |(log, field): (f64, &FlowField)| log + (field.extents.len() as f64).ln();
+            Ok(Vec::from_iter(logs.into_iter().zip(fields).map(weigh)))
         })?;
         ClassPrediction::normalised(
             &self.classes,

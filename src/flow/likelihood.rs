@@ -154,18 +154,21 @@ impl FlowField {
         Ok(surprises.chunks(steps.len()).map(|own| -own.iter().sum::<f64>()).collect())
     }
 
-    /// The share of a whole track that this one is, if it lasts as a short, a middling or a long
+    /// The share of a whole track that this `extent` is, if it lasts as a short, a middling or a long
     /// training track does.
-    pub(super) fn shares(&self, track: &Track) -> [f64; 5] {
-        [0.1, 0.3, 0.5, 0.7, 0.9].map(|fraction| track.extent() / quantile(&self.extents, fraction))
+    pub(super) fn shares(&self, extent: f64) -> [f64; 5] {
+        [0.1, 0.3, 0.5, 0.7, 0.9].map(|fraction| extent / quantile(&self.extents, fraction))
     }
 
-    /// Cuts a beginning into steps of about the usual size. Less than half of one is mostly noise, and
-    /// counts as none.
-    pub(super) fn first_steps(&self, beginning: &Track) -> Result<Steps> {
+    /// The number of steps of about the usual size in a beginning. Less than half of one is mostly
+    /// noise, and counts as none.
+    pub(super) fn steps_in(&self, beginning: &Track) -> usize {
         let Layout { steps, usual_extent, .. } = self.layout;
-        let count = (steps as f64 * beginning.extent() / usual_extent).round().min(steps as f64);
-        beginning.steps(count as usize)
+        (steps as f64 * beginning.extent() / usual_extent).round().min(steps as f64) as usize
+    }
+
+    pub(super) fn first_steps(&self, beginning: &Track) -> Result<Steps> {
+        beginning.steps(self.steps_in(beginning))
     }
 
     /// The log density of a whole track, or of a beginning averaged over how long it may go on.
@@ -174,17 +177,36 @@ impl FlowField {
             true => {
                 (track.ensure_whole().and_then(|()| track.steps(self.layout.steps))?, vec![1.0])
             }
-            false => {
-                (self.first_steps(track)?, self.shares(track).map(|share| share.min(1.0)).into())
-            }
+            false => (self.first_steps(track)?, self.shares(track.extent()).into()),
         };
-        let mut value = -self.starts.surprise(&track.start(), None);
-        if steps.len() > 0 {
-            value += log_sum_exp(self.step_logs(&steps, &shares)?.into_iter())
-                - (shares.len() as f64).ln();
+        Ok(self.running_logs(track, &steps, &shares)?[steps.len()])
+    }
+
+    /// The log density of each beginning of a track: of no steps, of one, and so on to all of it.
+    pub(super) fn logs_of_beginnings(&self, track: &Track) -> Result<Vec<f64>> {
+        let (size, mut logs) = (self.layout.usual_extent / self.steps() as f64, Vec::new());
+        if let Some(count) = self.steps_in(track).checked_sub(1) {
+            let shares = self.shares(count as f64 * size);
+            logs = self.running_logs(track, &track.steps_of(size, count)?, &shares)?;
         }
-        Some(value)
-            .filter(|value| value.is_finite())
+        logs.push(self.log_likelihood(track, false)?);
+        Ok(logs)
+    }
+
+    /// The log density of a track's start, and then with each of its `steps` added, averaged over
+    /// the `shares`.
+    fn running_logs(&self, track: &Track, steps: &Steps, shares: &[f64]) -> Result<Vec<f64>> {
+        let of_start = -self.starts.surprise(&track.start(), None);
+        let (mut logs, mut sums) = (vec![of_start], vec![of_start; shares.len()]);
+        let surprises = if steps.len() > 0 { self.surprises(steps, shares)? } else { Vec::new() };
+        for k in 0..steps.len() {
+            sums.iter_mut()
+                .zip(surprises.chunks(steps.len()))
+                .for_each(|(sum, own)| *sum -= own[k]);
+            logs.push(log_sum_exp(sums.iter().copied()) - (shares.len() as f64).ln());
+        }
+        Some(logs)
+            .filter(|logs| logs.iter().all(|log| log.is_finite()))
             .ok_or(Error::Overflow { what: "the likelihood", row: None })
     }
 }

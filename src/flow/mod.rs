@@ -16,12 +16,14 @@
 
 mod anomaly;
 mod classifier;
+mod corridor;
 mod field;
 mod likelihood;
 mod paths;
 mod prior;
 #[cfg(feature = "serde")]
 mod saved;
+mod scaling;
 mod track;
 
 pub use anomaly::{Anomaly, AnomalyDetector};

@@ -3,7 +3,7 @@
 use super::track::{Motion, Track, length};
 use super::{FlowField, quantile};
 use crate::data::{Inputs, read_points};
-use crate::linalg::{log_sum_exp, memory};
+use crate::linalg::{BAND, log_sum_exp, memory, parallel};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
@@ -52,17 +52,22 @@ impl FlowField {
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<Vec<DMatrix<f64>>> {
         let beginning = self.read_beginning(beginning)?;
-        let numbers = count as f64 * ((self.steps() + 12) * (self.dimensions() + 1)) as f64;
-        memory::check(
-            "the paths",
-            numbers,
-            self.components.model().memory_limit,
-            "draw fewer at a time",
-        )?;
+        let limit = self.components.model().memory_limit;
+        memory::check("the paths", self.peak_numbers(count), limit, "draw fewer at a time")?;
         let fractions: Vec<f64> = (0..count).map(|_| rng.random()).collect();
         self.follow(&beginning, &self.outlook(&beginning)?, &fractions, &mut || {
             rng.sample(StandardNormal)
         })
+    }
+
+    /// The most numbers that following `count` paths holds at once.
+    fn peak_numbers(&self, count: usize) -> f64 {
+        let (columns, rows) = (self.dimensions() + 1, self.components.inputs().nrows());
+        // Each path has its table and that table's header, and some rows of the step in progress.
+        let of_path = (self.steps() + 1) * columns + 12 + 8 * columns;
+        // Each thread predicts a band of the paths at a time.
+        let at_once = count.min(parallel::threads(f64::INFINITY) * BAND);
+        count as f64 * of_path as f64 + (at_once * rows) as f64
     }
 
     fn read_beginning(&self, beginning: &(impl Inputs + ?Sized)) -> Result<Track> {

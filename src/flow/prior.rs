@@ -1,6 +1,8 @@
 //! How tracks are to become a field.
 
+use super::corridor::Corridor;
 use super::field::Layout;
+use super::scaling::Scalings;
 use super::track::{Motion, Steps, Track, each, length};
 use super::{FlowClassifier, FlowField, quantile, sorted};
 use crate::data::{Classes, Inputs, Label};
@@ -110,7 +112,9 @@ impl Flow {
             self.learn(&training, classes.rows(class).collect(), options)
                 .map_err(|error| error.within("class", class))
         });
-        Ok(FlowClassifier { fields: fields.collect::<Result<_>>()?, classes: classes.labels })
+        let fields = fields.collect::<Result<Vec<_>>>()?;
+        let scalings = Some(Scalings::new(&fields, &training.tracks, &classes.of_row)?);
+        Ok(FlowClassifier { classes: classes.labels, fields, scalings })
     }
 
     fn prepare(&self, tracks: Vec<Track>, classes: &[usize]) -> Result<Training> {
@@ -134,25 +138,34 @@ impl Flow {
 
         let rms = |total: f64| total / (rows as f64).sqrt();
         let speed = rms(length(steps.iter().flat_map(|steps| steps.velocities.iter().copied())));
-        let of_class = |class: &usize| {
-            let own = steps.iter().zip(classes).filter(|(_, own)| *own == class);
-            let places = stacked(own.map(|(steps, _)| steps.ends.clone().remove_column(d)));
-            let centre = places.row_mean();
-            length(places.map_with_location(|_, j, place| place - centre[j]).iter().copied())
+        let labels = BTreeSet::from_iter(classes);
+        // The root sum of squared distances from each class's centre, of each track's first `ends`.
+        let scatter = |ends: usize| {
+            length(labels.iter().map(|class| {
+                let own = steps.iter().zip(classes).filter(|(_, own)| own == class);
+                let places =
+                    stacked(own.map(|(steps, _)| steps.ends.view((0, 0), (ends, d)).into()));
+                let centre = places.row_mean();
+                length(places.map_with_location(|_, j, place| place - centre[j]).iter().copied())
+            }))
         };
-        let spread = rms(length(BTreeSet::from_iter(classes).into_iter().map(of_class)));
+        let spread = rms(scatter(count + 1));
         if speed == 0.0 || spread == 0.0 {
             return Err(Error::argument(
                 "tracks",
                 "none moves from one step to the next; give some that do, or more steps",
             ));
         }
+        // A few tracks may start anywhere near. Many show how near, which may be a lane's width.
+        let freedom = (tracks.len() - labels.len()) as f64;
+        let of_starts = scatter(1) / (d as f64 * freedom.max(1.0)).sqrt();
+        let widest = 0.1 * spread;
         let layout = Layout {
             motion: self.motion,
             steps: count,
             usual_extent: median(Track::extent),
             least_deviation: 0.01 * speed,
-            least_bandwidth: 0.1 * spread,
+            least_bandwidth: (0.5 * of_starts).max(widest / (1.0 + freedom)).min(widest),
         };
         Ok(Training { tracks, steps, layout, spread })
     }
@@ -168,12 +181,14 @@ impl Flow {
         let x = stacked(chosen.iter().map(|&i| steps[i].inputs(1.0)));
         let y = stacked(chosen.iter().map(|&i| steps[i].velocities.clone()));
         let components = MultiGp::from_gps(vec![gp; d]).fit_with(&x, &y, options)?;
+        let cut = Vec::from_iter(chosen.iter().map(|&i| (&tracks[i], &steps[i])));
         let tracks = || chosen.iter().map(|&i| &tracks[i]);
         let pace = quantile(&sorted(tracks().filter_map(Track::pace)), 0.5);
         FlowField::new(
             *layout,
             components,
             tracks().map(Track::start).collect(),
+            Some(Corridor::new(&cut, layout.least_bandwidth)),
             sorted(tracks().map(Track::extent)),
             pace,
         )

@@ -1,7 +1,9 @@
 //! The saved forms of flow models.
 
+use super::corridor::Corridor;
 use super::field::Layout;
 use super::prior::check_steps;
+use super::scaling::Scalings;
 use super::{AnomalyDetector, Flow, FlowClassifier, FlowField, Motion, sorted};
 use crate::data::{Classes, Label};
 use crate::multi_output::MultiPosterior;
@@ -47,6 +49,12 @@ pub(crate) struct SavedField {
     covary_format: Version,
     layout: Layout,
     starts: Vec<Vec<f64>>,
+    #[serde(
+        default,
+        deserialize_with = "crate::saved::given",
+        skip_serializing_if = "Option::is_none"
+    )]
+    corridor: Option<Corridor>,
     extents: Vec<f64>,
     pace: f64,
     components: <MultiPosterior as Saved>::Form,
@@ -60,6 +68,7 @@ impl Saved for FlowField {
             covary_format: Version,
             layout: self.layout,
             starts: self.starts.places.clone(),
+            corridor: self.corridor.clone(),
             extents: self.extents.clone(),
             pace: self.pace,
             components: self.components.to_form()?,
@@ -67,7 +76,7 @@ impl Saved for FlowField {
     }
 
     fn from_form(
-        SavedField { layout, starts, extents, pace, components, .. }: SavedField,
+        SavedField { layout, starts, corridor, extents, pace, components, .. }: SavedField,
     ) -> Result<Self> {
         let components = MultiPosterior::from_form(components)?;
         let (tracks, d) = (starts.len(), components.model().outputs());
@@ -82,8 +91,36 @@ impl Saved for FlowField {
         if !is_whole {
             return Err(damaged("its starts, extents and steps do not match its components"));
         }
-        Self::new(layout, components, starts, sorted(extents), pace)
+        corridor.iter().try_for_each(|corridor| check_corridor(corridor, layout.steps, d))?;
+        Self::new(layout, components, starts, corridor, sorted(extents), pace)
     }
+}
+
+fn check_corridor(
+    Corridor { paths, offsets, excursions }: &Corridor,
+    steps: usize,
+    d: usize,
+) -> Result<()> {
+    let is_place = |place: &Vec<f64>| place.len() == d && place.iter().all(|at| at.is_finite());
+    let is_whole = !paths.is_empty()
+        && paths.iter().all(|path| path.points.len() > 1 && path.points.iter().all(is_place))
+        && [offsets.len(), excursions.len()] == [steps; 2]
+        && offsets.iter().chain(excursions).all(|&size| size > 0.0);
+    is_whole
+        .then_some(())
+        .ok_or_else(|| damaged("its corridor does not match its steps and coordinates"))
+}
+
+fn check_scalings(Scalings { whole, beginnings }: &Scalings, fields: &[FlowField]) -> Result<()> {
+    let is_whole = beginnings.len() == fields[0].steps() + 1
+        && beginnings.iter().chain([whole]).all(|scaling| {
+            [scaling.inverse_temperature, scaling.tail]
+                .iter()
+                .all(|size| size.is_finite() && *size > 0.0)
+                && scaling.offsets.len() == fields.len()
+                && scaling.offsets.iter().all(|offset| offset.is_finite())
+        });
+    is_whole.then_some(()).ok_or_else(|| damaged("its scalings do not match its classes and steps"))
 }
 
 fn to_forms(fields: &[FlowField]) -> Result<Vec<SavedField>> {
@@ -108,6 +145,12 @@ pub(crate) struct SavedClassifier<L> {
     covary_format: Version,
     classes: Vec<L>,
     fields: Vec<SavedField>,
+    #[serde(
+        default,
+        deserialize_with = "crate::saved::given",
+        skip_serializing_if = "Option::is_none"
+    )]
+    scalings: Option<Scalings>,
 }
 
 impl<L: Label> Saved for FlowClassifier<L> {
@@ -118,13 +161,16 @@ impl<L: Label> Saved for FlowClassifier<L> {
             covary_format: Version,
             classes: self.classes.clone(),
             fields: to_forms(&self.fields)?,
+            scalings: self.scalings.clone(),
         })
     }
 
     fn from_form(form: Self::Form) -> Result<Self> {
         check_order(&form.classes)?;
         Classes::new(&form.classes, form.fields.len())?;
-        Ok(Self { classes: form.classes, fields: from_forms(form.fields)? })
+        let fields = from_forms(form.fields)?;
+        form.scalings.iter().try_for_each(|scalings| check_scalings(scalings, &fields))?;
+        Ok(Self { classes: form.classes, fields, scalings: form.scalings })
     }
 }
 

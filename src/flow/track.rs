@@ -132,9 +132,24 @@ impl Track {
         Some(time / extent)
     }
 
-    /// The first place, with no time.
+    /// A point with no time.
+    pub fn place(&self, point: usize) -> Vec<f64> {
+        self.points.row(point).iter().copied().take(self.dimensions()).collect()
+    }
+
+    /// The first place.
     pub fn start(&self) -> Vec<f64> {
-        self.points.row(0).iter().copied().take(self.dimensions()).collect()
+        self.place(0)
+    }
+
+    /// Each point's step, of `count` equal ones, how far through that step it lies, and its place.
+    /// One that lies between two steps, to within rounding, ends the first.
+    pub fn places_in(&self, count: usize) -> impl Iterator<Item = (usize, f64, Vec<f64>)> {
+        self.progress.iter().enumerate().map(move |(point, progress)| {
+            let steps = count as f64 * (progress / self.extent());
+            let step = (steps - 1e-9) as usize;
+            (step, steps - step as f64, self.place(point))
+        })
     }
 
     /// The last place and its time.
@@ -166,7 +181,12 @@ impl Track {
 
     /// Cuts it into `count` steps, which must be none if it has no extent.
     pub fn steps(&self, count: usize) -> Result<Steps> {
-        let (d, size) = (self.dimensions(), self.extent() / count.max(1) as f64);
+        self.steps_of(self.extent() / count.max(1) as f64, count)
+    }
+
+    /// Its first `count` steps of this `size`.
+    pub fn steps_of(&self, size: f64, count: usize) -> Result<Steps> {
+        let d = self.dimensions();
         let ends =
             DMatrix::from_rows(&Vec::from_iter((0..=count).map(|k| self.at(size * k as f64))));
         let mut velocities = ends.view((1, 0), (count, d)) - ends.view((0, 0), (count, d));
@@ -188,6 +208,11 @@ impl Track {
 impl Steps {
     pub fn len(&self) -> usize {
         self.velocities.nrows()
+    }
+
+    /// Where a step begins.
+    pub fn place(&self, step: usize) -> Vec<f64> {
+        self.ends.row(step).iter().copied().take(self.velocities.ncols()).collect()
     }
 
     /// The middle of each step and its phase, if the steps make up this `share` of a whole track.

@@ -1,5 +1,7 @@
 //! Bayesian optimisation: the formulas, the spaces, awkward objectives, and runs that are resumed.
 
+mod awkward;
+
 use crate::common::*;
 use approx::assert_relative_eq;
 use covary::Error;
@@ -210,13 +212,16 @@ fn flat_objectives_and_huge_penalties_do_no_harm() {
 }
 
 #[test]
-fn the_answer_is_the_best_mean_and_not_the_luckiest_draw() {
+fn once_a_repeat_shows_noise_the_answer_is_the_best_mean_and_not_the_luckiest_draw() {
     let (mut optimizer, mut rng) = (Optimizer::maximizing([Dimension::linear(0.0, 1.0)]), rng(1));
     for x in grid(0.0, 1.0, 80) {
         let noise = 0.1 * rng.sample::<f64, _>(StandardNormal);
         optimizer.tell(&[x], noise - 2.0 * (x - 0.7f64).powi(2)).unwrap();
     }
     optimizer.tell(&[0.3], 0.35).unwrap();
+    assert_eq!(optimizer.best().unwrap().point(), [0.3]);
+    assert_eq!(optimizer.ask().unwrap(), [0.3]);
+    optimizer.tell(&[0.3], -0.3).unwrap();
     let best = optimizer.best().unwrap();
     assert!(
         (best.point()[0] - 0.7).abs() < 0.1 && best.value().abs() < 3.0 * best.std_dev(),
@@ -358,6 +363,7 @@ fn bad_settings_cost_no_evaluation_and_bad_results_change_nothing() {
 mod saved {
     use super::*;
     use crate::saving::{assert_still_opens, reloaded};
+    use serde_json::Value;
 
     fn under_way(mut optimizer: Optimizer) -> Optimizer {
         optimizer.run(8, |x| (x[0] < 0.8).then(|| bowl(x))).unwrap();
@@ -388,6 +394,54 @@ mod saved {
         }
         let own = mixed().with_acquisition(Acquisition::custom(|at| at.mean()));
         assert!(serde_json::to_string(&own).unwrap_err().to_string().contains("with_acquisition"));
+    }
+
+    /// A copy in which every number is off by its last bit, as a careless reader may leave it. The
+    /// direction alternates.
+    fn misread(optimizer: &Optimizer, mut is_up: bool) -> Optimizer {
+        fn nudge(value: &mut Value, is_up: &mut bool) {
+            match value {
+                Value::Array(items) => items.iter_mut().for_each(|item| nudge(item, is_up)),
+                Value::Object(map) => {
+                    let own = map.iter_mut().filter(|(key, _)| *key != "gp");
+                    own.for_each(|(_, item)| nudge(item, is_up));
+                }
+                Value::Number(number) if number.is_f64() && number.as_f64() != Some(0.0) => {
+                    let exact = number.as_f64().unwrap();
+                    *is_up = !*is_up;
+                    *value = if *is_up { exact.next_up() } else { exact.next_down() }.into();
+                }
+                _ => {}
+            }
+        }
+        let mut form = serde_json::to_value(optimizer).unwrap();
+        nudge(&mut form, &mut is_up);
+        serde_json::from_value(form).unwrap()
+    }
+
+    #[test]
+    fn a_search_that_was_read_inexactly_goes_on() {
+        let bounded = Gp::new(Rbf::new(Param::new(0.2).with_bounds(0.1, 0.3)));
+        let corners = [[0.1, 0.1], [0.7, 0.7]];
+        let sides =
+            || Optimizer::minimizing([Dimension::linear(0.1, 0.7), Dimension::log(0.1, 0.7)]);
+        let listed = Optimizer::minimizing(SearchSpace::candidates(&mesh()[1000..1400]));
+        for mut optimizer in [sides(), sides().with_gp(bounded), listed, mixed()] {
+            optimizer.run(12, |x| bowl(x) + 0.1 * (90.0 * x[1]).sin()).unwrap();
+            let batch = [(); 3].map(|()| optimizer.ask().unwrap());
+            for is_up in [false, true] {
+                let mut copy = misread(&optimizer, is_up);
+                assert_eq!(copy.best().unwrap().std_dev(), optimizer.best().unwrap().std_dev());
+                copy.withdraw(&batch[0]).unwrap();
+                batch[1..].iter().for_each(|x| copy.tell(x, bowl(x)).unwrap());
+                assert!(copy.pending().is_empty());
+                if batch[0].len() == 2 {
+                    corners.iter().for_each(|x| copy.tell(x, bowl(x)).unwrap());
+                    copy.predict(&corners).unwrap();
+                }
+                copy.run(2, bowl).unwrap();
+            }
+        }
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Flow fields, on tracks from a known flow.
 
+mod lanes;
+
 use crate::common::*;
 use approx::assert_relative_eq;
 use covary::flow::{Flow, FlowField, Motion};
@@ -296,6 +298,18 @@ fn saved_models_come_back_and_kept_ones_still_open() {
     reloaded(&classifier)
         .iter()
         .for_each(|again| assert_eq!(again.predict(&test), classifier.predict(&test)));
+    reloaded(&classifier).iter().for_each(|again| {
+        let beginning = [&test[0][..9]];
+        assert_eq!(again.predict_unfinished(&beginning), classifier.predict_unfinished(&beginning))
+    });
+    for (key, damage) in
+        [("/scalings/beginnings", "scalings"), ("/fields/0/corridor/paths/0/1", "corridor")]
+    {
+        let mut form = serde_json::to_value(&classifier).unwrap();
+        *form.pointer_mut(key).unwrap() = serde_json::json!([]);
+        let read = serde_json::from_value::<covary::flow::FlowClassifier<String>>(form);
+        assert!(read.unwrap_err().to_string().contains(damage));
+    }
     reloaded(&detector)
         .iter()
         .for_each(|again| assert_eq!(again.examine(&tracks), detector.examine(&tracks)));
