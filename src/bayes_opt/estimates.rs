@@ -32,6 +32,10 @@ impl<'a> Estimates<'a> {
         let places = space.places(groups.iter().map(|group| trials[group[0]].point()));
         let smooth = surrogate.posterior.predict(&places)?;
         let (unit, (roughness, noise)) = (surrogate.unit, surrogate.roughness_and_noise());
+        // A fitted noise variance has a relative variance of 2/ν, and moves the mean by up to about σ.
+        let gp = surrogate.posterior.gp();
+        let freedom = surrogate.means.len().saturating_sub(gp.params().len()).max(2) as f64;
+        let of_fit = if gp.noise_variance.is_fixed { 0.0 } else { 2.0 * noise / freedom };
         let site = |(row, group): (usize, &Vec<usize>)| {
             let (trial, count, mean) = (&trials[group[0]], group.len() as f64, smooth.mean[row]);
             // Taken about the first, so that values which agree are their own average.
@@ -44,7 +48,9 @@ impl<'a> Estimates<'a> {
             let share = if noise > 0.0 { noise / (noise + count * roughness) } else { 0.0 };
             let variance = match surrogate.noise {
                 Noise::Unknown => roughness / count,
-                _ => share * share * smooth.variance[row] + (1.0 - share) * noise / count,
+                _ => {
+                    share * share * (smooth.variance[row] + of_fit) + (1.0 - share) * noise / count
+                }
             };
             let (value, std_dev) =
                 (observed - unit * share * (target - mean), unit * variance.sqrt());
@@ -90,7 +96,10 @@ impl<'a> Estimates<'a> {
     /// so a penalty does not blur the places that ordinary results surround.
     fn excess_at(&self, place: &DVector<f64>) -> (f64, f64) {
         let distance = |site: &Site<'_>| {
-            self.space.squared_distance(place, &site.place).sqrt().max(f64::MIN_POSITIVE)
+            self.space
+                .squared_distance(place, &site.place)
+                .sqrt()
+                .clamp(f64::MIN_POSITIVE, f64::MAX)
         };
         let distances = DVector::from_iterator(self.sites.len(), self.sites.iter().map(distance));
         let nearest = distances.min();

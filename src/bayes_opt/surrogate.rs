@@ -136,9 +136,13 @@ impl Surrogate {
         self.could_be_noise(self.posterior.gp().noise_variance.value)
     }
 
-    /// Whether a repeat could show that the model's roughness is noise.
+    /// Whether it is worth a repeat to learn if the model's roughness is noise: there is much of it,
+    /// or it changes which result is the best.
     pub fn needs_repeat(&self) -> bool {
-        self.could_be_noise(self.roughness_and_noise().0)
+        let (roughness, gains) =
+            (self.roughness_and_noise().0, self.posterior.targets() * self.sign);
+        self.could_be_noise(roughness)
+            && (roughness > (0.03 * self.spread).powi(2) || gains[self.ranking[0]] < gains.max())
     }
 
     fn could_be_noise(&self, variance: f64) -> bool {

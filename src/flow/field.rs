@@ -58,18 +58,18 @@ pub(super) struct Layout {
 }
 
 impl FlowField {
+    /// With no corridor.
     pub(super) fn new(
         layout: Layout,
         components: MultiPosterior,
         starts: Vec<Vec<f64>>,
-        corridor: Option<Corridor>,
         extents: Vec<f64>,
         pace: f64,
     ) -> Result<Self> {
         let scatter = Scatter::new(&layout, &components)?;
         let starts = Starts::new(starts, layout.least_bandwidth);
         match (scatter.allowance + starts.allowance + pace).is_finite() {
-            true => Ok(Self { layout, components, scatter, starts, corridor, extents, pace }),
+            true => Ok(Self { layout, components, scatter, starts, corridor: None, extents, pace }),
             false => Err(Error::Overflow { what: "the likelihood of the tracks", row: None }),
         }
     }
@@ -118,25 +118,6 @@ impl FlowField {
     /// no direction. The error names it.
     pub fn log_likelihoods(&self, tracks: &[impl Inputs]) -> Result<DVector<f64>> {
         Ok(each_at_once(&self.read(tracks)?, |track| self.log_likelihood(track, true))?.into())
-    }
-
-    /// The field of some of the training tracks, with the parameters and the scatter as they are.
-    pub(super) fn of_tracks(&self, is_kept: impl Fn(usize) -> bool) -> Result<Self> {
-        let (x, y) = (self.components.inputs(), self.components.targets());
-        let rows = Vec::from_iter((0..x.nrows()).filter(|row| is_kept(row / self.steps())));
-        let starts = self.starts.places.iter().enumerate().filter(|&(track, _)| is_kept(track));
-        let starts = starts.map(|(_, place)| place.clone()).collect();
-        Ok(Self {
-            components: self
-                .components
-                .model()
-                .condition(&x.select_rows(&rows), &y.select_rows(&rows))?,
-            starts: Starts::new(starts, self.layout.least_bandwidth),
-            scatter: self.scatter.clone(),
-            corridor: None,
-            extents: self.extents.clone(),
-            ..*self
-        })
     }
 
     pub(super) fn dimensions(&self) -> usize {

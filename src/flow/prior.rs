@@ -16,6 +16,9 @@ use std::collections::BTreeSet;
 const MOST_STEPS: usize = 1000;
 const MOST_DEFAULT_STEPS: usize = 16;
 
+/// For a fit to most of the tracks, which starts from the fit to all.
+const REFIT_EVALUATIONS: usize = 10;
+
 /// A model of flow, before any tracks. The [module](super) says what a track is.
 ///
 /// A field is an exact GP on tracks × steps points, so a few hundred tracks for each suit it.
@@ -94,7 +97,8 @@ impl Flow {
         self.fit_classes_with(tracks, labels, FitOptions::new())
     }
 
-    /// [`fit_classes`](Self::fit_classes), with options.
+    /// [`fit_classes`](Self::fit_classes), with options for the fields' fits. The five short refits
+    /// of each, which calibrate the probabilities, come after those and outside their limits.
     ///
     /// # Errors
     /// As [`fit_classes`](Self::fit_classes), and if a limit in the options is 0.
@@ -113,7 +117,13 @@ impl Flow {
                 .map_err(|error| error.within("class", class))
         });
         let fields = fields.collect::<Result<Vec<_>>>()?;
-        let scalings = Some(Scalings::new(&fields, &training.tracks, &classes.of_row)?);
+        // The parameters are fitted again too, or they would favour each track's own class.
+        let refit = |class: usize, chosen: &[usize]| {
+            let options = FitOptions::local().with_max_evaluations(REFIT_EVALUATIONS);
+            let field = training.fit(fields[class].components.model(), chosen, options);
+            field.map_err(|error| error.within("class", class))
+        };
+        let scalings = Some(Scalings::new(&training.tracks, &classes.of_row, refit)?);
         Ok(FlowClassifier { classes: classes.labels, fields, scalings })
     }
 
@@ -172,26 +182,16 @@ impl Flow {
 
     fn learn(
         &self,
-        Training { tracks, steps, layout, spread }: &Training,
+        training: &Training,
         chosen: Vec<usize>,
         options: FitOptions<'_>,
     ) -> Result<FlowField> {
+        let Training { tracks, steps, layout, spread } = training;
         let d = tracks[0].dimensions();
         let gp = self.gp.clone().unwrap_or_else(|| default_gp(d, *spread));
-        let x = stacked(chosen.iter().map(|&i| steps[i].inputs(1.0)));
-        let y = stacked(chosen.iter().map(|&i| steps[i].velocities.clone()));
-        let components = MultiGp::from_gps(vec![gp; d]).fit_with(&x, &y, options)?;
+        let field = training.fit(&MultiGp::from_gps(vec![gp; d]), &chosen, options)?;
         let cut = Vec::from_iter(chosen.iter().map(|&i| (&tracks[i], &steps[i])));
-        let tracks = || chosen.iter().map(|&i| &tracks[i]);
-        let pace = quantile(&sorted(tracks().filter_map(Track::pace)), 0.5);
-        FlowField::new(
-            *layout,
-            components,
-            tracks().map(Track::start).collect(),
-            Some(Corridor::new(&cut, layout.least_bandwidth)),
-            sorted(tracks().map(Track::extent)),
-            pace,
-        )
+        Ok(FlowField { corridor: Some(Corridor::new(&cut, layout.least_bandwidth)), ..field })
     }
 }
 
@@ -201,6 +201,22 @@ struct Training {
     layout: Layout,
     /// The root mean square distance of the tracks from their own class's centre.
     spread: f64,
+}
+
+impl Training {
+    /// The field of the `chosen` tracks, with no corridor.
+    fn fit(&self, model: &MultiGp, chosen: &[usize], options: FitOptions<'_>) -> Result<FlowField> {
+        let x = stacked(chosen.iter().map(|&i| self.steps[i].inputs(1.0)));
+        let y = stacked(chosen.iter().map(|&i| self.steps[i].velocities.clone()));
+        let tracks = || chosen.iter().map(|&i| &self.tracks[i]);
+        FlowField::new(
+            self.layout,
+            model.fit_with(&x, &y, options)?,
+            tracks().map(Track::start).collect(),
+            sorted(tracks().map(Track::extent)),
+            quantile(&sorted(tracks().filter_map(Track::pace)), 0.5),
+        )
+    }
 }
 
 /// Where the phase alone explains the tracks, free length scales would grow without end, and the field

@@ -92,7 +92,7 @@ impl Saved for FlowField {
             return Err(damaged("its starts, extents and steps do not match its components"));
         }
         corridor.iter().try_for_each(|corridor| check_corridor(corridor, layout.steps, d))?;
-        Self::new(layout, components, starts, corridor, sorted(extents), pace)
+        Ok(Self { corridor, ..Self::new(layout, components, starts, sorted(extents), pace)? })
     }
 }
 

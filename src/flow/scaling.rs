@@ -18,6 +18,9 @@ const MOST_STEPS: usize = 200;
 const PRIOR_VARIANCE: f64 = 4.0;
 const USUAL_LOG_TAIL: f64 = 4.0;
 
+/// Of the log prior, by ln β.
+const PRIOR_SLOPE: f64 = 0.25;
+
 #[derive(Clone, Debug)]
 #[cfg_attr(
     feature = "serde",
@@ -50,20 +53,27 @@ pub(super) struct Scaling {
 type Example = (usize, Vec<f64>);
 
 impl Scalings {
-    /// `classes` has the class of each of the `tracks`, from which the `fields` were learned.
-    pub fn new(fields: &[FlowField], tracks: &[Track], classes: &[usize]) -> Result<Self> {
-        let mut counts = vec![0; fields.len()];
+    /// `classes` has the class of each of the `tracks`. `fit` learns a class's field from some of them.
+    pub fn new(
+        tracks: &[Track],
+        classes: &[usize],
+        fit: impl Fn(usize, &[usize]) -> Result<FlowField>,
+    ) -> Result<Self> {
+        let mut counts = vec![0; classes.iter().max().map_or(0, |last| last + 1)];
         let folds = Vec::from_iter(classes.iter().map(|&class| {
             counts[class] += 1;
             (counts[class] - 1) % FOLDS
         }));
-        let (mut whole, mut beginnings) = (Vec::new(), vec![Vec::new(); fields[0].steps() + 1]);
+        let (mut whole, mut beginnings) = (Vec::new(), Vec::new());
         for fold in (0..FOLDS).filter(|fold| folds.contains(fold)) {
-            // A class with one track cannot spare it.
-            let without = |field: &FlowField| {
-                field.of_tracks(|i| i % FOLDS != fold || field.extents.len() == 1)
+            let without_fold = |class: usize| {
+                // A class with one track cannot spare it.
+                let is_kept =
+                    |&i: &usize| classes[i] == class && (folds[i] != fold || counts[class] == 1);
+                fit(class, &Vec::from_iter((0..tracks.len()).filter(is_kept)))
             };
-            let fields = fields.iter().map(without).collect::<Result<Vec<_>>>()?;
+            let fields = (0..counts.len()).map(without_fold).collect::<Result<Vec<_>>>()?;
+            beginnings.resize(fields[0].steps() + 1, Vec::new());
             let held_out = Vec::from_iter((0..tracks.len()).filter(|&i| folds[i] == fold));
             let logs = parallel::map(&held_out, 1e7 * held_out.len() as f64, |&i| {
                 let logs = |field: &FlowField| {
@@ -83,7 +93,7 @@ impl Scalings {
                 }
             }
         }
-        let log_shares = DVector::from_fn(fields.len(), |class, _| (counts[class] as f64).ln());
+        let log_shares = DVector::from_fn(counts.len(), |class, _| (counts[class] as f64).ln());
         let fit = |examples: &Vec<Example>| Scaling::fit(examples, &log_shares);
         Ok(Self { whole: fit(&whole), beginnings: beginnings.iter().map(fit).collect() })
     }
@@ -109,7 +119,7 @@ impl Scaling {
         })
     }
 
-    /// The posterior mode, by Fisher scoring. The prior on ln β is proportional to β, so likelihoods
+    /// The posterior mode, by Fisher scoring. The prior on ln β rises slowly with β, so likelihoods
     /// count in full unless the examples say otherwise.
     fn fit(examples: &[Example], log_shares: &DVector<f64>) -> Self {
         let (classes, size) = (log_shares.len(), log_shares.len() + 2);
@@ -121,7 +131,7 @@ impl Scaling {
             let (scaling, away) = (Self::at(at), at - &start);
             let pull = away.component_mul(&precisions);
             let (mut value, mut gradient) =
-                (at[0] - 0.5 * away.dot(&pull), point(1.0, 0.0, 0.0) - pull);
+                (PRIOR_SLOPE * at[0] - 0.5 * away.dot(&pull), point(PRIOR_SLOPE, 0.0, 0.0) - pull);
             let mut curvature = DMatrix::from_diagonal(&precisions);
             for (class, logs) in examples {
                 let logits = DVector::from(scaling.apply(logs)) + log_shares;
