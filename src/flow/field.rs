@@ -1,5 +1,6 @@
 //! A field that was learned from tracks.
 
+use super::corridor::Corridor;
 use super::likelihood::{Scatter, Starts};
 use super::track::{Motion, Track, each_at_once};
 use crate::data::{Inputs, QUERY};
@@ -32,6 +33,8 @@ pub struct FlowField {
     pub(super) components: MultiPosterior,
     pub(super) scatter: Scatter,
     pub(super) starts: Starts,
+    /// Files of format 1 have none, and a detector's held-out scores are then without it.
+    pub(super) corridor: Option<Corridor>,
     /// Of the training tracks, in ascending order.
     pub(super) extents: Vec<f64>,
     /// The usual time for a unit of extent.
@@ -55,6 +58,7 @@ pub(super) struct Layout {
 }
 
 impl FlowField {
+    /// With no corridor.
     pub(super) fn new(
         layout: Layout,
         components: MultiPosterior,
@@ -65,7 +69,7 @@ impl FlowField {
         let scatter = Scatter::new(&layout, &components)?;
         let starts = Starts::new(starts, layout.least_bandwidth);
         match (scatter.allowance + starts.allowance + pace).is_finite() {
-            true => Ok(Self { layout, components, scatter, starts, extents, pace }),
+            true => Ok(Self { layout, components, scatter, starts, corridor: None, extents, pace }),
             false => Err(Error::Overflow { what: "the likelihood of the tracks", row: None }),
         }
     }
