@@ -211,7 +211,7 @@ pub enum Error {
     #[error(
         "{what} needs {bytes} bytes ({:.1} GiB), {}; {advice}",
         *bytes as f64 / (1u64 << 30) as f64,
-        limit.map_or("which the system refused".into(), |limit| format!("over the limit of {limit} bytes"))
+        limit.map_or("which the system refused".into(), |limit| format!("over the limit of {limit} bytes, which is what is free unless `with_memory_limit` is lower"))
     )]
     #[non_exhaustive]
     TooLarge {
@@ -219,7 +219,7 @@ pub enum Error {
         what: &'static str,
         /// The memory that it needs.
         bytes: u64,
-        /// The limit that it passes, or `None` if the allocation itself failed.
+        /// The user's limit or the free memory that it passes, or `None` if an allocation failed.
         limit: Option<u64>,
         /// The alternatives.
         advice: &'static str,

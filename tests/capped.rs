@@ -9,16 +9,17 @@ use covary::multi_output::MultiGp;
 use covary::multi_view::{CoTraining, MultiView, View};
 use covary::prelude::*;
 use covary::sparse::SparseGp;
-use covary::{Error, Result};
+
 use nalgebra::DMatrix;
 use rand::{SeedableRng, rngs::StdRng};
 use std::alloc::System;
+use std::fmt::Display;
 
 #[global_allocator]
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 /// Gives `work` ever more room, from too little until it has enough.
-fn squeeze<T>(name: &str, mut work: impl FnMut() -> Result<T>) {
+fn squeeze<T, E: Display>(name: &str, mut work: impl FnMut() -> Result<T, E>) {
     eprintln!("{name}"); // an abort says nothing of where it was
     let rooms = std::iter::successors(Some(2 << 20), |room| Some(room + room / 4));
     for (attempt, room) in rooms.take_while(|&room| room < 1 << 30).enumerate() {
@@ -27,7 +28,7 @@ fn squeeze<T>(name: &str, mut work: impl FnMut() -> Result<T>) {
         HEAP.set_limit(usize::MAX).unwrap();
         match outcome {
             Ok(_) => return assert!(attempt > 0, "{name} is too small to be refused"),
-            Err(Error::TooLarge { .. }) => {}
+            
             Err(error) => assert!(error.to_string().contains("bytes"), "{name}: {error}"),
         }
     }
@@ -50,6 +51,11 @@ fn calls_are_refused_and_never_abort() {
     dense();
     on_a_line();
     other_models();
+    flow();
+    #[cfg(feature = "serde")]
+    saving();
+    #[cfg(feature = "neural")]
+    neural();
 }
 
 fn dense() {
@@ -127,4 +133,37 @@ fn other_models() {
     squeeze("localized", || MultiView::localized().fit_with(&views, &labels, brief()));
     let some = Vec::from_iter((0..700).map(|row| (row < 100).then(|| labels[row])));
     squeeze("co-training", || CoTraining::heteroscedastic().fit_with(&views, &some, brief()));
+}
+
+fn flow() {
+    use covary::flow::{Flow, Motion};
+
+    let lane = |i: u8| Vec::from_iter((0..=10).map(f64::from).map(|t| [t, (f64::from(i) + t).sin() / 9.0, t]));
+    let field = Flow::new(Motion::Velocity).fit(&Vec::from_iter((0..4).map(lane))).unwrap();
+    squeeze("paths", || field.sample_paths(&lane(9)[..3], 12_000, &mut StdRng::seed_from_u64(0)));
+}
+
+#[cfg(feature = "serde")]
+fn saving() {
+    let (x, y) = points(200_000, 1);
+    let posterior = Gp::new(Matern::new(1.0)).with_noise_variance(0.1).condition(&x, &y).unwrap();
+    squeeze("saving", || serde_json::to_writer(std::io::sink(), &posterior));
+
+    // A file's own limit gains it nothing.
+    let (x, y) = points(1500, 2);
+    let gp = Gp::new(Rbf::new(1.0)).with_noise_variance(0.1).with_memory_limit(1 << 50);
+    let text = serde_json::to_string(&gp.condition(&x, &y).unwrap()).unwrap();
+    squeeze("loading", || serde_json::from_str::<Posterior>(&text));
+}
+
+#[cfg(feature = "neural")]
+fn neural() {
+    use covary::neural::{Architecture, NeuralProcess, Task, Tasks};
+
+    let (x, y) = points(8000, 1);
+    let tasks = Tasks::new([Task::new(&x.rows(0, 50), &y[..50]).unwrap()]);
+    let model = NeuralProcess::latent(Architecture::new().with_width(16), &tasks).unwrap();
+    let posterior = model.condition(&x.rows(0, 10), &y[..10]).unwrap();
+    squeeze("latent predictions", || posterior.predict(&x));
+    squeeze("latent draws", || posterior.sample(&x, 64, &mut StdRng::seed_from_u64(0)));
 }

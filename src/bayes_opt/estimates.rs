@@ -75,7 +75,8 @@ impl<'a> Estimates<'a> {
 
     pub fn predict(&self, points: &[Vec<f64>]) -> Result<Prediction> {
         let places: DMatrix<f64> = self.space.places(points.iter().map(Vec::as_slice));
-        let Prediction { mut mean, mut variance } = self.surrogate.posterior.predict(&places)?;
+        let Prediction { mut mean, mut variance, .. } =
+            self.surrogate.posterior.predict(&places)?;
         let (unit, (roughness, _)) = (self.surrogate.unit, self.surrogate.roughness_and_noise());
         let has_excess = self.sites.iter().any(|site| site.excess != 0.0);
         for (row, point) in points.iter().enumerate() {
@@ -88,7 +89,7 @@ impl<'a> Estimates<'a> {
             mean[row] = unit * mean[row] + excess;
             variance[row] = (variance[row] + roughness) * unit * unit + doubt;
         }
-        Ok(Prediction { mean, variance })
+        Ok(Prediction::new(mean, variance))
     }
 
     /// The mean and variance of the excess of a site nearby, drawn with the weights of Franke and

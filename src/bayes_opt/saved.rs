@@ -4,6 +4,7 @@ use super::acquisition::Rule;
 use super::dimension::is_same;
 use super::surrogate::{Fitted, default_gp};
 use super::{Acquisition, Dimension, Optimizer, SearchSpace};
+use crate::data::Points;
 use crate::gp::{Gp, SavedGp};
 use crate::params::Tabulated;
 use crate::saved::{self, Saved, Version, damaged, saved_type};
@@ -60,6 +61,12 @@ struct SavedTrial {
 
 impl Saved for Optimizer {
     type Form = SavedOptimizer;
+
+    fn size(&self) -> f64 {
+        let Ok(space) = self.checked() else { return 0.0 };
+        let listed = space.listed.as_ref().map_or(0, |points| points.nrows());
+        saved::size_of_rows((listed + self.trials.len(), space.columns() + 1))
+    }
 
     fn to_form(&self) -> Result<SavedOptimizer> {
         let space = self.checked()?;
@@ -119,8 +126,12 @@ impl Saved for Optimizer {
         };
         let pending = (0..form.pending.len()).map(read).collect::<Result<_>>()?;
         let mut last_fit = form.last_fit;
+        let written = optimizer.gp.clone().unwrap_or_else(|| default_gp(space, 1.0, false));
+        let gp = written.centred_on(Points::one(&vec![0.0; space.columns()]));
+        // Format 1 fitted linear kernels about 0, which is no start for a fit about the data.
+        let (before, after) = (written.params().len(), gp.params().len());
+        last_fit.take_if(|last| last.values.len() == before && before < after);
         if let Some(Fitted { values, .. }) = &mut last_fit {
-            let gp = optimizer.gp.clone().unwrap_or_else(|| default_gp(space, 1.0, false));
             if values.len() != gp.params().len() {
                 return Err(damaged("`last_fit` does not have a value for each parameter"));
             }

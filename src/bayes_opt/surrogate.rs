@@ -4,7 +4,7 @@ use super::Optimizer;
 use super::extremes::drawn_in;
 use super::repeats::{Noise, by_point};
 use super::space::Space;
-use crate::data::{Observations, Targets};
+use crate::data::{Observations, Points, Targets};
 use crate::gp::{Gp, Posterior, ProcessExt, nugget};
 use crate::kernels::{Kernel, Matern};
 use crate::params::{Param, Prior, Tabulated};
@@ -90,7 +90,7 @@ impl Surrogate {
             true => y[0].abs().max(1.0),
         };
         let default = || Cow::Owned(default_gp(space, spread, noise == Noise::Absent));
-        let gp = search.gp.as_ref().map_or_else(default, Cow::Borrowed);
+        let gp = search.gp.as_ref().map_or_else(default, |gp| gp.centred_on(Points::of(&places)));
         let level = if y[0].abs() < least { 0.0 } else { y[0] };
         let targets = y.map(|value| if is_flat { level } else { value });
         let is_in_scale =

@@ -31,14 +31,19 @@ impl NoiseLevels {
     /// The average over this many `rows`, of which any that it has not counted have none.
     ///
     /// A huge variance is how a bad row is discounted, and says nothing of the next. So rows do not
-    /// count whose deviation is ten times that which nine in ten stay within.
+    /// count whose deviation is ten times that which nine in ten stay within, or a thousand times the
+    /// median of those that have any.
     pub fn typical(&self, rows: f64) -> f64 {
-        let mut above = 0.0;
-        let usual = self.bins().rfind(|(count, _)| {
-            above += count;
-            above > 0.1 * rows
-        });
-        let most = usual.map_or(0.0, |(_, variance)| 100.0 * variance);
+        let below_the_top = |top: f64| {
+            let mut above = 0.0;
+            let bin = self.bins().rfind(|(count, _)| {
+                above += count;
+                above > top
+            });
+            bin.map_or(0.0, |(_, variance)| variance)
+        };
+        let counted: f64 = self.bins().map(|(count, _)| count).sum();
+        let most = f64::min(1e2 * below_the_top(0.1 * rows), 1e6 * below_the_top(0.5 * counted));
         let (kept, discounted): (Vec<_>, Vec<_>) =
             self.bins().partition(|&(_, variance)| variance <= most);
         let rows = rows - discounted.iter().map(|(count, _)| count).sum::<f64>();

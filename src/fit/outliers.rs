@@ -3,10 +3,11 @@
 use super::Warning;
 use crate::Result;
 use crate::data::{Observations, other_rows};
+use crate::linalg::memory;
 use nalgebra::DVector;
 
 /// The most rows that are found by their residuals. Each holds a vector as long as the data.
-pub(crate) const MOST_OUTLIERS: usize = 20;
+const MOST_OUTLIERS: usize = 20;
 
 /// Gives a column of the targets' precision P.
 type Column<'a> = dyn Fn(usize) -> Result<DVector<f64>> + 'a;
@@ -95,6 +96,7 @@ fn unpredicted(
         if !is_outlier || (removed.is_empty() && !is_gross) {
             break;
         }
+        memory::check("naming the outliers", 6.0 * n as f64, memory::DEFAULT_LIMIT, "use fewer rows")?;
         // Removing a row takes c·cᵀ from P, where c is its column over the root of its diagonal.
         let mut column = column(worst)?;
         removed.iter().for_each(|(_, earlier)| column.axpy(-earlier[worst], earlier, 1.0));

@@ -13,6 +13,9 @@ use std::time::Instant;
 /// The most evaluations that one search may take.
 const MOST_STEPS: usize = 500;
 
+/// Dense evaluations on more rows keep every thread busy by themselves, so go one at a time.
+pub(crate) const MOST_ROWS_TOGETHER: usize = 1500;
+
 /// The operations in one evaluation on `n` rows.
 pub(crate) fn cost(n: usize) -> f64 {
     let n = n as f64;
@@ -223,10 +226,10 @@ impl<'a, 'o> Race<'a, 'o> {
         while evaluations.len() < trials.len() && self.may_continue() {
             let rest = &trials[evaluations.len()..];
             let threads = parallel::threads(cost * rest.len() as f64);
-            // A large dense evaluation keeps every thread busy by itself.
+            
             let together = match n {
                 ..=200 => 16 * threads,
-                _ if rest.len() >= threads && (n <= 1500 || model.flops_per_row().is_some()) => {
+                _ if rest.len() >= threads && (n <= MOST_ROWS_TOGETHER || model.flops_per_row().is_some()) => {
                     threads
                 }
                 _ => 1,

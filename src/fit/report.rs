@@ -36,7 +36,7 @@ pub struct FitReport {
     pub(super) estimates: Vec<Estimate>,
     pub(super) warnings: Vec<Warning>,
     /// The output that each of the first warnings is about.
-    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Vec::is_empty"))]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub(super) warning_outputs: Vec<usize>,
 }
 

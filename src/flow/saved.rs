@@ -63,6 +63,12 @@ pub(crate) struct SavedField {
 impl Saved for FlowField {
     type Form = SavedField;
 
+    fn size(&self) -> f64 {
+        let paths = self.corridor.iter().flat_map(|corridor| &corridor.paths);
+        let points = paths.map(|path| path.points.len()).sum();
+        self.components.size() + crate::saved::size_of_rows((points, self.dimensions()))
+    }
+
     fn to_form(&self) -> Result<SavedField> {
         Ok(SavedField {
             covary_format: Version,
@@ -156,6 +162,10 @@ pub(crate) struct SavedClassifier<L> {
 impl<L: Label> Saved for FlowClassifier<L> {
     type Form = SavedClassifier<L>;
 
+    fn size(&self) -> f64 {
+        self.fields.iter().map(FlowField::size).sum()
+    }
+
     fn to_form(&self) -> Result<Self::Form> {
         Ok(SavedClassifier {
             covary_format: Version,
@@ -185,6 +195,10 @@ pub(crate) struct SavedDetector {
 
 impl Saved for AnomalyDetector {
     type Form = SavedDetector;
+
+    fn size(&self) -> f64 {
+        self.fields.iter().map(FlowField::size).sum()
+    }
 
     fn to_form(&self) -> Result<SavedDetector> {
         let (false_alarm_rate, scores) = (self.false_alarm_rate, self.scores.clone());

@@ -4,6 +4,7 @@ use super::covariance::Covariance;
 use super::factored::{Factor, Factored, Singular, Solution};
 use super::gradient::stripes;
 use crate::data::Observations;
+use crate::fit::MOST_ROWS_TOGETHER;
 use crate::linalg::{BAND, Cholesky, Panels, memory};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -48,7 +49,7 @@ impl Dense {
     }
 
     /// Likewise for a fit, with its copies of the `data`, the products for `slots` parameters, and `more`
-    /// numbers. Returns the bytes that it needs.
+    /// numbers. Returns the bytes of the largest evaluation that may run beside another.
     pub fn check_fit_memory(
         matrices: f64,
         data: &Observations,
@@ -60,7 +61,7 @@ impl Dense {
         let products = (stripes(n, slots) + 2) as f64 * n as f64 * slots as f64;
         let numbers = matrices * triangle(n) + products + 3.0 * data.size() + 2.0 * more;
         memory::check("the likelihood's gradient", numbers, limit, FEWER_POINTS)?;
-        Ok(numbers * size_of::<f64>() as f64)
+        Ok(numbers * size_of::<f64>() as f64 * (MOST_ROWS_TOGETHER as f64 / n as f64).powi(2).min(1.0))
     }
 
     /// Factors K + diag(`noise`).

@@ -65,8 +65,7 @@ fn check_memory(
     let of_basis = gp.mean.working_size(data)?;
     let bytes = match &dynamics {
         Some(dynamics) => {
-            let examination = (fit::MOST_OUTLIERS * n) as f64;
-            let search = dynamics.gradient_size(n).max(examination);
+            let search = dynamics.gradient_size(n);
             dynamics.check_memory(n, 4.0 * data.size() + 2.0 * of_basis + search, limit)?
         }
         None => Dense::check_fit_memory(triangles, data, gp.table.owners().len(), of_basis, limit)

@@ -151,7 +151,7 @@ impl BoxedKernel {
     }
 
     /// Gives an origin to the leaf whose slots start at `first`, if it is one that takes one.
-    pub(super) fn set_origin(&mut self, first: usize, origin: Vec<Param>) {
+    fn set_origin(&mut self, first: usize, origin: Vec<Param>) {
         replace_leaf(&mut self.tree, first, &mut |leaf, count| {
             let mut moved = about(leaf, origin.clone())?;
             for (new, old) in moved.slots.iter_mut().zip(&self.slots[first..][..count]) {

@@ -2,11 +2,12 @@
 
 use super::custom::Custom;
 use super::leaf::Leaf;
+use super::origin::Origin;
 use super::{
     BoxedKernel, Constant, Cosine, Kernel, Linear, Matern, Node, Periodic, Polynomial,
     RationalQuadratic, Rbf, Tree,
 };
-use crate::params::{NamedParam, Param, Table};
+use crate::params::{NamedParam, Param, Role, Table};
 use crate::saved::{self, Saved, SavedParam, SavedParams, Version, saved_type};
 use crate::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -45,6 +46,8 @@ pub(crate) struct SavedKernel {
     alpha: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     offset: Option<SavedParam>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    origin: Vec<SavedParam>,
 }
 
 fn too_deep() -> Error {
@@ -125,6 +128,11 @@ impl SavedKernel {
             },
             alpha: param("alpha"),
             offset: param("offset"),
+            origin: slots
+                .iter()
+                .filter(|slot| slot.kind.role == Role::Origin)
+                .map(|slot| SavedParam(slot.param.clone()))
+                .collect(),
             ..self
         })
     }
@@ -140,6 +148,7 @@ impl SavedKernel {
             ("length_scale", self.length_scale.is_some()),
             ("alpha", self.alpha.is_some()),
             ("offset", self.offset.is_some()),
+            ("origin", !self.origin.is_empty()),
         ];
         if let Some((key, _)) = left.into_iter().find(|&(_, is_left)| is_left) {
             return Err(self.fault(&format!("a {} kernel has no `{key}`; remove it", self.r#type)));
@@ -183,10 +192,16 @@ impl SavedKernel {
                     .boxed()
             }
             "cosine" => Cosine::new(take(&mut self.period)).with_variance(v).boxed(),
-            "linear" => Linear::new().with_variance(v).boxed(),
+            "linear" => Linear { variance: v, origin: self.take_origin() }.boxed(),
             "polynomial" => {
                 let degree = self.degree.take().ok_or_else(|| self.fault("it needs a `degree`"))?;
-                Polynomial::new(degree).with_offset(take(&mut self.offset)).with_variance(v).boxed()
+                Polynomial {
+                    degree,
+                    variance: v,
+                    offset: take(&mut self.offset),
+                    origin: self.take_origin(),
+                }
+                .boxed()
             }
             "constant" => Constant::new(v).boxed(),
             other => {
@@ -194,6 +209,10 @@ impl SavedKernel {
                 return Err(self.fault(&format!("{other:?} is not a `type`; use {known}")));
             }
         })
+    }
+
+    fn take_origin(&mut self) -> Origin {
+        Origin(self.origin.drain(..).map(|column| column.0).collect())
     }
 
     fn take_lengths<K>(&mut self, one: fn(Param) -> K, each: fn(Vec<Param>) -> K) -> K {

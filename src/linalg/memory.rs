@@ -94,14 +94,20 @@ pub fn zeros(len: usize) -> Result<Vec<f64>> {
     let mut values =
         bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::allocation(len))?;
     ask_for_huge_pages(&mut values);
-    Ok(values)
+ with_room_to_spare(values)
 }
 
 pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     values.try_reserve_exact(len).map_err(|_| Error::allocation(len))?;
     ask_for_huge_pages(values.spare_capacity_mut());
-    Ok(values)
+    with_room_to_spare(values)
+}
+
+/// A large allocation that takes the very last of the memory would leave a small one to abort.
+fn with_room_to_spare<T>(values: Vec<T>) -> Result<Vec<T>> {
+    let is_small = ((values.capacity() * size_of::<T>()) as u64) < LEAST_FOR_ALLOCATOR;
+    if is_small || can_reserve(LEAST_FOR_ALLOCATOR) { Ok(values) } else { Err(Error::allocation(values.capacity())) }
 }
 
 pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
@@ -139,7 +145,7 @@ impl Aligned {
         if len < HUGE_PAGE {
             return Ok(Self::within(zeros(len + LINE)?, len, LINE));
         }
-        let values = zeros((len / HUGE_PAGE + 2).saturating_mul(HUGE_PAGE))?;
+        let values = zeros(len.saturating_add(HUGE_PAGE))?;
         Ok(Self::within(values, len, HUGE_PAGE))
     }
 

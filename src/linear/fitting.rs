@@ -20,7 +20,7 @@ pub(super) fn fit(
 ) -> Result<LinearPosterior> {
     options.ensure_likelihood("a linear model")?;
     fit::ensure_points(&data)?;
-    let numbers = 5.0 * data.size() + (fit::MOST_OUTLIERS * data.len()) as f64;
+    let numbers = 2.0 * data.size() + 10.0 * data.len() as f64;
     memory::check("the fit", numbers, model.memory_limit, "use fewer rows")?;
     let (copies, given) = (data.copies(), data);
     let data = given.skipping(&copies).into_owned();

@@ -2,6 +2,7 @@
 
 use super::{LinearModel, solver};
 use crate::data::{Observations, Points, ensure_columns};
+use crate::error::ensure_finite;
 use crate::fit::{FitReport, Summary};
 use crate::gp::{JointPrediction, Predictor, Process, Trend, sealed};
 use crate::linalg::memory;
@@ -85,8 +86,8 @@ impl LinearPosterior {
         let trend = self.trend()?;
         let numbers = 2.0 * trend.features.count as f64 * count as f64;
         memory::check("the samples", numbers, self.model.memory_limit, "draw fewer at a time")?;
-        Ok(trend.features.uncentring()
-            * trend.draw_coefficients(count, &mut || StandardNormal.sample(rng))?)
+        let draws = trend.features.uncentring() * trend.draw_coefficients(count, &mut || StandardNormal.sample(rng))?;
+        ensure_finite("a weight", draws.as_slice()).map(|()| draws)
     }
 
     /// The log evidence, log p(y | x), with the weights integrated out.

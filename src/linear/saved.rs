@@ -19,6 +19,9 @@ pub(crate) struct SavedModel {
     weight_mean: Option<Vec<f64>>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     weight_covariance: Option<Vec<Vec<f64>>>,
+    /// Each column's origin and unit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    standard: Vec<[f64; 2]>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variance: Option<SavedParam>,
     #[serde(default, skip_serializing_if = "Limit::is_default")]
@@ -41,6 +44,7 @@ impl Saved for LinearModel {
             weight_variance: SavedParam::if_written(&self.slots[0]),
             weight_mean: mean.map(|mean| mean.as_slice().into()),
             weight_covariance: covariance.map(|[covariance, _]| saved::rows(covariance)),
+            standard: self.standard.clone(),
             noise_variance: SavedParam::if_written(&self.slots[1]),
             memory_limit: Limit(self.memory_limit),
         })
@@ -51,6 +55,10 @@ impl Saved for LinearModel {
             .with_weight_variance(SavedParam::or_default(form.weight_variance, 1.0))
             .with_noise_variance(SavedParam::or_default(form.noise_variance, 0.0))
             .with_memory_limit(form.memory_limit.0);
+        if !form.standard.iter().all(|[origin, unit]| origin.is_finite() && unit.is_normal()) {
+            return Err(saved::damaged("a column's origin or unit is out of range"));
+        }
+        model.standard = form.standard;
         if let Some(mean) = form.weight_mean {
             model = model.with_weight_mean(&mean);
         }

@@ -48,7 +48,7 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
     // The fitted model, and whether the targets are constant.
     let search = |gp: &Gp, rows: &[usize], output| {
         let data = store.observations(rows, output);
-        let data = data.skipping(&data.copies());
+        let data = data.select(&other_rows(data.len(), &data.copies()));
         let gp = gp.centred_on(data.points());
         let found =
             gp::search(&gp, &data, &options).map_err(|error| error.within("output", output))?;

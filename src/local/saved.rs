@@ -54,6 +54,8 @@ pub(crate) struct SavedLocalPosterior {
     targets: Vec<Vec<f64>>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_variances: Option<Vec<Vec<f64>>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<crate::fit::Warning>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,6 +94,7 @@ impl Saved for LocalPosterior {
             priors: self.overall.iter().map(Gp::to_form).collect::<Result<_>>()?,
             inputs: rows(&store.x, store.columns),
             targets: rows(&store.y, store.outputs),
+            warnings: self.warnings.clone(),
             noise_variances: has_noise.then(|| rows(&store.known_noise, store.outputs)),
         })
     }
@@ -121,7 +124,7 @@ impl Saved for LocalPosterior {
             .into_iter()
             .map(|SavedRegion { centre, priors }| Ok(Region { centre, gps: gps(priors)? }));
         let mut posterior = Self {
-            warnings: Vec::new(),
+            warnings: form.warnings,
             model: LocalGp::from_form(form.model)?,
             store: Store {
                 columns,

@@ -19,6 +19,8 @@ pub(crate) struct SavedDraws {
     /// The names of the parameters that were drawn.
     sampled: Vec<String>,
     draws: Vec<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<crate::fit::Warning>,
 }
 
 impl Saved for McmcPosterior {
@@ -41,6 +43,7 @@ impl Saved for McmcPosterior {
                 .map(|param| self.gp().params()[param].name().into())
                 .collect(),
             draws: saved::rows(self.draws()),
+            warnings: self.warnings.clone(),
         })
     }
 
@@ -65,8 +68,9 @@ impl Saved for McmcPosterior {
         if (0..draws.ncols()).filter(varies).any(|param| !sampled.contains(&param)) {
             return Err(damaged("a parameter varies but is not among the `sampled`"));
         }
-        let posterior =
+        let mut posterior =
             Self::new(gp, form.data.restore()?, draws, chains, &sampled, form.divergences);
+        posterior.warnings = form.warnings;
         posterior.posterior(0).map(|_| posterior)
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn fit(
     options.ensure_likelihood("a sparse model")?;
     fit::ensure_points(&data)?;
     let advice = "fit on a sample, and condition the result's `model()` on all the rows";
-    let numbers = 4.0 * data.size() + (fit::MOST_OUTLIERS * data.len()) as f64;
+    let numbers = 4.0 * data.size() + 10.0 * data.len() as f64;
     memory::check("the sparse fit", numbers, sparse.gp.memory_limit, advice)?;
     let (copies, given) = (data.copies(), data);
     let data = given.skipping(&copies);

@@ -72,6 +72,9 @@ pub(crate) struct SavedSummary {
     energy: f64,
     log_noise: f64,
     trace: f64,
+    /// Counts of rows, each with their average known noise variance.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    known_noise: Vec<(f64, f64)>,
 }
 
 impl Saved for Summary {
@@ -96,6 +99,7 @@ impl Saved for Summary {
             energy: sums.energy,
             log_noise: sums.log_noise,
             trace: sums.trace,
+            known_noise: sums.known_noise.bins().collect(),
         })
     }
 
@@ -105,6 +109,15 @@ impl Saved for Summary {
             return Err(damaged("its sums do not match its inducing points"));
         } else if form.energy < 0.0 || form.trace < 0.0 {
             return Err(damaged("a sum of squares is negative"));
+        }
+        let counted: f64 = form.known_noise.iter().map(|(count, _)| count).sum();
+        if counted > form.rows as f64
+            || !form
+                .known_noise
+                .iter()
+                .all(|&(count, noise)| count >= 1.0 && noise > 0.0 && noise.is_finite())
+        {
+            return Err(damaged("its known noise does not match its rows"));
         }
         let mut summary =
             Self::empty(Gp::from_form(form.prior)?, read_points(&form.inducing_points, INDUCING)?)?;
@@ -116,6 +129,7 @@ impl Saved for Summary {
         }
         (sums.rows, sums.moment) = (form.rows, form.moment.into());
         (sums.energy, sums.log_noise, sums.trace) = (form.energy, form.log_noise, form.trace);
+        sums.known_noise.merge(form.known_noise);
         sums.ensure_finite().map(|()| summary)
     }
 }

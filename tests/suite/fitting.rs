@@ -38,7 +38,9 @@ fn a_fit_ends_where_the_gradient_vanishes_and_is_an_ordinary_posterior() {
             let gradient = posterior.log_marginal_likelihood_gradient().unwrap();
             for (param, slope) in posterior.gp().params().iter().zip(&gradient) {
                 let report = posterior.fit_report().unwrap();
-                if report.finding(param.name()).unwrap() == Some(Finding::Undetermined) {
+                // A polynomial's origin is put among the points, and is not searched for.
+                let is_set = param.name() == "polynomial.origin[0]";
+                if is_set || report.finding(param.name()).unwrap() == Some(Finding::Undetermined) {
                     continue;
                 }
                 let scale = report.standard_error(param.name()).unwrap().unwrap_or(param.value());

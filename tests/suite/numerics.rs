@@ -266,7 +266,7 @@ fn rows_keep_their_order() {
 }
 
 #[test]
-fn training_noise_is_never_reused_for_queries() {
+fn every_query_gets_the_typical_known_noise() {
     let targets =
         Targets::new(&[0.0, 1.0, 0.0, 1.0, 0.0]).with_noise_variances(&[0.1, 0.2, 0.3, 0.4, 1e30]);
     let posterior = Gp::new(Rbf::new(1.0))
@@ -276,10 +276,7 @@ fn training_noise_is_never_reused_for_queries() {
     assert_eq!(posterior.jitter(), 0.0);
     for query in [grid(0.0, 4.0, 5), grid(0.0, 4.0, 6)] {
         let latent = posterior.predict(&query).unwrap();
-        assert_eq!(
-            *posterior.predict_observed(&query).unwrap().variance(),
-            latent.variance().add_scalar(0.5)
-        );
+        assert_relative_eq!(*posterior.predict_observed(&query).unwrap().variance(), latent.variance().add_scalar(0.5 + 0.25), epsilon = 1e-15);
     }
 }
 

@@ -194,3 +194,12 @@ fn an_origin_that_is_part_of_the_model_stays() {
         assert_eq!(names(gp.fit(&x, &y).unwrap().gp()), names(&gp));
     }
 }
+
+#[test]
+fn optimisation() {
+    use covary::bayes_opt::{Dimension, Optimizer};
+
+    let search = Optimizer::minimizing([Dimension::linear(2000.0, 2030.0)]);
+    let best = search.with_gp(Gp::new(Polynomial::new(2))).run(10, |x| (x[0] - 2011.0).powi(2));
+    assert_relative_eq!(best.unwrap().point()[0], 2011.0, epsilon = 0.01);
+}

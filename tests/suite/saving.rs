@@ -219,6 +219,38 @@ fn kept_posteriors_still_open() {
     assert_still_opens("1-posterior", || gp.with_mean(Mean::linear()).fit(&x, &y).unwrap(), probe);
 }
 
+/// With origins, standardised columns, known noise and warnings about rows.
+#[test]
+fn kept_fits_to_raw_data_still_open() {
+    let x = Vec::from_iter(scatter(12, 2, 0).row_iter().map(|x| [x[0] + 9.0, x[1]]));
+    let mut y = observe(&x, |x| x[0] - x[1], 0.1, 0);
+    y[3] = -9999.0;
+    let y = Targets::new(&y).with_noise_variances(&grid(0.01, 0.03, 12));
+    let gp = Gp::new(Linear::new() + Polynomial::new(2).on([1]));
+    fn observed(process: &impl Process) -> Vec<f64> {
+        process
+            .predict_observed(&[PROBE])
+            .map_or(Vec::new(), |at| vec![at.mean()[0], at.variance()[0]])
+    }
+    assert_still_opens("2-centred-posterior", || gp.fit(&x, &y).unwrap(), observed);
+    let linear = LinearModel::new(Basis::polynomial(1));
+    assert_still_opens("2-standardised-linear-posterior", || linear.fit(&x, &y).unwrap(), observed);
+    let sparse = covary::sparse::SparseGp::new(gp.with_noise_variance(0.1), 3);
+    assert_still_opens(
+        "2-sparse-posterior-with-known-noise",
+        || sparse.condition(&x, &y).unwrap(),
+        observed,
+    );
+
+    let experts = covary::local::LocalGp::new().fit(&x, &y).unwrap();
+    assert_eq!(
+        (reloaded(&experts)[0].warnings(), experts.warnings().len()),
+        (experts.warnings(), 1)
+    );
+    let report = linear.fit(&x, &y).unwrap().fit_report().unwrap().clone();
+    assert_eq!(postcard::from_bytes(&postcard::to_allocvec(&report).unwrap()), Ok(report));
+}
+
 #[test]
 fn kept_linear_models_still_open() {
     assert_still_opens("1-linear-model", linear_model, probe);

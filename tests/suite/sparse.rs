@@ -59,7 +59,7 @@ fn it_follows_titsias_equations() {
     let observed = sparse.predict_observed(&query).unwrap();
     assert_relative_eq!(
         observed.variance(),
-        &covariance.diagonal().add_scalar(0.05),
+        &covariance.diagonal().add_scalar(noise.mean()),
         epsilon = 1e-8
     );
 }

@@ -28,9 +28,9 @@ fn held_out_rows_are_predicted_as_if_they_had_never_been_seen() {
                     let targets = Targets::new(&y.select_rows(&rest))
                         .with_noise_variances(&known.select_rows(&rest));
                     let without = gp.condition(&x.select_rows(&rest), &targets).unwrap();
-                    let expected = without.predict_observed(&x.rows(row, 1)).unwrap();
+                    let expected = without.predict(&x.rows(row, 1)).unwrap();
                     assert_relative_eq!(found.mean()[row], expected.mean()[0], epsilon = 1e-9);
-                    let variance = expected.variance()[0] + known[row];
+                    let variance = expected.variance()[0] + 0.05 + known[row];
                     assert_relative_eq!(found.variance()[row], variance, epsilon = 1e-9);
                 }
             }
