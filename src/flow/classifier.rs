@@ -53,7 +53,8 @@ impl<L: Label> FlowClassifier<L> {
     }
 
     /// The same for tracks that have not ended. Each class allows for any of the lengths that its
-    /// training tracks had. One that is under half a step long is judged by where it begins.
+    /// training tracks had. A track is read up to its last full half step, so one that is shorter is
+    /// judged by where it begins.
     ///
     /// # Errors
     /// If a track is invalid, or has other columns than the training tracks. The error names it.
@@ -76,12 +77,20 @@ impl<L: Label> FlowClassifier<L> {
     fn weigh(&self, tracks: &[impl Inputs], is_whole: bool) -> Result<ClassPrediction<L>> {
         let Self { fields, scalings, .. } = self;
         let logs = each_at_once(&fields[0].read(tracks)?, |track| {
-            let logs = fields.iter().map(|field| field.log_likelihood(track, is_whole));
-            let mut logs = logs.collect::<Result<Vec<_>>>()?;
-            if let Some(Scalings { whole, beginnings }) = scalings {
-                logs = if is_whole { whole } else { &beginnings[fields[0].steps_in(track)] }
-                    .apply(&logs);
-            }
+            let logs = if is_whole {
+                let logs = fields.iter().map(|field| field.log_likelihood(track));
+                let logs = logs.collect::<Result<Vec<_>>>()?;
+                scalings.as_ref().map(|scalings| scalings.whole.apply(&logs)).unwrap_or(logs)
+            } else {
+                let logs = fields.iter().map(|field| field.logs_of_beginnings(track));
+                let logs = logs.collect::<Result<Vec<_>>>()?;
+                let at = |length: usize| Vec::from_iter(logs.iter().map(|own| own[length]));
+                let known = scalings.iter().flat_map(|scalings| &scalings.beginnings);
+                match known.take(logs[0].len()).enumerate().last() {
+                    Some((length, scaling)) => scaling.apply(&at(length)),
+                    None => at(logs[0].len() - 1),
+                }
+            };
             let weigh = |(log, field): (f64, &FlowField)| log + (field.extents.len() as f64).ln();
             Ok(Vec::from_iter(logs.into_iter().zip(fields).map(weigh)))
         })?;

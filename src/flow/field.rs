@@ -117,7 +117,7 @@ impl FlowField {
     /// If a track is invalid, has other columns than the training tracks, has a single time, or has
     /// no direction. The error names it.
     pub fn log_likelihoods(&self, tracks: &[impl Inputs]) -> Result<DVector<f64>> {
-        Ok(each_at_once(&self.read(tracks)?, |track| self.log_likelihood(track, true))?.into())
+        Ok(each_at_once(&self.read(tracks)?, |track| self.log_likelihood(track))?.into())
     }
 
     pub(super) fn dimensions(&self) -> usize {

@@ -17,6 +17,12 @@ use std::f64::consts::TAU;
 /// The share of normal steps whose surprise counts as none.
 const USUAL: f64 = 0.9;
 
+/// The lengths that a whole track is allowed.
+const READINGS: usize = 5;
+
+/// A beginning is read for at most this many times the usual extent.
+const LONGEST: usize = 4;
+
 /// How tracks scatter about the field.
 #[derive(Clone, Debug)]
 pub(super) struct Scatter {
@@ -135,12 +141,12 @@ impl Starts {
 impl FlowField {
     /// The residuals of some steps, for each of the `shares` of a whole track that they may be.
     pub(super) fn residuals(&self, steps: &Steps, shares: &[f64]) -> Result<Residuals> {
-        let predictions = self
-            .components
-            .predict_observed(&stacked(shares.iter().map(|&share| steps.inputs(share))))?;
-        Ok(self
-            .scatter
-            .residuals(&predictions, &stacked(shares.iter().map(|_| steps.velocities.clone()))))
+        let points = stacked(shares.iter().map(|&share| steps.inputs(share)));
+        self.residuals_at(&points, &stacked(shares.iter().map(|_| steps.velocities.clone())))
+    }
+
+    fn residuals_at(&self, points: &DMatrix<f64>, velocities: &DMatrix<f64>) -> Result<Residuals> {
+        Ok(self.scatter.residuals(&self.components.predict_observed(points)?, velocities))
     }
 
     /// Likewise the steps' surprises, share after share.
@@ -156,57 +162,62 @@ impl FlowField {
 
     /// The share of a whole track that this `extent` is, if it lasts as a short, a middling or a long
     /// training track does.
-    pub(super) fn shares(&self, extent: f64) -> [f64; 5] {
+    pub(super) fn shares(&self, extent: f64) -> [f64; READINGS] {
         [0.1, 0.3, 0.5, 0.7, 0.9].map(|fraction| extent / quantile(&self.extents, fraction))
     }
 
-    /// The number of steps of about the usual size in a beginning. Less than half of one is mostly
-    /// noise, and counts as none.
-    pub(super) fn steps_in(&self, beginning: &Track) -> usize {
-        let Layout { steps, usual_extent, .. } = self.layout;
-        (steps as f64 * beginning.extent() / usual_extent).round().min(steps as f64) as usize
-    }
-
+    /// Cuts a beginning into steps of about the usual size. Less than half of one is mostly noise, and
+    /// counts as none.
     pub(super) fn first_steps(&self, beginning: &Track) -> Result<Steps> {
-        beginning.steps(self.steps_in(beginning))
+        let Layout { steps, usual_extent, .. } = self.layout;
+        let count = (steps as f64 * beginning.extent() / usual_extent).round().min(steps as f64);
+        beginning.steps(count as usize)
     }
 
-    /// The log density of a whole track, or of a beginning averaged over how long it may go on.
-    pub(super) fn log_likelihood(&self, track: &Track, is_whole: bool) -> Result<f64> {
-        let (steps, shares) = match is_whole {
-            true => {
-                (track.ensure_whole().and_then(|()| track.steps(self.layout.steps))?, vec![1.0])
-            }
-            false => (self.first_steps(track)?, self.shares(track.extent()).into()),
-        };
-        Ok(self.running_logs(track, &steps, &shares)?[steps.len()])
+    /// The log density of a whole track.
+    pub(super) fn log_likelihood(&self, track: &Track) -> Result<f64> {
+        track.ensure_whole()?;
+        let of_steps = self.step_logs(&track.steps(self.steps())?, &[1.0])?[0];
+        finite(of_steps - self.starts.surprise(&track.start(), None))
     }
 
-    /// The log density of each beginning of a track: of no steps, of one, and so on to all of it.
+    /// The log density of each beginning of a track, averaged over how long it may go on: of its start
+    /// alone, of half a usual step, of one, and so on.
+    ///
+    /// All tracks are cut at the same lengths, since the size of a step changes its noise, and with
+    /// that which field it favours.
     pub(super) fn logs_of_beginnings(&self, track: &Track) -> Result<Vec<f64>> {
-        let (size, mut logs) = (self.layout.usual_extent / self.steps() as f64, Vec::new());
-        if let Some(count) = self.steps_in(track).checked_sub(1) {
-            let shares = self.shares(count as f64 * size);
-            logs = self.running_logs(track, &track.steps_of(size, count)?, &shares)?;
+        let half = 0.5 * self.layout.usual_extent / self.steps() as f64;
+        let count = ((track.extent() / half + 1e-6) as usize).min(2 * LONGEST * self.steps());
+        let of_start = finite(-self.starts.surprise(&track.start(), None))?;
+        if count == 0 {
+            return Ok(vec![of_start]);
         }
-        logs.push(self.log_likelihood(track, false)?);
+        // The last step of each beginning, and the shares that put its middle at the right phase.
+        let last = (0..count).map(|i| {
+            let (from, size) = (half * (i - i % 2) as f64, half * (1 + i % 2) as f64);
+            Ok((track.steps_of(from, size, 1)?, self.shares(2.0 * from + size)))
+        });
+        let last = last.collect::<Result<Vec<_>>>()?;
+        let each = || last.iter().flat_map(|(step, shares)| shares.map(|share| (step, share)));
+        let points = stacked(each().map(|(step, share)| step.inputs(share)));
+        let velocities = stacked(each().map(|(step, _)| step.velocities.clone()));
+        let (mut logs, mut before) = (vec![of_start], [of_start; READINGS]);
+        for (i, own) in
+            self.residuals_at(&points, &velocities)?.surprises().chunks(READINGS).enumerate()
+        {
+            let sums = std::array::from_fn(|reading| before[reading] - own[reading]);
+            logs.push(finite(log_sum_exp(sums.into_iter()) - (READINGS as f64).ln())?);
+            if i % 2 == 1 {
+                before = sums;
+            }
+        }
         Ok(logs)
     }
+}
 
-    /// The log density of a track's start, and then with each of its `steps` added, averaged over
-    /// the `shares`.
-    fn running_logs(&self, track: &Track, steps: &Steps, shares: &[f64]) -> Result<Vec<f64>> {
-        let of_start = -self.starts.surprise(&track.start(), None);
-        let (mut logs, mut sums) = (vec![of_start], vec![of_start; shares.len()]);
-        let surprises = if steps.len() > 0 { self.surprises(steps, shares)? } else { Vec::new() };
-        for k in 0..steps.len() {
-            sums.iter_mut()
-                .zip(surprises.chunks(steps.len()))
-                .for_each(|(sum, own)| *sum -= own[k]);
-            logs.push(log_sum_exp(sums.iter().copied()) - (shares.len() as f64).ln());
-        }
-        Some(logs)
-            .filter(|logs| logs.iter().all(|log| log.is_finite()))
-            .ok_or(Error::Overflow { what: "the likelihood", row: None })
-    }
+fn finite(log: f64) -> Result<f64> {
+    Some(log)
+        .filter(|log| log.is_finite())
+        .ok_or(Error::Overflow { what: "the likelihood", row: None })
 }

@@ -112,7 +112,7 @@ fn check_corridor(
 }
 
 fn check_scalings(Scalings { whole, beginnings }: &Scalings, fields: &[FlowField]) -> Result<()> {
-    let is_whole = beginnings.len() == fields[0].steps() + 1
+    let is_whole = !beginnings.is_empty()
         && beginnings.iter().chain([whole]).all(|scaling| {
             [scaling.inverse_temperature, scaling.tail]
                 .iter()
@@ -120,7 +120,7 @@ fn check_scalings(Scalings { whole, beginnings }: &Scalings, fields: &[FlowField
                 && scaling.offsets.len() == fields.len()
                 && scaling.offsets.iter().all(|offset| offset.is_finite())
         });
-    is_whole.then_some(()).ok_or_else(|| damaged("its scalings do not match its classes and steps"))
+    is_whole.then_some(()).ok_or_else(|| damaged("its scalings do not match its classes"))
 }
 
 fn to_forms(fields: &[FlowField]) -> Result<Vec<SavedField>> {

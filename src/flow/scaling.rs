@@ -1,7 +1,7 @@
 //! Class probabilities that hold on tracks which the fields have not seen.
 //!
 //! Likelihoods alone are far too sure. Steps are not independent, and where routes coincide, the
-//! field with the least scatter wins every step. So each number of steps has a temperature and
+//! field with the least scatter wins every step. So each length of beginning has a temperature and
 //! class offsets of its own, as in Platt scaling, fitted to the training tracks by cross-validation.
 
 use super::FlowField;
@@ -29,7 +29,7 @@ const PRIOR_SLOPE: f64 = 0.25;
 )]
 pub(super) struct Scalings {
     pub whole: Scaling,
-    /// For beginnings of 0 steps, of 1, and so on.
+    /// For beginnings of no steps, of half a step, of one, and so on.
     pub beginnings: Vec<Scaling>,
 }
 
@@ -73,26 +73,25 @@ impl Scalings {
                 fit(class, &Vec::from_iter((0..tracks.len()).filter(is_kept)))
             };
             let fields = (0..counts.len()).map(without_fold).collect::<Result<Vec<_>>>()?;
-            beginnings.resize(fields[0].steps() + 1, Vec::new());
             let held_out = Vec::from_iter((0..tracks.len()).filter(|&i| folds[i] == fold));
             let logs = parallel::map(&held_out, 1e7 * held_out.len() as f64, |&i| {
                 let logs = |field: &FlowField| {
-                    Ok((
-                        field.log_likelihood(&tracks[i], true)?,
-                        field.logs_of_beginnings(&tracks[i])?,
-                    ))
+                    Ok((field.log_likelihood(&tracks[i])?, field.logs_of_beginnings(&tracks[i])?))
                 };
                 fields.iter().map(logs).collect::<Result<(Vec<_>, Vec<_>)>>()
             });
             for (&i, logs) in held_out.iter().zip(logs) {
                 let (of_whole, of_beginnings) = logs.map_err(|error| error.within("track", i))?;
                 whole.push((classes[i], of_whole));
+                beginnings.resize(beginnings.len().max(of_beginnings[0].len()), Vec::new());
                 for (k, examples) in beginnings.iter_mut().enumerate().take(of_beginnings[0].len())
                 {
                     examples.push((classes[i], of_beginnings.iter().map(|logs| logs[k]).collect()));
                 }
             }
         }
+        // A length needs examples enough: half as many as an average class has.
+        beginnings.retain(|examples| 2 * examples.len() >= tracks.len() / counts.len());
         let log_shares = DVector::from_fn(counts.len(), |class, _| (counts[class] as f64).ln());
         let fit = |examples: &Vec<Example>| Scaling::fit(examples, &log_shares);
         Ok(Self { whole: fit(&whole), beginnings: beginnings.iter().map(fit).collect() })

@@ -181,14 +181,15 @@ impl Track {
 
     /// Cuts it into `count` steps, which must be none if it has no extent.
     pub fn steps(&self, count: usize) -> Result<Steps> {
-        self.steps_of(self.extent() / count.max(1) as f64, count)
+        self.steps_of(0.0, self.extent() / count.max(1) as f64, count)
     }
 
-    /// Its first `count` steps of this `size`.
-    pub fn steps_of(&self, size: f64, count: usize) -> Result<Steps> {
+    /// `count` steps of this `size`, from this much progress.
+    pub fn steps_of(&self, from: f64, size: f64, count: usize) -> Result<Steps> {
         let d = self.dimensions();
-        let ends =
-            DMatrix::from_rows(&Vec::from_iter((0..=count).map(|k| self.at(size * k as f64))));
+        let ends = DMatrix::from_rows(&Vec::from_iter(
+            (0..=count).map(|k| self.at(from + size * k as f64)),
+        ));
         let mut velocities = ends.view((1, 0), (count, d)) - ends.view((0, 0), (count, d));
         for mut chord in velocities.row_iter_mut() {
             // A step that comes back to where it began has no direction, and stays near zero.

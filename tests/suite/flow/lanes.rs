@@ -33,7 +33,7 @@ fn routes_are_alike_until_they_part() {
             let beginnings = Vec::from_iter(test.iter().map(|track| &track[..=metres / 2]));
             classifier.predict_unfinished(&beginnings).unwrap()
         };
-        for metres in [0, 10, 24, 36, 44] {
+        for metres in [0, 10, 24, 36, 44, 48] {
             let prediction = after(metres);
             let shares = prediction.probabilities().row_mean();
             assert!(
