@@ -28,7 +28,7 @@ fn squeeze<T, E: Display>(name: &str, mut work: impl FnMut() -> Result<T, E>) {
         HEAP.set_limit(usize::MAX).unwrap();
         match outcome {
             Ok(_) => return assert!(attempt > 0, "{name} is too small to be refused"),
-            
+
             Err(error) => assert!(error.to_string().contains("bytes"), "{name}: {error}"),
         }
     }
@@ -138,7 +138,9 @@ fn other_models() {
 fn flow() {
     use covary::flow::{Flow, Motion};
 
-    let lane = |i: u8| Vec::from_iter((0..=10).map(f64::from).map(|t| [t, (f64::from(i) + t).sin() / 9.0, t]));
+    let lane = |i: u8| {
+        Vec::from_iter((0..=10).map(f64::from).map(|t| [t, (f64::from(i) + t).sin() / 9.0, t]))
+    };
     let field = Flow::new(Motion::Velocity).fit(&Vec::from_iter((0..4).map(lane))).unwrap();
     squeeze("paths", || field.sample_paths(&lane(9)[..3], 12_000, &mut StdRng::seed_from_u64(0)));
 }

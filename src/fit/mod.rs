@@ -41,7 +41,7 @@ pub use report::{Finding, FitReport, Optimum, Stop};
 pub use warning::Warning;
 
 pub(crate) use model::{Model, OutputScales, Request};
-pub(crate) use outliers::{ about_outliers, outliers, sentinels};
+pub(crate) use outliers::{about_outliers, outliers, sentinels};
 pub(crate) use race::{MOST_ROWS_TOGETHER, cost};
 pub(crate) use refine::{Climber, Summit, refine};
 pub(crate) use scales::TargetScale;

@@ -96,7 +96,12 @@ fn unpredicted(
         if !is_outlier || (removed.is_empty() && !is_gross) {
             break;
         }
-        memory::check("naming the outliers", 6.0 * n as f64, memory::DEFAULT_LIMIT, "use fewer rows")?;
+        memory::check(
+            "naming the outliers",
+            6.0 * n as f64,
+            memory::DEFAULT_LIMIT,
+            "use fewer rows",
+        )?;
         // Removing a row takes c·cᵀ from P, where c is its column over the root of its diagonal.
         let mut column = column(worst)?;
         removed.iter().for_each(|(_, earlier)| column.axpy(-earlier[worst], earlier, 1.0));

@@ -226,10 +226,12 @@ impl<'a, 'o> Race<'a, 'o> {
         while evaluations.len() < trials.len() && self.may_continue() {
             let rest = &trials[evaluations.len()..];
             let threads = parallel::threads(cost * rest.len() as f64);
-            
+
             let together = match n {
                 ..=200 => 16 * threads,
-                _ if rest.len() >= threads && (n <= MOST_ROWS_TOGETHER || model.flops_per_row().is_some()) => {
+                _ if rest.len() >= threads
+                    && (n <= MOST_ROWS_TOGETHER || model.flops_per_row().is_some()) =>
+                {
                     threads
                 }
                 _ => 1,

@@ -61,7 +61,9 @@ impl Dense {
         let products = (stripes(n, slots) + 2) as f64 * n as f64 * slots as f64;
         let numbers = matrices * triangle(n) + products + 3.0 * data.size() + 2.0 * more;
         memory::check("the likelihood's gradient", numbers, limit, FEWER_POINTS)?;
-        Ok(numbers * size_of::<f64>() as f64 * (MOST_ROWS_TOGETHER as f64 / n as f64).powi(2).min(1.0))
+        Ok(numbers
+            * size_of::<f64>() as f64
+            * (MOST_ROWS_TOGETHER as f64 / n as f64).powi(2).min(1.0))
     }
 
     /// Factors K + diag(`noise`).

@@ -94,7 +94,7 @@ pub fn zeros(len: usize) -> Result<Vec<f64>> {
     let mut values =
         bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::allocation(len))?;
     ask_for_huge_pages(&mut values);
- with_room_to_spare(values)
+    with_room_to_spare(values)
 }
 
 pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
@@ -107,7 +107,11 @@ pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
 /// A large allocation that takes the very last of the memory would leave a small one to abort.
 fn with_room_to_spare<T>(values: Vec<T>) -> Result<Vec<T>> {
     let is_small = ((values.capacity() * size_of::<T>()) as u64) < LEAST_FOR_ALLOCATOR;
-    if is_small || can_reserve(LEAST_FOR_ALLOCATOR) { Ok(values) } else { Err(Error::allocation(values.capacity())) }
+    if is_small || can_reserve(LEAST_FOR_ALLOCATOR) {
+        Ok(values)
+    } else {
+        Err(Error::allocation(values.capacity()))
+    }
 }
 
 pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {

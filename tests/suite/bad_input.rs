@@ -212,7 +212,7 @@ fn overflow_is_an_error_and_never_a_nan() {
 fn work_past_the_memory_limit_is_refused_at_once() {
     let gp = Gp::new(Rbf::new(1.0));
     let (x, y) = (vec![[0.0; 3]; 500_000], vec![0.0; 500_000]);
-    let parts = ["bytes", "over the limit",  "with_memory_limit"];
+    let parts = ["bytes", "over the limit", "with_memory_limit"];
     assert_says(gp.condition(&x, &y), &parts);
     assert_says(gp.fit(&x, &y), &parts);
     assert_says(gp.predict_joint(&x), &parts);

@@ -427,7 +427,9 @@ fn optimisation() {
         case.each([told.map(|()| search)], |mut search| {
             case.sound(unless("no point is left", search.ask()));
             case.sound(search.best());
-            case.queries.iter().for_each(|x| case.sound_at(x, unless("outside its bounds", search.predict(x))));
+            case.queries
+                .iter()
+                .for_each(|x| case.sound_at(x, unless("outside its bounds", search.predict(x))));
         })
     });
 }

@@ -145,7 +145,10 @@ fn a_fit_on_raw_dates_beats_every_point_of_a_grid() {
             for (power, ratio) in
                 (-40..40).flat_map(|power| [1.0, 10.0, 100.0].map(|ratio| (power, ratio)))
             {
-                let other = fitted.model().clone().with_weight_variance(10f64.powi(power))
+                let other = fitted
+                    .model()
+                    .clone()
+                    .with_weight_variance(10f64.powi(power))
                     .with_noise_variance(ratio * noise * noise);
                 let other = other.condition(&x, &y).unwrap().log_marginal_likelihood();
                 assert!(

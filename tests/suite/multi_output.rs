@@ -125,8 +125,12 @@ fn every_kind_equals_the_explicit_matrix() {
                     assert_relative_eq!(found, 5.0 * SIZES[j] + mean[cell], max_relative = 1e-10);
                 }
                 assert_relative_eq!(latent[j].variance()[i], variance, max_relative = 1e-9);
-                let own = Vec::from_iter(seen.iter().filter(|&cell| cell / n == j).map(|&cell| known[cell]));
-                assert_relative_eq!(observed[j].variance()[i], variance + noises[j] + DVector::from(own).mean(),
+                let own = Vec::from_iter(
+                    seen.iter().filter(|&cell| cell / n == j).map(|&cell| known[cell]),
+                );
+                assert_relative_eq!(
+                    observed[j].variance()[i],
+                    variance + noises[j] + DVector::from(own).mean(),
                     max_relative = 1e-9
                 );
                 assert!(centred_draws(cell).mean().abs() < 0.08 * variance.sqrt());

@@ -276,7 +276,11 @@ fn every_query_gets_the_typical_known_noise() {
     assert_eq!(posterior.jitter(), 0.0);
     for query in [grid(0.0, 4.0, 5), grid(0.0, 4.0, 6)] {
         let latent = posterior.predict(&query).unwrap();
-        assert_relative_eq!(*posterior.predict_observed(&query).unwrap().variance(), latent.variance().add_scalar(0.5 + 0.25), epsilon = 1e-15);
+        assert_relative_eq!(
+            *posterior.predict_observed(&query).unwrap().variance(),
+            latent.variance().add_scalar(0.5 + 0.25),
+            epsilon = 1e-15
+        );
     }
 }
 
