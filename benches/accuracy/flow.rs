@@ -34,7 +34,7 @@ fn digits(marks: &mut Marks) -> Outcome {
         marks.near(
             &format!("Pen digits, {name}: mean probability of the answer"),
             surest / truth.len() as f64,
-            prediction.accuracy(&truth)?,
+            (1e3 * prediction.accuracy(&truth)?).round() / 1e3,
             0.05,
         );
         marks.show(

@@ -3,7 +3,7 @@
 //! The field judges only the velocity of each step. It is blind to a track that keeps the right
 //! velocity in the wrong place, and to whatever happens between a step's ends.
 
-use super::track::{Steps, Track, length};
+use super::track::{Motion, Steps, Track, length};
 use super::{quantile, sorted};
 use crate::linalg::parallel;
 
@@ -11,7 +11,7 @@ use crate::linalg::parallel;
 const MOST_SEGMENTS: usize = 256;
 
 /// A distance surprises once it is this many times the usual one.
-const TOLERATED: f64 = 3.0;
+const TOLERATED: f64 = 4.5;
 
 #[derive(Clone, Debug)]
 #[cfg_attr(
@@ -95,9 +95,12 @@ fn offsets(paths: &[&Polyline], track: &Track, steps: &Steps) -> Vec<f64> {
 }
 
 /// For each step, the furthest that the track gets from where steady motion would have put it.
+/// Steps of equal distance have no excursions: a long one takes up steps of its own.
 fn excursions(track: &Track, steps: &Steps) -> Vec<f64> {
     let mut furthest = vec![0f64; steps.len()];
-    for (k, share, place) in track.places_in(steps.len()) {
+    for (k, share, place) in
+        track.places_in(steps.len()).filter(|_| track.motion == Motion::Velocity)
+    {
         let away = distance_along(&place, &steps.place(k), &steps.place(k + 1), share);
         furthest[k] = furthest[k].max(away);
     }

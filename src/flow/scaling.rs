@@ -16,7 +16,7 @@ const MOST_STEPS: usize = 200;
 
 /// The variance of the normal priors on each offset and on ln τ, and the mean of the last.
 const PRIOR_VARIANCE: f64 = 4.0;
-const USUAL_LOG_TAIL: f64 = 4.0;
+const USUAL_LOG_TAIL: f64 = 1.5;
 
 /// Of the log prior, by ln β.
 const PRIOR_SLOPE: f64 = 0.25;

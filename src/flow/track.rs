@@ -37,7 +37,7 @@ pub(super) struct Track {
     points: DMatrix<f64>,
     /// The time or the distance from the start to each point.
     progress: Vec<f64>,
-    motion: Motion,
+    pub motion: Motion,
 }
 
 /// A track cut into equal steps.

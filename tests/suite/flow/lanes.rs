@@ -43,7 +43,9 @@ fn routes_are_alike_until_they_part() {
             let score = prediction.mean_log_probability(&truth).unwrap();
             assert!(score > -3f64.ln() - 0.15, "{metres}: {score}");
         }
-        assert!(after(70).mean_log_probability(&truth).unwrap() > -0.05);
+        // A track that is faster or further aside than all 15 of its class may still be missed.
+        assert!(after(70).accuracy(&truth).unwrap() > 0.95);
+        assert!(after(70).mean_log_probability(&truth).unwrap() > -0.25);
     }
 }
 
