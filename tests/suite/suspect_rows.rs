@@ -250,6 +250,11 @@ fn structure_that_inducing_points_miss_is_noticed() {
     let model = SparseGp::new(Gp::new(Rbf::new(1.0)), 50);
     assert!(is_doubted(&model, &t, &observe(&t, |t| (t / 10.0).sin() + (30.0 * t).sin(), 0.05, 0)));
 
+    // With the noise known, the bounds end far apart.
+    let model = SparseGp::new(Gp::new(Rbf::new(1.0)).with_noise_variance(Param::fixed(0.0025)), 50);
+    let t = t.rows(0, 2000).into_owned();
+    assert!(is_doubted(&model, &t, &observe(&t, |t| (t / 10.0).sin() + (30.0 * t).sin(), 0.05, 0)));
+
     let x = scatter(3000, 2, 0);
     let model = SparseGp::new(Gp::new(Rbf::new(1.0)), 30);
     assert!(is_doubted(
