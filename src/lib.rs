@@ -59,7 +59,7 @@
 //! | `serde` | Kernels and models go through any serde format |
 //! | `ndarray` | ndarray's arrays serve as points and targets, in any memory order |
 //! | `mcmc` | Hyperparameters are integrated out by the No-U-Turn sampler |
-//! | `neural` | Neural processes, on the tensor library burn. It needs Rust 1.92, and turns on `serde` |
+//! | `neural` | Neural processes, on the tensor library burn. It turns on `serde` |
 //!
 //! Vector instructions are chosen at run time, so no `target-cpu` is needed. Optimisation is: to
 //! keep debug builds fast, put this in your `Cargo.toml`.

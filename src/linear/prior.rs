@@ -68,7 +68,6 @@ impl LinearModel {
     }
 
     /// Sets Σ, a symmetric and positive semi-definite matrix with a row for each basis function.
-
     #[must_use]
     pub fn with_weight_covariance(self, covariance: &(impl Inputs + ?Sized)) -> Self {
         let covariance = read_points(covariance, "the weight covariance");

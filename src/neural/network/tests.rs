@@ -16,7 +16,13 @@ fn rng() -> StdRng {
 fn design(kind: Kind, architecture: Architecture) -> Design {
     let units = |len| Units { centres: vec![0.0; len], spreads: vec![1.0; len] };
     let y = units(if kind == Kind::FewShot { 0 } else { 3 });
-    Design { kind, architecture: architecture.with_width(16).with_latent_size(4), x: units(2), y }
+    Design {
+        kind,
+        architecture: architecture.with_width(16).with_latent_size(4),
+        x: units(2),
+        y,
+        support: None,
+    }
 }
 
 fn uniform(count: usize, rng: &mut StdRng) -> Vec<f32> {
