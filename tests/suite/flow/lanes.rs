@@ -79,7 +79,8 @@ fn long_lane(count: usize, angle: f64, seed: u64, moved: impl Fn(usize) -> [f64;
 #[test]
 fn tracks_beside_the_lane_and_jumps_within_a_step_are_flagged() {
     // How each point is moved, along the lane and across it, and where along it that begins.
-    let cases: [(fn(usize) -> [f64; 2], f64); 6] = [
+    type Shift = fn(usize) -> [f64; 2];
+    let cases: [(Shift, f64); 6] = [
         (|_| [0.0, 10.0], 0.0),
         (|k| [0.0, 0.12 * k as f64], 300.0),
         (|k| [0.0, if k == 43 { 1000.0 } else { 0.0 }], 430.0),
