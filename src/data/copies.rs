@@ -34,24 +34,23 @@ impl Observations {
             return Vec::new();
         }
 
-        // Ties at a value that other points have too, such as 0, say nothing.
+        // Copying ties most of a point's distinct targets. A list price or a zero ties one.
+        let distinct =
+            sites().map(|site| Vec::from_iter(site.chunk_by(|a, b| by_target(a, b).is_eq())));
+        let replicates = Vec::from_iter(distinct.filter(|groups| groups.len() > 1).flatten());
+        if 3 * replicates.iter().filter(|group| group.len() > 1).count() <= 2 * replicates.len() {
+            return Vec::new();
+        }
         let mut values = Vec::from_iter(groups().map(|group| y[group[0]]));
         values.sort_by(f64::total_cmp);
-        let is_peculiar = |value: f64| {
-            values.partition_point(|&other| other <= value)
-                - values.partition_point(|&other| other < value)
-                == 1
-        };
         let pairs = |rows: &[usize]| 0.5 * rows.len() as f64 * (rows.len() - 1) as f64;
-        let ties: f64 = groups().filter(|group| is_peculiar(y[group[0]])).map(pairs).sum();
         // Two normal draws that are rounded to a step q are equal with probability q/(2√π·σ).
         let gaps = values.windows(2).map(|pair| pair[1] - pair[0]);
         let step = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
         let squares = sites().map(|site| site.len() as f64 * self.y.select_rows(site).variance());
         let std_dev = (squares.sum::<f64>() / (self.len() - sites().count()) as f64).sqrt();
         let by_chance = sites().map(pairs).sum::<f64>() * step / (3.545 * std_dev);
-        let is_copied = ties > 3.0 * by_chance && ties > 0.25 * groups().map(pairs).sum::<f64>();
-        if is_copied { copies } else { Vec::new() }
+        if groups().map(pairs).sum::<f64>() > 3.0 * by_chance { copies } else { Vec::new() }
     }
 }
 

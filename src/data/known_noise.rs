@@ -31,9 +31,9 @@ impl NoiseLevels {
     /// The average over this many `rows`, of which any that it has not counted have none.
     ///
     /// A huge variance is how a bad row is discounted, and says nothing of the next. So rows do not
-    /// count whose deviation is ten times that which nine in ten stay within, or a thousand times the
-    /// median of those that have any.
-    pub fn typical(&self, rows: f64) -> f64 {
+    /// count whose deviation is ten times that which nine in ten stay within, or a hundred times the
+    /// median row's, with the model's own `noise` variance.
+    pub fn typical(&self, rows: f64, noise: f64) -> f64 {
         let below_the_top = |top: f64| {
             let mut above = 0.0;
             let bin = self.bins().rfind(|(count, _)| {
@@ -42,8 +42,10 @@ impl NoiseLevels {
             });
             bin.map_or(0.0, |(_, variance)| variance)
         };
-        let counted: f64 = self.bins().map(|(count, _)| count).sum();
-        let most = f64::min(1e2 * below_the_top(0.1 * rows), 1e6 * below_the_top(0.5 * counted));
+        let most = f64::min(
+            1e2 * (below_the_top(0.1 * rows) + noise),
+            1e4 * (below_the_top(0.5 * rows) + noise),
+        );
         let (kept, discounted): (Vec<_>, Vec<_>) =
             self.bins().partition(|&(_, variance)| variance <= most);
         let rows = rows - discounted.iter().map(|(count, _)| count).sum::<f64>();
@@ -52,8 +54,8 @@ impl NoiseLevels {
 }
 
 /// As [`NoiseLevels::typical`].
-pub(crate) fn typical_noise(variances: &[f64]) -> f64 {
+pub(crate) fn typical_noise(variances: &[f64], noise: f64) -> f64 {
     let mut levels = NoiseLevels::default();
     levels.add(variances);
-    levels.typical(variances.len() as f64)
+    levels.typical(variances.len() as f64, noise)
 }

@@ -274,10 +274,11 @@ impl MultiObservations {
         Err(Error::NotFinite { what: "y", row, column, value: f64::NAN, advice })
     }
 
-    /// The known noise to expect of a new observation of an output.
-    pub fn typical_noise(&self, output: usize) -> f64 {
+    /// The known noise to expect of a new observation of an output, beside the model's own `noise`.
+    pub fn typical_noise(&self, output: usize, noise: f64) -> f64 {
         super::typical_noise(
             self.known_noise.column(output).select_rows(&self.observed(output)).as_slice(),
+            noise,
         )
     }
 

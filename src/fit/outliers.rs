@@ -33,18 +33,22 @@ pub(crate) fn about_outliers(rows: impl IntoIterator<Item = usize>) -> Option<Wa
     (!rows.is_empty()).then_some(Warning::Outliers { rows })
 }
 
-/// Rows with one or two values, such as −9999, that lie beyond the others by five times those ones'
-/// range. No model is needed, so it holds however many there are, however they lie, and however they
-/// have ruined the fit.
+/// Rows with one or two values that lie beyond the others: up to a tenth of the rows by ten times the
+/// others' range, or up to half by half of it if the value is a [code](is_code). No model is needed, so
+/// it holds wherever they lie, and however they have ruined the fit.
 pub(crate) fn sentinels(data: &Observations) -> Vec<usize> {
     let (n, mut found) = (data.len(), Vec::new());
     for sign in [1.0, -1.0].into_iter().filter(|_| n >= 5) {
         let mut sorted = Vec::from_iter(data.y.iter().map(|y| sign * y));
         sorted.sort_unstable_by(f64::total_cmp);
         let gap = |last: usize| sorted[last + 1] - sorted[last];
-        let highest = (0..n - 1).rev().take(n / 4).filter(|&last| gap(last) > 0.0).take(2);
+        let highest = (0..n - 1).rev().take(n / 2).filter(|&last| gap(last) > 0.0).take(2);
         let range = |last: usize| sorted[last] - sorted[n / 5];
-        let is_apart = |&last: &usize| range(last) > 0.0 && gap(last) > 5.0 * range(last);
+        let is_apart = |&last: &usize| {
+            let is_few = n - 1 - last <= (n / 10).max(2);
+            let is_gross = is_few && range(last) > 0.0 && gap(last) > 10.0 * range(last);
+            is_gross || (is_code(sorted[last + 1]) && gap(last) > 0.5 * range(last))
+        };
         if let Some(last) = highest.filter(is_apart).last() {
             let is_beyond = |&row: &usize| {
                 sign * data.y[row] > sorted[last] && 3.0 * data.known_noise[row].sqrt() < gap(last)
@@ -63,6 +67,12 @@ pub(crate) fn sentinels(data: &Observations) -> Vec<usize> {
         });
     }
     found
+}
+
+/// Whether it is two or more nines, such as −9999 or 99.9, which by custom mark a missing value.
+fn is_code(value: f64) -> bool {
+    let digits = value.abs().to_string().replace('.', "");
+    digits.len() >= 2 && digits.bytes().all(|digit| digit == b'9')
 }
 
 /// Rows whose leave-one-out residual is extreme by the model's own error bars, by the other rows'

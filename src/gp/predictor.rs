@@ -248,7 +248,9 @@ impl<'a> Predictor<'a> {
         }
         let prediction = Prediction::new(means.into(), variances.into());
         match with_noise {
-            true => prediction.observed(noise_variance, typical_noise(self.known_noise)),
+            true => {
+                prediction.observed(noise_variance, typical_noise(self.known_noise, noise_variance))
+            }
             false => Ok(prediction),
         }
     }

@@ -7,14 +7,15 @@ use super::leaf::{Leaf, built_in};
 use super::origin::Origin;
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
-use crate::params::{Kind, NamedParam, Param};
+use crate::params::{Domain, Kind, NamedParam, Param, Role};
 
 /// The linear kernel: v·xᵀx′, where v is the variance of each slope.
 ///
 /// Its functions are planes through the origin; the model's mean or a
 /// [`Constant`](super::Constant) gives them an intercept. Where `fit` learns the mean, it moves the
 /// origin to the average of the points, so years and timestamps need no care. The fitted model lists
-/// that as `origin[0]`, `origin[1]` and so on, and its `mean` is the level there. In a product such as
+/// that as `origin[0]`, `origin[1]` and so on, and its `mean` is the level there. It also adds an `offset` to
+/// xᵀx′, the points' mean square distance from there, so that the level has an error bar too. In a product such as
 /// `Linear * Periodic` the origin is part of the model, and stays at 0.
 ///
 /// ```
@@ -27,13 +28,19 @@ use crate::params::{Kind, NamedParam, Param};
 #[derive(Clone, Debug)]
 pub struct Linear {
     pub(super) variance: Param,
+    /// It has a slot only if there is an origin.
+    pub(super) offset: Param,
     pub(super) origin: Origin,
 }
 
 impl Linear {
     /// A kernel with variance 1.
     pub fn new() -> Self {
-        Self { variance: Param::default_of(1.0), origin: Origin::default() }
+        Self {
+            variance: Param::default_of(1.0),
+            offset: Param::new(0.0),
+            origin: Origin::default(),
+        }
     }
 
     /// Sets the variance v.
@@ -43,11 +50,21 @@ impl Linear {
     }
 
     fn declare(&self) -> Vec<NamedParam> {
-        self.origin.declare(vec![NamedParam::new(
-            "variance",
-            &self.variance,
-            Kind::slope_variance(),
-        )])
+        let mut own = vec![NamedParam::new("variance", &self.variance, Kind::slope_variance())];
+        if !self.origin.0.is_empty() {
+            let kind = Kind::new(0.0, 2.0, Domain::NonNegative).with_role(Role::Origin);
+            own.push(NamedParam::new("offset", &self.offset, kind));
+        }
+        self.origin.declare(own)
+    }
+
+    /// The variance, the offset and the origin.
+    fn split<'a>(&self, theta: &'a [f64]) -> (f64, f64, &'a [f64]) {
+        if self.origin.0.is_empty() {
+            (theta[0], 0.0, &[])
+        } else {
+            (theta[0], theta[1], &theta[2..])
+        }
     }
 }
 
@@ -87,14 +104,15 @@ impl Leaf for Linear {
     }
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
-        let variance = theta[0];
-        self.origin.around(&theta[1..], [a, b], |[a, b]| dot_products(a, b, block));
-        vector::map(block, move |dot| variance * dot);
+        let (variance, offset, origin) = self.split(theta);
+        self.origin.around(origin, [a, b], |[a, b]| dot_products(a, b, block));
+        vector::map(block, move |dot| variance * (dot + offset));
     }
 
     fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
-        self.origin.around(&theta[1..], [x], |[x]| squared_norms(x, diagonal));
-        diagonal.iter_mut().for_each(|norm| *norm *= theta[0]);
+        let (variance, offset, origin) = self.split(theta);
+        self.origin.around(origin, [x], |[x]| squared_norms(x, diagonal));
+        vector::map(diagonal, move |norm| variance * (norm + offset));
     }
 
     fn differentiate(
@@ -104,24 +122,33 @@ impl Leaf for Linear {
         b: Points<'_>,
         sink: &mut Contraction<'_>,
     ) {
-        self.origin.around(&theta[1..], [a, b], |[a, b]| {
+        let (variance, offset, origin) = self.split(theta);
+        self.origin.around(origin, [a, b], |[a, b]| {
             let mut block = Scratch::new(sink.len());
             dot_products(a, b, &mut block);
+            vector::map(&mut block, move |dot| dot + offset);
             sink.add(0, &mut block);
-            block.fill(theta[0]);
-            self.origin.differentiate(&block, [a, b], &mut sink.starting_at(1));
+            if !origin.is_empty() {
+                block.fill(variance);
+                self.origin.differentiate(&block, [a, b], &mut sink.starting_at(2));
+                sink.add(1, &mut block);
+            }
         });
     }
 
     fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
-        self.origin.around(&theta[1..], [a.at, b.at], |[from_a, from_b]| {
+        let (variance, offset, origin) = self.split(theta);
+        self.origin.around(origin, [a.at, b.at], |[from_a, from_b]| {
             dot_jets(Moving { at: from_a, ..a }, Moving { at: from_b, ..b }, block)
         });
-        block.iter_mut().for_each(|dot| *dot = jet::scale(theta[0], *dot));
+        block
+            .iter_mut()
+            .for_each(|dot| *dot = jet::scale(variance, jet::add(*dot, jet::constant(offset))));
     }
 
     fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
-        Ok(vec![source.planes(theta[0], 0.0).about(self.origin.values(&theta[1..]))])
+        let (variance, offset, origin) = self.split(theta);
+        Ok(vec![source.planes(variance, variance * offset).about(self.origin.values(origin))])
     }
 }
 

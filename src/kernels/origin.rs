@@ -68,13 +68,28 @@ impl Origin {
     }
 }
 
+/// Where a leaf's origin is to be, and the offset that goes with it if the leaf is `Linear`.
+#[derive(Clone)]
+struct Placement {
+    origin: Vec<Param>,
+    offset: Param,
+}
+
 /// A kernel of dot products about another origin, with the values that it was built with.
-fn about(leaf: &dyn Any, origin: Vec<Param>) -> Option<BoxedKernel> {
+fn about(leaf: &dyn Any, Placement { origin, offset }: Placement) -> Option<BoxedKernel> {
     let origin = Origin(origin);
     match (leaf.downcast_ref::<Linear>(), leaf.downcast_ref::<Polynomial>()) {
-        (Some(linear), _) => Some(Linear { origin, ..linear.clone() }.boxed()),
+        (Some(linear), _) => Some(Linear { origin, offset, ..linear.clone() }.boxed()),
         (_, polynomial) => Some(Polynomial { origin, ..polynomial?.clone() }.boxed()),
     }
+}
+
+/// Those of a leaf's `slots` that are its origin.
+pub(super) fn origin_among(slots: &[NamedParam]) -> impl Iterator<Item = Param> {
+    let own = slots
+        .iter()
+        .filter(|slot| slot.kind.role == Role::Origin && slot.name.starts_with("origin["));
+    own.map(|slot| slot.param.clone())
 }
 
 fn is_constant(tree: &Tree) -> bool {
@@ -105,7 +120,7 @@ impl BoxedKernel {
         first: usize,
         x: Points<'_>,
         has_intercept: bool,
-        origins: &mut Vec<(usize, Vec<Param>)>,
+        origins: &mut Vec<(usize, Placement)>,
     ) {
         if let Node::Leaf(leaf) = &tree.node {
             let (leaf, slots): (&dyn Any, _) = (&**leaf, &self.slots[first..][..tree.slots]);
@@ -114,8 +129,17 @@ impl BoxedKernel {
                 || (leaf.is::<Polynomial>() && (slots[1].is_free() || slots[1].value() > 0.0));
             if may_move && slots.iter().all(|slot| slot.kind.role != Role::Origin || slot.is_free())
             {
-                let average = |column| Param::new(vector::average(x.column(column)));
-                origins.push((first, (0..x.columns()).map(average).collect()));
+                let centre = Vec::from_iter(
+                    (0..x.columns()).map(|column| vector::average(x.column(column))),
+                );
+                let squares = centre.iter().enumerate().flat_map(|(column, centre)| {
+                    x.column(column).iter().map(move |x| (x - centre).powi(2))
+                });
+                let offset = Param::new((squares.sum::<f64>() / x.len() as f64).min(f64::MAX));
+                origins.push((
+                    first,
+                    Placement { origin: centre.into_iter().map(Param::new).collect(), offset },
+                ));
             }
             return;
         }
@@ -134,26 +158,33 @@ impl BoxedKernel {
     /// The same with an origin, at 0 for now, that reaches to the parameter of this name. So values
     /// can be copied by name from a fitted model to one that is built afresh.
     pub(crate) fn with_origin_named(&self, name: &str) -> Option<Self> {
-        let (leaf_name, column) = name.strip_suffix(']')?.rsplit_once("origin[")?;
+        let (leaf_name, column) = match name.strip_suffix("offset") {
+            Some(leaf_name) => (leaf_name, "0"),
+            None => name.strip_suffix(']')?.rsplit_once("origin[")?,
+        };
         let column =
             column.parse::<usize>().ok().filter(|&column| column < super::radial::MOST_COLUMNS)?;
         let (params, variance) = (self.params(), format!("{leaf_name}variance"));
+        if params.iter().any(|param| param.name == name) {
+            return None;
+        }
         let is_named = |slots: &std::ops::Range<usize>| {
             params[slots.clone()].first().is_some_and(|first| first.name == variance)
         };
         let slots = self.tree.leaf_slots(0).into_iter().find(is_named)?;
-        let held = params[slots.clone()].iter().filter(|slot| slot.kind.role == Role::Origin);
-        let mut origin = Vec::from_iter(held.map(|slot| slot.param.clone()));
+        let own = &self.slots[slots.clone()];
+        let offset = own.get(1).map_or(Param::new(0.0), |slot| slot.param.clone());
+        let mut origin = Vec::from_iter(origin_among(own));
         origin.resize(origin.len().max(column + 1), Param::new(0.0));
         let mut kernel = self.clone();
-        kernel.set_origin(slots.start, origin);
+        kernel.set_origin(slots.start, Placement { origin, offset });
         Some(kernel)
     }
 
     /// Gives an origin to the leaf whose slots start at `first`, if it is one that takes one.
-    fn set_origin(&mut self, first: usize, origin: Vec<Param>) {
+    fn set_origin(&mut self, first: usize, placement: Placement) {
         replace_leaf(&mut self.tree, first, &mut |leaf, count| {
-            let mut moved = about(leaf, origin.clone())?;
+            let mut moved = about(leaf, placement.clone())?;
             for (new, old) in moved.slots.iter_mut().zip(&self.slots[first..][..count]) {
                 if new.kind.role != Role::Origin {
                     new.param.clone_from(&old.param);

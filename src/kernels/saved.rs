@@ -2,12 +2,12 @@
 
 use super::custom::Custom;
 use super::leaf::Leaf;
-use super::origin::Origin;
+use super::origin::{Origin, origin_among};
 use super::{
     BoxedKernel, Constant, Cosine, Kernel, Linear, Matern, Node, Periodic, Polynomial,
     RationalQuadratic, Rbf, Tree,
 };
-use crate::params::{NamedParam, Param, Role, Table};
+use crate::params::{NamedParam, Param, Table};
 use crate::saved::{self, Saved, SavedParam, SavedParams, Version, saved_type};
 use crate::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -128,11 +128,7 @@ impl SavedKernel {
             },
             alpha: param("alpha"),
             offset: param("offset"),
-            origin: slots
-                .iter()
-                .filter(|slot| slot.kind.role == Role::Origin)
-                .map(|slot| SavedParam(slot.param.clone()))
-                .collect(),
+            origin: origin_among(slots).map(SavedParam).collect(),
             ..self
         })
     }
@@ -192,7 +188,13 @@ impl SavedKernel {
                     .boxed()
             }
             "cosine" => Cosine::new(take(&mut self.period)).with_variance(v).boxed(),
-            "linear" => Linear { variance: v, origin: self.take_origin() }.boxed(),
+            "linear" => {
+                let offset = self
+                    .offset
+                    .take_if(|_| !self.origin.is_empty())
+                    .map_or(Param::new(0.0), |offset| offset.0);
+                Linear { variance: v, offset, origin: self.take_origin() }.boxed()
+            }
             "polynomial" => {
                 let degree = self.degree.take().ok_or_else(|| self.fault("it needs a `degree`"))?;
                 Polynomial {

@@ -177,7 +177,8 @@ impl LocalPosterior {
                 .iter()
                 .filter(|_| with_noise)
                 .map(|row| self.store.known_noise[row * self.store.outputs + output]);
-            let known = typical_noise(&Vec::from_iter(known));
+            let known =
+                typical_noise(&Vec::from_iter(known), self.overall[output].values().noise_variance);
             let parts = weighted.iter().map(|&(weight, expert)| {
                 let Fitted { posterior, shift, shift_variance, scale, .. } =
                     &expert.outputs[output];

@@ -240,7 +240,7 @@ impl MultiPosterior {
         let each = (0..means.len()).map(|j| {
             let prediction = Prediction::new(mean.column(j).into(), variance.column(j).into());
             let noise = f64::from(with_noise) * noise_variances[j];
-            let known = if with_noise { self.data.typical_noise(j) } else { 0.0 };
+            let known = if with_noise { self.data.typical_noise(j, noise) } else { 0.0 };
             prediction.observed(noise, known).map_err(|error| error.within("output", j))
         });
         each.collect()

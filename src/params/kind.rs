@@ -82,7 +82,7 @@ pub(crate) enum Role {
     Period,
     /// Where the points lie.
     Location,
-    /// The point from which dot products are taken. A fit sets it before the search, which holds it.
+    /// The point from which dot products are taken, or what goes with it. A fit sets it before the search, which holds it.
     Origin,
     /// A pure number that divides a phase, as in a periodic kernel.
     Sharpness,

@@ -52,7 +52,10 @@ impl SparsePosterior {
         let mean = summary.inducing().values.mean;
         Ok(Self {
             model: SparseGp::at(prior.gp.clone(), &prior.points),
-            typical_noise: summary.sums.known_noise.typical(summary.rows() as f64),
+            typical_noise: summary
+                .sums
+                .known_noise
+                .typical(summary.rows() as f64, prior.gp.values().noise_variance),
             summary,
             function: LatentFunction { prior, weights, solver: solver.into(), mean },
             bounds,

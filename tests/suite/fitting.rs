@@ -38,8 +38,8 @@ fn a_fit_ends_where_the_gradient_vanishes_and_is_an_ordinary_posterior() {
             let gradient = posterior.log_marginal_likelihood_gradient().unwrap();
             for (param, slope) in posterior.gp().params().iter().zip(&gradient) {
                 let report = posterior.fit_report().unwrap();
-                // A polynomial's origin is put among the points, and is not searched for.
-                let is_set = param.name() == "polynomial.origin[0]";
+                // These are taken from the points, and are not searched for.
+                let is_set = ["polynomial.origin[0]", "linear.offset"].contains(&param.name());
                 if is_set || report.finding(param.name()).unwrap() == Some(Finding::Undetermined) {
                     continue;
                 }

@@ -108,3 +108,18 @@ fn known_noise_counts_once() {
         - sparse.predict_at(&[0.0]).unwrap().1;
     assert_relative_eq!(added, 0.01 + typical, epsilon = 1e-12);
 }
+
+#[test]
+fn rows_that_are_masked_say_nothing_of_new_ones() {
+    for (rows, masked, usual, mask) in
+        [(9, 1, 0.0, 1e6), (100, 30, 0.0, 1e6), (100, 15, 0.05, 10.0)]
+    {
+        let (x, y, _) = measured(rows, 0);
+        let bars = Vec::from_iter((0..rows).map(|row| if row < masked { mask } else { usual }));
+        let gp = Gp::new(Rbf::new(1.0)).with_noise_variance(0.001);
+        let posterior = gp.condition(&x, &Targets::new(&y).with_noise_std_devs(&bars)).unwrap();
+        let added = posterior.predict_observed(&[0.0]).unwrap().variance()[0]
+            - posterior.predict_at(&[0.0]).unwrap().1;
+        assert_relative_eq!(added, 0.001 + usual * usual, epsilon = 1e-12);
+    }
+}

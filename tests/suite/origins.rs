@@ -75,11 +75,17 @@ fn regression() {
 #[test]
 fn a_line_on_years_has_intervals_that_hold() {
     let years = grid(2000.0, 2019.0, 20);
-    let holds = |seed: &u64| {
-        let posterior = Gp::new(Linear::new()).fit(&years, &line(*seed)[..20]).unwrap();
-        posterior.predict(&[2040.0]).unwrap().coverage(&[70.0], 0.95).unwrap() == 1.0
-    };
-    assert!((0..100).filter(holds).count() >= 87);
+    let (at, mut held) =
+        (DVector::from(vec![2005.0, 2009.5, 2019.0, 2040.0]), DVector::<f64>::zeros(4));
+    for seed in 0..100 {
+        let posterior = Gp::new(Linear::new()).fit(&years, &line(seed)[..20]).unwrap();
+        let prediction = posterior.predict(&at).unwrap();
+        let errors = prediction.mean() - at.map(|year| 50.0 + 0.5 * (year - 2000.0));
+        held += errors.zip_map(&prediction.std_dev(), |error, std_dev| {
+            f64::from(error.abs() < 1.96 * std_dev)
+        });
+    }
+    assert!(held.min() >= 87.0, "{held}");
 }
 
 #[test]

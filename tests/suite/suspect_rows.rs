@@ -105,7 +105,10 @@ fn replicates_that_tie_by_chance_are_kept() {
     let rounded =
         |f: fn(&f64) -> f64| Vec::from_iter(observe(&x, f, 1.0, 0).iter().map(|y| y.round()));
     let mostly_zero = Vec::from_iter(observe(&x, wave, 1.0, 0).iter().map(|y| y.max(0.0)));
-    for y in [rounded(|x| 3.0 * wave(x)), rounded(|x| 300.0 * x), mostly_zero] {
+    let surcharges = observe(&x, |_| -0.5, 1.0, 0);
+    let list_prices =
+        Vec::from_iter(x.iter().zip(surcharges).map(|(x, extra)| 10.0 * x + extra.max(0.0)));
+    for y in [rounded(|x| 3.0 * wave(x)), rounded(|x| 300.0 * x), mostly_zero, list_prices] {
         let posterior = gp.fit(&x, &y).unwrap();
         assert_eq!(copies(warnings(posterior.fit_report())), [0; 0]);
         assert_eq!(posterior.targets().len(), 96);
@@ -226,6 +229,20 @@ fn an_outlier_is_named_in_every_model() {
             }
         }
     }
+}
+
+#[test]
+fn codes_for_missing_values_are_named_however_many_and_a_plateau_is_not() {
+    let (x, model) = (grid(0.0, 1.0, 60), SparseGp::new(Gp::new(Matern::new(1.0)), 12));
+    let named = |y: &[f64]| outliers(warnings(model.fit(&x, y).unwrap().fit_report()));
+    for rows in [Vec::from_iter(20..25), Vec::from_iter((0..60).step_by(3))] {
+        let mut y = observe(&x, |x| 3000.0 + 2000.0 * wave(x), 100.0, 0);
+        rows.iter().for_each(|&row| y[row] = -9999.0);
+        assert_eq!(named(&y), rows);
+    }
+    let mut y = observe(&x, |_| 0.0, 0.1, 0);
+    y[48..].fill(10.0);
+    assert!(named(&y).iter().all(|row| (47..=48).contains(row)));
 }
 
 #[test]
