@@ -19,7 +19,7 @@ fn main() {
             for row in rows.chunks(d + 1).take(count) {
                 optimizer.tell(&row[..d], row[d]).unwrap();
             }
-            let point = optimizer.ask().unwrap();
+            let point = ask_for_a_new_point(&mut optimizer);
             (optimizer, point)
         };
         Some(match name {
@@ -36,9 +36,19 @@ fn running(earlier: impl Fn() -> (Optimizer, Vec<f64>) + 'static) -> Task {
         let value = evaluate(&point);
         let began = Instant::now();
         optimizer.tell(&point, value).unwrap();
-        let point = optimizer.ask().unwrap();
+        let point = ask_for_a_new_point(&mut optimizer);
         (began.elapsed().as_secs_f64(), point)
     })
+}
+
+/// A request to repeat a point needs no search, so it is answered, and the time goes on.
+fn ask_for_a_new_point(optimizer: &mut Optimizer) -> Vec<f64> {
+    loop {
+        let point = optimizer.ask().unwrap();
+        let earlier = optimizer.trials().iter().find(|trial| trial.point() == point);
+        let Some(value) = earlier.map(|trial| trial.value()) else { return point };
+        optimizer.tell(&point, value).unwrap();
+    }
 }
 
 fn evaluate(point: &[f64]) -> f64 {
