@@ -35,6 +35,10 @@ pub(super) fn is_same(a: f64, b: f64) -> bool {
     (a - b).abs() <= 4.0 * f64::EPSILON * a.abs().max(b.abs())
 }
 
+pub(super) fn is_same_point(a: &[f64], b: &[f64]) -> bool {
+    a.iter().zip(b).all(|(&a, &b)| is_same(a, b))
+}
+
 impl Dimension {
     /// Any number from `lower` to `upper`.
     pub fn linear(lower: f64, upper: f64) -> Self {

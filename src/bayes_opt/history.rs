@@ -1,6 +1,6 @@
 //! What has been tried, and what came of it.
 
-use super::dimension::is_same;
+use super::dimension::{is_same, is_same_point};
 use super::space::Space;
 use crate::params::significant;
 use nalgebra::DVector;
@@ -81,7 +81,7 @@ impl Trial {
     }
 
     pub(super) fn is_at(&self, point: &[f64]) -> bool {
-        self.point.iter().zip(point).all(|(&a, &b)| is_same(a, b))
+        is_same_point(&self.point, point)
     }
 }
 

@@ -3,7 +3,7 @@
 //! A *point* is what the user sees. Its *place* is what the model sees: the same, but for the
 //! logarithm of each logarithmic dimension.
 
-use super::dimension::{Dimension, is_same};
+use super::dimension::{Dimension, is_same, is_same_point};
 use crate::data::{Inputs, Point, QUERY, ensure_columns, read_point, read_points};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -191,7 +191,7 @@ impl Space {
             return Some(point);
         };
         let mut rows = candidates.row_iter().map(|row| Vec::from_iter(row.iter().copied()));
-        rows.find(|row| row.iter().zip(&point).all(|(&a, &b)| is_same(a, b)))
+        rows.find(|row| is_same_point(row, &point))
     }
 
     /// A place in the box, drawn uniformly.

@@ -28,6 +28,7 @@ pub(crate) use observations::Observations;
 pub(crate) use point::read_point;
 pub(crate) use targets::read_targets;
 
+use crate::linalg::memory;
 use crate::{Error, Result};
 
 /// What errors call the points at which a model is asked.
@@ -47,4 +48,9 @@ fn finite(what: &'static str, row: usize, column: usize, value: f64) -> Result<f
 /// The first `count` rows, less those `gone`, which are in ascending order.
 pub(crate) fn other_rows(count: usize, gone: &[usize]) -> Vec<usize> {
     (0..count).filter(|row| gone.binary_search(row).is_err()).collect()
+}
+
+/// Refuses a copy of the user's data if there is no room for its `numbers`.
+fn check_copy(numbers: f64) -> Result<()> {
+    memory::check("a copy of the data", numbers, memory::DEFAULT_LIMIT, "use fewer rows")
 }

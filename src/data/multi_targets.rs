@@ -2,7 +2,6 @@
 
 use super::inputs::{ensure_columns, ensure_finite_rows};
 use super::{Inputs, Observations, Outputs, Targets};
-use crate::linalg::memory;
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 
@@ -175,7 +174,7 @@ impl MultiObservations {
     fn checked(x: DMatrix<f64>, targets: MultiTargets, outputs: usize) -> Result<Self> {
         let n = x.nrows();
         let numbers = x.len() as f64 + n as f64 * (3.0 * outputs as f64 + 4.0);
-        memory::check("a copy of the data", numbers, memory::DEFAULT_LIMIT, "use fewer rows")?;
+        super::check_copy(numbers)?;
         let shaped = |table: DMatrix<f64>, [rows, columns]: [&'static str; 2]| {
             let advice = "give a row for each point, and a column for each output";
             match table.shape() {

@@ -5,7 +5,6 @@ use super::targets::{CheckedTargets, check};
 use super::{Inputs, Outputs, Points, other_rows, read_targets};
 use crate::Result;
 use crate::error::counted;
-use crate::linalg::memory;
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
 use std::fmt;
@@ -25,12 +24,7 @@ pub(crate) struct Observations {
 impl Observations {
     pub fn new(x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<Self> {
         let x = x.to_matrix("x")?;
-        memory::check(
-            "a copy of the data",
-            5.0 * x.nrows() as f64,
-            memory::DEFAULT_LIMIT,
-            "use fewer rows",
-        )?;
+        super::check_copy(5.0 * x.nrows() as f64)?;
         let targets = read_targets(y, x.nrows())?;
         Self::paired(x, targets, 0)
     }
@@ -61,12 +55,7 @@ impl Observations {
         let rows = targets.rows;
         let skipped_at_end = first + x.nrows() - rows.last().map_or(first, |last| last + 1);
         if rows.len() < x.nrows() {
-            memory::check(
-                "a copy of the data",
-                (x.len() + x.nrows()) as f64,
-                memory::DEFAULT_LIMIT,
-                "use fewer rows",
-            )?;
+            super::check_copy((x.len() + x.nrows()) as f64)?;
             x = x.select_rows(&Vec::from_iter(rows.iter().map(|row| row - first)));
         }
         ensure_finite_rows(&x, "x", |row| rows[row])?;

@@ -86,15 +86,13 @@ impl Mean {
         }
     }
 
-    /// The numbers that conditioning on `data` holds for a basis: H, L⁻¹H, its Q, and G, with a copy
-    /// in the making, and a few squares.
+    /// The numbers that conditioning on `data` holds for the mean.
     pub(super) fn working_size(&self, data: &Observations) -> Result<f64> {
         let Form::Basis(basis) = &self.0 else { return Ok(0.0) };
         if data.len() == 0 {
             return Ok(0.0);
         }
-        let count = basis.features(data.points().row(0), &[])?.count as f64;
-        Ok(5.0 * count * (data.len() as f64 + count))
+        Ok(basis_size(basis.features(data.points().row(0), &[])?.count, data.len()))
     }
 
     /// The targets, less the mean if it is a known function.
@@ -159,7 +157,7 @@ fn detrend(basis: &Basis, data: &Observations, memory_limit: u64) -> Result<Cent
     if n < features.count {
         return Err(too_few(features.count));
     }
-    let numbers = 5.0 * features.count as f64 * (n + features.count) as f64;
+    let numbers = basis_size(features.count, n);
     memory::check("the mean's basis", numbers, memory_limit, "use fewer basis functions")?;
     let values = features.matrix(points, &data.rows)?;
     let fit = LeastSquares::new(values.clone()).map_err(undetermined)?;
@@ -210,4 +208,10 @@ impl fmt::Debug for Mean {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Mean({self})")
     }
+}
+
+/// The numbers that `count` basis functions take on `n` rows: H, L⁻¹H, its Q, and G, with a copy in
+/// the making, and a few squares.
+fn basis_size(count: usize, n: usize) -> f64 {
+    5.0 * count as f64 * (n + count) as f64
 }

@@ -10,7 +10,6 @@ use super::solver::Solver;
 use super::trend::Trend;
 use super::{Gp, Prediction};
 use crate::data::{Points, QUERY, ensure_columns, typical_noise};
-
 use crate::kernels::{FLOPS_PER_ENTRY, Slope, Term};
 use crate::linalg::{BAND, Band, EDGE, Panels, Scratch, blocks, memory, parallel, vector};
 use crate::{Error, Result};

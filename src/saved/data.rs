@@ -28,14 +28,10 @@ pub(crate) fn size_of_rows((rows, columns): (usize, usize)) -> f64 {
     rows as f64 * (columns + 1) as f64
 }
 
-fn has_noise(data: &Observations) -> bool {
-    data.known_noise.iter().any(|&noise| noise > 0.0)
-}
-
 impl SavedData {
     pub fn size(data: &Observations) -> f64 {
         let has_skipped = data.rows.last().is_some_and(|&last| last >= data.len());
-        let lists = 1 + usize::from(has_noise(data)) + usize::from(has_skipped);
+        let lists = 1 + usize::from(data.has_known_noise()) + usize::from(has_skipped);
         size_of_rows(data.x.shape()) + (lists * data.len()) as f64
     }
 
@@ -43,7 +39,7 @@ impl SavedData {
         Self {
             inputs: rows(&data.x),
             targets: data.y.as_slice().into(),
-            noise_variances: has_noise(data).then(|| data.known_noise.clone()),
+            noise_variances: data.has_known_noise().then(|| data.known_noise.clone()),
             given_rows: data.rows.iter().copied().ne(0..data.len()).then(|| data.rows.clone()),
             skipped_at_end: Some(data.skipped_at_end).filter(|&count| count > 0),
         }

@@ -31,7 +31,6 @@ mod means;
 mod predictor;
 mod smoother;
 mod states;
-
 mod timeline;
 
 pub(super) use dynamics::Dynamics;
