@@ -1,7 +1,9 @@
 //! The main operations at three sizes. `peers/run` times them beside other libraries.
 
+use covary::classification::{Classifier, Inference};
 use covary::multi_output::MultiGp;
 use covary::prelude::*;
+use covary::sparse::SparseGp;
 use criterion::{BenchmarkId, Criterion, SamplingMode, criterion_group, criterion_main};
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -65,6 +67,42 @@ fn outputs(criterion: &mut Criterion) {
     }
 }
 
+/// The other solvers, and the models that are built on them.
+fn models(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("models");
+    group.sample_size(10).sampling_mode(SamplingMode::Flat);
+    let mut bench = |name: &str, work: &mut dyn FnMut()| {
+        group.bench_function(name, |bencher| bencher.iter(&mut *work));
+    };
+    let t = DMatrix::from_fn(200_000, 1, |i, _| 0.1 * i as f64);
+    let (y, gp) =
+        (t.column(0).map(f64::sin) + points(t.len(), 1, 1) * 0.2, model(Matern::new(2.0)));
+    let series = gp.condition(&t, &y).unwrap();
+    bench("series_condition", &mut || drop(black_box(gp.condition(&t, &y).unwrap())));
+    bench("series_gradient", &mut || drop(black_box(gradient(&gp, &t, &y))));
+    bench("series_predict", &mut || drop(black_box(series.predict(&t).unwrap())));
+    bench("series_fit", &mut || drop(black_box(gp.fit_with(&t, &y, FitOptions::local()).unwrap())));
+
+    let ((x, y), kernel) = (data(10_000, 8), Rbf::ard([2.0; 8]));
+    let sparse = SparseGp::new(model(kernel.clone()), 200).condition(&x, &y).unwrap();
+    bench("sparse_condition", &mut || drop(black_box(sparse.model().condition(&x, &y).unwrap())));
+    bench("sparse_predict", &mut || drop(black_box(sparse.predict(&x).unwrap())));
+
+    let (x, y) = data(400, 8);
+    let labels = Vec::from_iter(y.iter().map(|&y| y > 0.0));
+    for inference in
+        [Inference::ExpectationPropagation, Inference::Laplace, Inference::LeastSquares]
+    {
+        let classifier = Classifier::new(Rbf::new(2.0)).with_inference(inference);
+        bench(&format!("{inference:?}"), &mut || {
+            drop(black_box(classifier.fit(&x, &labels).unwrap()))
+        });
+    }
+    let table = DMatrix::from_columns(&[y.clone(), y.map(f64::sin) + points(400, 1, 5) * 0.1]);
+    let coregionalized = MultiGp::coregionalized(kernel, 2, 1);
+    bench("coregionalized", &mut || drop(black_box(coregionalized.fit(&x, &table).unwrap())));
+}
+
 /// Without attention, the time for each point should not grow with their number. Training changes
 /// no timing, so the models have none.
 #[cfg(feature = "neural")]
@@ -91,7 +129,7 @@ fn neural(criterion: &mut Criterion) {
 }
 
 #[cfg(feature = "neural")]
-criterion_group!(benches, operations, outputs, neural);
+criterion_group!(benches, operations, outputs, models, neural);
 #[cfg(not(feature = "neural"))]
-criterion_group!(benches, operations, outputs);
+criterion_group!(benches, operations, outputs, models);
 criterion_main!(benches);
