@@ -11,6 +11,7 @@ mod multi_targets;
 mod ndarray;
 mod observations;
 mod point;
+mod rounding;
 mod targets;
 
 pub use crate::linalg::Points;

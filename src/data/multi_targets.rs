@@ -208,11 +208,14 @@ impl MultiObservations {
                 super::finite("y", row, column, value)?;
             }
         }
-        let kept: Vec<usize> =
-            (0..n).filter(|&row| y.row(row).iter().any(|y| !y.is_nan())).collect();
-        let data = Self { x, y, known_noise, rows: (0..n).collect() }.select(&kept);
-        ensure_finite_rows(&data.x, "x", |row| kept[row])?;
+        let data = Self { x, y, known_noise, rows: (0..n).collect() }.without_empty_rows();
+        ensure_finite_rows(&data.x, "x", |row| data.rows[row])?;
         Ok(data)
+    }
+
+    pub fn without_empty_rows(&self) -> Self {
+        let has_target = |&row: &usize| self.y.row(row).iter().any(|y| !y.is_nan());
+        self.select(&Vec::from_iter((0..self.len()).filter(has_target)))
     }
 
     pub fn len(&self) -> usize {

@@ -52,7 +52,7 @@ pub enum Warning {
         /// [`Posterior::remove`](crate::Posterior::remove) takes them as they are.
         rows: Vec<usize>,
     },
-    /// Some rows repeat an earlier one exactly, in their inputs and their targets, although the data is
+    /// Some rows repeat an earlier one, but for rounding or a row number, although the data is
     /// noisy. The fit counted each once. If they are over a tenth of the rows, the posterior
     /// [skips](crate::Targets::skip_missing) them too, as local experts and MCMC always do.
     #[non_exhaustive]
@@ -85,7 +85,7 @@ impl fmt::Display for Warning {
             Self::ConstantTargets => f.write_str("the targets are constant, or the mean meets them exactly, so the model predicts that and its error bars mean nothing; check the data"),
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
             Self::Outliers { rows } => write!(f, "rows {} look like outliers; check them, and drop any that are wrong or give them a known noise", listed(rows)),
-            Self::Copies { rows } => write!(f, "rows {} are exact copies of earlier rows, so the fit counted each once; drop them, or if the data truly has no noise, fix `noise_variance` at 0", listed(rows)),
+            Self::Copies { rows } => write!(f, "rows {} are copies of earlier rows, so the fit counted each once; drop them, or if the data truly has no noise, fix `noise_variance` at 0", listed(rows)),
             Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and if a linear kernel is a factor of a product, subtract an origin near the data from x"),
             Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its probabilities may be off; bound the kernel's variance, or use another method of inference"),
             Self::Underconfident => f.write_str("the classes all but separate, so Laplace's method leaves the probabilities much too near 1/2; use expectation propagation"),

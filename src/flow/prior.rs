@@ -209,9 +209,16 @@ impl Training {
         let x = stacked(chosen.iter().map(|&i| self.steps[i].inputs(1.0)));
         let y = stacked(chosen.iter().map(|&i| self.steps[i].velocities.clone()));
         let tracks = || chosen.iter().map(|&i| &self.tracks[i]);
+        let mut components = model.fit_with(&x, &y, options)?;
+        // The fit skips steps that are copies, but a field holds whole tracks.
+        if components.targets().iter().filter(|y| !y.is_nan()).count() < y.len() {
+            let report = components.report.take();
+            components = components.model().condition(&x, &y)?;
+            components.report = report;
+        }
         FlowField::new(
             self.layout,
-            model.fit_with(&x, &y, options)?,
+            components,
             tracks().map(Track::start).collect(),
             sorted(tracks().map(Track::extent)),
             quantile(&sorted(tracks().filter_map(Track::pace)), 0.5),

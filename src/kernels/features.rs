@@ -132,12 +132,15 @@ fn is_product(tree: &Tree) -> bool {
 }
 
 impl Factor {
-    /// The same planes, of x − `origin`.
-    pub(super) fn about(mut self, origin: &[f64]) -> Self {
+    /// The same planes, of (x − `origin`)/`unit`.
+    pub(super) fn about(mut self, [origin, unit]: [&[f64]; 2]) -> Self {
         if let Self::Planes { real, imaginary, count } = &mut self {
             for planes in [real, imaginary] {
                 let slopes = planes.len() - *count;
                 let (slopes, intercepts) = planes.split_at_mut(slopes);
+                for (slopes, unit) in slopes.chunks_mut(*count).zip(unit) {
+                    slopes.iter_mut().for_each(|slope| *slope /= unit);
+                }
                 slopes
                     .chunks(*count)
                     .zip(origin)

@@ -4,7 +4,7 @@ use super::Contraction;
 use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
-use super::origin::Origin;
+use super::origin::Frame;
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Domain, Kind, NamedParam, Param, Role};
@@ -15,7 +15,8 @@ use crate::params::{Domain, Kind, NamedParam, Param, Role};
 /// [`Constant`](super::Constant) gives them an intercept. Where `fit` learns the mean, it moves the
 /// origin to the average of the points, so years and timestamps need no care. The fitted model lists
 /// that as `origin[0]`, `origin[1]` and so on, and its `mean` is the level there. It also adds an `offset` to
-/// xᵀx′, the points' mean square distance from there, so that the level has an error bar too. In a product such as
+/// xᵀx′, the points' mean square distance from there, so that the level has an error bar too. A column
+/// that is tiny beside another is divided by a `unit[j]`, so that it is not lost. In a product such as
 /// `Linear * Periodic` the origin is part of the model, and stays at 0.
 ///
 /// ```
@@ -28,19 +29,15 @@ use crate::params::{Domain, Kind, NamedParam, Param, Role};
 #[derive(Clone, Debug)]
 pub struct Linear {
     pub(super) variance: Param,
-    /// It has a slot only if there is an origin.
+    /// It has a slot only if there is a frame.
     pub(super) offset: Param,
-    pub(super) origin: Origin,
+    pub(super) frame: Frame,
 }
 
 impl Linear {
     /// A kernel with variance 1.
     pub fn new() -> Self {
-        Self {
-            variance: Param::default_of(1.0),
-            offset: Param::new(0.0),
-            origin: Origin::default(),
-        }
+        Self { variance: Param::default_of(1.0), offset: Param::new(0.0), frame: Frame::default() }
     }
 
     /// Sets the variance v.
@@ -51,20 +48,16 @@ impl Linear {
 
     fn declare(&self) -> Vec<NamedParam> {
         let mut own = vec![NamedParam::new("variance", &self.variance, Kind::slope_variance())];
-        if !self.origin.0.is_empty() {
+        if !self.frame.is_empty() {
             let kind = Kind::new(0.0, 2.0, Domain::NonNegative).with_role(Role::Origin);
             own.push(NamedParam::new("offset", &self.offset, kind));
         }
-        self.origin.declare(own)
+        self.frame.declare(own)
     }
 
-    /// The variance, the offset and the origin.
+    /// The variance, the offset and the frame.
     fn split<'a>(&self, theta: &'a [f64]) -> (f64, f64, &'a [f64]) {
-        if self.origin.0.is_empty() {
-            (theta[0], 0.0, &[])
-        } else {
-            (theta[0], theta[1], &theta[2..])
-        }
+        if self.frame.is_empty() { (theta[0], 0.0, &[]) } else { (theta[0], theta[1], &theta[2..]) }
     }
 }
 
@@ -104,14 +97,14 @@ impl Leaf for Linear {
     }
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
-        let (variance, offset, origin) = self.split(theta);
-        self.origin.around(origin, [a, b], |[a, b]| dot_products(a, b, block));
+        let (variance, offset, frame) = self.split(theta);
+        self.frame.around(frame, [a, b], |[a, b]| dot_products(a, b, block));
         vector::map(block, move |dot| variance * (dot + offset));
     }
 
     fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
-        let (variance, offset, origin) = self.split(theta);
-        self.origin.around(origin, [x], |[x]| squared_norms(x, diagonal));
+        let (variance, offset, frame) = self.split(theta);
+        self.frame.around(frame, [x], |[x]| squared_norms(x, diagonal));
         vector::map(diagonal, move |norm| variance * (norm + offset));
     }
 
@@ -122,33 +115,31 @@ impl Leaf for Linear {
         b: Points<'_>,
         sink: &mut Contraction<'_>,
     ) {
-        let (variance, offset, origin) = self.split(theta);
-        self.origin.around(origin, [a, b], |[a, b]| {
+        let (variance, offset, frame) = self.split(theta);
+        self.frame.around(frame, [a, b], |[a, b]| {
             let mut block = Scratch::new(sink.len());
             dot_products(a, b, &mut block);
             vector::map(&mut block, move |dot| dot + offset);
             sink.add(0, &mut block);
-            if !origin.is_empty() {
+            if !frame.is_empty() {
                 block.fill(variance);
-                self.origin.differentiate(&block, [a, b], &mut sink.starting_at(2));
+                self.frame.differentiate(frame, &block, [a, b], &mut sink.starting_at(2));
                 sink.add(1, &mut block);
             }
         });
     }
 
     fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
-        let (variance, offset, origin) = self.split(theta);
-        self.origin.around(origin, [a.at, b.at], |[from_a, from_b]| {
-            dot_jets(Moving { at: from_a, ..a }, Moving { at: from_b, ..b }, block)
-        });
+        let (variance, offset, frame) = self.split(theta);
+        self.frame.around_moving(frame, [a, b], |[a, b]| dot_jets(a, b, block));
         block
             .iter_mut()
             .for_each(|dot| *dot = jet::scale(variance, jet::add(*dot, jet::constant(offset))));
     }
 
     fn features(&self, theta: &[f64], source: &mut Source<'_>) -> Result<Vec<Factor>, String> {
-        let (variance, offset, origin) = self.split(theta);
-        Ok(vec![source.planes(variance, variance * offset).about(self.origin.values(origin))])
+        let (variance, offset, frame) = self.split(theta);
+        Ok(vec![source.planes(variance, variance * offset).about(self.frame.values(frame))])
     }
 }
 

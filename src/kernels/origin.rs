@@ -1,9 +1,11 @@
-//! The origin of the kernels of dot products, which `fit` moves to the middle of the data.
+//! The axes of the kernels of dot products, which `fit` moves to the middle of the data.
 //!
 //! Beside a learned intercept, the origin does not change which functions they can be. But a fitted
 //! intercept is then taken as known, and far from the data that would fix the slope as well. Far
-//! from the origin, too, rounding takes the differences between the dot products.
+//! from the origin, too, rounding takes the differences between the dot products. Likewise a column
+//! that is tiny beside another would be lost, so it gets a unit of its own.
 
+use super::jet::Moving;
 use super::leaf::Leaf;
 use super::{BoxedKernel, Constant, Contraction, Kernel, Linear, Node, Polynomial, Tree};
 use crate::data::Points;
@@ -11,85 +13,161 @@ use crate::linalg::{Scratch, vector};
 use crate::params::{Kind, NamedParam, Param, Role};
 use std::any::Any;
 
-/// A parameter for each of the first columns, in the slots after a kernel's own. The rest are 0.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Origin(pub Vec<Param>);
+/// A column that reaches less than this share as far as the widest gets a unit.
+const TINY: f64 = 1.0 / 30.0;
+/// Unless fewer rows than this rise above its least value, as at the edge of an image.
+const LEAST_ROWS: usize = 4;
 
-impl Origin {
+/// Parameters for the first columns, in the slots after a kernel's own. For the rest the origin is 0
+/// and the unit 1.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Frame {
+    pub origin: Vec<Param>,
+    pub unit: Vec<Param>,
+}
+
+impl Frame {
+    /// The one that a leaf's `slots` hold.
+    pub fn among(slots: &[NamedParam]) -> Self {
+        let list = |prefix| {
+            let own = slots.iter().filter(|slot| slot.kind.role == Role::Origin);
+            own.filter(|slot| slot.name.starts_with(prefix))
+                .map(|slot| slot.param.clone())
+                .collect()
+        };
+        Self { origin: list("origin["), unit: list("unit[") }
+    }
+
+    /// The one that suits these points, and their mean square distance from its origin.
+    fn of_points(x: Points<'_>, may_rescale: bool) -> (Self, f64) {
+        let columns = || (0..x.columns()).map(|column| x.column(column));
+        let origin = Vec::from_iter(columns().map(vector::average));
+        let reaches = Vec::from_iter(
+            columns()
+                .zip(&origin)
+                .map(|(x, origin)| x.iter().fold(0.0, |reach, x| (x - origin).abs().max(reach))),
+        );
+        let widest = reaches.iter().copied().fold(0.0, f64::max);
+        let mut unit = Vec::from_iter(columns().zip(&reaches).map(|(x, reach)| {
+            let (share, least) = (reach / widest, x.iter().copied().fold(f64::INFINITY, f64::min));
+            let is_tiny = share < TINY && x.iter().filter(|&&x| x > least).count() >= LEAST_ROWS;
+            if may_rescale && is_tiny && share.is_normal() { share } else { 1.0 }
+        }));
+        let squares = columns()
+            .zip(origin.iter().zip(&unit))
+            .flat_map(|(x, (origin, unit))| x.iter().map(move |x| ((x - origin) / unit).powi(2)));
+        let mean_square = (squares.sum::<f64>() / x.len() as f64).min(f64::MAX);
+        unit.truncate(unit.iter().rposition(|&unit| unit != 1.0).map_or(0, |last| last + 1));
+        let [origin, unit] = [origin, unit].map(|list| list.into_iter().map(Param::new).collect());
+        (Self { origin, unit }, mean_square)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.origin.is_empty() && self.unit.is_empty()
+    }
+
     /// The kernel's `own` parameters, and then these.
     pub fn declare(&self, mut own: Vec<NamedParam>) -> Vec<NamedParam> {
-        own.iter_mut().for_each(|named| named.kind.is_centred = !self.0.is_empty());
-        let kind = Kind::location().with_role(Role::Origin);
-        let named =
-            |(column, param)| NamedParam::new(format!("origin[{column}]"), param, kind.clone());
-        own.extend(self.0.iter().enumerate().map(named));
+        own.iter_mut().for_each(|named| named.kind.is_centred = !self.origin.is_empty());
+        let lists =
+            [("origin", &self.origin, Kind::location()), ("unit", &self.unit, Kind::number())];
+        for (name, list, kind) in lists {
+            own.extend(list.iter().enumerate().map(|(column, param)| {
+                NamedParam::new(
+                    format!("{name}[{column}]"),
+                    param,
+                    kind.clone().with_role(Role::Origin),
+                )
+            }));
+        }
         own
     }
 
-    /// Its values, in a `theta` that goes on from the kernel's own.
-    pub fn values<'a>(&self, theta: &'a [f64]) -> &'a [f64] {
-        &theta[..self.0.len()]
+    /// The origin and the units, in a `theta` that goes on from the kernel's own.
+    pub fn values<'a>(&self, theta: &'a [f64]) -> [&'a [f64]; 2] {
+        theta[..self.origin.len() + self.unit.len()].split_at(self.origin.len()).into()
     }
 
-    /// Runs `work` on the points less the origin.
+    /// Runs `work` on the points in this frame.
     pub fn around<const N: usize>(
         &self,
         theta: &[f64],
         points: [Points<'_>; N],
         work: impl FnOnce([Points<'_>; N]),
     ) {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return work(points);
         }
-        let copies = points.map(|x| {
-            let mut copy = super::evaluate::select(x, 0..x.columns());
-            for (column, &origin) in copy.chunks_exact_mut(x.len()).zip(self.values(theta)) {
-                vector::map(column, move |x| x - origin);
-            }
-            copy
-        });
+        let copies = points.map(|x| transformed(x, self.values(theta)));
         work(std::array::from_fn(|i| Points::from_columns(&copies[i], points[i].len())));
     }
 
-    /// Passes on the derivatives by the origin, given that `by_dot` and the points less the origin.
+    /// The same for points that move.
+    pub fn around_moving(
+        &self,
+        theta: &[f64],
+        points: [Moving<'_>; 2],
+        work: impl FnOnce([Moving<'_>; 2]),
+    ) {
+        let along = points.map(|x| transformed(x.along, [&[], self.values(theta)[1]]));
+        self.around(theta, points.map(|x| x.at), |at| {
+            work([0, 1].map(|i| Moving::new(at[i], &along[i])))
+        });
+    }
+
+    /// Passes on the derivatives by its parameters, given that `by_dot` and the points in this frame.
     pub fn differentiate(
         &self,
+        theta: &[f64],
         by_dot: &[f64],
         [a, b]: [Points<'_>; 2],
         sink: &mut Contraction<'_>,
     ) {
-        for column in 0..self.0.len().min(a.columns()) {
-            let mut block = Scratch::copy_of(by_dot);
-            vector::outer_map(&mut block, a.column(column), b.column(column), |by_dot, a, b| {
-                -by_dot * (a + b)
-            });
-            sink.add(column, &mut block);
+        let [origin, unit] = self.values(theta);
+        for j in 0..a.columns() {
+            let rate = -unit.get(j).map_or(1.0, |unit| unit.recip());
+            if j < origin.len() {
+                let mut block = Scratch::copy_of(by_dot);
+                vector::outer_map(&mut block, a.column(j), b.column(j), move |by_dot, a, b| {
+                    rate * by_dot * (a + b)
+                });
+                sink.add(j, &mut block);
+            }
+            if j < unit.len() {
+                let mut block = Scratch::copy_of(by_dot);
+                vector::outer_map(&mut block, a.column(j), b.column(j), move |by_dot, a, b| {
+                    2.0 * rate * by_dot * a * b
+                });
+                sink.add(origin.len() + j, &mut block);
+            }
         }
     }
 }
 
-/// Where a leaf's origin is to be, and the offset that goes with it if the leaf is `Linear`.
+/// (x − origin)/unit.
+fn transformed(x: Points<'_>, [origin, unit]: [&[f64]; 2]) -> Scratch {
+    let mut copy = super::evaluate::select(x, 0..x.columns());
+    for (j, column) in copy.chunks_exact_mut(x.len()).enumerate() {
+        let (origin, rate) =
+            (*origin.get(j).unwrap_or(&0.0), unit.get(j).map_or(1.0, |unit| unit.recip()));
+        vector::map(column, move |x| (x - origin) * rate);
+    }
+    copy
+}
+
+/// A leaf's new frame, and the offset that goes with it if the leaf is `Linear`.
 #[derive(Clone)]
 struct Placement {
-    origin: Vec<Param>,
+    frame: Frame,
     offset: Param,
 }
 
-/// A kernel of dot products about another origin, with the values that it was built with.
-fn about(leaf: &dyn Any, Placement { origin, offset }: Placement) -> Option<BoxedKernel> {
-    let origin = Origin(origin);
+/// A kernel of dot products in another frame, with the values that it was built with.
+fn about(leaf: &dyn Any, Placement { frame, offset }: Placement) -> Option<BoxedKernel> {
     match (leaf.downcast_ref::<Linear>(), leaf.downcast_ref::<Polynomial>()) {
-        (Some(linear), _) => Some(Linear { origin, offset, ..linear.clone() }.boxed()),
-        (_, polynomial) => Some(Polynomial { origin, ..polynomial?.clone() }.boxed()),
+        (Some(linear), _) => Some(Linear { frame, offset, ..linear.clone() }.boxed()),
+        (_, polynomial) => Some(Polynomial { frame, ..polynomial?.clone() }.boxed()),
     }
-}
-
-/// Those of a leaf's `slots` that are its origin.
-pub(super) fn origin_among(slots: &[NamedParam]) -> impl Iterator<Item = Param> {
-    let own = slots
-        .iter()
-        .filter(|slot| slot.kind.role == Role::Origin && slot.name.starts_with("origin["));
-    own.map(|slot| slot.param.clone())
 }
 
 fn is_constant(tree: &Tree) -> bool {
@@ -129,17 +207,9 @@ impl BoxedKernel {
                 || (leaf.is::<Polynomial>() && (slots[1].is_free() || slots[1].value() > 0.0));
             if may_move && slots.iter().all(|slot| slot.kind.role != Role::Origin || slot.is_free())
             {
-                let centre = Vec::from_iter(
-                    (0..x.columns()).map(|column| vector::average(x.column(column))),
-                );
-                let squares = centre.iter().enumerate().flat_map(|(column, centre)| {
-                    x.column(column).iter().map(move |x| (x - centre).powi(2))
-                });
-                let offset = Param::new((squares.sum::<f64>() / x.len() as f64).min(f64::MAX));
-                origins.push((
-                    first,
-                    Placement { origin: centre.into_iter().map(Param::new).collect(), offset },
-                ));
+                // A variance that the user has tied down is in the columns' own units.
+                let (frame, offset) = Frame::of_points(x, slots[0].param.is_plain());
+                origins.push((first, Placement { frame, offset: Param::new(offset) }));
             }
             return;
         }
@@ -155,12 +225,15 @@ impl BoxedKernel {
         });
     }
 
-    /// The same with an origin, at 0 for now, that reaches to the parameter of this name. So values
+    /// The same with a frame, neutral for now, that reaches to the parameter of this name. So values
     /// can be copied by name from a fitted model to one that is built afresh.
     pub(crate) fn with_origin_named(&self, name: &str) -> Option<Self> {
         let (leaf_name, column) = match name.strip_suffix("offset") {
             Some(leaf_name) => (leaf_name, "0"),
-            None => name.strip_suffix(']')?.rsplit_once("origin[")?,
+            None => {
+                let name = name.strip_suffix(']')?;
+                name.rsplit_once("origin[").or(name.rsplit_once("unit["))?
+            }
         };
         let column =
             column.parse::<usize>().ok().filter(|&column| column < super::radial::MOST_COLUMNS)?;
@@ -174,10 +247,14 @@ impl BoxedKernel {
         let slots = self.tree.leaf_slots(0).into_iter().find(is_named)?;
         let own = &self.slots[slots.clone()];
         let offset = own.get(1).map_or(Param::new(0.0), |slot| slot.param.clone());
-        let mut origin = Vec::from_iter(origin_among(own));
-        origin.resize(origin.len().max(column + 1), Param::new(0.0));
+        let mut frame = Frame::among(own);
+        let (list, neutral) = match name[leaf_name.len()..].starts_with("unit[") {
+            true => (&mut frame.unit, 1.0),
+            false => (&mut frame.origin, 0.0),
+        };
+        list.resize(list.len().max(column + 1), Param::new(neutral));
         let mut kernel = self.clone();
-        kernel.set_origin(slots.start, Placement { origin, offset });
+        kernel.set_origin(slots.start, Placement { frame, offset });
         Some(kernel)
     }
 

@@ -5,7 +5,7 @@ use super::features::{Factor, Source};
 use super::jet::{self, Jet, Moving};
 use super::leaf::{Leaf, built_in};
 use super::linear::{dot_jets, dot_products, squared_norms};
-use super::origin::Origin;
+use super::origin::Frame;
 use crate::data::Points;
 use crate::linalg::{Scratch, vector};
 use crate::params::{Domain, Kind, NamedParam, Param, Role};
@@ -28,7 +28,7 @@ pub struct Polynomial {
     pub(super) degree: u32,
     pub(super) variance: Param,
     pub(super) offset: Param,
-    pub(super) origin: Origin,
+    pub(super) frame: Frame,
 }
 
 impl Polynomial {
@@ -38,7 +38,7 @@ impl Polynomial {
             degree,
             variance: Param::default_of(1.0),
             offset: Param::default_of(1.0),
-            origin: Origin::default(),
+            frame: Frame::default(),
         }
     }
 
@@ -58,7 +58,7 @@ impl Polynomial {
         let kind = |y_power, x_power| {
             Kind::new(y_power, x_power, Domain::NonNegative).with_role(Role::Magnitude)
         };
-        self.origin.declare(vec![
+        self.frame.declare(vec![
             NamedParam::new("variance", &self.variance, kind(2.0, -2.0 * f64::from(self.degree))),
             NamedParam::new("offset", &self.offset, kind(0.0, 2.0)),
         ])
@@ -84,12 +84,12 @@ impl Leaf for Polynomial {
     }
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
-        self.origin.around(&theta[2..], [a, b], |[a, b]| dot_products(a, b, block));
+        self.frame.around(&theta[2..], [a, b], |[a, b]| dot_products(a, b, block));
         raise(block, theta[0], theta[1], self.degree);
     }
 
     fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
-        self.origin.around(&theta[2..], [x], |[x]| squared_norms(x, diagonal));
+        self.frame.around(&theta[2..], [x], |[x]| squared_norms(x, diagonal));
         raise(diagonal, theta[0], theta[1], self.degree);
     }
 
@@ -101,7 +101,7 @@ impl Leaf for Polynomial {
         sink: &mut Contraction<'_>,
     ) {
         let (variance, offset) = (theta[0], theta[1]);
-        self.origin.around(&theta[2..], [a, b], |[a, b]| {
+        self.frame.around(&theta[2..], [a, b], |[a, b]| {
             let mut by_variance = Scratch::new(sink.len());
             dot_products(a, b, &mut by_variance);
             let mut by_offset = Scratch::copy_of(&by_variance);
@@ -113,16 +113,14 @@ impl Leaf for Polynomial {
                 offset,
                 self.degree.saturating_sub(1),
             );
-            self.origin.differentiate(&by_offset, [a, b], &mut sink.starting_at(2));
+            self.frame.differentiate(&theta[2..], &by_offset, [a, b], &mut sink.starting_at(2));
             sink.add(1, &mut by_offset);
         });
     }
 
     fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
         let (variance, offset, p) = (theta[0], theta[1], f64::from(self.degree));
-        self.origin.around(&theta[2..], [a.at, b.at], |[from_a, from_b]| {
-            dot_jets(Moving { at: from_a, ..a }, Moving { at: from_b, ..b }, block)
-        });
+        self.frame.around_moving(&theta[2..], [a, b], |[a, b]| dot_jets(a, b, block));
         for dot in block {
             let power = |lower: f64| variance * (dot[0] + offset).powf((p - lower).max(0.0));
             *dot = jet::chain([power(0.0), p * power(1.0), p * (p - 1.0) * power(2.0)], *dot);
@@ -139,7 +137,7 @@ impl Leaf for Polynomial {
         }
         let scale = source.planes(0.0, theta[0]);
         Ok((0..self.degree)
-            .map(|_| source.planes(1.0, theta[1]).about(self.origin.values(&theta[2..])))
+            .map(|_| source.planes(1.0, theta[1]).about(self.frame.values(&theta[2..])))
             .chain([scale])
             .collect())
     }

@@ -2,7 +2,7 @@
 
 use super::custom::Custom;
 use super::leaf::Leaf;
-use super::origin::{Origin, origin_among};
+use super::origin::Frame;
 use super::{
     BoxedKernel, Constant, Cosine, Kernel, Linear, Matern, Node, Periodic, Polynomial,
     RationalQuadratic, Rbf, Tree,
@@ -48,6 +48,8 @@ pub(crate) struct SavedKernel {
     offset: Option<SavedParam>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     origin: Vec<SavedParam>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unit: Vec<SavedParam>,
 }
 
 fn too_deep() -> Error {
@@ -115,6 +117,7 @@ impl SavedKernel {
         };
         let each = slots.iter().filter(|slot| slot.name.starts_with("length_scale["));
         let each: Vec<_> = each.map(|slot| SavedParam(slot.param.clone())).collect();
+        let Frame { origin, unit } = Frame::among(slots);
         Ok(Self {
             r#type,
             nu: leaf.downcast_ref().map(Matern::nu).filter(|&nu| nu != 2.5),
@@ -128,7 +131,8 @@ impl SavedKernel {
             },
             alpha: param("alpha"),
             offset: param("offset"),
-            origin: origin_among(slots).map(SavedParam).collect(),
+            origin: origin.into_iter().map(SavedParam).collect(),
+            unit: unit.into_iter().map(SavedParam).collect(),
             ..self
         })
     }
@@ -145,6 +149,7 @@ impl SavedKernel {
             ("alpha", self.alpha.is_some()),
             ("offset", self.offset.is_some()),
             ("origin", !self.origin.is_empty()),
+            ("unit", !self.unit.is_empty()),
         ];
         if let Some((key, _)) = left.into_iter().find(|&(_, is_left)| is_left) {
             return Err(self.fault(&format!("a {} kernel has no `{key}`; remove it", self.r#type)));
@@ -191,9 +196,9 @@ impl SavedKernel {
             "linear" => {
                 let offset = self
                     .offset
-                    .take_if(|_| !self.origin.is_empty())
+                    .take_if(|_| !self.origin.is_empty() || !self.unit.is_empty())
                     .map_or(Param::new(0.0), |offset| offset.0);
-                Linear { variance: v, offset, origin: self.take_origin() }.boxed()
+                Linear { variance: v, offset, frame: self.take_frame() }.boxed()
             }
             "polynomial" => {
                 let degree = self.degree.take().ok_or_else(|| self.fault("it needs a `degree`"))?;
@@ -201,7 +206,7 @@ impl SavedKernel {
                     degree,
                     variance: v,
                     offset: take(&mut self.offset),
-                    origin: self.take_origin(),
+                    frame: self.take_frame(),
                 }
                 .boxed()
             }
@@ -213,8 +218,10 @@ impl SavedKernel {
         })
     }
 
-    fn take_origin(&mut self) -> Origin {
-        Origin(self.origin.drain(..).map(|column| column.0).collect())
+    fn take_frame(&mut self) -> Frame {
+        let [origin, unit] = [&mut self.origin, &mut self.unit]
+            .map(|list| list.drain(..).map(|column| column.0).collect());
+        Frame { origin, unit }
     }
 
     fn take_lengths<K>(&mut self, one: fn(Param) -> K, each: fn(Vec<Param>) -> K) -> K {

@@ -55,13 +55,22 @@ pub(super) fn condition(gps: &[Gp], data: &MultiObservations, limit: u64) -> Res
 pub(super) fn fit(
     model: &MultiGp,
     gps: &[Gp],
-    data: MultiObservations,
+    mut data: MultiObservations,
     options: &FitOptions<'_>,
 ) -> Result<MultiPosterior> {
     let options = options.parts(gps.len());
     let posteriors = each(&data, 1.0, model.memory_limit, |output| {
         gps[output].fit_to(data.output(output), &options[output])
     })?;
+    // Copies that a posterior skips are gaps in the table, so that it loads as it was saved.
+    for (output, posterior) in posteriors.iter().enumerate() {
+        for row in 0..data.len() {
+            if posterior.given_rows().binary_search(&data.rows[row]).is_err() {
+                (data.y[(row, output)], data.known_noise[(row, output)]) = (f64::NAN, 0.0);
+            }
+        }
+    }
+    let data = data.without_empty_rows();
     let reports: Vec<&FitReport> = posteriors.iter().filter_map(Posterior::fit_report).collect();
     let report = Some(FitReport::joined(&reports, prefix));
     let model = model.with_form(Form::Independent(

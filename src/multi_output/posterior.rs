@@ -36,7 +36,7 @@ pub struct MultiPosterior {
     pub(super) model: MultiGp,
     pub(super) data: MultiObservations,
     pub(super) solution: Solution,
-    pub(super) report: Option<FitReport>,
+    pub(crate) report: Option<FitReport>,
 }
 
 #[derive(Clone)]

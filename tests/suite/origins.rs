@@ -9,7 +9,7 @@ use covary::multi_output::MultiGp;
 use covary::multi_view::{MultiView, View, ViewQuery};
 use covary::prelude::*;
 use covary::sparse::SparseGp;
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 /// Asserts that `answer`, given the points and the queries, is the same in each layout. Returns it.
 #[track_caller]
@@ -186,6 +186,54 @@ fn an_origin_is_a_parameter_like_any_other() {
         posterior.sample_approximate_function(64, &mut rng(0)).unwrap().values(x).unwrap()
     };
     assert_relative_eq!(draw(&moved, &x), draw(&by_hand, &centred), epsilon = 1e-8);
+}
+
+#[test]
+fn no_column_is_lost_to_its_units() {
+    let (x, at) = (scatter(60, 3, 0), scatter(20, 3, 1));
+    let plane = |x: &DMatrix<f64>| x.column(0) - x.column(1) + 2.0 * x.column(2);
+    let y = observe(&plane(&x), |y| *y, 0.1, 0);
+    let labels = Vec::from_iter(y.iter().map(|&y| y > plane(&x).mean()));
+    for units in [[1e6, 1.0, 1e-3], [1e-4, 1e3, 1e3], [1.0, 100.0, 1e12]] {
+        let [wide, wide_at] =
+            [&x, &at].map(|x| x.map_with_location(|_, j, x| (x + 7.0) * units[j]));
+        for build in [|| Gp::new(Linear::new()), || Gp::new(Polynomial::new(2))] {
+            let fitted = build().fit(&wide, &y).unwrap();
+            assert!(
+                fitted.predict(&wide_at).unwrap().rmse(&plane(&at)).unwrap() < 0.08,
+                "{fitted}"
+            );
+            let slopes = fitted.mean_gradient(&wide_at).unwrap().row_mean();
+            let draw = fitted.sample_approximate_function(64, &mut rng(0)).unwrap();
+            assert!((draw.values(&wide_at).unwrap() - plane(&at)).amax() < 0.4);
+            for (j, truth) in [1.0, -1.0, 2.0].into_iter().enumerate() {
+                assert_relative_eq!(slopes[j] * units[j], truth, epsilon = 0.15);
+                let derivative = fitted.derivative(j).unwrap().predict_mean(&wide_at).unwrap();
+                assert_relative_eq!(derivative.mean(), slopes[j], max_relative = 1e-6);
+            }
+            let mut copy = build();
+            for param in fitted.gp().params() {
+                copy.set_param(param.name(), param.value()).unwrap();
+            }
+            assert_eq!(copy.condition(&wide, &y).unwrap().weights(), fitted.weights());
+            #[cfg(feature = "serde")]
+            {
+                let loaded: Posterior =
+                    serde_json::from_str(&serde_json::to_string(&fitted).unwrap()).unwrap();
+                assert_eq!(loaded.predict(&wide_at), fitted.predict(&wide_at));
+            }
+        }
+        let classifier = Classifier::new(Linear::new()).fit(&wide, &labels).unwrap();
+        let chances = classifier.predict(&wide).unwrap().probability_of(&true).unwrap();
+        assert!(
+            chances.iter().zip(&labels).filter(|&(&p, &label)| (p > 0.5) == label).count() >= 56
+        );
+    }
+    let mut gp = Gp::new(Linear::new() + Polynomial::new(2));
+    for name in ["linear.unit[1]", "polynomial.unit[2]", "polynomial.origin[2]"] {
+        gp.set_param(name, 0.3).unwrap();
+    }
+    covary::kernels::check_kernel(gp.kernel().clone(), &x).unwrap();
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn copied_rows_count_once() {
         let all = Vec::from_iter(0..40);
         let mut twice = gp.fit(&with_copies(&x, &all), &with_copies(&y, &all)).unwrap();
         assert_eq!(twice.predict(&fresh), clean.predict(&fresh));
-        assert!(twice.to_string().contains("and 20 more are exact copies"), "{twice}");
+        assert!(twice.to_string().contains("and 20 more are copies"), "{twice}");
         twice.remove(40..80).unwrap();
         assert_eq!(twice.predict(&fresh), clean.predict(&fresh));
     }
@@ -96,6 +96,91 @@ fn copied_rows_count_once_in_every_model() {
         (LocalGp::new().fit(&x, &y).unwrap(), LocalGp::new().fit(&more_x, &more_y).unwrap());
     assert_eq!(copied.predict_observed(&[0.2, 0.7]), clean.predict_observed(&[0.2, 0.7]));
     assert_eq!(copies(copied.warnings()), [40, 41]);
+}
+
+#[test]
+fn a_table_or_a_track_that_was_entered_twice_fits_and_loads() {
+    let (x, all) = (grid(0.0, 1.0, 40), Vec::from_iter(0..40));
+    let (y, other) = (observe(&x, wave, 0.3, 0), observe(&x, |x| -wave(x), 0.3, 1));
+    let table = Vec::from_iter(y.iter().zip(&other).map(|(&a, &b)| [a, b]));
+    let model = MultiGp::independent(Matern::new(1.0), 2);
+    let twice = model.fit(&with_copies(&x, &all), &with_copies(&table, &all)).unwrap();
+    assert_eq!(twice.predict(&x), model.fit(&x, &table).unwrap().predict(&x));
+    assert_eq!(
+        twice.predict(&x),
+        twice.model().condition(twice.inputs(), twice.targets()).unwrap().predict(&x)
+    );
+
+    let track =
+        |seed| Vec::from_iter(x.iter().zip(observe(&x, wave, 0.02, seed)).map(|(&x, y)| [x, y, x]));
+    let flow = covary::flow::Flow::new(covary::flow::Motion::Direction);
+    let field = flow.fit(&[0, 1, 2, 3, 0, 1].map(track)).unwrap();
+    let mirrored = track(5).iter().map(|&[u, v, t]| [u, -v, t]).collect();
+    let scores = field.log_likelihoods(&[track(4), mirrored]).unwrap();
+    assert!(scores[0] > scores[1]);
+}
+
+#[test]
+fn rounded_copies_count_once() {
+    let (x, gp) = (grid(0.0, 1.0, 40), Gp::new(Matern::new(1.0)));
+    let roundings: [fn(f64) -> f64; 6] = [
+        |v| f64::from(v as f32),
+        |v| (v as f32).to_string().parse().unwrap(),
+        |v| format!("{v:.14e}").parse().unwrap(),
+        |v| format!("{v:.5e}").parse().unwrap(),
+        |v| (v * 1e4).round() / 1e4,
+        |v| format!("{v:.2}").parse().unwrap(),
+    ];
+    for (seed, round) in (0..).zip(roundings) {
+        let y = observe(&x, wave, 0.3, seed);
+        let clean = gp.fit(&x, &y).unwrap();
+        for rows in [vec![7, 30], Vec::from_iter(0..40)] {
+            let more = |v: &[f64]| [v, &Vec::from_iter(rows.iter().map(|&i| round(v[i])))].concat();
+            for x in [more(&x), with_copies(&x, &rows)] {
+                let posterior = gp.fit(&x, &more(&y)).unwrap();
+                assert_eq!(values(posterior.gp().params()), values(clean.gp().params()), "{seed}");
+                assert_eq!(copies(warnings(posterior.fit_report())), Vec::from_iter(40..x.len()));
+            }
+        }
+    }
+}
+
+#[test]
+fn copies_with_their_own_row_number_or_batch_count_once() {
+    let x = with_copies(&grid(0.0, 1.0, 40), &[7, 30]);
+    let y = with_copies(&observe(&x[..40], wave, 0.3, 0), &[7, 30]);
+    let labels: [fn(usize) -> f64; 2] = [|row| (row * 17 % 43) as f64, |row| f64::from(row >= 35)];
+    for label in labels {
+        let table = Vec::from_iter(x.iter().enumerate().map(|(row, &x)| [label(row), x]));
+        for kernel in [Matern::new(1.0).on([1]), Matern::ard([1.0; 2]).boxed()] {
+            let gp = Gp::new(kernel);
+            let (clean, copied) =
+                (gp.fit(&table[..40], &y[..40]).unwrap(), gp.fit(&table, &y).unwrap());
+            assert_eq!(values(copied.gp().params()), values(clean.gp().params()));
+            assert_eq!(copies(warnings(copied.fit_report())), [40, 41]);
+        }
+    }
+}
+
+#[test]
+fn neighbours_that_agree_are_not_copies() {
+    let (t, gp) = (grid(0.0, 1.0, 401), Gp::new(Matern::new(1.0).on([0])));
+    let noisy = observe(&t, wave, 0.02, 0);
+    let shapes: [fn(f64) -> f64; 3] =
+        [|y| y.max(0.0), |y| (y * 100.0).round() / 100.0, |y| f64::from(y as f32)];
+    let held = Vec::from_iter((0..401).map(|row| noisy[row / 3 * 3]));
+    let table = Vec::from_iter(t.iter().enumerate().map(|(row, &t)| [t, f64::from(row % 7 > 4)]));
+    for y in
+        shapes.map(|shape| noisy.iter().copied().map(shape).collect()).into_iter().chain([held])
+    {
+        for posterior in [gp.fit(&t, &y).unwrap(), gp.fit(&table, &y).unwrap()] {
+            assert_eq!(copies(warnings(posterior.fit_report())), [0; 0]);
+        }
+    }
+    // Careful readings, each taken twice.
+    let x = grid(0.0, 1.0, 10).repeat(2);
+    let posterior = gp.fit(&x, &observe(&x, wave, 1e-5, 0)).unwrap();
+    assert_relative_eq!(posterior.gp().param("noise_variance").unwrap(), 1e-10, max_relative = 0.7);
 }
 
 #[test]
