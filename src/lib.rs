@@ -72,12 +72,14 @@
 pub mod bayes_opt;
 pub mod classification;
 pub mod data;
+mod distribution;
 mod error;
 pub mod fit;
 pub mod flow;
 pub mod gp;
+mod inference;
 pub mod kernels;
-mod linalg;
+mod likelihood;
 pub mod linear;
 pub mod local;
 #[cfg(feature = "mcmc")]
@@ -86,10 +88,11 @@ pub mod multi_output;
 pub mod multi_view;
 #[cfg(feature = "neural")]
 pub mod neural;
-mod optimize;
+mod numeric;
 pub mod params;
 #[cfg(feature = "serde")]
 mod saved;
+mod solver;
 pub mod sparse;
 
 pub use error::{Error, Result};
@@ -101,10 +104,8 @@ pub mod prelude {
     pub use crate::data::{Rows, Targets};
     pub use crate::fit::FitOptions;
     pub use crate::gp::{Basis, Gp, Mean, Mixture, Posterior, Prediction, Process, ProcessExt};
-    pub use crate::kernels::{
-        BoxedKernel, Constant, Cosine, Kernel, Linear, Matern, Periodic, Polynomial,
-        RationalQuadratic, Rbf, check_kernel,
-    };
+    pub use crate::kernels::builtin::public::*;
+    pub use crate::kernels::{BoxedKernel, Kernel, check_kernel};
     pub use crate::params::{Domain, Kind, NamedParam, Param, Prior};
 }
 

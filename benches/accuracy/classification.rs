@@ -1,11 +1,12 @@
 //! Ten-fold cross-validation, beside table 1 of Kuss & Rasmussen (2005).
 
-use crate::common::rng;
+use crate::common::{grid, observe, rng};
 use crate::data::{Data, standardised};
 use crate::{Marks, Outcome};
 use covary::classification::{Classifier, Inference::*};
 use covary::prelude::*;
 use rand::seq::SliceRandom;
+use std::time::Instant;
 
 /// The error in percent and the information in bits, of Laplace's method and then of EP.
 const PUBLISHED: [(&str, [[f64; 2]; 2]); 4] = [
@@ -56,4 +57,32 @@ fn cross_validate(model: &Classifier, Data { x, y }: &Data) -> Outcome<[f64; 2]>
             weight * (prediction.mean_log_probability(&labels(&test))? / 2f64.ln() + entropy);
     }
     Ok(totals)
+}
+
+/// The default fit to labels along a line, whose probability is Φ(2·sin t), at two lengths.
+pub fn series(marks: &mut Marks) -> Outcome {
+    let mut seconds = Vec::new();
+    for n in [25_000, 100_000] {
+        let (times, at) = (grid(0.0, 0.02 * n as f64, n), grid(3.0, 497.0, 1000));
+        let labels =
+            Vec::from_iter(observe(&times, |t| 2.0 * t.sin(), 1.0, 0).iter().map(|&f| f > 0.0));
+        let began = Instant::now();
+        let posterior = Classifier::new(Matern::new(1.0)).fit(&times, &labels)?;
+        seconds.push(began.elapsed().as_secs_f64());
+        let (latent, truth) =
+            (posterior.latents()[0].predict(&at)?, observe(&at, |t| 2.0 * t.sin(), 0.0, 0));
+        marks.show(&format!("{n} labelled times: seconds to fit"), seconds[seconds.len() - 1]);
+        marks.at_most(
+            &format!("{n} labelled times: the latent function's error"),
+            latent.rmse(&truth)?,
+            0.3,
+        );
+        marks.at_least(
+            &format!("{n} labelled times: its 95% coverage"),
+            latent.coverage(&truth, 0.95)?,
+            0.93,
+        );
+    }
+    marks.at_most("Four times the rows: the time, as a multiple", seconds[1] / seconds[0], 5.0);
+    Ok(())
 }

@@ -25,12 +25,13 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("multi_output", multi_output::run),
     ("flow", flow::run),
     ("classification", classification::run),
+    ("labelled_series", classification::series),
     ("multi_view", multi_view::run),
     ("bayes_opt", bayes_opt::run),
     ("sparse", large::sparse),

@@ -1,6 +1,6 @@
 //! The rules that say how much a point is worth trying.
 
-use crate::linalg::normal::log_cdf;
+use crate::numeric::log_cdf;
 use crate::{Error, Result};
 use std::f64::consts::PI;
 use std::fmt;
@@ -39,13 +39,13 @@ pub(super) enum Rule {
     },
     Thompson,
     #[cfg_attr(feature = "serde", serde(skip))]
-    Custom(Custom),
+    CustomRule(CustomRule),
 }
 
 #[derive(Clone)]
-pub(super) struct Custom(pub Arc<dyn Fn(&Belief<'_>) -> f64 + Send + Sync>);
+pub(super) struct CustomRule(pub Arc<dyn Fn(&Belief<'_>) -> f64 + Send + Sync>);
 
-impl fmt::Debug for Custom {
+impl fmt::Debug for CustomRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
     }
@@ -91,7 +91,7 @@ impl Acquisition {
     ///
     /// It needs no derivative: the model's are analytic, and only `score` is differenced.
     pub fn custom(score: impl Fn(&Belief<'_>) -> f64 + Send + Sync + 'static) -> Self {
-        Self(Rule::Custom(Custom(Arc::new(score))))
+        Self(Rule::CustomRule(CustomRule(Arc::new(score))))
     }
 }
 

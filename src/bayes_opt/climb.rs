@@ -2,7 +2,7 @@
 
 use super::proposal::{Proposal, Scored, stacked};
 use crate::Result;
-use crate::optimize::{Bounds, Evaluation, Search, Slopes, State};
+use crate::numeric::{Bounds, Evaluation, GradientAndCurvature, Search, State};
 use nalgebra::{DMatrix, DVector};
 
 /// The search's unit of length, as a share of each width.
@@ -62,7 +62,8 @@ fn ascend(
         let place = Some(place(steps)).filter(|place| proposal.taken.favours(place))?;
         let (score, gradient) = proposal.surface.slopes(&place).ok()?;
         let gradient = gradient.component_mul(&strides) / scale;
-        let slopes = Slopes { gradient, curvature: DMatrix::identity(n, n), resolution: 0.0 };
+        let slopes =
+            GradientAndCurvature { gradient, curvature: DMatrix::identity(n, n), resolution: 0.0 };
         let (shift, warm) = (DVector::zeros(n), Vec::new());
         Some(Evaluation { value: score / scale, shift, slopes: Some(slopes), warm })
     };

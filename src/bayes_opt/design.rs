@@ -4,7 +4,7 @@
 //! points, failures and finite sets need no case of their own, and a design can always grow.
 
 use super::history::Taken;
-use super::space::Space;
+use super::space::UnitCube;
 use nalgebra::DVector;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -18,7 +18,7 @@ pub(super) fn default_size(columns: usize) -> usize {
 
 /// A new place that `accepts` takes, or `None` if none is found.
 pub(super) fn next(
-    space: &Space,
+    space: &UnitCube,
     taken: &Taken<'_>,
     accepts: impl Fn(&DVector<f64>) -> bool,
     rng: &mut Xoshiro256PlusPlus,
@@ -38,7 +38,7 @@ pub(super) fn next(
 
 /// The logarithm of the maximum projection criterion, Σᵢ Π_d 1/Δ², which is Joseph, Gul and Ba's.
 /// It keeps points apart in every subset of the columns, of which perhaps few matter.
-fn crowding(space: &Space, taken: &Taken<'_>, place: &DVector<f64>) -> f64 {
+fn crowding(space: &UnitCube, taken: &Taken<'_>, place: &DVector<f64>) -> f64 {
     // Discrete columns must tie at times.
     let least_gap = 0.25 / (1 + taken.all().count()) as f64;
     let logs = Vec::from_iter(taken.all().map(|other| {

@@ -1,5 +1,7 @@
 //! One side of a box.
 
+use crate::Result;
+
 /// The range of one setting, with both ends included.
 ///
 /// ```

@@ -1,18 +1,19 @@
 //! The objective in the user's units: the surrogate, with what it leaves out put back.
 //!
 //! The surrogate's noise variance is true noise as far as repeats allow. The rest is *roughness*:
-//! a part of the objective that differs from point to point, which kriging calls a nugget effect.
+//! a part of the objective that differs from point to point, which kriging calls a jitter effect.
 
-use super::repeats::{Noise, by_point};
-use super::space::Space;
+use super::repeats::{NoiseEvidence, by_point};
+use super::space::UnitCube;
 use super::surrogate::Surrogate;
 use super::{Best, Trial};
 use crate::Result;
-use crate::gp::{Prediction, ProcessExt};
+use crate::distribution::Prediction;
+use crate::gp::ProcessExt;
 use nalgebra::{DMatrix, DVector};
 
 pub(super) struct Estimates<'a> {
-    space: &'a Space,
+    space: &'a UnitCube,
     surrogate: &'a Surrogate,
     sites: Vec<Site<'a>>,
 }
@@ -27,7 +28,7 @@ struct Site<'a> {
 }
 
 impl<'a> Estimates<'a> {
-    pub fn new(space: &'a Space, surrogate: &'a Surrogate, trials: &'a [Trial]) -> Result<Self> {
+    pub fn new(space: &'a UnitCube, surrogate: &'a Surrogate, trials: &'a [Trial]) -> Result<Self> {
         let groups = by_point(trials);
         let places = space.places(groups.iter().map(|group| trials[group[0]].point()));
         let smooth = surrogate.posterior.predict(&places)?;
@@ -47,7 +48,7 @@ impl<'a> Estimates<'a> {
             // The share of the residual that is noise, and so no part of the objective.
             let share = if noise > 0.0 { noise / (noise + count * roughness) } else { 0.0 };
             let variance = match surrogate.noise {
-                Noise::Unknown => roughness / count,
+                NoiseEvidence::Unknown => roughness / count,
                 _ => {
                     share * share * (smooth.variance[row] + of_fit) + (1.0 - share) * noise / count
                 }

@@ -1,7 +1,8 @@
 //! What has been tried, and what came of it.
 
 use super::dimension::{is_same, is_same_point};
-use super::space::Space;
+use super::space::UnitCube;
+use crate::Result;
 use crate::params::significant;
 use nalgebra::DVector;
 use std::fmt;
@@ -144,7 +145,7 @@ impl fmt::Display for Best {
 
 /// The places that are taken, and what that rules out.
 pub(super) struct Taken<'a> {
-    space: &'a Space,
+    space: &'a UnitCube,
     pub succeeded: Vec<DVector<f64>>,
     pub failed: Vec<DVector<f64>>,
     pub pending: Vec<DVector<f64>>,
@@ -160,7 +161,7 @@ impl<'a> Taken<'a> {
 
     /// A trial whose value `is_ordinary` has succeeded. A penalty counts as a failure.
     pub fn new(
-        space: &'a Space,
+        space: &'a UnitCube,
         trials: &[Trial],
         pending: &[Vec<f64>],
         is_ordinary: impl Fn(f64) -> bool,

@@ -5,13 +5,14 @@ use super::estimates::Estimates;
 use super::extremes::least_ordinary;
 use super::history::Taken;
 use super::proposal::Proposal;
-use super::repeats::Noise;
-use super::space::Space;
+use super::repeats::NoiseEvidence;
+use super::space::UnitCube;
 use super::surface::Surface;
-use super::surrogate::{Fitted, LEAST_RANGE, Surrogate};
+use super::surrogate::{LEAST_RANGE, LastFit, Surrogate, Told};
 use super::{Acquisition, Best, Outcome, SearchSpace, Trial, design};
 use crate::data::{Inputs, Point};
-use crate::gp::{Gp, Posterior, Prediction};
+use crate::distribution::Prediction;
+use crate::gp::{Gp, Posterior};
 use crate::{Error, Result};
 use nalgebra::DVector;
 use rand::SeedableRng;
@@ -60,7 +61,7 @@ pub struct Optimizer {
     pub(super) trials: Vec<Trial>,
     pub(super) pending: Vec<Vec<f64>>,
     /// Only `ask` moves it on, so looking at the model changes no later point.
-    pub(super) fitted: Option<Fitted>,
+    pub(super) fitted: Option<LastFit>,
     /// Follows from the above.
     surrogate: OnceLock<Surrogate>,
 }
@@ -206,7 +207,7 @@ impl Optimizer {
                 point = choose(surrogate.is_noisy())?.map(to_point);
             }
             // With nothing new left, a repeat shows whether the model is right to see no noise.
-            if point.is_none() && surrogate.noise != Noise::Absent {
+            if point.is_none() && surrogate.noise != NoiseEvidence::Absent {
                 point = choose(true)?.map(to_point);
             }
             fitted = Some(surrogate.fitted.clone());
@@ -276,7 +277,7 @@ impl Optimizer {
         let gain = |result: &(&[f64], f64)| self.sign * result.1;
         // The first of any that tie.
         let observed = self.results().min_by(|a, b| gain(b).total_cmp(&gain(a)));
-        if let Some((point, value)) = observed.filter(|_| self.noise() == Noise::Absent) {
+        if let Some((point, value)) = observed.filter(|_| self.noise() == NoiseEvidence::Absent) {
             return Ok(Best { point: point.into(), value, std_dev: 0.0, observed: value });
         }
         Ok(self.estimates()?.ranked().swap_remove(0))
@@ -317,7 +318,7 @@ impl Optimizer {
     }
 
     /// Finds any fault in the settings before an evaluation is spent.
-    pub(super) fn checked(&self) -> Result<&Space> {
+    pub(super) fn checked(&self) -> Result<&UnitCube> {
         let space = self.space.checked()?;
         self.acquisition.0.check()?;
         if let Some(gp) = &self.gp {
@@ -342,7 +343,7 @@ impl Optimizer {
     /// The next place of the first design, while that lasts.
     fn first_design(
         &self,
-        space: &Space,
+        space: &UnitCube,
         taken: &Taken<'_>,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Option<DVector<f64>> {
@@ -365,7 +366,7 @@ impl Optimizer {
     /// The best point told that may be tried again.
     fn repeat(
         &self,
-        space: &Space,
+        space: &UnitCube,
         surface: &Surface<'_>,
         taken: &Taken<'_>,
     ) -> Result<Option<Vec<f64>>> {
@@ -382,24 +383,24 @@ impl Optimizer {
         Ok(None)
     }
 
-    pub(super) fn noise(&self) -> Noise {
+    pub(super) fn noise(&self) -> NoiseEvidence {
         let is_fixed = |gp: &Gp| gp.noise_variance.is_fixed && gp.noise_variance.value > 0.0;
-        match Noise::from_repeats(&self.trials) {
-            _ if self.is_noise_free => Noise::Absent,
-            Noise::Absent => Noise::Absent,
-            _ if self.gp.as_ref().is_some_and(is_fixed) => Noise::AtMost(f64::INFINITY),
+        match NoiseEvidence::from_repeats(&self.trials) {
+            _ if self.is_noise_free => NoiseEvidence::Absent,
+            NoiseEvidence::Absent => NoiseEvidence::Absent,
+            _ if self.gp.as_ref().is_some_and(is_fixed) => NoiseEvidence::AtMost(f64::INFINITY),
             shown => shown,
         }
     }
 
     /// Whether a value is no penalty. A model of the user's own takes every value.
-    pub(super) fn is_ordinary(&self, space: &Space) -> impl Fn(f64) -> bool {
+    pub(super) fn is_ordinary(&self, space: &UnitCube) -> impl Fn(f64) -> bool {
         let gains = Vec::from_iter(self.results().map(|(_, value)| self.sign * value));
         let least = least_ordinary(&gains, space.columns());
         move |value| self.gp.is_some() || self.sign * value >= least
     }
 
-    fn taken<'a>(&self, space: &'a Space) -> Taken<'a> {
+    fn taken<'a>(&self, space: &'a UnitCube) -> Taken<'a> {
         Taken::new(space, &self.trials, &self.pending, self.is_ordinary(space))
     }
 
@@ -421,12 +422,17 @@ impl Optimizer {
             };
             return Err(Error::argument("results", reason));
         }
-        let surrogate = Surrogate::new(space, self)?;
+        let (trials, gp, fitted, is_ordinary) =
+            (&self.trials, self.gp.as_ref(), self.fitted.as_ref(), &self.is_ordinary(space));
+        let surrogate = Surrogate::new(
+            space,
+            &Told { trials, sign: self.sign, noise: self.noise(), gp, fitted, is_ordinary },
+        )?;
         Ok(self.surrogate.get_or_init(|| surrogate))
     }
 
     /// Which pending point this one stands for, if any.
-    fn waiting_for(&self, space: &Space, point: &[f64]) -> Option<usize> {
+    fn waiting_for(&self, space: &UnitCube, point: &[f64]) -> Option<usize> {
         let place = space.place(point);
         let pending = self.pending.iter().map(|point| space.place(point));
         let near =

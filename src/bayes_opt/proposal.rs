@@ -2,7 +2,7 @@
 
 use super::climb::climb;
 use super::history::Taken;
-use super::space::Space;
+use super::space::UnitCube;
 use super::surface::Surface;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -17,7 +17,7 @@ const WIDE: (usize, usize) = (1024, 6);
 const CLOSE: (usize, usize) = (256, 3);
 
 pub(super) struct Proposal<'a> {
-    pub space: &'a Space,
+    pub space: &'a UnitCube,
     pub surface: &'a Surface<'a>,
     pub taken: &'a Taken<'a>,
     pub may_repeat: bool,

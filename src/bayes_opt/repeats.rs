@@ -8,7 +8,7 @@ use std::f64::consts::E;
 
 /// What is known of the objective's noise.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Noise {
+pub(super) enum NoiseEvidence {
     /// Declared so, or shown by repeats that agree.
     Absent,
     /// No repeats differ, but too few agree.
@@ -29,7 +29,7 @@ pub(super) fn by_point(trials: &[Trial]) -> Vec<Vec<usize>> {
     groups
 }
 
-impl Noise {
+impl NoiseEvidence {
     pub fn from_repeats(trials: &[Trial]) -> Self {
         let groups = by_point(trials);
         let values =

@@ -2,10 +2,10 @@
 
 use super::acquisition::Rule;
 use super::dimension::is_same;
-use super::surrogate::{Fitted, default_gp};
+use super::surrogate::{LastFit, default_gp};
 use super::{Acquisition, Dimension, Optimizer, SearchSpace};
-use crate::data::Points;
 use crate::gp::{Gp, SavedGp};
+use crate::numeric::Points;
 use crate::params::Tabulated;
 use crate::saved::{self, Saved, Version, damaged, saved_type};
 use crate::{Error, Result};
@@ -31,7 +31,7 @@ pub(crate) struct SavedOptimizer {
     trials: Vec<SavedTrial>,
     pending: Vec<Vec<f64>>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    last_fit: Option<Fitted>,
+    last_fit: Option<LastFit>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl Saved for Optimizer {
 
     fn to_form(&self) -> Result<SavedOptimizer> {
         let space = self.checked()?;
-        if let Rule::Custom(_) = self.acquisition.0 {
+        if let Rule::CustomRule(_) = self.acquisition.0 {
             let reason = "its acquisition is code of your own, which cannot be saved; save a clone with a built-in one, and call `with_acquisition` after loading";
             return Err(Error::argument("optimizer to save", reason));
         }
@@ -131,7 +131,7 @@ impl Saved for Optimizer {
         // Format 1 fitted linear kernels about 0, which is no start for a fit about the data.
         let (before, after) = (written.params().len(), gp.params().len());
         last_fit.take_if(|last| last.values.len() == before && before < after);
-        if let Some(Fitted { values, .. }) = &mut last_fit {
+        if let Some(LastFit { values, .. }) = &mut last_fit {
             if values.len() != gp.params().len() {
                 return Err(damaged("`last_fit` does not have a value for each parameter"));
             }

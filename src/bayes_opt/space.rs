@@ -3,7 +3,8 @@
 //! A *point* is what the user sees. Its *place* is what the model sees: the same, but for the
 //! logarithm of each logarithmic dimension.
 
-use super::dimension::{Dimension, is_same, is_same_point};
+use super::Dimension;
+use super::dimension::{is_same, is_same_point};
 use crate::data::{Inputs, Point, QUERY, ensure_columns, read_point, read_points};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -30,10 +31,10 @@ const MOST_LISTED: f64 = 4096.0;
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct SearchSpace(pub(super) Result<Arc<Space>>);
+pub struct SearchSpace(pub(super) Result<Arc<UnitCube>>);
 
 #[derive(Debug)]
-pub(super) struct Space {
+pub(super) struct UnitCube {
     /// Empty for candidates.
     pub dimensions: Vec<Dimension>,
     /// Every place, a row each, if they are few or were given.
@@ -46,16 +47,16 @@ impl SearchSpace {
     /// Every point whose coordinates lie in these dimensions.
     pub fn new(dimensions: impl IntoIterator<Item = Dimension>) -> Self {
         let dimensions = dimensions.into_iter().take(MOST_DIMENSIONS + 1).collect();
-        Self(Space::of_box(dimensions).map(Arc::new))
+        Self(UnitCube::of_box(dimensions).map(Arc::new))
     }
 
     /// Only these points. Results may be told for others too, such as those tested before,
     /// and one of those may then be the answer.
     pub fn candidates(x: &(impl Inputs + ?Sized)) -> Self {
-        Self(read_points(x, "the candidates").and_then(Space::of_candidates).map(Arc::new))
+        Self(read_points(x, "the candidates").and_then(UnitCube::of_candidates).map(Arc::new))
     }
 
-    pub(super) fn checked(&self) -> Result<&Space> {
+    pub(super) fn checked(&self) -> Result<&UnitCube> {
         self.0.as_deref().map_err(Clone::clone)
     }
 }
@@ -75,7 +76,7 @@ fn ensure_dimensions(count: usize) -> Result<()> {
     Err(Error::argument("search space", reason))
 }
 
-impl Space {
+impl UnitCube {
     fn of_box(dimensions: Vec<Dimension>) -> Result<Self> {
         ensure_dimensions(dimensions.len())?;
         for (index, dimension) in dimensions.iter().enumerate() {

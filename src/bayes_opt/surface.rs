@@ -1,9 +1,9 @@
 //! An acquisition as a function of the place, for one choice.
 
 use super::Belief;
-use super::acquisition::{Custom, Rule, log_expected_improvement, scheduled_beta};
+use super::acquisition::{CustomRule, Rule, log_expected_improvement, scheduled_beta};
 use super::history::Taken;
-use super::space::Space;
+use super::space::UnitCube;
 use super::surrogate::Surrogate;
 use crate::Result;
 use crate::gp::{ApproximateFunction, Posterior, ProcessExt};
@@ -14,7 +14,7 @@ use std::borrow::Cow;
 const FEATURES: usize = 1024;
 
 pub(super) struct Surface<'a> {
-    space: &'a Space,
+    space: &'a UnitCube,
     /// With the pending and failed places in it.
     posterior: Cow<'a, Posterior>,
     score: Score<'a>,
@@ -33,12 +33,12 @@ enum Score<'a> {
     /// With √β.
     Ucb(f64),
     Draw(Box<ApproximateFunction>),
-    Custom(&'a Custom),
+    CustomRule(&'a CustomRule),
 }
 
 impl<'a> Surface<'a> {
     pub fn new(
-        space: &'a Space,
+        space: &'a UnitCube,
         surrogate: &'a Surrogate,
         taken: &Taken<'_>,
         rule: &'a Rule,
@@ -61,7 +61,7 @@ impl<'a> Surface<'a> {
             Rule::Thompson => {
                 Score::Draw(posterior.sample_approximate_function(FEATURES, rng)?.into())
             }
-            Rule::Custom(ref custom) => Score::Custom(custom),
+            Rule::CustomRule(ref custom) => Score::CustomRule(custom),
         };
         let least_variance = (1e-10 * surrogate.spread).powi(2);
         Ok(Self {
@@ -86,7 +86,7 @@ impl<'a> Surface<'a> {
         match self.score {
             Score::ExpectedImprovement => score + self.unit.ln(),
             Score::Ucb(_) | Score::Draw(_) => score * self.unit,
-            Score::Custom(_) => score,
+            Score::CustomRule(_) => score,
         }
     }
 
@@ -100,7 +100,7 @@ impl<'a> Surface<'a> {
             let mean = prediction.mean()[row];
             let std_dev = self.std_dev(prediction.variance()[row]);
             let score = match self.score {
-                Score::Custom(custom) => {
+                Score::CustomRule(custom) => {
                     self.custom(custom, &places.row(row).transpose(), mean, std_dev)
                 }
                 _ => self.formula(mean, std_dev)[0],
@@ -122,7 +122,7 @@ impl<'a> Surface<'a> {
         let of_mean = self.posterior.mean_gradient(&[place])?.row(0).transpose();
         let of_std_dev =
             self.posterior.variance_gradient(&[place])?.row(0).transpose() / (2.0 * std_dev);
-        let Score::Custom(custom) = self.score else {
+        let Score::CustomRule(custom) = self.score else {
             let [score, by_mean, by_std_dev] = self.formula(mean, std_dev);
             return Ok((score, of_mean * by_mean + of_std_dev * by_std_dev));
         };
@@ -156,7 +156,7 @@ impl<'a> Surface<'a> {
         [score, self.sign * by_gain, by_std_dev]
     }
 
-    fn custom(&self, custom: &Custom, place: &DVector<f64>, mean: f64, std_dev: f64) -> f64 {
+    fn custom(&self, custom: &CustomRule, place: &DVector<f64>, mean: f64, std_dev: f64) -> f64 {
         let point = &self.space.point(place.as_slice());
         let [mean, std_dev, best] = [mean, std_dev, self.best].map(|value| value * self.unit);
         custom.0(&Belief { point, mean, std_dev, best, sign: self.sign, round: self.round })

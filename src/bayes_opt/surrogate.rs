@@ -1,13 +1,15 @@
 //! The model of the objective: its default form, and how it is kept fitted.
 
-use super::Optimizer;
+use super::Trial;
 use super::extremes::drawn_in;
-use super::repeats::{Noise, by_point};
-use super::space::Space;
-use crate::data::{Observations, Points, Targets};
-use crate::gp::{Gp, Posterior, ProcessExt, nugget};
+use super::repeats::{NoiseEvidence, by_point};
+use super::space::UnitCube;
+use crate::data::{Observations, Targets};
+use crate::gp::{Gp, Posterior, ProcessExt};
 use crate::kernels::{Kernel, Matern};
+use crate::numeric::Points;
 use crate::params::{Param, Prior, Tabulated};
+use crate::solver::search_jitter;
 use crate::{Error, FitOptions, Result};
 use nalgebra::DVector;
 use std::borrow::Cow;
@@ -26,7 +28,7 @@ const LEAST_PLAIN_RANGE: f64 = 1e-60;
     derive(serde::Serialize, serde::Deserialize),
     serde(deny_unknown_fields)
 )]
-pub(super) struct Fitted {
+pub(super) struct LastFit {
     pub results: usize,
     pub values: Vec<f64>,
     /// The targets' standard deviation, by which a later fit knows that the values are out of scale.
@@ -45,14 +47,14 @@ pub(super) struct Fitted {
 #[derive(Clone, Debug)]
 pub(super) struct Surrogate {
     pub posterior: Posterior,
-    pub fitted: Fitted,
+    pub fitted: LastFit,
     /// 1 to maximise, and −1 to minimise.
     pub sign: f64,
     /// A power of 2, in the user's units. It is 1 for all but tiny values.
     pub unit: f64,
     /// The posterior in the user's units, if they differ.
     unscaled: Option<Result<Posterior>>,
-    pub noise: Noise,
+    pub noise: NoiseEvidence,
     /// Each trial's value as the model takes it. Failures and penalties have none.
     pub targets: Vec<Option<f64>>,
     /// The targets' standard deviation, or a stand-in if they are all one.
@@ -63,16 +65,26 @@ pub(super) struct Surrogate {
     pub ranking: Vec<usize>,
 }
 
+/// What a search has been told, and how it is set up.
+pub(super) struct Told<'a> {
+    pub trials: &'a [Trial],
+    pub sign: f64,
+    pub noise: NoiseEvidence,
+    pub gp: Option<&'a Gp>,
+    pub fitted: Option<&'a LastFit>,
+    /// Whether a value is no penalty.
+    pub is_ordinary: &'a dyn Fn(f64) -> bool,
+}
+
 impl Surrogate {
     /// Fits the user's model, or else the default one, from where the last fit ended. There must be
     /// a result.
-    pub fn new(space: &Space, search: &Optimizer) -> Result<Self> {
-        let Optimizer { trials, sign, .. } = search;
-        let (sign, noise, is_default) = (*sign, search.noise(), search.gp.is_none());
+    pub fn new(space: &UnitCube, search: &Told<'_>) -> Result<Self> {
+        let (&Told { trials, sign, noise, .. }, is_default) = (search, search.gp.is_none());
         let (of_trials, unit) = targets(space, search);
         let mut rows = Vec::from_iter((0..trials.len()).filter(|&i| of_trials[i].is_some()));
-        let results = search.results().count();
-        if !matches!(noise, Noise::AtMost(_)) {
+        let results = trials.iter().filter_map(|trial| trial.value).count();
+        if !matches!(noise, NoiseEvidence::AtMost(_)) {
             // A repeat that agrees adds nothing, and would deny the model its roughness.
             for group in by_point(trials) {
                 rows.retain(|i| {
@@ -89,27 +101,27 @@ impl Surrogate {
             false => y.add_scalar(-y.mean()).norm() / (y.len() as f64).sqrt(),
             true => y[0].abs().max(1.0),
         };
-        let default = || Cow::Owned(default_gp(space, spread, noise == Noise::Absent));
-        let gp = search.gp.as_ref().map_or_else(default, |gp| gp.centred_on(Points::of(&places)));
+        let default = || Cow::Owned(default_gp(space, spread, noise == NoiseEvidence::Absent));
+        let gp = search.gp.map_or_else(default, |gp| gp.centred_on(Points::of(&places)));
         let level = if y[0].abs() < least { 0.0 } else { y[0] };
         let targets = y.map(|value| if is_flat { level } else { value });
         let is_in_scale =
-            |last: &&Fitted| last.spread.is_none_or(|last| (0.1..10.0).contains(&(last / spread)));
-        let last = search.fitted.as_ref().filter(is_in_scale);
+            |last: &&LastFit| last.spread.is_none_or(|last| (0.1..10.0).contains(&(last / spread)));
+        let last = search.fitted.filter(is_in_scale);
         let mut posterior = refit(&gp, Observations::new(&places, &targets)?, results, last)?;
         let gp = posterior.gp().clone();
         let values = gp.params().iter().map(|param| param.value()).collect();
-        let fitted = Fitted { results, values, spread: Some(spread) };
+        let fitted = LastFit { results, values, spread: Some(spread) };
 
-        // If the only noise is the nugget that the fit needed, the values are nearer to the truth.
+        // If the only noise is the jitter that the fit needed, the values are nearer to the truth.
         let (variance, place) = (gp.noise_variance.value, places.rows(0, 1));
-        let rounding = 4.0 * nugget(y.len()) * gp.kernel().matrix(&place, &place)?[0];
-        let has_only_nugget = variance <= rounding.min(1e-6 * spread * spread);
-        if has_only_nugget && is_default {
+        let rounding = 4.0 * search_jitter(y.len()) * gp.kernel().matrix(&place, &place)?[0];
+        let has_only_jitter = variance <= rounding.min(1e-6 * spread * spread);
+        if has_only_jitter && is_default {
             let sharper = gp.with_noise_variance(variance / 64.0).condition(&places, &targets);
             posterior = sharper.unwrap_or(posterior);
         }
-        let means = if has_only_nugget || is_flat { y } else { posterior.predict_mean(&places)? };
+        let means = if has_only_jitter || is_flat { y } else { posterior.predict_mean(&places)? };
         let mut ranking = Vec::from_iter(0..means.len());
         ranking.sort_by(|&i, &j| (sign * means[j]).total_cmp(&(sign * means[i])));
         let unscaled = (unit != 1.0).then(|| unscaled(&posterior, unit));
@@ -125,8 +137,8 @@ impl Surrogate {
     pub fn roughness_and_noise(&self) -> (f64, f64) {
         let total = self.posterior.gp().noise_variance.value;
         let noise = match self.noise {
-            Noise::AtMost(bound) => total.min((bound / self.unit).powi(2)),
-            Noise::Absent | Noise::Unknown => 0.0,
+            NoiseEvidence::AtMost(bound) => total.min((bound / self.unit).powi(2)),
+            NoiseEvidence::Absent | NoiseEvidence::Unknown => 0.0,
         };
         (total - noise, noise)
     }
@@ -146,7 +158,7 @@ impl Surrogate {
     }
 
     fn could_be_noise(&self, variance: f64) -> bool {
-        self.noise != Noise::Absent && variance > (1e-3 * self.spread).powi(2)
+        self.noise != NoiseEvidence::Absent && variance > (1e-3 * self.spread).powi(2)
     }
 
     /// The posterior if the objective at these places were known to be its present mean: the
@@ -163,7 +175,7 @@ impl Surrogate {
         data.known_noise.fill(gp.noise_variance.value + real.jitter());
         let believed = real.predict(&places)?;
         // Enough noise that the matrix factors, however close the places are.
-        let rounding = 16.0 * nugget(data.len() + places.len());
+        let rounding = 16.0 * search_jitter(data.len() + places.len());
         let noise =
             places.iter().map(|place| Ok(rounding * gp.kernel().matrix(&[place], &[place])?[0]));
         let noise = noise.collect::<Result<Vec<f64>>>()?;
@@ -177,8 +189,8 @@ impl Surrogate {
 }
 
 /// Each trial's value as the model takes it, and their unit.
-fn targets(space: &Space, search: &Optimizer) -> (Vec<Option<f64>>, f64) {
-    let is_ordinary = search.is_ordinary(space);
+fn targets(space: &UnitCube, search: &Told<'_>) -> (Vec<Option<f64>>, f64) {
+    let is_ordinary = search.is_ordinary;
     let values = search.trials.iter().map(|trial| trial.value.filter(|&value| is_ordinary(value)));
     let mut values = Vec::from_iter(values);
     if search.gp.is_some() {
@@ -213,7 +225,7 @@ fn unscaled(posterior: &Posterior, unit: f64) -> Result<Posterior> {
 
 /// A Matérn 5/2 kernel with a length scale for each column, and priors on the scale of the box and
 /// the targets, which keep the first fits sensible.
-pub(super) fn default_gp(space: &Space, spread: f64, is_noise_free: bool) -> Gp {
+pub(super) fn default_gp(space: &UnitCube, spread: f64, is_noise_free: bool) -> Gp {
     let about = |mode: f64, sigma: f64| {
         Param::new(mode).with_prior(Prior::log_normal(mode.ln() + sigma * sigma, sigma))
     };
@@ -228,7 +240,7 @@ pub(super) fn default_gp(space: &Space, spread: f64, is_noise_free: bool) -> Gp 
 }
 
 /// A local search from the last fit, and a global one each time the results have grown by a fifth.
-fn refit(gp: &Gp, data: Observations, results: usize, last: Option<&Fitted>) -> Result<Posterior> {
+fn refit(gp: &Gp, data: Observations, results: usize, last: Option<&LastFit>) -> Result<Posterior> {
     let stage = |results: usize| (results as f64).log(1.2) as usize;
     let global = FitOptions::new().with_max_starts(8);
     let warm = last.and_then(|last| {

@@ -5,7 +5,7 @@
 //! the leave-one-out predictions.
 
 use super::Examples;
-use crate::linalg::log_sum_exp;
+use crate::numeric::log_sum_exp;
 use nalgebra::{DMatrix, DVector, Matrix2, Vector2};
 
 /// A vague normal prior on a and b, which keeps them finite when no held-out row is mistaken.

@@ -1,192 +1,139 @@
 //! The approximate marginal likelihood of all classes, with its slopes, as a model for `fit`.
 
-use super::sites::{Approximation, Binary, Sites};
 use super::{Classifier, Examples, Inference};
 use crate::Result;
-use crate::data::Observations;
-use crate::fit::{self, FitOptions, Found, Model, Request};
-use crate::gp::{Dense, Derivatives, Gram, Stored, Weights};
-use crate::kernels::BoxedKernel;
-use crate::linalg::{InverseFactor, memory};
-use crate::optimize::{Evaluation, Slopes};
-use crate::params::Table;
+use crate::fit::{Hints, Model, Request};
+use crate::inference::{LatentModel, Method, Sites};
+use crate::numeric::{Evaluation, GradientAndCurvature};
+use crate::solver::{Covariance, Effort, Gram, Plan};
 
 /// The inner iteration's tolerance for a posterior, and for a trial of the search.
 pub(super) const TOLERANCE: f64 = 1e-9;
 const SEARCH_TOLERANCE: f64 = 1e-4;
 
-/// The triangles that an iteration holds: two for K, the factor and its inverse.
-pub(super) const WORKING_TRIANGLES: f64 = 4.0;
+/// The latent values of a fair classifier are of about this size.
+const LATENT_SIZE: f64 = 2.0;
 
-/// A classifier's examples under one value of its parameters.
-pub(super) struct Evidence<'a> {
-    model: &'a Classifier,
-    examples: &'a Examples,
-    gram: Gram<'a>,
-    pub covariance: Stored,
-    pub mean: f64,
-}
-
-impl<'a> Evidence<'a> {
-    pub fn new(model: &'a Classifier, examples: &'a Examples, slots: &'a [f64]) -> Result<Self> {
-        let gram = Gram { kernel: model.kernel.term(slots), points: examples.data.points() };
-        Ok(Self {
-            model,
-            examples,
-            covariance: Stored::of(&gram)?,
-            gram,
-            mean: slots[slots.len() - 1],
-        })
+impl Classifier {
+    pub(super) fn plan(&self, examples: &Examples) -> Plan {
+        Plan::new(
+            self.kernel.term(self.table.slot_values()),
+            examples.data.points(),
+            self.memory_limit,
+        )
     }
 
-    fn with_binary<R>(
+    /// Runs `work` on the model of each class against the rest, given these values in the slots, until that
+    /// gives `None`. It gets the method too.
+    pub(super) fn each_class<R>(
         &self,
-        class: usize,
+        plan: &Plan,
+        examples: &Examples,
+        slots: &[f64],
         tolerance: f64,
-        work: impl FnOnce(Binary<'_>) -> R,
-    ) -> R {
-        let signs = self.examples.signs(class);
-        let likelihood = self.model.likelihood.unwrap_or_default();
-        work(Binary {
-            covariance: &self.covariance,
-            signs: &signs,
-            mean: self.mean,
-            likelihood,
-            tolerance,
-        })
-    }
-
-    /// One class's posterior, unless rounding leaves it none.
-    pub fn approximate(
-        &self,
-        class: usize,
-        tolerance: f64,
-        warm: Option<Sites>,
-    ) -> Result<Option<Approximation>> {
-        self.with_binary(class, tolerance, |binary| match self.model.inference {
-            Inference::Laplace => binary.laplace(warm),
-            Inference::Variational => binary.propagate(Binary::raise_bound, warm),
-            _ => binary.propagate(Binary::match_moments, warm),
-        })
-    }
-
-    /// W = ααᵀ − A⁻¹ as in regression, since the evidence is stationary in the sites. Laplace's is not
-    /// stationary in its mode, and adds uαᵀ + αuᵀ. The gradient is by the classifier's slots.
-    pub fn derivatives(
-        &self,
-        class: usize,
-        approximation: &mut Approximation,
-    ) -> Result<Derivatives> {
-        let gaussian = &approximation.gaussian;
-        let inverse = approximation
-            .inverse
-            .take()
-            .map_or_else(|| InverseFactor::new(&gaussian.dense.factor), Ok)?;
-        let is_laplace = self.model.inference == Inference::Laplace;
-        let u = is_laplace.then(|| {
-            self.with_binary(class, 0.0, |binary| binary.through_the_mode(gaussian, &inverse))
-        });
-        let alpha = gaussian.weights.as_slice();
-        let implicit = u.iter().flat_map(|u| [[u.as_slice(), alpha], [alpha, u.as_slice()]]);
-        let weights = Weights {
-            outer: implicit.chain([[alpha; 2]]).collect(),
-            root: inverse.upper(),
-            flops: (alpha.len() as f64).powi(3) / 3.0,
-            multiplicand: Some(alpha),
+        mut work: impl FnMut(&LatentModel<'_>, Method) -> Result<Option<R>>,
+    ) -> Result<Option<Vec<R>>> {
+        let gram = Gram { kernel: self.kernel.term(slots), points: examples.data.points() };
+        let (covariance, likelihood) =
+            (&*plan.cached(gram)?, self.likelihood.unwrap_or_default().model());
+        let method = match self.inference {
+            Inference::Laplace => Method::Laplace,
+            Inference::Variational => Method::Variational,
+            _ => Method::ExpectationPropagation,
         };
-        let by_mean = alpha.iter().chain(u.iter().flatten()).sum();
-        let mut derivatives = Derivatives::new(&self.gram, &weights, 0.0, by_mean)?;
-        derivatives.gradient.remove(self.gram.kernel.theta.len());
-        Ok(derivatives)
+        let (theta, mean) = (&slots[gram.slots()..slots.len() - 1], slots[slots.len() - 1]);
+        let model = |class| LatentModel {
+            plan,
+            gram,
+            covariance,
+            mean,
+            likelihood,
+            theta,
+            targets: examples.signs(class),
+            tolerance,
+        };
+        examples
+            .modelled()
+            .map(|class| work(&model(class), method).transpose())
+            .collect::<Option<Result<_>>>()
+            .transpose()
     }
 }
 
-pub(super) fn search(
-    model: &Classifier,
-    examples: &Examples,
-    options: &FitOptions<'_>,
-) -> Result<Found> {
-    let (n, limit) = (examples.data.len(), model.memory_limit);
-    Dense::check_memory(
-        "a factor for each class",
-        WORKING_TRIANGLES + examples.modelled().len() as f64 - 1.0,
-        n,
-        limit,
-    )?;
-    let bytes = Dense::check_fit_memory(
-        WORKING_TRIANGLES,
-        &examples.data,
-        model.table.owners().len(),
-        0.0,
-        limit,
-    )?;
-    let mut examples = examples.clone();
-    // The latent values of a fair classifier are of about this size.
-    examples.data.y *= 2.0;
-    fit::search(
-        &Search { model, examples, most_at_once: memory::most_at_once(bytes, limit) },
-        options,
-    )
+/// Refuses an iteration on these examples beside some factors that are `held`, and some `new` ones.
+pub(super) fn check_iteration(
+    plan: &Plan,
+    what: &'static str,
+    [held, new]: [usize; 2],
+) -> Result<()> {
+    let more = Method::EACH_ROW * plan.cost.effort.rows as f64;
+    plan.check_memory(what, [held as f64, Method::FACTORS + 1.0 + new as f64], more)
 }
 
-struct Search<'a> {
+pub(super) struct Labelled<'a> {
     model: &'a Classifier,
     examples: Examples,
+    plan: Plan,
     most_at_once: usize,
 }
 
-impl Model for Search<'_> {
-    fn table(&self) -> &Table {
-        &self.model.table
+impl<'a> Labelled<'a> {
+    pub fn new(model: &'a Classifier, examples: Examples) -> Result<Self> {
+        let (plan, data) = (model.plan(&examples), &examples.data);
+        check_iteration(&plan, "a factor for each class", [0, examples.modelled().len() - 1])?;
+        let more = 3.0 * data.size() + Method::EACH_ROW * data.len() as f64;
+        let most_at_once =
+            plan.check_search_memory(Method::FACTORS, model.table.owners().len(), more)?;
+        Ok(Self { model, examples, plan, most_at_once })
+    }
+}
+
+impl Model for Labelled<'_> {
+    fn hints(&self) -> Hints<'_> {
+        self.examples.hints(
+            &self.model.table,
+            &self.model.kernel,
+            LATENT_SIZE,
+            false,
+            self.most_at_once,
+        )
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        &self.model.kernel
-    }
-
-    fn data(&self) -> &Observations {
-        &self.examples.data
-    }
-
-    fn most_at_once(&self) -> usize {
-        self.most_at_once
+    fn effort(&self) -> Effort {
+        self.plan.cost.effort
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        Self { examples: self.examples.select(rows), ..*self }
+        let examples = self.examples.select(rows);
+        Self { plan: self.model.plan(&examples), examples, ..*self }
     }
 
-    /// The curvature is that of regression on the sites.
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
-        let evidence = Evidence::new(self.model, &self.examples, request.slots)?;
-        let n = self.data().len();
-        let mut value = 0.0;
-        let mut slopes = Slopes::zero(request.coordinates);
-        let mut sites = Vec::new();
-        let mut warm = request.warm.chunks_exact(2 * n).map(Sites::from_column_slice);
-        for class in self.examples.modelled() {
-            let approximation = evidence.approximate(class, SEARCH_TOLERANCE, warm.next())?;
-            let Some(mut approximation) = approximation.filter(|all| all.has_converged) else {
-                return Ok(None);
-            };
-            value += approximation.log_evidence;
-            // The evidence of the other classes can only lower it.
-            if value < request.worth_above {
-                continue;
-            }
-            let derivatives = evidence.derivatives(class, &mut approximation)?;
-            let for_mean = vec![2f64.sqrt(); n];
-            let columns = request
-                .project_vectors(n, derivatives.products.chunks_exact(n).chain([&for_mean[..]]))?;
-            slopes += Slopes {
-                gradient: request.project(&derivatives.gradient),
-                curvature: approximation.gaussian.dense.information(&columns)?,
-                resolution: derivatives.resolution(approximation.log_evidence) + 1e-3,
-            };
-            sites.extend(&approximation.gaussian.sites);
-        }
-        Ok(request
-            .answer(value, || Ok(slopes))?
-            .map(|evaluation| Evaluation { warm: sites, ..evaluation }))
+        let (mut value, mut slopes, mut sites) =
+            (0.0, GradientAndCurvature::zero(request.coordinates), Vec::new());
+        let mut warm =
+            request.warm.chunks_exact(2 * self.examples.data.len()).map(Sites::from_column_slice);
+        let outcome = self.model.each_class(
+            &self.plan,
+            &self.examples,
+            request.slots,
+            SEARCH_TOLERANCE,
+            |latent, method| {
+                let Some(mut found) =
+                    latent.approximate(method, warm.next())?.filter(|found| found.has_converged)
+                else {
+                    return Ok(None);
+                };
+                value += found.log_evidence;
+                // The evidence of the other classes can only lower it.
+                if value >= request.worth_above {
+                    slopes += latent.slopes(method, &mut found, request)?;
+                    sites.extend(&found.posterior.sites);
+                }
+                Ok(Some(()))
+            },
+        )?;
+        let evaluation = request.answer(value, || Ok(slopes))?.filter(|_| outcome.is_some());
+        Ok(evaluation.map(|evaluation| Evaluation { warm: sites, ..evaluation }))
     }
 }

@@ -2,13 +2,17 @@
 
 use crate::Result;
 use crate::data::{Classes, Inputs, Label, Observations, other_rows, read_points};
+use crate::fit::{Hints, TargetScale};
+use crate::kernels::BoxedKernel;
+use crate::params::Table;
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// Checked points, each with the index of its class.
 #[derive(Clone, Debug)]
 pub(crate) struct Examples {
-    /// Its targets stand in for the labels when a fit chooses its starts.
+    /// Its targets are the classes, as numbers.
     pub data: Observations,
     pub of_row: Vec<usize>,
     /// Each class's share of the rows. A subset keeps those of the whole.
@@ -29,15 +33,12 @@ impl Examples {
         of_row.iter().for_each(|&class| counts[class] += 1.0);
         let data = Observations {
             x,
-            y: DVector::zeros(n),
+            y: DVector::from_fn(n, |row, _| of_row[row] as f64),
             known_noise: vec![0.0; n],
             rows: (0..n).collect(),
             skipped_at_end: 0,
         };
-        let mut examples =
-            Self { data, of_row, shares: counts.iter().map(|count| count / n as f64).collect() };
-        examples.data.y = examples.signs(examples.shares.len() - 1);
-        examples
+        Self { data, of_row, shares: counts.iter().map(|count| count / n as f64).collect() }
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
@@ -50,12 +51,7 @@ impl Examples {
 
     /// For a search that learns noise, which [copies](Observations::copies) would drive to 0.
     pub fn without_copies(&self) -> Self {
-        let classes = DVector::from_iterator(
-            self.of_row.len(),
-            self.of_row.iter().map(|&class| class as f64),
-        );
-        let copies = Observations { y: classes, ..self.data.clone() }.copies();
-        self.select(&other_rows(self.of_row.len(), &copies))
+        self.select(&other_rows(self.of_row.len(), &self.data.copies()))
     }
 
     /// The classes that have a latent function. Of two, the second's serves both.
@@ -69,6 +65,22 @@ impl Examples {
             self.of_row.len(),
             self.of_row.iter().map(|&own| if own == class { 1.0 } else { -1.0 }),
         )
+    }
+
+    /// For a latent function that is about `size` in the last class's rows, and −`size` in the others. If the
+    /// model `is_centred`, it has taken their average from them.
+    pub fn hints<'a>(
+        &'a self,
+        table: &'a Table,
+        kernel: &'a BoxedKernel,
+        size: f64,
+        is_centred: bool,
+        most_at_once: usize,
+    ) -> Hints<'a> {
+        let mut signal = self.signs(self.shares.len() - 1) * size;
+        signal.add_scalar_mut(if is_centred { -signal.mean() } else { 0.0 });
+        let scale = TargetScale::new(signal.as_slice(), &[], table.fixed_mean());
+        Hints::new(table, kernel.tree(), &self.data.x, Cow::Owned(signal), scale, most_at_once)
     }
 
     /// The log probability of the labels from the classes' shares alone.

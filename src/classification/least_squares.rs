@@ -2,14 +2,14 @@
 
 use super::calibration::Calibration;
 use super::{ClassPrediction, Examples};
-use crate::data::{Label, Observations, Points};
-use crate::fit::{FitReport, Model, Request, Warning};
-use crate::gp::latent::LatentFunction;
-use crate::gp::{Covariance, Dense, Gram, Several, nugget};
+use crate::data::Label;
+use crate::fit::{FitReport, Hints, Model, Request, Warning};
+use crate::gp::{LatentFunction, MultipleTargets};
+use crate::inference::GaussianLikelihood;
 use crate::kernels::BoxedKernel;
-use crate::linalg::memory;
-use crate::optimize::Evaluation;
+use crate::numeric::{Evaluation, Points};
 use crate::params::Table;
+use crate::solver::{Covariance, Effort, Gram, Plan};
 use crate::{Gp, Posterior, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 
@@ -30,11 +30,11 @@ impl Examples {
 }
 
 /// The regression's posterior, and how it becomes probabilities.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Regressed {
     /// Its own targets are zero.
     pub posterior: std::sync::Arc<Posterior>,
-    weights: DMatrix<f64>,
+    targets: MultipleTargets,
     averages: Vec<f64>,
     calibration: Calibration,
     pub log_likelihood: f64,
@@ -42,18 +42,16 @@ pub(crate) struct Regressed {
 
 impl Regressed {
     pub fn new(gp: Gp, examples: &Examples) -> Result<Self> {
-        let (n, averages) = (examples.data.len(), examples.averages());
-        let posterior =
-            Posterior::dense(gp, Observations { y: DVector::zeros(n), ..examples.data.clone() })?;
-        let targets = examples.centred_targets();
-        let (weights, log_likelihood) =
-            posterior.solve_several(&targets)?.map_err(|(_, error)| error)?;
+        let (centred, averages) = (examples.centred_targets(), examples.averages());
+        let (posterior, targets) =
+            Posterior::of_columns(gp, &examples.data, &centred, |_, error| error)?;
+        let (weights, log_likelihood) = (targets.weights(), targets.log_likelihood());
         // Rasmussen & Williams (5.12).
         let variances = posterior.leave_one_out()?.variance;
         let means =
-            targets.map_with_location(|i, j, y| averages[j] + y - weights[(i, j)] * variances[i]);
+            centred.map_with_location(|i, j, y| averages[j] + y - weights[(i, j)] * variances[i]);
         let calibration = Calibration::fit(&means, &variances, examples);
-        Ok(Self { posterior: posterior.into(), weights, averages, calibration, log_likelihood })
+        Ok(Self { posterior: posterior.into(), targets, averages, calibration, log_likelihood })
     }
 
     /// Warns unless held-out labels are predicted clearly better than by the classes' shares.
@@ -64,7 +62,7 @@ impl Regressed {
     }
 
     pub fn latents(&self) -> Vec<LatentFunction> {
-        self.posterior.latents(&self.weights, &self.averages)
+        self.targets.latents(&self.posterior, &self.averages)
     }
 
     /// `posterior` is its own, or the same with a kernel that reaches other points.
@@ -75,8 +73,9 @@ impl Regressed {
         x: &DMatrix<f64>,
     ) -> Result<ClassPrediction<L>> {
         let variances = posterior.predict_observed(x)?.variance;
-        let means = posterior
-            .means_for(Points::of(x), &self.weights)?
+        let means = self
+            .targets
+            .means(posterior, Points::of(x))?
             .map_with_location(|_, j, mean| mean + self.averages[j]);
         ClassPrediction::normalised(classes, self.calibration.logits(&means, &variances))
     }
@@ -86,7 +85,8 @@ impl Regressed {
 pub(crate) struct LeastSquaresModel<'a> {
     kernel: &'a BoxedKernel,
     table: &'a Table,
-    examples: Examples,
+    pub examples: Examples,
+    plan: Plan,
     most_at_once: usize,
 }
 
@@ -94,58 +94,58 @@ impl<'a> LeastSquaresModel<'a> {
     pub fn new(
         kernel: &'a BoxedKernel,
         table: &'a Table,
-        mut examples: Examples,
+        examples: Examples,
         limit: u64,
     ) -> Result<Self> {
-        let bytes = Dense::check_fit_memory(2.0, &examples.data, table.owners().len(), 0.0, limit)?;
-        examples.data.y.add_scalar_mut(-examples.data.y.mean());
-        Ok(Self { kernel, table, examples, most_at_once: memory::most_at_once(bytes, limit) })
+        let plan = Plan::new(kernel.term(table.slot_values()), examples.data.points(), limit);
+        let most_at_once =
+            plan.check_search_memory(1.0, table.owners().len(), 3.0 * examples.data.size())?;
+        Ok(Self { kernel, table, examples, plan, most_at_once })
     }
 
     fn gram<'b>(&'b self, slots: &'b [f64]) -> Gram<'b> {
         Gram { kernel: self.kernel.term(slots), points: self.examples.data.points() }
     }
-
-    /// What the search adds to each row's noise.
-    fn nuggets(&self, slots: &[f64]) -> DVector<f64> {
-        DVector::from(self.gram(slots).diagonal()) * nugget(self.examples.data.len())
-    }
 }
 
 impl Model for LeastSquaresModel<'_> {
-    fn table(&self) -> &Table {
-        self.table
+    fn hints(&self) -> Hints<'_> {
+        self.examples.hints(self.table, self.kernel, 1.0, true, self.most_at_once)
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        self.kernel
-    }
-
-    fn data(&self) -> &Observations {
-        &self.examples.data
-    }
-
-    fn most_at_once(&self) -> usize {
-        self.most_at_once
+    fn effort(&self) -> Effort {
+        self.plan.cost.effort
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        Self { examples: self.examples.select(rows), ..*self }
+        let examples = self.examples.select(rows);
+        let plan = Plan::new(
+            self.kernel.term(self.table.slot_values()),
+            examples.data.points(),
+            self.plan.memory_limit,
+        );
+        Self { examples, plan, ..*self }
     }
 
-    fn settle(&self, values: &mut [f64]) {
-        let nugget = self.nuggets(&self.table.spread(values)).mean();
-        self.table.raise(values, self.kernel.tree().slots, nugget);
+    fn fold_jitter_into_noise(&self, values: &mut [f64]) {
+        let variance = DVector::from(self.gram(&self.table.spread(values)).diagonal()).mean();
+        self.table.raise(values, self.kernel.tree().slots, self.plan.search_jitter() * variance);
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
-        let (gram, n) = (self.gram(request.slots), self.data().len());
-        let noise = self.nuggets(request.slots).add_scalar(request.slots[gram.slots()]);
-        let Ok(dense) = Dense::new(&gram, noise.as_slice(), &DVector::zeros(n), None)? else {
-            return Ok(None);
-        };
-        let several = Several::new(&dense, self.examples.centred_targets())?;
-        request
-            .answer(several.log_likelihood(), || several.slopes(&gram, nugget(n), request, false))
+        let (gram, targets) =
+            (self.gram(request.slots), self.examples.centred_targets().data.into());
+        let noise = |_| request.slots[gram.slots()];
+        let likelihood = GaussianLikelihood::new(
+            &self.plan,
+            &gram,
+            self.plan.search_jitter(),
+            noise,
+            targets,
+            None,
+        )?;
+        likelihood.map_or(Ok(None), |likelihood| {
+            request.answer(likelihood.value(), || likelihood.slopes(request, false))
+        })
     }
 }

@@ -13,18 +13,16 @@
 mod calibration;
 mod evidence;
 mod examples;
-mod laplace;
+mod fitting;
 mod least_squares;
 mod likelihood;
 mod posterior;
 mod prediction;
 mod prior;
-mod propagation;
 #[cfg(feature = "serde")]
 mod saved;
-mod sites;
 
-pub use crate::gp::latent::LatentFunction;
+pub use crate::gp::LatentFunction;
 pub use likelihood::Likelihood;
 pub use posterior::ClassPosterior;
 pub use prediction::ClassPrediction;

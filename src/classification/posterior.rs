@@ -1,14 +1,14 @@
 //! A classifier given labels.
 
-use super::evidence::{Evidence, TOLERANCE, WORKING_TRIANGLES};
-use super::sites::Sites;
-use super::{
-    ClassPrediction, Classifier, Examples, Inference, LatentFunction, LeastSquaresModel, Regressed,
-};
+use super::evidence::{TOLERANCE, check_iteration};
+use super::{ClassPrediction, Classifier, Examples, Inference, LeastSquaresModel, Regressed};
 use crate::data::{Inputs, Label, QUERY, read_points};
-use crate::fit::{FitReport, Model, Request, Summary, Warning};
-use crate::gp::{Covariance, Dense, PriorAt};
-use crate::linalg::memory;
+use crate::error::ensure_finite;
+use crate::fit::{FitReport, Model, ParamTable, Request, Warning, model_methods};
+use crate::gp::{LatentFunction, PriorAt};
+use crate::inference::{Approximation, LatentModel, Sites};
+use crate::numeric::memory;
+use crate::solver::Covariance;
 use crate::{Error, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
@@ -36,12 +36,12 @@ pub struct ClassPosterior<L> {
     pub(super) model: Classifier,
     pub(super) classes: Vec<L>,
     pub(super) examples: Examples,
-    solution: Solution,
+    solution: ClassSolution,
     pub(super) report: Option<FitReport>,
 }
 
 #[derive(Clone)]
-struct Solution {
+struct ClassSolution {
     latents: Vec<LatentFunction>,
     log_evidence: f64,
     has_converged: bool,
@@ -50,7 +50,7 @@ struct Solution {
     regressed: Option<Regressed>,
 }
 
-impl Solution {
+impl ClassSolution {
     fn new(model: &Classifier, examples: &Examples) -> Result<Self> {
         model.check_examples(examples)?;
         let slots = model.table.slot_values();
@@ -71,34 +71,24 @@ impl Solution {
                 ..solution
             });
         }
-        let triangles = WORKING_TRIANGLES + examples.modelled().len() as f64 - 1.0;
-        Dense::check_memory(
-            "a factor for each class",
-            triangles,
-            examples.data.len(),
-            model.memory_limit,
-        )?;
-        let evidence = Evidence::new(model, examples, slots)?;
+        let plan = model.plan(examples);
+        check_iteration(&plan, "a factor for each class", [0, examples.modelled().len() - 1])?;
         let prior = Arc::new(PriorAt { gp: model.gp(), points: examples.data.x.clone() });
-        crate::error::ensure_finite(
-            "the covariance of x",
-            evidence.covariance.matrix().column_sum().as_slice(),
-        )?;
-        for class in examples.modelled() {
-            let found = evidence
-                .approximate(class, TOLERANCE, None)?
-                .filter(|found| found.log_evidence.is_finite());
-            let found = found.ok_or_else(|| unsolvable(model, &evidence))?;
-            solution.log_evidence += found.log_evidence;
-            solution.has_converged &= found.has_converged;
-            solution.sites.push(found.gaussian.sites);
+        model.each_class(&plan, examples, slots, TOLERANCE, |latent, method| {
+            let found =
+                latent.approximate(method, None)?.filter(|found| found.log_evidence.is_finite());
+            let Approximation { posterior, log_evidence, has_converged } =
+                found.ok_or_else(|| unsolvable(model, latent))?;
+            solution.log_evidence += log_evidence;
+            solution.has_converged &= has_converged;
+            solution.sites.push(posterior.sites);
             solution.latents.push(LatentFunction {
                 prior: prior.clone(),
-                solver: crate::gp::Solver::Dense(found.gaussian.dense.into()).into(),
-                weights: found.gaussian.weights,
-                mean: evidence.mean,
+                solved: posterior.solved.into_root().into(),
+                mean: latent.mean,
             });
-        }
+            Ok(Some(()))
+        })?;
         Ok(solution)
     }
 
@@ -129,7 +119,8 @@ impl Solution {
             model
                 .likelihood
                 .unwrap_or_default()
-                .averaged(sign * latent.mean[i], latent.variance[i])
+                .model()
+                .tilted(&[], sign, latent.mean[i], latent.variance[i])
                 .log
         });
         ClassPrediction::normalised(classes, logs)
@@ -139,10 +130,11 @@ impl Solution {
     /// average.
     fn lost_confidence(&self, model: &Classifier, examples: &Examples) -> Result<f64> {
         let latent = self.latents[0].predict(&examples.data.x)?;
-        let likelihood = model.likelihood.unwrap_or_default();
+        let likelihood = model.likelihood.unwrap_or_default().model();
         let margins = latent.mean.component_mul(&examples.signs(examples.modelled().start));
         let loss = |margin, variance| {
-            likelihood.at(margin).log.exp() - likelihood.averaged(margin, variance).log.exp()
+            likelihood.log_density(&[], 1.0, margin).0.log.exp()
+                - likelihood.tilted(&[], 1.0, margin, variance).log.exp()
         };
         Ok(margins.zip_map(&latent.variance, loss).mean())
     }
@@ -163,11 +155,17 @@ impl Solution {
     }
 }
 
-fn unsolvable(model: &Classifier, evidence: &Evidence<'_>) -> Error {
-    let largest = DVector::from(evidence.covariance.diagonal()).max();
+fn unsolvable(model: &Classifier, latent: &LatentModel<'_>) -> Error {
+    let variances = DVector::from(latent.gram.diagonal());
+    if let Err(error) =
+        ensure_finite("the covariance of x", (&variances * latent.len() as f64).as_slice())
+    {
+        return error;
+    }
+    let largest = variances.max();
     let reason = format!(
         "with a variance of {largest:.1e} and a mean of {:.1e}, it gives no posterior; use latent values nearer to 1, and test any kernel of your own with `check_kernel`",
-        evidence.mean
+        latent.mean
     );
     Error::kernel(&model.kernel.to_string(), reason)
 }
@@ -175,7 +173,7 @@ fn unsolvable(model: &Classifier, evidence: &Evidence<'_>) -> Error {
 impl<L: Label> ClassPosterior<L> {
     pub(super) fn new(model: Classifier, classes: Vec<L>, examples: Examples) -> Result<Self> {
         Ok(Self {
-            solution: Solution::new(&model, &examples)?,
+            solution: ClassSolution::new(&model, &examples)?,
             model,
             classes,
             examples,
@@ -248,13 +246,14 @@ impl<L: Label> ClassPosterior<L> {
         self.solution.has_converged
     }
 
-    /// How the fit went, or `None` if this came from [`Classifier::condition`].
-    pub fn fit_report(&self) -> Option<&FitReport> {
-        self.report.as_ref()
-    }
+    model_methods!(fit_report);
 }
 
-fn gradient(model: &Classifier, examples: &Examples, solution: &Solution) -> Result<DVector<f64>> {
+fn gradient(
+    model: &Classifier,
+    examples: &Examples,
+    solution: &ClassSolution,
+) -> Result<DVector<f64>> {
     let (table, slots) = (&model.table, model.table.slot_values());
     let not_finite = || Error::Overflow { what: "the likelihood's gradient", row: None };
     let mut gradient = DVector::zeros(table.params().len());
@@ -274,22 +273,15 @@ fn gradient(model: &Classifier, examples: &Examples, solution: &Solution) -> Res
         gradient =
             evaluation.and_then(|evaluation| evaluation.slopes).ok_or_else(not_finite)?.gradient;
     } else {
-        let (held, n) = (solution.sites.len() as f64, examples.data.len());
-        Dense::check_beside(
-            "the likelihood's gradient",
-            held,
-            WORKING_TRIANGLES,
-            n,
-            model.memory_limit,
-        )?;
-        let evidence = Evidence::new(model, examples, slots)?;
-        for (class, sites) in examples.modelled().zip(&solution.sites) {
-            let mut found = evidence
-                .approximate(class, TOLERANCE, Some(sites.clone()))?
-                .ok_or_else(not_finite)?;
-            gradient +=
-                DVector::from(table.gather(&evidence.derivatives(class, &mut found)?.gradient));
-        }
+        let (plan, mut sites) = (model.plan(examples), solution.sites.iter().cloned());
+        check_iteration(&plan, "the likelihood's gradient", [solution.sites.len(), 0])?;
+        model.each_class(&plan, examples, slots, TOLERANCE, |latent, method| {
+            let mut found = latent.approximate(method, sites.next())?.ok_or_else(not_finite)?;
+            gradient += DVector::from(
+                table.gather(&latent.derivatives(method, &mut found.posterior)?.gradient),
+            );
+            Ok(Some(()))
+        })?;
     }
     Some(gradient)
         .filter(|gradient| gradient.iter().all(|slope| slope.is_finite()))
@@ -306,7 +298,7 @@ impl<L: Label> fmt::Display for ClassPosterior<L> {
         )?;
         self.model.describe(f)?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
-        Summary::new(self.model.params(), self.fit_report()).fmt(f)?;
+        ParamTable::new(self.model.params(), self.fit_report()).fmt(f)?;
         if self.converged() || self.report.is_some() {
             Ok(())
         } else {

@@ -2,7 +2,7 @@
 
 use crate::data::{Label, ensure_one_each};
 use crate::error::ensure_finite;
-use crate::linalg::log_sum_exp;
+use crate::numeric::log_sum_exp;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use std::fmt::Debug;

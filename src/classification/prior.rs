@@ -1,11 +1,10 @@
 //! The prior of a classifier.
 
-use super::{ClassPosterior, Examples, Likelihood, evidence, least_squares};
-use crate::data::{Inputs, Label};
-use crate::fit::{FitOptions, Found, Summary};
+use super::{Examples, Likelihood};
+use crate::fit::{ParamTable, model_methods};
 use crate::kernels::{BoxedKernel, Kernel};
-use crate::linalg::memory;
-use crate::params::{Kind, NamedParam, Param, ParamChange, Prior, Table, Tabulated};
+use crate::numeric::memory;
+use crate::params::{Kind, NamedParam, Param, Prior, Table, Tabulated};
 use crate::{Error, Gp, Result};
 use std::fmt;
 
@@ -115,11 +114,7 @@ impl Classifier {
         Self { noise_variance: variance.into(), ..self }.tabulated()
     }
 
-    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`].
-    #[must_use]
-    pub fn with_memory_limit(self, bytes: u64) -> Self {
-        Self { memory_limit: bytes, ..self }
-    }
+    model_methods!(with_memory_limit);
 
     /// The kernel, with the present values in it.
     pub fn kernel(&self) -> &BoxedKernel {
@@ -131,90 +126,9 @@ impl Classifier {
         self.table.params()
     }
 
-    /// The value of one parameter.
-    ///
-    /// # Errors
-    /// If no parameter has this name. The error lists those that exist.
-    pub fn param(&self, name: &str) -> Result<f64> {
-        self.table.value_of(name)
-    }
+    model_methods!(param of table);
 
-    /// Changes one parameter, as [`Gp::set_param`].
-    ///
-    /// # Errors
-    /// If no parameter has this name, or the new one is invalid. The model is then as it was.
-    pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        let kernel = self.kernel.with_origin_named(name).unwrap_or_else(|| self.kernel.clone());
-        let mut model = Self { kernel, ..self.clone() }.tabulated();
-        model.change(name, change).map(|()| *self = model)
-    }
-
-    /// The posterior given a label for each point, with every parameter as written.
-    ///
-    /// # Errors
-    /// If the points or a parameter is invalid, if the labels are not one for each point or are all
-    /// the same, if a setting does not belong to the method, or if the work would pass the memory
-    /// limit.
-    pub fn condition<L: Label>(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        labels: &[L],
-    ) -> Result<ClassPosterior<L>> {
-        let (classes, examples) = Examples::read(x, labels)?;
-        ClassPosterior::new(self.clone(), classes, examples)
-    }
-
-    /// The posterior at the parameters that maximise the method's marginal likelihood, times any
-    /// priors. The search and its report are those of [`Gp::fit`].
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition).
-    pub fn fit<L: Label>(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        labels: &[L],
-    ) -> Result<ClassPosterior<L>> {
-        self.fit_with(x, labels, FitOptions::new())
-    }
-
-    /// [`fit`](Self::fit), with options.
-    ///
-    /// # Errors
-    /// As [`fit`](Self::fit), and if a limit in the options is 0 or the objective is not the default.
-    pub fn fit_with<L: Label>(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        labels: &[L],
-        options: FitOptions<'_>,
-    ) -> Result<ClassPosterior<L>> {
-        let (classes, examples) = Examples::read(x, labels)?;
-        options.ensure_likelihood("a classifier")?;
-        self.check_examples(&examples)?;
-        let mut model = self.clone();
-        if let Some(kernel) =
-            self.kernel.centred_on(examples.data.points()).filter(|_| !self.mean.is_fixed)
-        {
-            model = Self { kernel, ..model }.tabulated();
-        }
-        let Found { values, report } = model.search(&examples, &options)?;
-        let condition = |model| ClassPosterior::new(model, classes.clone(), examples.clone());
-        crate::fit::conditioned(&model, values, condition)?.reported(report)
-    }
-
-    fn search(&self, examples: &Examples, options: &FitOptions<'_>) -> Result<Found> {
-        match self.inference {
-            Inference::LeastSquares => crate::fit::search(
-                &least_squares::LeastSquaresModel::new(
-                    &self.kernel,
-                    &self.table,
-                    examples.without_copies(),
-                    self.memory_limit,
-                )?,
-                options,
-            ),
-            _ => evidence::search(self, examples, options),
-        }
-    }
+    model_methods!(set_param);
 
     /// Checks the settings, and that the kernel suits points with these columns.
     pub(super) fn check(&self, columns: usize) -> Result<()> {
@@ -275,6 +189,10 @@ impl Tabulated for Classifier {
         self.kernel.slots_mut().chain([last])
     }
 
+    fn reaching_to(&self, name: &str) -> Self {
+        Self { kernel: self.kernel.with_frame_for(name), ..self.clone() }.tabulated()
+    }
+
     fn tabulated(self) -> Self {
         let last = match self.inference {
             Inference::LeastSquares => {
@@ -291,6 +209,6 @@ impl fmt::Display for Classifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Gaussian process classifier")?;
         self.describe(f)?;
-        Summary::new(self.params(), None).fmt(f)
+        ParamTable::new(self.params(), None).fmt(f)
     }
 }

@@ -72,7 +72,7 @@ pub(crate) fn restore_labels<L: Label>(classes: &[L], indices: &[usize]) -> Resu
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedPosterior<L> {
+pub(crate) struct SavedClassPosterior<L> {
     covary_format: Version,
     prior: SavedClassifier,
     classes: Vec<L>,
@@ -83,14 +83,14 @@ pub(crate) struct SavedPosterior<L> {
 }
 
 impl<L: Label> Saved for ClassPosterior<L> {
-    type Form = SavedPosterior<L>;
+    type Form = SavedClassPosterior<L>;
 
     fn size(&self) -> f64 {
         saved::size_of_rows(self.inputs().shape()) + self.examples.of_row.len() as f64
     }
 
     fn to_form(&self) -> Result<Self::Form> {
-        Ok(SavedPosterior {
+        Ok(SavedClassPosterior {
             covary_format: Version,
             prior: self.model.to_form()?,
             classes: self.classes.clone(),

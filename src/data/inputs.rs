@@ -1,7 +1,8 @@
 //! Collections of points.
 
-use super::point::{Number, Point, ensure_one_point};
-use crate::linalg::memory;
+use super::point::ensure_one_point;
+use super::{Number, Point};
+use crate::numeric::memory;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 use std::ops::Range;

@@ -14,7 +14,7 @@ mod point;
 mod rounding;
 mod targets;
 
-pub use crate::linalg::Points;
+pub use crate::numeric::Points;
 pub use inputs::{Inputs, Rows};
 pub use labels::Label;
 pub use multi_targets::{MultiOutputs, MultiTargets};
@@ -29,7 +29,7 @@ pub(crate) use observations::Observations;
 pub(crate) use point::read_point;
 pub(crate) use targets::read_targets;
 
-use crate::linalg::memory;
+use crate::numeric::memory;
 use crate::{Error, Result};
 
 /// What errors call the points at which a model is asked.

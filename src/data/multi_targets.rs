@@ -1,7 +1,7 @@
 //! A table of targets, with a column for each output.
 
-use super::inputs::{ensure_columns, ensure_finite_rows};
-use super::{Inputs, Observations, Outputs, Targets};
+use super::inputs::ensure_finite_rows;
+use super::{Inputs, Observations, Outputs, Targets, ensure_columns};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 

@@ -1,7 +1,7 @@
 //! ndarray's arrays as points and targets.
 
 use super::inputs::{self, convert};
-use super::point::{self, Number};
+use super::{Number, point};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use ndarray::{ArrayBase, ArrayRef, Data, Dimension, Ix1, Ix2};

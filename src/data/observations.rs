@@ -1,10 +1,11 @@
 //! Points paired with their targets.
 
-use super::inputs::{ensure_columns, ensure_finite_rows};
+use super::inputs::ensure_finite_rows;
 use super::targets::{CheckedTargets, check};
-use super::{Inputs, Outputs, Points, other_rows, read_targets};
+use super::{Inputs, Outputs, ensure_columns, other_rows, read_targets};
 use crate::Result;
 use crate::error::counted;
+use crate::numeric::Points;
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
 use std::fmt;

@@ -1,6 +1,6 @@
 //! Single numbers and single points.
 
-use crate::linalg::Scratch;
+use crate::numeric::Scratch;
 use crate::{Error, Result};
 use nalgebra::{Dim, Matrix, RawStorage};
 

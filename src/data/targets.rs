@@ -1,7 +1,7 @@
 //! Targets, with their known noise and missing values.
 
-use super::inputs::Inputs;
-use crate::linalg::memory;
+use super::Inputs;
+use crate::numeric::memory;
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use std::ops::Range;

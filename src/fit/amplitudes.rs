@@ -2,8 +2,8 @@
 //!
 //! Units alone do not give a product's or a polynomial's variance, so it is measured.
 
-use crate::data::Points;
 use crate::kernels::{Node, Term, Tree};
+use crate::numeric::Points;
 
 pub(super) struct Balance<'a> {
     /// The value in each slot.

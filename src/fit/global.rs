@@ -1,13 +1,12 @@
 //! The global search: which starts to race, on how many rows, and when to stop.
 
-use super::model::Model;
-use super::race::{Race, cost_of, ranked};
+use super::race::{Race, ranked};
 use super::space::Space;
 use super::starts::{self, Sampler};
-use super::subset;
 use super::white::{self, AsNoise};
+use super::{Model, subset};
 use crate::Result;
-use crate::optimize::Search;
+use crate::numeric::Search;
 use nalgebra::DVector;
 
 /// The rows of the first subset. Each later one has three times as many.
@@ -16,6 +15,17 @@ const FIRST_SUBSET: usize = 300;
 const PROMOTED: usize = 3;
 /// The starts in one round of moves, however many terms the kernel has.
 const MOST_MOVES: usize = 48;
+/// The budget, in evaluations on all the rows: this many rows' worth, within these limits. Few rows have more
+/// optima, and can afford to look for them.
+const BUDGET: (f64, [f64; 2]) = (2e5, [60.0, 2000.0]);
+/// Likewise the starts on the first subset.
+const STARTS: (usize, [usize; 2]) = (6000, [16, 48]);
+/// But each parameter that shapes the kernel has only so many distinct basins.
+const STARTS_PER_SHAPE: usize = 8;
+/// Under a limit on evaluations, each start is to have this many.
+const STEPS_PER_START: usize = 20;
+/// A smaller gain, in nats, is the same optimum found again.
+const LEAST_GAIN: f64 = 0.1;
 /// A shorter alias of a period must be better by this much to be believed.
 const ALIAS_MARGIN: f64 = 10.0;
 
@@ -26,8 +36,8 @@ pub(super) fn search<'a>(
     space: &'a Space<'a>,
     race: &mut Race<'_, '_>,
 ) -> Result<(Vec<Search>, Option<DVector<f64>>)> {
-    let n = space.data.len();
-    let budget = cost_of(model) * (2e5 / n as f64).clamp(60.0, 2000.0);
+    let n = space.rows();
+    let budget = model.effort().flops * (BUDGET.0 / n as f64).clamp(BUDGET.1[0], BUDGET.1[1]);
     race.expect(budget);
     let mut global = Global { model, space, sampler: Sampler::new(space), race, budget };
     let (searches, leader) = global.race_from_the_data()?;
@@ -38,7 +48,7 @@ pub(super) fn search<'a>(
     let mut searches = global.explore(searches)?;
     let from_data = searches.first().map_or(f64::NEG_INFINITY, Search::value);
     searches = ranked(searches, from_written);
-    if searches.first().is_some_and(|best| best.value() > from_data + 0.1) {
+    if searches.first().is_some_and(|best| best.value() > from_data + LEAST_GAIN) {
         searches = global.explore(searches)?;
     }
     let searches = global.prefer_long_periods(searches)?;
@@ -70,12 +80,16 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
     /// Races starts drawn from the data, through ever larger subsets to all the rows. Also gives the
     /// best point of the last subset, or else the first start.
     fn race_from_the_data(&mut self) -> Result<(Vec<Search>, DVector<f64>)> {
-        let (space, race, n) = (self.space, &mut *self.race, self.space.data.len());
+        let (space, race, n) = (self.space, &mut *self.race, self.space.rows());
         let sizes = std::iter::successors(Some(FIRST_SUBSET), |size| Some(3 * size));
         let sizes: Vec<usize> = sizes.take_while(|size| size * 3 / 2 <= n).chain([n]).collect();
         let shapes = space.axes.iter().filter(|axis| !axis.is_amplitude).count();
-        let wanted = (6000 / sizes[0]).clamp(16, 48).min(8 * shapes);
-        let count = wanted.min(race.starts_left() - 1).min(race.evaluations_left() / 20).max(1);
+        let wanted =
+            (STARTS.0 / sizes[0]).clamp(STARTS.1[0], STARTS.1[1]).min(STARTS_PER_SHAPE * shapes);
+        let count = wanted
+            .min(race.starts_left() - 1)
+            .min(race.evaluations_left() / STEPS_PER_START)
+            .max(1);
 
         let mut points = self.sampler.spread(count);
         let (mut leader, mut searches) = (points[0].clone(), Vec::new());
@@ -105,7 +119,7 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
         while let Some(best) = searches.first().cloned() {
             let race = &mut *self.race;
             // Small problems can afford more rounds, and a second optimum suggests a third.
-            let patience = if self.space.data.len() <= 500 { 4 } else { searches.len().min(2) };
+            let patience = if self.space.rows() <= 500 { 4 } else { searches.len().min(2) };
             if idle >= patience
                 || race.spent() > self.budget
                 || race.starts_left() == 0
@@ -117,14 +131,17 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
             if idle == 0 {
                 if self.space.periods().next().is_some() {
                     let residuals = self.model.residuals(&self.space.values(best.point()))?;
-                    points.extend(self.sampler.other_periods(best.point(), &residuals));
+                    points.extend(self.sampler.other_periods(
+                        best.point(),
+                        residuals.as_ref().unwrap_or(&self.space.signal),
+                    ));
                 }
                 points.extend(self.sampler.sharpened(best.point()));
             }
             points.truncate(MOST_MOVES);
             let entered = race.enter(self.model, points)?;
             searches = race.run(self.model, searches, entered, 2)?;
-            idle = if searches[0].value() > best.value() + 0.1 { 0 } else { idle + 1 };
+            idle = if searches[0].value() > best.value() + LEAST_GAIN { 0 } else { idle + 1 };
         }
         Ok(searches)
     }

@@ -18,6 +18,7 @@
 mod amplitudes;
 mod diagnose;
 mod global;
+mod methods;
 mod model;
 mod moves;
 mod options;
@@ -29,6 +30,7 @@ mod redundancy;
 mod refine;
 mod report;
 mod scales;
+mod search;
 mod space;
 mod starts;
 mod subset;
@@ -40,134 +42,12 @@ pub use options::{FitOptions, Objective, Progress};
 pub use report::{Finding, FitReport, Optimum, Stop};
 pub use warning::Warning;
 
-pub(crate) use model::{Model, OutputScales, Request};
+pub(crate) use methods::model_methods;
+pub(crate) use model::{Hints, Model, OutputScales, Request};
 pub(crate) use outliers::{about_outliers, outliers, sentinels};
-pub(crate) use race::{MOST_ROWS_TOGETHER, cost};
-pub(crate) use refine::{Climber, Summit, refine};
+pub(crate) use refine::{Climber, LocalOptimum, refine};
 pub(crate) use scales::TargetScale;
-pub(crate) use summary::Summary;
+pub(crate) use search::{Found, conditioned, ensure_points, search};
+pub(crate) use summary::ParamTable;
 #[cfg(feature = "mcmc")]
 pub(crate) use summary::write_table;
-
-use crate::data::Observations;
-use crate::optimize::{Search, State};
-use crate::params::{Role, Tabulated};
-use crate::{Error, Result};
-use nalgebra::DMatrix;
-use race::Race;
-use space::Space;
-
-/// A value for each of a model's parameters, and how they were found.
-pub(crate) struct Found {
-    pub values: Vec<f64>,
-    pub report: FitReport,
-}
-
-pub(crate) fn ensure_points(data: &Observations) -> Result<()> {
-    let reason = "there are no points to fit; `condition` on none gives the prior";
-    if data.len() == 0 { Err(Error::argument("data", reason)) } else { Ok(()) }
-}
-
-/// Finds the model's best parameters.
-///
-/// If the objective has no value at any start, this gives a start, at which the model can say why.
-pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Found> {
-    options.check()?;
-    ensure_points(model.data())?;
-    let space = Space::new(model)?;
-    let mut race = Race::new(model, &space, options);
-    let (searches, unranked) = match options.is_local {
-        true => (local(model, &space, &mut race, options.revives)?, None),
-        false => global::search(model, &space, &mut race)?,
-    };
-
-    let best = searches.first().filter(|_| unranked.is_none());
-    let stop = race.stop(best.map(Search::state));
-    let optimum = |search: &Search| {
-        let mut values = space.values(search.point());
-        order::restore(&space, &mut values);
-        model.settle(&mut values);
-        Optimum::new(search.value(), space.log_prior(&values), values)
-    };
-    let optima =
-        searches.iter().filter(|search| search.state() == State::Converged).map(optimum).collect();
-
-    let point = unranked.or(best.map(|best| best.point().clone()));
-    let mut values = space.values(&point.unwrap_or_else(|| starts::written(&space)));
-    let swaps = order::restore(&space, &mut values);
-    model.settle(&mut values);
-    let curvature = best.map(|best| {
-        let mut curvature = best.curvature().clone();
-        for (a, b) in swaps {
-            curvature.swap_rows(a, b);
-            curvature.swap_columns(a, b);
-        }
-        curvature
-    });
-    let report = report_on(&space, &race, &values, optima, curvature.as_ref(), stop);
-    Ok(Found { values, report })
-}
-
-/// What `condition` makes of the `model` with the `values` that a search found.
-///
-/// The search keeps clear of rounding by an estimate. Should that fall short, free noise is raised.
-pub(crate) fn conditioned<M: Tabulated, P>(
-    model: &M,
-    mut values: Vec<f64>,
-    condition: impl Fn(M) -> Result<P>,
-) -> Result<P> {
-    let table = model.table();
-    for _ in 0..16 {
-        let (outcome, before) = (condition(model.with_values(&values)), values.clone());
-        if outcome.as_ref().is_err_and(Error::needs_noise) {
-            for slot in (0..table.owners().len())
-                .filter(|&slot| table.in_slot(slot).kind.role == Role::Noise)
-            {
-                table.raise(&mut values, slot, 3.0 * before[table.owners()[slot]]);
-            }
-        }
-        if values == before {
-            return outcome;
-        }
-    }
-    condition(model.with_values(&values))
-}
-
-fn report_on(
-    space: &Space<'_>,
-    race: &Race<'_, '_>,
-    values: &[f64],
-    optima: Vec<Optimum>,
-    curvature: Option<&DMatrix<f64>>,
-    stop: Stop,
-) -> FitReport {
-    let (estimates, warnings) = diagnose::diagnose(space, values, curvature, stop);
-    FitReport {
-        objective: race.options.objective(),
-        stop,
-        evaluations: race.evaluations(),
-        starts: race.starts(),
-        log_prior: space.log_prior(values),
-        optima,
-        estimates,
-        warnings,
-        warning_outputs: Vec::new(),
-    }
-}
-
-/// One search from the written values, and if it `revives`, another where some have run off.
-fn local(
-    model: &impl Model,
-    space: &Space<'_>,
-    race: &mut Race<'_, '_>,
-    revives: bool,
-) -> Result<Vec<Search>> {
-    let written = starts::written(space);
-    let revived = starts::revived(space, &written);
-    let searches = race.climb(model, written.clone(), &[])?;
-    if !revives || revived == written {
-        return Ok(searches);
-    }
-    let others = race.climb(model, revived, &searches)?;
-    Ok(race::ranked(searches, others))
-}

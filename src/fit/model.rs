@@ -1,57 +1,90 @@
 //! What a model gives the search.
 
-use super::scales::TargetScale;
+use super::TargetScale;
 use crate::Result;
 use crate::data::Observations;
-use crate::kernels::BoxedKernel;
-use crate::linalg::{memory, vector};
-use crate::optimize::{Evaluation, Slopes};
+use crate::kernels::Tree;
+use crate::numeric::{Evaluation, GradientAndCurvature, memory, vector};
 use crate::params::Table;
+use crate::solver::Effort;
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 /// A model with its data. The search adds the priors.
 pub(crate) trait Model: Sync + Sized {
-    /// The parameters. The first slots are the kernel's.
-    fn table(&self) -> &Table;
+    fn hints(&self) -> Hints<'_>;
 
-    fn kernel(&self) -> &BoxedKernel;
-
-    fn data(&self) -> &Observations;
-
-    /// With several outputs, their targets. Those of [`data`](Self::data) then only stand for them.
-    fn outputs(&self) -> Option<&OutputScales> {
-        None
-    }
-
-    /// Whether its data is too scant to go on alone, so that parameters with no prior are to be kept
-    /// near their likely values.
-    fn is_restrained(&self) -> bool {
-        false
-    }
-
-    /// How many evaluations fit in memory together.
-    fn most_at_once(&self) -> usize;
-
-    /// The operations of an evaluation for each row, if its cost is linear and not cubic.
-    fn flops_per_row(&self) -> Option<f64> {
-        None
-    }
+    fn effort(&self) -> Effort;
 
     /// The same model on these rows alone.
     fn subset(&self, rows: &[usize]) -> Self;
 
-    /// What the model leaves unexplained in each row, given a value for each parameter.
-    fn residuals(&self, values: &[f64]) -> Result<DVector<f64>> {
-        let _ = values;
-        Ok(self.data().y.clone())
+    /// What the model leaves unexplained in each row, if it can say, given a value for each parameter.
+    fn residuals(&self, _values: &[f64]) -> Result<Option<DVector<f64>>> {
+        Ok(None)
     }
 
     /// Turns values that the search found into those that give the same model outside it.
-    fn settle(&self, _values: &mut [f64]) {}
+    fn fold_jitter_into_noise(&self, _values: &mut [f64]) {}
 
     /// The objective, or `None` where it has no value.
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>>;
+}
+
+/// What the search takes its units and its starts from.
+pub(crate) struct Hints<'a> {
+    /// The parameters. The first slots are the kernel's.
+    pub table: &'a Table,
+    pub kernel: &'a Tree,
+    /// A row for each of the model's.
+    pub x: Cow<'a, DMatrix<f64>>,
+    /// A number for each row that rises and falls with the function, in which to look for periods.
+    pub signal: Cow<'a, DVector<f64>>,
+    /// What the kernel has to account for.
+    pub scale: TargetScale,
+    pub outputs: Option<&'a OutputScales>,
+    /// An amplitude that is no kernel's, with its likely value.
+    pub amplitude: Option<(usize, f64)>,
+    /// Whether the data is too scant to go on alone, so that parameters with no prior are to be kept near
+    /// their likely values.
+    pub is_restrained: bool,
+    /// How many evaluations fit in memory together.
+    pub most_at_once: usize,
+}
+
+impl<'a> Hints<'a> {
+    pub fn new(
+        table: &'a Table,
+        kernel: &'a Tree,
+        x: &'a DMatrix<f64>,
+        signal: Cow<'a, DVector<f64>>,
+        scale: TargetScale,
+        most_at_once: usize,
+    ) -> Self {
+        Self {
+            table,
+            kernel,
+            x: Cow::Borrowed(x),
+            signal,
+            scale,
+            outputs: None,
+            amplitude: None,
+            is_restrained: false,
+            most_at_once,
+        }
+    }
+
+    /// For targets that are the function plus noise.
+    pub fn of_regression(
+        table: &'a Table,
+        kernel: &'a Tree,
+        data: &'a Observations,
+        most_at_once: usize,
+    ) -> Self {
+        let scale = TargetScale::new(data.y.as_slice(), &data.known_noise, table.fixed_mean());
+        Self::new(table, kernel, &data.x, Cow::Borrowed(&data.y), scale, most_at_once)
+    }
 }
 
 /// What the search needs to know about a model's several outputs.
@@ -126,7 +159,7 @@ impl<'a> Request<'a> {
     pub fn answer(
         &self,
         value: f64,
-        slopes: impl FnOnce() -> Result<Slopes>,
+        slopes: impl FnOnce() -> Result<GradientAndCurvature>,
     ) -> Result<Option<Evaluation>> {
         if !value.is_finite() {
             return Ok(None);

@@ -4,8 +4,8 @@
 //! which way round the search ends is chance.
 
 use super::space::Space;
-use crate::data::Points;
 use crate::kernels::{Term, Tree};
+use crate::numeric::Points;
 use crate::params::{NamedParam, Role};
 use std::cmp::Ordering;
 

@@ -3,14 +3,14 @@
 use super::Warning;
 use crate::Result;
 use crate::data::{Observations, other_rows};
-use crate::linalg::memory;
+use crate::numeric::memory;
 use nalgebra::DVector;
 
 /// The most rows that are found by their residuals. Each holds a vector as long as the data.
 const MOST_OUTLIERS: usize = 20;
 
 /// Gives a column of the targets' precision P.
-type Column<'a> = dyn Fn(usize) -> Result<DVector<f64>> + 'a;
+type PrecisionColumn<'a> = dyn Fn(usize) -> Result<DVector<f64>> + 'a;
 
 /// A warning about any rows that are [`sentinels`], or that the others do not predict. The `weights` are
 /// α = P(y − m), and the `precisions` P's diagonal.
@@ -18,7 +18,7 @@ pub(crate) fn outliers(
     data: &Observations,
     weights: DVector<f64>,
     precisions: DVector<f64>,
-    column: &Column<'_>,
+    column: &PrecisionColumn<'_>,
 ) -> Result<Option<Warning>> {
     let mut found = sentinels(data);
     // Sentinels ruin a fit, whose residuals then blame their neighbours.
@@ -83,7 +83,7 @@ fn unpredicted(
     y: &DVector<f64>,
     mut weights: DVector<f64>,
     mut precisions: DVector<f64>,
-    column: &Column<'_>,
+    column: &PrecisionColumn<'_>,
 ) -> Result<Vec<usize>> {
     let n = y.len();
     let spread = y.add_scalar(-y.mean()).norm() / (n as f64).sqrt();

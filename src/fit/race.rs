@@ -1,35 +1,36 @@
 //! Advances many local searches together, within the user's limits.
 
-use super::model::Model;
 use super::space::Space;
-use super::{FitOptions, Progress, Stop};
+use super::{FitOptions, Model, Progress, Stop};
 use crate::Result;
-use crate::kernels::FLOPS_PER_ENTRY;
-use crate::linalg::parallel;
-use crate::optimize::{Evaluation, Search, State};
+use crate::numeric::{Evaluation, Search, State, parallel};
+use crate::solver::Effort;
 use nalgebra::DVector;
 use std::time::Instant;
 
 /// The most evaluations that one search may take.
 const MOST_STEPS: usize = 500;
-
-/// Dense evaluations on more rows keep every thread busy by themselves, so go one at a time.
-pub(crate) const MOST_ROWS_TOGETHER: usize = 1500;
-
-/// The operations in one evaluation on `n` rows.
-pub(crate) fn cost(n: usize) -> f64 {
-    let n = n as f64;
-    n * n * (n + 4.0 * FLOPS_PER_ENTRY) + 1e6
-}
-
-/// The same for a model that may be cheaper.
-pub(super) fn cost_of(model: &impl Model) -> f64 {
-    let n = model.data().len();
-    model.flops_per_row().map_or(cost(n), |flops| n as f64 * flops + 1e6)
-}
+/// The evaluations that a local search is expected to take, for the progress bar.
+const USUAL_STEPS: f64 = 20.0;
+/// The steps between two cuts. The quadratic model needs a few before its predicted gain means much.
+const HEAT: usize = 4;
+/// On a flat ridge that model sees only a small part of what is left to gain, so a search stays in the race
+/// while this multiple of its prediction, and this many nats, would bring it level with the leader.
+const OPTIMISM: (f64, f64) = (10.0, 3.0);
+/// Two searches are in one basin if, by their curvatures, under this many nats lie between them…
+const SAME_BASIN: f64 = 3.0;
+/// …and the one behind does not expect to end this many nats higher.
+const SAME_OUTLOOK: f64 = 0.5;
+/// Optima whose values are this near count as one: no prediction would tell them apart.
+const SAME_OPTIMUM: f64 = 0.01;
+/// What the tolerance leaves of a converged value.
+const TOLERANCE: f64 = 1e-4;
+/// Evaluations on so few rows take about as long as waking a thread, so each thread gets a batch.
+const FEW_ROWS: usize = 200;
+const BATCH: usize = 16;
 
 /// A point, the value above which it needs slopes, and where any inner iteration is to begin.
-type Trial<'a> = (DVector<f64>, f64, &'a [f64]);
+type Attempt<'a> = (DVector<f64>, f64, &'a [f64]);
 
 pub(super) struct Race<'a, 'o> {
     space: &'a Space<'a>,
@@ -47,7 +48,7 @@ impl<'a, 'o> Race<'a, 'o> {
     pub fn new(model: &impl Model, space: &'a Space<'a>, options: &'a FitOptions<'o>) -> Self {
         let progress =
             Progress { evaluations: 0, fraction: 0.0, best: None, elapsed: Default::default() };
-        let expected = 20.0 * cost_of(model);
+        let expected = USUAL_STEPS * model.effort().flops;
         Self {
             space,
             options,
@@ -131,7 +132,7 @@ impl<'a, 'o> Race<'a, 'o> {
         let trials: Vec<_> =
             points.into_iter().map(|point| (point, f64::NEG_INFINITY, &[][..])).collect();
         let evaluations = self.evaluate(model, &trials)?;
-        let begin = |((point, ..), evaluation): (Trial<'_>, Option<Evaluation>)| {
+        let begin = |((point, ..), evaluation): (Attempt<'_>, Option<Evaluation>)| {
             let mut bounds = self.space.bounds(&point);
             lower.into_iter().for_each(|lower| bounds.lower = lower.inf(&point));
             Search::new(point, evaluation?, bounds)
@@ -173,8 +174,8 @@ impl<'a, 'o> Race<'a, 'o> {
 
     /// Races the `entered` against each other and the `finished`, and ranks all that last.
     ///
-    /// A search drops out when it joins a better one, or when ten times its promise would not bring
-    /// it near the leader. Every few steps the worse half go too, down to the `finalists`.
+    /// A search drops out when it joins a better one, or when it has no hope of reaching
+    /// the leader. Every few steps the worse half go too, down to the `finalists`.
     pub fn run(
         &mut self,
         model: &impl Model,
@@ -182,15 +183,14 @@ impl<'a, 'o> Race<'a, 'o> {
         mut entered: Vec<Search>,
         finalists: usize,
     ) -> Result<Vec<Search>> {
-        const HEAT: usize = 4;
-        let outlook = |search: &Search| search.value() + search.promise();
+        let outlook = |search: &Search| search.value() + search.predicted_gain();
         let mut steps = 0;
         while self.step(model, &mut entered)? {
             steps += 1;
             sort_best_first(&mut entered);
             let mut kept: Vec<Search> = Vec::new();
             for search in entered {
-                let hope = search.value() + 10.0 * search.promise() + 3.0;
+                let hope = search.value() + OPTIMISM.0 * search.predicted_gain() + OPTIMISM.1;
                 let rules_out = |other: &Search| {
                     is_bound_for(&search, other) || (steps >= HEAT && hope < other.value())
                 };
@@ -219,24 +219,20 @@ impl<'a, 'o> Race<'a, 'o> {
     pub fn evaluate(
         &mut self,
         model: &impl Model,
-        trials: &[Trial<'_>],
+        trials: &[Attempt<'_>],
     ) -> Result<Vec<Option<Evaluation>>> {
-        let (space, n, cost) = (self.space, model.data().len(), cost_of(model));
+        let (space, Effort { rows: n, flops: cost, is_threaded }) = (self.space, model.effort());
         let mut evaluations = Vec::new();
         while evaluations.len() < trials.len() && self.may_continue() {
             let rest = &trials[evaluations.len()..];
             let threads = parallel::threads(cost * rest.len() as f64);
 
             let together = match n {
-                ..=200 => 16 * threads,
-                _ if rest.len() >= threads
-                    && (n <= MOST_ROWS_TOGETHER || model.flops_per_row().is_some()) =>
-                {
-                    threads
-                }
+                ..=FEW_ROWS => BATCH * threads,
+                _ if rest.len() >= threads && !is_threaded => threads,
                 _ => 1,
             };
-            let together = if threads > model.most_at_once() { 1 } else { together };
+            let together = if threads > space.most_at_once { 1 } else { together };
             let batch = &rest[..together.min(rest.len()).min(self.evaluations_left())];
             let flops = cost * batch.len() as f64;
             for evaluation in parallel::map(batch, flops, |(point, worth_above, warm)| {
@@ -275,7 +271,7 @@ impl<'a, 'o> Race<'a, 'o> {
             self.options.time_limit.map_or(0.0, |limit| progress.elapsed.div_duration_f64(limit));
         progress.fraction =
             (self.spent / self.expected).tanh().max(of_evaluations).max(of_time).min(1.0);
-        if let Some(&Evaluation { value, .. }) = evaluation.filter(|_| n == self.space.data.len()) {
+        if let Some(&Evaluation { value, .. }) = evaluation.filter(|_| n == self.space.rows()) {
             progress.best = Some(progress.best.map_or(value, |best| best.max(value)));
         }
         if self.options.tell(progress).is_break() {
@@ -290,20 +286,22 @@ fn is_bound_for(search: &Search, other: &Search) -> bool {
     let gap: DVector<f64> = search.trial() - other.point();
     let distance = |search: &Search| 0.5 * gap.dot(&(search.curvature() * &gap));
     search.value() <= other.value()
-        && search.value() + search.promise() <= other.value() + other.promise() + 0.5
-        && distance(search).max(distance(other)) < 3.0
+        && search.value() + search.predicted_gain()
+            <= other.value() + other.predicted_gain() + SAME_OUTLOOK
+        && distance(search).max(distance(other)) < SAME_BASIN
 }
 
 fn sort_best_first(searches: &mut [Search]) {
     searches.sort_by(|a, b| b.value().total_cmp(&a.value()));
 }
 
-/// One search for each optimum, best first. Values within 0.01 count as one optimum, and of two
+/// One search for each optimum, best first. Of two
 /// that differ by no more than the tolerance leaves, the `earlier` stays.
 pub(super) fn ranked(mut earlier: Vec<Search>, later: Vec<Search>) -> Vec<Search> {
     for search in later {
-        match earlier.iter_mut().find(|other| (other.value() - search.value()).abs() < 0.01) {
-            Some(same) if search.value() > same.value() + 1e-4 => *same = search,
+        match earlier.iter_mut().find(|other| (other.value() - search.value()).abs() < SAME_OPTIMUM)
+        {
+            Some(same) if search.value() > same.value() + TOLERANCE => *same = search,
             Some(_) => {}
             None => earlier.push(search),
         }

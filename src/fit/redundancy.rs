@@ -22,7 +22,7 @@ pub(super) fn held_amplitudes(
     // The last of a dependent set is the one held, so put last those that the user cares least for.
     unknowns.sort_by_key(|&index| (may_hold(&params[index]), !params[index].param.is_written));
 
-    let mut system = System { table, unknowns: &unknowns, equations: Vec::new() };
+    let mut system = Redundancies { table, unknowns: &unknowns, equations: Vec::new() };
     let whole = system.form(tree, 0);
     system.equations.extend(Some(whole).filter(|_| !is_scale_carried));
     for slot in tree.slots..table.owners().len() {
@@ -50,14 +50,14 @@ fn may_hold(named: &NamedParam) -> bool {
     param.prior.is_none() && param.bounds.is_none() && param.shared.is_none() && param.value != 0.0
 }
 
-struct System<'a> {
+struct Redundancies<'a> {
     table: &'a Table,
     unknowns: &'a [usize],
     /// Forms that must be zero.
     equations: Vec<DVector<f64>>,
 }
 
-impl System<'_> {
+impl Redundancies<'_> {
     fn slot_form(&self, slot: usize) -> DVector<f64> {
         let owner = self.table.owners()[slot];
         DVector::from_fn(self.unknowns.len(), |i, _| f64::from(self.unknowns[i] == owner))

@@ -2,10 +2,11 @@
 //! of its own beside the parameters.
 
 use super::race::Race;
+use super::search::report_on;
 use super::space::Space;
 use super::{FitOptions, Found, Model, Optimum, Stop, starts};
 use crate::Result;
-use crate::optimize::{Bounds, Evaluation, LimitedMemory, State};
+use crate::numeric::{Bounds, Evaluation, LimitedMemory, State};
 use nalgebra::DVector;
 use std::time::Instant;
 
@@ -13,7 +14,7 @@ const MOST_STEPS: usize = 3000;
 
 /// Where a climb ended.
 #[derive(Clone)]
-pub(crate) struct Summit {
+pub(crate) struct LocalOptimum {
     /// For each parameter.
     pub values: Vec<f64>,
     /// For each of the model's own coordinates, or none if it has not moved them.
@@ -35,7 +36,7 @@ pub(crate) fn refine(
     points: usize,
     options: &FitOptions<'_>,
     pilot: impl FnOnce(&FitOptions<'_>) -> Result<Found>,
-    climbs: impl FnOnce(&mut Climber<'_, '_>, &[Vec<f64>]) -> Result<Summit>,
+    climbs: impl FnOnce(&mut Climber<'_, '_>, &[Vec<f64>]) -> Result<LocalOptimum>,
 ) -> Result<Found> {
     options.check()?;
     let options = FitOptions { began: options.began.or(Some(Instant::now())), ..options.clone() };
@@ -50,39 +51,39 @@ pub(crate) fn refine(
             pilot(&FitOptions { max_evaluations, progress: None, ..options.clone() })?;
         race.follow(report.evaluations, report.starts);
         // A few rows cannot tell a weak column from a useless one, and may miss faint detail.
-        let finest = 1.0 - (0.5 * points as f64).log(1.0 + model.data().len() as f64);
+        let finest = 1.0 - (0.5 * points as f64).log(1.0 + model.effort().rows as f64);
         let best = space.point_of(&values);
         starts.extend([0.8, finest.min(0.8)].map(|most| starts::shortened(&space, &best, most)));
         starts.dedup();
     }
-    race.expect(300.0 * super::race::cost_of(model));
+    race.expect(300.0 * model.effort().flops);
 
     let starts = Vec::from_iter(starts.iter().map(|start| space.values(start)));
     let mut climber = Climber { space: &space, race };
-    let Summit { mut values, objective, state, .. } = climbs(&mut climber, &starts)?;
+    let LocalOptimum { mut values, objective, state, .. } = climbs(&mut climber, &starts)?;
     super::order::restore(&space, &mut values);
     let stop = climber.race.stop(state);
     let optima = (stop == Stop::Converged)
         .then(|| Optimum::new(objective, space.log_prior(&values), values.clone()));
     let report =
-        super::report_on(&space, &climber.race, &values, optima.into_iter().collect(), None, stop);
+        report_on(&space, &climber.race, &values, optima.into_iter().collect(), None, stop);
     Ok(Found { values, report })
 }
 
 impl Climber<'_, '_> {
     /// These `values` as they stand. It counts against no limit, so that a fit always has an answer.
-    pub fn stay(&self, model: &impl Model, values: &[f64]) -> Result<Summit> {
+    pub fn stay(&self, model: &impl Model, values: &[f64]) -> Result<LocalOptimum> {
         let evaluation =
             self.space.evaluate(model, &self.space.point_of(values), f64::INFINITY, &[])?;
         let objective = evaluation.map_or(f64::NEG_INFINITY, |evaluation| evaluation.value);
-        Ok(Summit { values: values.into(), extra: Vec::new(), objective, state: None })
+        Ok(LocalOptimum { values: values.into(), extra: Vec::new(), objective, state: None })
     }
 
     /// Climbs from these `values`, with the model's `extra` coordinates starting at zero. Replaces `best`
     /// if that ends no lower, and says whether it did.
     pub fn improve(
         &mut self,
-        best: &mut Summit,
+        best: &mut LocalOptimum,
         model: &impl Model,
         values: &[f64],
         extra: usize,
@@ -94,7 +95,7 @@ impl Climber<'_, '_> {
         let bounds = Bounds { lower: longer(lower, f64::MIN), upper: longer(upper, f64::MAX) };
 
         // Thousands of coordinates can gain a little for ever, which no prediction shows.
-        let tolerance = model.data().len() as f64 * if extra > 0 { 1e-5 } else { 1e-6 };
+        let tolerance = model.effort().rows as f64 * if extra > 0 { 1e-5 } else { 1e-6 };
         let Some(Some(first)) = self.evaluate(model, start.clone(), f64::NEG_INFINITY)? else {
             return Ok(false);
         };
@@ -110,7 +111,7 @@ impl Climber<'_, '_> {
         }
         let is_better = search.value() >= best.objective - 1e-6 * tolerance;
         if is_better {
-            *best = Summit {
+            *best = LocalOptimum {
                 values: self.space.values(search.point()),
                 extra: search.point().as_slice()[axes..].into(),
                 objective: search.value(),

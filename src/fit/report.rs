@@ -148,12 +148,12 @@ impl FitReport {
 
     /// Warns that rounding has set the `noise`, which is then no finding about the data.
     pub(crate) fn blame_precision(&mut self, noise: Option<usize>) {
-        noise.into_iter().for_each(|noise| self.settle(noise, None));
+        noise.into_iter().for_each(|noise| self.set_finding(noise, None));
         self.warn(Warning::LowPrecision);
     }
 
     /// Replaces what the curvature said about a parameter whose value has another explanation.
-    pub(crate) fn settle(&mut self, param: usize, finding: Option<Finding>) {
+    pub(crate) fn set_finding(&mut self, param: usize, finding: Option<Finding>) {
         let estimate = &mut self.estimates[param];
         (estimate.finding, estimate.standard_error) = (finding, None);
         self.warnings

@@ -1,7 +1,6 @@
 //! The sizes of things in the data, from which the search takes its units.
 
-use crate::data::Observations;
-use crate::linalg::vector::average;
+use crate::numeric::average;
 
 /// The root mean square, safe from overflow and underflow.
 fn rms(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
@@ -30,19 +29,20 @@ pub(crate) struct TargetScale {
 }
 
 impl TargetScale {
-    pub fn new(data: &Observations, fixed_mean: Option<f64>) -> Self {
-        let y = data.y.as_slice();
+    /// There may be no `known_noise`.
+    pub fn new(y: &[f64], known_noise: &[f64], fixed_mean: Option<f64>) -> Self {
+        let known_noise = || known_noise.iter().chain(std::iter::repeat(&0.0));
         // A target whose known noise is far above the others' says nothing about their scale.
         let middle = median(y.to_vec());
         let typical = median(
             y.iter()
-                .zip(&data.known_noise)
+                .zip(known_noise())
                 .map(|(y, known)| (y - middle).abs() + known.sqrt())
                 .collect(),
         );
         let is_informative = |&(_, known): &(&f64, &f64)| known.sqrt() <= 100.0 * typical;
         let y: Vec<f64> =
-            y.iter().zip(&data.known_noise).filter(is_informative).map(|(y, _)| *y).collect();
+            y.iter().zip(known_noise()).filter(is_informative).map(|(y, _)| *y).collect();
         let average = average(&y);
         let spread = rms(y.iter().map(|y| y - average));
         let is_constant = spread <= 2.0 * f64::EPSILON * average.abs();
@@ -62,7 +62,7 @@ impl TargetScale {
 }
 
 /// The layout of the points in one column, or in several taken together.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Extent {
     pub least: f64,
     /// From the least value to the greatest. Zero for a constant column.

@@ -9,6 +9,16 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use std::collections::HashMap;
 
+/// How far below its likely range, in logs, a variance still has a gradient: about a thousandth.
+const FAINTEST: f64 = 7.0;
+/// How far outside its likely range any other coordinate still has one.
+const MARGIN: f64 = 1.0;
+/// The periodogram's peak that each start in turn takes, by rank. The strongest get the most starts, and
+/// two in twelve take none, in case the period does not show.
+const RANKS: [usize; 12] = [0, 1, 0, 2, 1, 3, 0, 4, usize::MAX, 2, 5, usize::MAX];
+/// The powers of ten over which a term's share of the variance is drawn. Fainter terms have little gradient.
+const SHARES: std::ops::Range<f64> = -2.0..0.0;
+
 /// The middle of each likely range, or of the prior where there is one.
 pub(super) fn central(space: &Space<'_>) -> DVector<f64> {
     let point = space.point(|axis| prior_centre(space, axis).unwrap_or(axis.centre()));
@@ -48,9 +58,9 @@ pub(super) fn revived(space: &Space<'_>, best: &DVector<f64>) -> DVector<f64> {
         match axis.role {
             Role::Mean | Role::Period => z,
             _ if axis.is_amplitude || axis.role == Role::Noise => {
-                axis.clamp(z.max(axis.likely.0 - 7.0))
+                axis.clamp(z.max(axis.likely.0 - FAINTEST))
             }
-            _ => axis.clamp(z.clamp(axis.likely.0 - 1.0, axis.likely.1 + 1.0)),
+            _ => axis.clamp(z.clamp(axis.likely.0 - MARGIN, axis.likely.1 + MARGIN)),
         }
     })
 }
@@ -105,7 +115,7 @@ impl<'a> Sampler<'a> {
     pub fn new(space: &'a Space<'a>) -> Self {
         Self {
             space,
-            periods: Periods::new(space, &space.data.y),
+            periods: Periods::new(space, &space.signal),
             rng: Xoshiro256PlusPlus::seed_from_u64(0),
         }
     }
@@ -132,10 +142,8 @@ impl<'a> Sampler<'a> {
                     if is_one_of_many { 0.5 * (own[k - 1] + common[k - 1]) } else { own[k - 1] };
                 point[i] = prior.filter(|_| k % 2 == 1).unwrap_or(axis.likely_at(fraction));
             }
-            // The strongest peaks get the most starts. Each further period on the same columns
-            // begins one peak later.
+            // Each further period on the same columns begins one peak later.
             let periods = periods_by_columns.entry(space.varying_columns(axis)).or_insert(0);
-            const RANKS: [usize; 12] = [0, 1, 0, 2, 1, 3, 0, 4, usize::MAX, 2, 5, usize::MAX];
             for (k, point) in
                 points.iter_mut().enumerate().filter(|&(k, _)| prior.is_none() || k % 2 == 0)
             {
@@ -146,7 +154,7 @@ impl<'a> Sampler<'a> {
         }
         for (k, point) in points.iter_mut().enumerate().skip(1) {
             let mut share = |terms: usize| {
-                if terms == 1 { 1.0 } else { 10f64.powf(self.rng.random_range(-2.0..0.0)) }
+                if terms == 1 { 1.0 } else { 10f64.powf(self.rng.random_range(SHARES)) }
             };
             *point = balanced(
                 space,

@@ -1,7 +1,7 @@
 //! A subset of the rows on which to try many starts cheaply.
 
 use super::space::Space;
-use crate::data::Points;
+use crate::numeric::Points;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;

@@ -5,12 +5,12 @@ use crate::params::{NamedParam, Role, significant};
 use std::fmt;
 
 /// A table of parameters, and what a fit had to say about them.
-pub(crate) struct Summary<'a> {
+pub(crate) struct ParamTable<'a> {
     params: &'a [NamedParam],
     report: Option<&'a FitReport>,
 }
 
-impl<'a> Summary<'a> {
+impl<'a> ParamTable<'a> {
     pub fn new(params: &'a [NamedParam], report: Option<&'a FitReport>) -> Self {
         Self { params, report }
     }
@@ -66,7 +66,7 @@ pub(crate) fn write_table<const N: usize>(
     Ok(())
 }
 
-impl fmt::Display for Summary<'_> {
+impl fmt::Display for ParamTable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(report) = self.report {
             if self.params.iter().any(|param| param.prior().is_some()) {

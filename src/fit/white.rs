@@ -5,9 +5,8 @@
 
 use super::space::{Axis, Space};
 use super::starts::revived;
-use crate::data::Points;
 use crate::kernels::{Node, Term, Tree};
-use crate::linalg::{BAND, EDGE, Scratch, blocks};
+use crate::numeric::{BAND, EDGE, Points, Scratch, blocks};
 use crate::params::Role;
 use nalgebra::DVector;
 
@@ -61,13 +60,13 @@ pub(super) fn as_noise(space: &Space<'_>, best: &DVector<f64>, leaf: usize) -> O
             start[i] = axis.clamp(start[i] - 3.0);
         }
     }
-    Some(AsNoise { start, lower, margin: 0.5 * params * (space.data.len() as f64).ln() })
+    Some(AsNoise { start, lower, margin: 0.5 * params * (space.rows() as f64).ln() })
 }
 
 /// Over the probes, the average of the highest correlation with any other point, for the leaf that
 /// holds this `slot`.
 fn neighbours_correlation(space: &Space<'_>, theta: &[f64], slot: usize) -> f64 {
-    let (probes, points) = (Points::of(&space.probes), space.data.points());
+    let (probes, points) = (Points::of(&space.probes), Points::of(&space.x));
     let mut highest = vec![0.0f64; probes.len()];
     for rows in blocks(0..points.len(), BAND * EDGE / probes.len()) {
         let (others, mut block) =
@@ -100,7 +99,7 @@ fn correlations(
         leaf.fill(a, b, block);
         leaf.diagonal(a, &mut of_a);
         leaf.diagonal(b, &mut of_b);
-        return crate::linalg::vector::outer_map(block, &of_a, &of_b, |k, a, b| {
+        return crate::numeric::vector::outer_map(block, &of_a, &of_b, |k, a, b| {
             k / a.sqrt() / b.sqrt()
         });
     }

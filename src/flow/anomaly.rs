@@ -1,9 +1,9 @@
 //! Tracks that do not follow the flow.
 
-use super::track::{Track, each_at_once};
-use super::{FlowField, sorted};
+use super::FlowField;
+use super::track::{Track, each_at_once, sorted};
 use crate::data::Inputs;
-use crate::gp::check_probability;
+use crate::distribution::check_probability;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 

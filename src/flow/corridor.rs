@@ -3,9 +3,9 @@
 //! The field judges only the velocity of each step. It is blind to a track that keeps the right
 //! velocity in the wrong place, and to whatever happens between a step's ends.
 
-use super::track::{Motion, Steps, Track, length};
-use super::{quantile, sorted};
-use crate::linalg::parallel;
+use super::Motion;
+use super::track::{Steps, Track, length, quantile, sorted};
+use crate::numeric::parallel;
 
 /// A training track is thinned to this many segments.
 const MOST_SEGMENTS: usize = 256;

@@ -1,12 +1,13 @@
 //! A field that was learned from tracks.
 
+use super::Motion;
 use super::corridor::Corridor;
-use super::likelihood::{Scatter, Starts};
-use super::track::{Motion, Track, each_at_once};
+use super::scatter::{Scatter, Starts};
+use super::track::{StepLayout, Track};
 use crate::data::{Inputs, QUERY};
 use crate::multi_output::MultiPosterior;
 use crate::{Error, Prediction, Result};
-use nalgebra::DVector;
+
 use std::fmt;
 
 /// The flow at every place and phase, from [`Flow::fit`](super::Flow::fit).
@@ -28,7 +29,7 @@ use std::fmt;
 /// ```
 #[derive(Clone, Debug)]
 pub struct FlowField {
-    pub(super) layout: Layout,
+    pub(super) layout: StepLayout,
     /// Its rows are the training tracks' steps, track after track.
     pub(super) components: MultiPosterior,
     pub(super) scatter: Scatter,
@@ -41,26 +42,10 @@ pub struct FlowField {
     pub(super) pace: f64,
 }
 
-/// What the fields of all classes have in common, so that their likelihoods can be compared.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(deny_unknown_fields)
-)]
-pub(super) struct Layout {
-    pub motion: Motion,
-    pub steps: usize,
-    pub usual_extent: f64,
-    /// Floors for the scatter of velocities and of starts, which few or perfect tracks would leave at 0.
-    pub least_deviation: f64,
-    pub least_bandwidth: f64,
-}
-
 impl FlowField {
     /// With no corridor.
     pub(super) fn new(
-        layout: Layout,
+        layout: StepLayout,
         components: MultiPosterior,
         starts: Vec<Vec<f64>>,
         extents: Vec<f64>,
@@ -109,15 +94,6 @@ impl FlowField {
                 ),
             )),
         }
-    }
-
-    /// The log density of each whole track: of its start, and of the velocity in each step.
-    ///
-    /// # Errors
-    /// If a track is invalid, has other columns than the training tracks, has a single time, or has
-    /// no direction. The error names it.
-    pub fn log_likelihoods(&self, tracks: &[impl Inputs]) -> Result<DVector<f64>> {
-        Ok(each_at_once(&self.read(tracks)?, |track| self.log_likelihood(track))?.into())
     }
 
     pub(super) fn dimensions(&self) -> usize {

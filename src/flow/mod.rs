@@ -24,6 +24,7 @@ mod prior;
 #[cfg(feature = "serde")]
 mod saved;
 mod scaling;
+mod scatter;
 mod track;
 
 pub use anomaly::{Anomaly, AnomalyDetector};
@@ -31,14 +32,3 @@ pub use classifier::FlowClassifier;
 pub use field::FlowField;
 pub use prior::Flow;
 pub use track::Motion;
-
-/// The value that this `fraction` of some `sorted` values lie at or below.
-fn quantile(sorted: &[f64], fraction: f64) -> f64 {
-    sorted[((fraction * sorted.len() as f64) as usize).min(sorted.len() - 1)]
-}
-
-fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values
-}

@@ -1,9 +1,9 @@
 //! How a track goes on.
 
-use super::track::{Motion, Track, length};
-use super::{FlowField, quantile};
+use super::track::{Track, length, quantile};
+use super::{FlowField, Motion};
 use crate::data::{Inputs, read_points};
-use crate::linalg::{BAND, log_sum_exp, memory, parallel};
+use crate::numeric::{BAND, log_sum_exp, memory, parallel};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};

@@ -1,16 +1,15 @@
 //! How tracks are to become a field.
 
 use super::corridor::Corridor;
-use super::field::Layout;
 use super::scaling::Scalings;
-use super::track::{Motion, Steps, Track, each, length};
-use super::{FlowClassifier, FlowField, quantile, sorted};
+use super::track::{StepLayout, Steps, Track, each, length, quantile, sorted, stacked};
+use super::{FlowClassifier, FlowField, Motion};
 use crate::data::{Classes, Inputs, Label};
 use crate::error::ensure_within;
-use crate::linalg::memory;
 use crate::multi_output::MultiGp;
+use crate::numeric::memory;
 use crate::{Error, FitOptions, Gp, Matern, Param, Prior, Result};
-use nalgebra::DMatrix;
+
 use std::collections::BTreeSet;
 
 const MOST_STEPS: usize = 1000;
@@ -170,7 +169,7 @@ impl Flow {
         let freedom = (tracks.len() - labels.len()) as f64;
         let of_starts = scatter(1) / (d as f64 * freedom.max(1.0)).sqrt();
         let widest = 0.1 * spread;
-        let layout = Layout {
+        let layout = StepLayout {
             motion: self.motion,
             steps: count,
             usual_extent: median(Track::extent),
@@ -198,7 +197,7 @@ impl Flow {
 struct Training {
     tracks: Vec<Track>,
     steps: Vec<Steps>,
-    layout: Layout,
+    layout: StepLayout,
     /// The root mean square distance of the tracks from their own class's centre.
     spread: f64,
 }
@@ -235,14 +234,4 @@ fn default_gp(dimensions: usize, spread: f64) -> Gp {
 
 pub(super) fn check_steps(steps: usize) -> Result<usize> {
     ensure_within("number of steps", steps, 1..=MOST_STEPS).map(|()| steps)
-}
-
-/// Some tables with the same columns, one below another.
-pub(super) fn stacked(tables: impl Iterator<Item = DMatrix<f64>>) -> DMatrix<f64> {
-    let (mut values, mut columns) = (Vec::new(), 1);
-    for table in tables {
-        columns = table.ncols();
-        values.extend(table.transpose().iter());
-    }
-    DMatrix::from_row_slice(values.len() / columns, columns, &values)
 }

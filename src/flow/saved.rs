@@ -1,10 +1,10 @@
 //! The saved forms of flow models.
 
 use super::corridor::Corridor;
-use super::field::Layout;
 use super::prior::check_steps;
 use super::scaling::Scalings;
-use super::{AnomalyDetector, Flow, FlowClassifier, FlowField, Motion, sorted};
+use super::track::{StepLayout, sorted};
+use super::{AnomalyDetector, Flow, FlowClassifier, FlowField, Motion};
 use crate::data::{Classes, Label};
 use crate::multi_output::MultiPosterior;
 use crate::saved::{Saved, Version, check_order, damaged, saved_type};
@@ -47,7 +47,7 @@ impl Saved for Flow {
 #[serde(deny_unknown_fields)]
 pub(crate) struct SavedField {
     covary_format: Version,
-    layout: Layout,
+    layout: StepLayout,
     starts: Vec<Vec<f64>>,
     #[serde(
         default,
@@ -147,7 +147,7 @@ fn from_forms(forms: Vec<SavedField>) -> Result<Vec<FlowField>> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedClassifier<L> {
+pub(crate) struct SavedFlowClassifier<L> {
     covary_format: Version,
     classes: Vec<L>,
     fields: Vec<SavedField>,
@@ -160,14 +160,14 @@ pub(crate) struct SavedClassifier<L> {
 }
 
 impl<L: Label> Saved for FlowClassifier<L> {
-    type Form = SavedClassifier<L>;
+    type Form = SavedFlowClassifier<L>;
 
     fn size(&self) -> f64 {
         self.fields.iter().map(FlowField::size).sum()
     }
 
     fn to_form(&self) -> Result<Self::Form> {
-        Ok(SavedClassifier {
+        Ok(SavedFlowClassifier {
             covary_format: Version,
             classes: self.classes.clone(),
             fields: to_forms(&self.fields)?,

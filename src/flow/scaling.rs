@@ -7,8 +7,9 @@
 use super::FlowField;
 use super::track::Track;
 use crate::Result;
-use crate::linalg::{log_sum_exp, parallel};
-use crate::optimize::{Bounds, Evaluation, Search, Slopes, State};
+use crate::numeric::{
+    Bounds, Evaluation, GradientAndCurvature, Search, State, log_sum_exp, parallel,
+};
 use nalgebra::{DMatrix, DVector};
 
 const FOLDS: usize = 5;
@@ -149,7 +150,7 @@ impl Scaling {
                     curvature.ger(probability, &centred, &centred, 1.0);
                 }
             }
-            let slopes = Some(Slopes { gradient, curvature, resolution: 0.0 });
+            let slopes = Some(GradientAndCurvature { gradient, curvature, resolution: 0.0 });
             Evaluation { value, shift: DVector::zeros(size), slopes, warm: Vec::new() }
         };
         let bounds = Bounds { lower: point(-40.0, 0.0, -40.0), upper: point(0.0, 40.0, 40.0) };

@@ -1,7 +1,7 @@
 //! Tracks are checked, sorted and cut into steps here.
 
 use crate::data::{Inputs, read_points};
-use crate::linalg::parallel;
+use crate::numeric::parallel;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, RowDVector};
 
@@ -245,4 +245,41 @@ pub(super) fn each_at_once<R: Send>(
 ) -> Result<Vec<R>> {
     let outcomes = parallel::map(tracks, 1e7 * tracks.len() as f64, work).into_iter().enumerate();
     outcomes.map(|(index, outcome)| outcome.map_err(|error| error.within("track", index))).collect()
+}
+
+/// The value that this `fraction` of some `sorted` values lie at or below.
+pub(super) fn quantile(sorted: &[f64], fraction: f64) -> f64 {
+    sorted[((fraction * sorted.len() as f64) as usize).min(sorted.len() - 1)]
+}
+
+pub(super) fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+/// Some tables with the same columns, one below another.
+pub(super) fn stacked(tables: impl Iterator<Item = DMatrix<f64>>) -> DMatrix<f64> {
+    let (mut values, mut columns) = (Vec::new(), 1);
+    for table in tables {
+        columns = table.ncols();
+        values.extend(table.transpose().iter());
+    }
+    DMatrix::from_row_slice(values.len() / columns, columns, &values)
+}
+
+/// What the fields of all classes have in common, so that their likelihoods can be compared.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(deny_unknown_fields)
+)]
+pub(super) struct StepLayout {
+    pub motion: Motion,
+    pub steps: usize,
+    pub usual_extent: f64,
+    /// Floors for the scatter of velocities and of starts, which few or perfect tracks would leave at 0.
+    pub least_deviation: f64,
+    pub least_bandwidth: f64,
 }

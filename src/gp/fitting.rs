@@ -1,33 +1,52 @@
 //! Regression as a model for `fit`.
 
-use super::covariance::{Covariance, Gram};
-use super::dense::Dense;
-use super::jitter::LARGEST_MISS;
-use super::line::{Dynamics, Line, ROUNDING_ROWS, Timeline};
-use super::objectives::{self, Derivatives};
-use super::precision::Precision;
-use super::prior::Values;
-use super::solver::Solver;
-use super::{Gp, Posterior, residuals};
+use super::{Gp, Posterior, Values};
 use crate::Result;
-use crate::data::Observations;
-use crate::fit::{self, FitOptions, Model, Objective, Request, Warning};
-use crate::kernels::BoxedKernel;
-use crate::linalg::memory;
-use crate::optimize::{Evaluation, Slopes};
-use crate::params::{Param, Role, Table, Tabulated};
+use crate::data::{Inputs, Observations, Outputs};
+use crate::fit::{self, FitOptions, Hints, Model, Objective, Request, Warning};
+use crate::inference::GaussianLikelihood;
+use crate::numeric::{Evaluation, vector};
+use crate::params::{Param, Role, Tabulated};
+use crate::solver::{Covariance, Effort, Gram, LARGEST_MISS, Plan, Precision};
 use nalgebra::{DMatrix, DVector};
 use std::sync::Arc;
 
-/// The fraction of the prior variance that a search on `n` rows adds to the noise.
-///
-/// Noise-free targets drive the noise to zero and the matrix to singularity. This keeps every
-/// trial far enough from it that the likelihood is smooth, and not a staircase of rounding.
-pub(crate) fn nugget(n: usize) -> f64 {
-    64.0 * n as f64 * f64::EPSILON
+impl Gp {
+    /// The posterior at the parameters that maximise the marginal likelihood, times any priors.
+    ///
+    /// The data can be in any units, and the values written need not be good. The [`fit`](crate::fit)
+    /// module describes the search, and [`Posterior::fit_report`] says how it went.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition), and if there are no points or more than 1,024 free
+    /// parameters.
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<Posterior> {
+        self.fit_with(x, y, FitOptions::new())
+    }
+
+    /// [`fit`](Self::fit), with options.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit in the options is 0.
+    pub fn fit_with(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        options: FitOptions<'_>,
+    ) -> Result<Posterior> {
+        self.fit_to(Observations::new(x, y)?, &options)
+    }
+
+    pub(crate) fn fit_to(&self, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
+        fit(self, data, options)
+    }
 }
 
-pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
+fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
     gp.check_data(&data)?;
     check_memory(gp, &data, options.objective())?;
     let copies = data.copies();
@@ -46,49 +65,40 @@ pub(super) fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Resu
         // If no trial had a value, this says why.
         posterior.leave_one_out()?;
     }
-    residuals::examine(&posterior, &mut report)?;
+    posterior.examine(&mut report)?;
     posterior.report = Some(report);
     Ok(posterior)
 }
 
-/// Refuses a fit that would not have room, from its search to its examination. Returns the bytes of
-/// one evaluation, and the dynamics if it is to use the state-space solver.
-fn check_memory(
-    gp: &Gp,
-    data: &Observations,
-    objective: Objective,
-) -> Result<(f64, Option<Dynamics>)> {
-    let (n, limit) = (data.len(), gp.memory_limit);
-    let triangles = if objective == Objective::LeaveOneOut { 4.0 } else { 2.0 };
-    let dynamics = Dynamics::if_faster(gp.values().kernel, data.points());
-    let dynamics = dynamics.filter(|_| objective == Objective::MarginalLikelihood);
-    let of_basis = gp.mean.working_size(data)?;
-    let bytes = match &dynamics {
-        Some(dynamics) => {
-            let search = dynamics.gradient_size(n);
-            dynamics.check_memory(n, 4.0 * data.size() + 2.0 * of_basis + search, limit)?
-        }
-        None => Dense::check_fit_memory(triangles, data, gp.table.owners().len(), of_basis, limit)
-            .map_err(|error| super::dense::with_ways_on(error, data.x.ncols()))?,
-    };
-    Ok((bytes, dynamics))
+fn plan(gp: &Gp, data: &Observations, objective: Objective) -> Plan {
+    match objective {
+        Objective::MarginalLikelihood => gp.plan(data),
+        Objective::LeaveOneOut => Plan::unstructured(data.len(), gp.memory_limit),
+    }
+    .of_regression(data.x.ncols())
+}
+
+/// Refuses a fit that would not have room, from its search to its examination. Returns how many
+/// evaluations may run at once.
+fn check_memory(gp: &Gp, data: &Observations, objective: Objective) -> Result<usize> {
+    let factors = if objective == Objective::LeaveOneOut { 3.0 } else { 1.0 };
+    let more = 3.0 * data.size() + 2.0 * gp.mean.working_size(data)?;
+    plan(gp, data, objective).check_search_memory(factors, gp.table.owners().len(), more)
 }
 
 /// The best values, with no posterior.
 pub(crate) fn search(gp: &Gp, data: &Observations, options: &FitOptions<'_>) -> Result<fit::Found> {
     gp.check_data(data)?;
-    let (objective, limit) = (options.objective(), gp.memory_limit);
-    let (bytes, dynamics) = check_memory(gp, data, objective)?;
-    let most_at_once = memory::most_at_once(bytes, limit);
-    let timeline = dynamics.map(|_| Timeline::new(data.x.as_slice()).into());
+    let objective = options.objective();
+    let (plan, most_at_once) = (plan(gp, data, objective), check_memory(gp, data, objective)?);
     let mut model =
-        Regression { gp, data: data.clone(), timeline, basis: None, objective, most_at_once };
+        Regression { gp, data: data.clone(), plan, basis: None, objective, most_at_once };
     if gp.mean.constant().is_none() {
-        let centred = gp.mean.centre(data, limit)?;
+        let centred = gp.mean.centre(data, gp.memory_limit)?;
         (model.data.y, model.basis) = (centred.targets, centred.design.map(|design| design.values));
     }
     let fit::Found { values, mut report } = fit::search(&model, options)?;
-    if model.is_blurred_by_nugget(&values) && !report.warnings().contains(&Warning::ConstantTargets)
+    if model.is_blurred_by_jitter(&values) && !report.warnings().contains(&Warning::ConstantTargets)
     {
         report.blame_precision(model.open_noise().map(|(index, _)| index));
     }
@@ -99,16 +109,14 @@ struct Regression<'a> {
     gp: &'a Gp,
     /// With any mean but a constant already taken from the targets.
     data: Observations,
-    /// For the state-space solver.
-    timeline: Option<Arc<Timeline>>,
+    plan: Plan,
     basis: Option<DMatrix<f64>>,
     objective: Objective,
     most_at_once: usize,
 }
 
-/// One trial's solver, which has the nugget in it.
-struct Solved {
-    solver: Solver,
+struct RegressionTrial<'a> {
+    likelihood: GaussianLikelihood<'a>,
     /// How far it moved a mean that has a closed form.
     mean_shift: f64,
     /// For leave-one-out.
@@ -116,84 +124,86 @@ struct Solved {
 }
 
 impl Regression<'_> {
-    fn nugget(&self) -> f64 {
-        nugget(if self.timeline.is_some() { ROUNDING_ROWS } else { self.data.len() })
+    fn gram<'a>(&'a self, slots: &'a [f64]) -> Gram<'a> {
+        Gram { kernel: self.gp.kernel().term(slots), points: self.data.points() }
     }
 
-    /// The index of the noise variance and its bounds, if the search may raise it by the nugget.
+    /// The index of the noise variance and its bounds, if the search may raise it by the jitter.
     fn open_noise(&self) -> Option<(usize, (f64, f64))> {
         let index = self.gp.unshared(Role::Noise)?;
         Some((index, self.gp.params()[index].bounds().unwrap_or((0.0, f64::MAX))))
     }
 
-    /// The mean nugget and the noise variance, given a value for each parameter.
-    fn nugget_and_noise(&self, values: &[f64]) -> (f64, f64) {
+    /// The mean jitter and the noise variance, given a value for each parameter.
+    fn jitter_and_noise(&self, values: &[f64]) -> (f64, f64) {
         let slots = self.gp.table.spread(values);
-        let values = self.gp.values_from(&slots);
-        let variances = Gram { kernel: values.kernel, points: self.data.points() }.diagonal();
-        (self.nugget() * DVector::from(variances).mean().max(0.0), values.noise_variance)
+        (
+            self.plan.search_jitter() * DVector::from(self.gram(&slots).diagonal()).mean().max(0.0),
+            self.gp.values_from(&slots).noise_variance,
+        )
     }
 
-    /// Whether the nugget is most of the noise, and large enough to hide detail in the targets.
-    fn is_blurred_by_nugget(&self, values: &[f64]) -> bool {
-        let ((nugget, noise), y) = (self.nugget_and_noise(values), &self.data.y);
+    /// Whether the jitter is most of the noise, and large enough to hide detail in the targets.
+    fn is_blurred_by_jitter(&self, values: &[f64]) -> bool {
+        let ((jitter, noise), y) = (self.jitter_and_noise(values), &self.data.y);
         let known = self.data.known_noise.iter().copied().fold(f64::INFINITY, f64::min);
-        nugget > 0.5 * (noise + known)
-            && nugget > 1e-5 * y.add_scalar(-y.mean()).norm_squared() / y.len() as f64
+        jitter > 0.5 * (noise + known)
+            && jitter > 1e-5 * y.add_scalar(-y.mean()).norm_squared() / y.len() as f64
     }
 
-    fn solve(&self, values: Values<'_>) -> Result<Option<Solved>> {
-        let gram = Gram { kernel: values.kernel, points: self.data.points() };
-        let nuggets = DVector::from(gram.diagonal()) * self.nugget();
-        let noise: Vec<f64> = nuggets
-            .iter()
-            .zip(&self.data.known_noise)
-            .map(|(nugget, known)| values.noise_variance + known + nugget)
-            .collect();
-        let centred = self.data.y.add_scalar(-values.mean);
-        let basis = self.basis.as_ref();
-        let solver = match self
-            .timeline
-            .as_ref()
-            .and_then(|timeline| Some((Dynamics::of(values.kernel)?, timeline.clone())))
-        {
-            Some((dynamics, timeline)) => Line::new(dynamics, timeline, noise, &centred, basis)?
-                .map(|line| Solver::Line(line.into())),
-            None => {
-                Dense::new(&gram, &noise, &centred, basis)?.map(|dense| Solver::Dense(dense.into()))
+    fn solve<'a>(
+        &self,
+        gram: &'a Gram<'a>,
+        values: Values<'_>,
+    ) -> Result<Option<RegressionTrial<'a>>> {
+        let (fraction, y) = (self.plan.search_jitter(), &self.data.y);
+        let noise = |row: usize| values.noise_variance + self.data.known_noise[row];
+        let centred = y.add_scalar(-values.mean).data.into();
+        let Some(mut likelihood) = GaussianLikelihood::new(
+            &self.plan,
+            gram,
+            fraction,
+            noise,
+            centred,
+            self.basis.as_ref(),
+        )?
+        else {
+            return Ok(None);
+        };
+        let precision = match self.objective {
+            Objective::LeaveOneOut => {
+                Precision::new(&likelihood.solved, 0.0, self.gp.memory_limit)?
+            }
+            Objective::MarginalLikelihood => None,
+        };
+        let mean_shift = match &precision {
+            _ if !self.has_plain_mean() => 0.0,
+            None => likelihood.remove_means(|_| true)[0],
+            Some(precision) => {
+                let (shift, ones) =
+                    (precision.mean_shift(&likelihood.solved), likelihood.whitened_ones());
+                likelihood.change_targets(|_, targets| {
+                    vector::add_scaled(targets, -shift, ones.as_slice())
+                });
+                shift
             }
         };
-        let Ok(mut solver) = solver else { return Ok(None) };
-        let precision = solver
-            .dense()
-            .filter(|_| self.objective == Objective::LeaveOneOut)
-            .map(Precision::new)
-            .transpose()?;
-        let mut shift = 0.0;
-        if self.has_plain_mean() {
-            shift = match &precision {
-                None => solver.best_mean_shift(),
-                Some(precision) => objectives::leave_one_out_mean_shift(&solver, precision),
-            };
-            solver.set_targets(centred.add_scalar(-shift));
-        }
 
-        // Where the user has capped the noise, the nugget is jitter, and may not do its work.
-        let is_jitter = nuggets.max() > self.open_noise().map_or(0.0, |(_, (_, upper))| upper);
-        let sizes = [centred.add_scalar(-shift).amax(), centred.max() - centred.min()];
+        // Where the user has capped the noise, jitter cannot become part of it, and may not do its work.
+        let (weights, jitter) = (likelihood.solved.weights(), likelihood.largest_jitter);
+        let is_capped = jitter > self.open_noise().map_or(0.0, |(_, (_, upper))| upper);
+        let (least, most, mean) = (y.min(), y.max(), values.mean + mean_shift);
+        let size = (most - mean).max(mean - least);
         let tolerance =
-            0.5 * LARGEST_MISS * if sizes[1] > 0.0 { sizes[0].min(sizes[1]) } else { sizes[0] };
-        let is_missed = is_jitter && nuggets.component_mul(solver.weights()).amax() > tolerance;
+            0.5 * LARGEST_MISS * if most > least { size.min(most - least) } else { size };
+        let is_missed = is_capped
+            && fraction * DVector::from(gram.diagonal()).component_mul(weights).amax() > tolerance;
         // A variance that dwarfs the noise costs nothing where a trend absorbs it, but rounding in Σ α·k
-        // would then spoil the dense solver's means.
-        let rounding =
-            32.0 * f64::EPSILON * nuggets.max() / self.nugget() * solver.weights().norm();
-        let is_rounded = solver.dense().is_some() && rounding > LARGEST_MISS * sizes[0];
-        Ok((solver.is_finite() && !is_missed && !is_rounded).then_some(Solved {
-            solver,
-            mean_shift: shift,
-            precision,
-        }))
+        // would then spoil the means.
+        let is_rounded = 8.0 * self.plan.cost.cancellation * jitter / fraction * weights.norm()
+            > LARGEST_MISS * size;
+        let is_sound = likelihood.solved.is_finite() && !is_missed && !is_rounded;
+        Ok(is_sound.then_some(RegressionTrial { likelihood, mean_shift, precision }))
     }
 
     /// Whether the mean is free of any constraint. Its best value can lie thousands of the targets'
@@ -204,80 +214,78 @@ impl Regression<'_> {
 }
 
 impl Model for Regression<'_> {
-    fn table(&self) -> &Table {
-        &self.gp.table
+    fn hints(&self) -> Hints<'_> {
+        Hints::of_regression(&self.gp.table, self.gp.kernel().tree(), &self.data, self.most_at_once)
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        self.gp.kernel()
-    }
-
-    fn data(&self) -> &Observations {
-        &self.data
-    }
-
-    fn most_at_once(&self) -> usize {
-        self.most_at_once
+    fn effort(&self) -> Effort {
+        self.plan.cost.effort
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        let basis = self.basis.as_ref().map(|basis| basis.select_rows(rows));
-        let data = self.data.select(rows);
-        let timeline = self.timeline.as_ref().map(|_| Timeline::new(data.x.as_slice()).into());
-        Self { data, timeline, basis, ..*self }
+        let (data, basis) =
+            (self.data.select(rows), self.basis.as_ref().map(|basis| basis.select_rows(rows)));
+        Self { plan: plan(self.gp, &data, self.objective), data, basis, ..*self }
     }
 
-    fn flops_per_row(&self) -> Option<f64> {
-        self.timeline
-            .as_ref()
-            .and(Dynamics::of(self.gp.values().kernel))
-            .map(|dynamics| 8.0 * dynamics.flops_per_row())
+    fn residuals(&self, values: &[f64]) -> Result<Option<DVector<f64>>> {
+        let slots = self.gp.table.spread(values);
+        let gram = self.gram(&slots);
+        Ok(self
+            .solve(&gram, self.gp.values_from(&slots))?
+            .map(|trial| trial.likelihood.solved.weights().clone()))
     }
 
-    fn residuals(&self, values: &[f64]) -> Result<DVector<f64>> {
-        let solved = self.solve(self.gp.values_from(&self.gp.table.spread(values)))?;
-        Ok(solved.map_or_else(|| self.data.y.clone(), |solved| solved.solver.weights().clone()))
-    }
-
-    /// Moves the nugget into the noise, unless that would only nudge it off the user's lower bound.
-    fn settle(&self, values: &mut [f64]) {
+    /// Moves the jitter into the noise, unless that would only nudge it off the user's lower bound.
+    fn fold_jitter_into_noise(&self, values: &mut [f64]) {
         let Some((index, (lower, upper))) = self.open_noise() else { return };
-        let (nugget, noise) = self.nugget_and_noise(values);
-        if noise > lower || nugget > 0.01 * lower {
-            values[index] = (noise + nugget).min(upper);
+        let (jitter, noise) = self.jitter_and_noise(values);
+        if noise > lower || jitter > 0.01 * lower {
+            values[index] = (noise + jitter).min(upper);
         }
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
-        let values = self.gp.values_from(request.slots);
-        let Some(Solved { solver, mean_shift, precision }) = self.solve(values)? else {
+        let gram = self.gram(request.slots);
+        let Some(RegressionTrial { likelihood, mean_shift, precision }) =
+            self.solve(&gram, self.gp.values_from(request.slots))?
+        else {
             return Ok(None);
         };
-        let value = match &precision {
-            None => solver.solution.terms.total(),
-            Some(precision) => objectives::leave_one_out(&solver, precision),
-        };
-        let solved_mean =
-            request.directions.last().copied().flatten().filter(|_| self.has_plain_mean());
+        let (solved, n) = (&likelihood.solved, self.data.len());
+        let value = precision
+            .as_ref()
+            .map_or(likelihood.value(), |precision| precision.leave_one_out(solved));
+        let mean = request.directions.get(gram.slots() + 1).copied().flatten();
+        let solved_mean = mean.filter(|_| self.has_plain_mean());
         let mut evaluation = request.answer(value, || {
-            let gram = Gram { kernel: values.kernel, points: self.data.points() };
-            let derivatives = match solver.dense().zip(precision.as_ref()) {
-                None => solver.derivatives(&gram, self.nugget(), true)?,
-                Some((dense, precision)) => {
-                    Derivatives::of_leave_one_out(dense, precision, &gram, self.nugget())?
+            let derivatives = match &precision {
+                None => likelihood.derivatives(solved.weights())?,
+                Some(precision) => {
+                    precision.derivatives(solved, &gram, self.plan.search_jitter())?
                 }
             };
-            let mut gradient = request.project(&derivatives.gradient);
-            let mut curvature = derivatives.average_information(&solver, request)?;
-            if let Some((mean, _)) = solved_mean {
-                // The search is to leave the mean alone. Its own curvature stays, for its standard
-                // error.
-                let own = curvature[(mean, mean)];
-                curvature.fill_row(mean, 0.0);
-                curvature.fill_column(mean, 0.0);
-                (gradient[mean], curvature[(mean, mean)]) = (0.0, own);
+            let ones = vec![1.0; n];
+            let vectors =
+                derivatives.products.chunks_exact(n).chain([solved.weights().as_slice(), &ones]);
+            let mut slopes = request.slopes(
+                solved,
+                &derivatives.gradient,
+                request.project_vectors(n, vectors)?,
+                derivatives.resolution(value),
+            );
+            if let Some((mean, _)) = mean {
+                // Its own information is 1ᵀP1. If it is solved for, the search is to leave it alone, and that
+                // stays for its standard error.
+                let own = 2.0 * slopes.curvature[(mean, mean)];
+                if solved_mean.is_some() {
+                    slopes.curvature.fill_row(mean, 0.0);
+                    slopes.curvature.fill_column(mean, 0.0);
+                    slopes.gradient[mean] = 0.0;
+                }
+                slopes.curvature[(mean, mean)] = own;
             }
-            Ok(Slopes { gradient, curvature, resolution: derivatives.resolution(value) })
+            Ok(slopes)
         })?;
         if let (Some(evaluation), Some((mean, rate))) = (&mut evaluation, solved_mean) {
             evaluation.shift[mean] = mean_shift / rate;

@@ -1,12 +1,12 @@
 //! The prior: a kernel, a mean and noise.
 
-use super::mean::Form;
-use super::{Mean, Posterior, fitting};
-use crate::data::{Inputs, Observations, Outputs, Points};
-use crate::fit::{FitOptions, Summary};
+use super::Mean;
+use super::mean::MeanForm;
+use crate::data::Observations;
+use crate::fit::{ParamTable, model_methods};
 use crate::kernels::{BoxedKernel, Kernel, Term};
-use crate::linalg::memory;
-use crate::params::{Kind, NamedParam, Param, ParamChange, Role, Table, Tabulated};
+use crate::numeric::{Points, memory};
+use crate::params::{Kind, NamedParam, Param, Role, Table, Tabulated};
 use crate::{Error, Result};
 use std::borrow::Cow;
 use std::fmt;
@@ -91,76 +91,9 @@ impl Gp {
         self.table.params()
     }
 
-    /// The value of one parameter.
-    ///
-    /// # Errors
-    /// If no parameter has this name. The error lists those that exist.
-    pub fn param(&self, name: &str) -> Result<f64> {
-        self.table.value_of(name)
-    }
+    model_methods!(param of table);
 
-    /// Changes one parameter. An `f64` changes only its value. A [`Param`] replaces it whole,
-    /// though a shared parameter stays shared.
-    ///
-    /// # Errors
-    /// If no parameter has this name, or the new one is invalid or outside its bounds. The model
-    /// is then as it was.
-    pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        let kernel = self.kernel.with_origin_named(name).unwrap_or_else(|| self.kernel.clone());
-        let mut gp = Self { kernel, ..self.clone() }.tabulated();
-        gp.change(name, change).map(|()| *self = gp)
-    }
-
-    /// The posterior given `y` at `x`, with every parameter as written. With no points it is the
-    /// prior.
-    ///
-    /// A covariance matrix that is singular to rounding gets a little
-    /// [`jitter`](Posterior::jitter), provided that the targets are still met.
-    ///
-    /// # Errors
-    /// If the data or a parameter is invalid, if the targets cannot be met without more noise
-    /// ([`Error::NeedsNoise`]), or if the work would pass the
-    /// [memory limit](Self::with_memory_limit).
-    pub fn condition(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<Posterior> {
-        Posterior::new(self.clone(), Observations::new(x, y)?)
-    }
-
-    /// The posterior at the parameters that maximise the marginal likelihood, times any priors.
-    ///
-    /// The data can be in any units, and the values written need not be good. The [`fit`](crate::fit)
-    /// module describes the search, and [`Posterior::fit_report`] says how it went.
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition), and if there are no points or more than 1,024 free
-    /// parameters.
-    pub fn fit(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<Posterior> {
-        self.fit_with(x, y, FitOptions::new())
-    }
-
-    /// [`fit`](Self::fit), with options.
-    ///
-    /// # Errors
-    /// As [`fit`](Self::fit), and if a limit in the options is 0.
-    pub fn fit_with(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-        options: FitOptions<'_>,
-    ) -> Result<Posterior> {
-        self.fit_to(Observations::new(x, y)?, &options)
-    }
-
-    pub(crate) fn fit_to(&self, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
-        fitting::fit(self, data, options)
-    }
+    model_methods!(set_param);
 
     /// The model that is fitted to these points: if it learns an intercept, with its origins among them.
     pub(crate) fn centred_on(&self, x: Points<'_>) -> Cow<'_, Self> {
@@ -182,8 +115,8 @@ impl Gp {
     }
 
     /// Checks that the prior itself can predict.
-    pub(super) fn check_proper(&self, columns: usize) -> Result<()> {
-        if let Form::Basis(_) = self.mean.0 {
+    pub(crate) fn check_proper(&self, columns: usize) -> Result<()> {
+        if let MeanForm::Basis(_) = self.mean.0 {
             let reason = "its coefficients have a flat prior, so before any data the variance is infinite; predict from `condition` or `fit`";
             return Err(Error::argument("mean", reason));
         }
@@ -197,7 +130,7 @@ impl Gp {
     }
 
     /// The index of the noise variance or the mean, if it is free and has no other use.
-    pub(super) fn unshared(&self, role: Role) -> Option<usize> {
+    pub(crate) fn unshared(&self, role: Role) -> Option<usize> {
         self.params().iter().position(|named| {
             named.kind.role == role && named.is_free() && named.param.shared.is_none()
         })
@@ -223,6 +156,10 @@ impl Tabulated for Gp {
         self.kernel.slots_mut().chain([&mut self.noise_variance]).chain(self.mean.constant_mut())
     }
 
+    fn reaching_to(&self, name: &str) -> Self {
+        Self { kernel: self.kernel.with_frame_for(name), ..self.clone() }.tabulated()
+    }
+
     fn tabulated(self) -> Self {
         let noise = NamedParam::new("noise_variance", &self.noise_variance, Kind::noise_variance());
         let mean =
@@ -239,7 +176,7 @@ impl fmt::Display for Gp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Gaussian process prior")?;
         self.describe(f)?;
-        Summary::new(self.params(), None).fmt(f)
+        ParamTable::new(self.params(), None).fmt(f)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The saved forms of the prior and the posterior.
 
-use super::mean::Form;
+use super::mean::MeanForm;
 use super::{Basis, Gp, Mean, Posterior};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
@@ -32,8 +32,8 @@ impl Saved for Gp {
         let mut kernel = self.kernel().to_form()?;
         kernel.covary_format = None;
         let (mean, mean_degree) = match &self.mean.0 {
-            Form::Constant(constant) => (SavedParam::if_written(constant), None),
-            Form::Basis(basis) if basis.degree().is_some() => (None, basis.degree()),
+            MeanForm::Constant(constant) => (SavedParam::if_written(constant), None),
+            MeanForm::Basis(basis) if basis.degree().is_some() => (None, basis.degree()),
             _ => return Err(saved::users_code("its mean")),
         };
         let noise_variance = SavedParam::if_written(&self.noise_variance);

@@ -1,8 +1,9 @@
 //! What the public API does not show.
 
-use super::{Gp, Gram};
+use super::Gp;
 use crate::data::Targets;
 use crate::kernels::*;
+use crate::solver::Gram;
 
 /// `fit` is robust enough to hide a wrong power.
 #[test]
@@ -37,7 +38,8 @@ fn slopes_by_each_rows_noise_match_differences() {
     };
     let posterior = with_more(0, 0.0);
     let gram = Gram { kernel: gp.values().kernel, points: posterior.data.points() };
-    let slopes = posterior.solver.derivatives(&gram, 0.0, false).unwrap().by_noise;
+    let slopes =
+        posterior.solved.derivatives(&gram, 0.0, None, &mut Default::default()).unwrap().by_noise;
     for (row, slope) in slopes.into_iter().enumerate() {
         let [up, down] = [step, -step].map(|more| with_more(row, more).log_marginal_likelihood());
         approx::assert_relative_eq!(slope, (up - down) / (2.0 * step), max_relative = 1e-6);

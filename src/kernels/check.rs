@@ -1,9 +1,8 @@
 //! A conformance check for the authors of kernels.
 
-use super::difference::finite_difference;
-use super::{BoxedKernel, Contraction, Kernel, Term, row_major};
-use crate::data::{Inputs, Points, read_points};
-use crate::linalg::vector;
+use super::{BoxedKernel, Contraction, Kernel, Term, finite_difference};
+use crate::data::{Inputs, read_points};
+use crate::numeric::{Points, row_major, vector};
 use crate::params::{Domain, NamedParam, Table};
 use crate::{Error, Result};
 use nalgebra::DMatrix;

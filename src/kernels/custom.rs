@@ -1,28 +1,16 @@
 //! A user's kernel as a leaf of the tree.
 
-use super::difference::finite_difference;
-use super::features::{Factor, Source};
-use super::jet::{Jet, Moving};
-use super::leaf::{Leaf, row_major};
-use super::{Contraction, Kernel};
-use crate::data::Points;
+use super::kernel::{UserKernel, for_each_pair};
+use super::leaf::{HyperDual, InputDerivatives, Moving, provides};
+use super::{Contraction, Leaf, finite_difference};
+use crate::Result;
 use crate::error::counted;
-use crate::linalg::{Scratch, vector};
-use crate::params::{Domain, Kind};
+use crate::numeric::{Points, Scratch, row_major, vector};
+use crate::params::Domain;
 
-pub(super) struct Custom {
-    kernel: Box<dyn Kernel>,
-    kinds: Vec<Kind>,
-}
+impl Leaf for UserKernel {
+    provides!(input_derivatives: InputDerivatives);
 
-impl Custom {
-    pub fn new(kernel: impl Kernel) -> Self {
-        let kinds = kernel.params().into_iter().map(|param| param.kind).collect();
-        Self { kernel: Box::new(kernel), kinds }
-    }
-}
-
-impl Leaf for Custom {
     fn label(&self) -> String {
         self.kernel.name()
     }
@@ -70,8 +58,10 @@ impl Leaf for Custom {
             sink.add(index, &mut derivative);
         }
     }
+}
 
-    fn jets(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [Jet]) {
+impl InputDerivatives for UserKernel {
+    fn hyper_duals(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [HyperDual]) {
         let columns = a.at.columns();
         let [a, a_along, b, b_along] = [a.at, a.along, b.at, b.along].map(row_major);
         let rows = |x| <[f64]>::chunks_exact(x, columns);
@@ -81,9 +71,9 @@ impl Leaf for Custom {
         };
         let pairs = rows(&b).zip(rows(&b_along));
         let pairs = pairs.flat_map(|b| rows(&a).zip(rows(&a_along)).map(move |a| (a, b)));
-        for (jet, ((a, da), (b, db))) in block.iter_mut().zip(pairs) {
+        for (hyper_dual, ((a, da), (b, db))) in block.iter_mut().zip(pairs) {
             let both = moves(da).flat_map(|a| moves(db).map(move |b| (a, b)));
-            *jet = [
+            *hyper_dual = [
                 self.kernel.value(theta, a, b),
                 moves(da).map(|(i, rate)| rate * derivative(a, b, i, None)).sum(),
                 moves(db).map(|(j, rate)| rate * derivative(b, a, j, None)).sum(),
@@ -119,30 +109,9 @@ impl Leaf for Custom {
         }
     }
 
-    fn has_jets(&self, theta: &[f64], columns: usize) -> bool {
+    fn has_second_derivatives(&self, theta: &[f64], columns: usize) -> bool {
         let x = Scratch::filled(columns, 1.0);
         let has = |of_b| self.kernel.input_derivative(theta, &x, &x, 0, of_b).is_some();
         has(None) && has(Some(0))
     }
-
-    fn features(&self, _: &[f64], _: &mut Source<'_>) -> Result<Vec<Factor>, String> {
-        Err("a kernel of your own has no random features".into())
-    }
-}
-
-/// Fills a block from a function of two points, and returns false as soon as that gives `None`.
-pub(super) fn for_each_pair(
-    a: Points<'_>,
-    b: Points<'_>,
-    block: &mut [f64],
-    entry: impl Fn(&[f64], &[f64]) -> Option<f64>,
-) -> bool {
-    let (a_rows, b_rows) = (row_major(a), row_major(b));
-    for (column, b) in block.chunks_exact_mut(a.len()).zip(b_rows.chunks_exact(b.columns())) {
-        for (out, a) in column.iter_mut().zip(a_rows.chunks_exact(a.columns())) {
-            let Some(value) = entry(a, b) else { return false };
-            *out = value;
-        }
-    }
-    true
 }

@@ -1,6 +1,6 @@
 //! Derivatives of a block by finite differences.
 
-use crate::linalg::{Scratch, vector};
+use crate::numeric::{Scratch, vector};
 use crate::params::Domain;
 
 /// The first node's offset and the weights, in twelfths, of two five-point rules.

@@ -1,11 +1,10 @@
 //! The trait that every kernel implements.
 
-use super::BoxedKernel;
-use super::custom::{Custom, for_each_pair};
-use crate::data::{Inputs, Points, ensure_columns, read_points};
+use super::{BoxedKernel, FLOPS_PER_ENTRY};
+use crate::data::{Inputs, ensure_columns, read_points};
 use crate::error::ensure_finite;
-use crate::linalg::{BAND, EDGE, Scratch, blocks, memory, parallel};
-use crate::params::{NamedParam, Table};
+use crate::numeric::{BAND, EDGE, Points, Scratch, blocks, memory, parallel, row_major};
+use crate::params::{Kind, NamedParam, Table};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use std::borrow::Borrow;
@@ -20,9 +19,9 @@ use std::borrow::Borrow;
 /// use covary::prelude::*;
 ///
 /// /// Brownian motion that starts at time 0.
-/// struct Brownian;
+/// struct RandomWalk;
 ///
-/// impl Kernel for Brownian {
+/// impl Kernel for RandomWalk {
 ///     fn params(&self) -> Vec<NamedParam> {
 ///         // The rate is a variance per unit of time: y²/x.
 ///         vec![NamedParam::new("rate", 1.0, Kind::new(2.0, -1.0, Domain::Positive))]
@@ -34,11 +33,11 @@ use std::borrow::Borrow;
 /// }
 ///
 /// let times = [1.0, 2.0, 4.0, 7.0];
-/// check_kernel(Brownian, &times)?;
+/// check_kernel(RandomWalk, &times)?;
 ///
 /// // On the left of an operator, box it first.
-/// let gp = Gp::new(Brownian.boxed() + Rbf::new(1.0));
-/// assert_eq!(gp.param("brownian.rate")?, 1.0);
+/// let gp = Gp::new(RandomWalk.boxed() + Rbf::new(1.0));
+/// assert_eq!(gp.param("random_walk.rate")?, 1.0);
 /// # Ok::<(), covary::Error>(())
 /// ```
 pub trait Kernel: Send + Sync + 'static {
@@ -111,7 +110,9 @@ pub trait Kernel: Send + Sync + 'static {
     where
         Self: Sized,
     {
-        BoxedKernel::leaf(self.params(), Custom::new(self))
+        let params = self.params();
+        let kinds = params.iter().map(|param| param.kind.clone()).collect();
+        BoxedKernel::leaf(params, UserKernel { kernel: Box::new(self), kinds })
     }
 
     /// The kernel on these input columns alone, which it sees in this order.
@@ -206,5 +207,25 @@ pub(super) fn checked_matrix(
     Ok(matrix)
 }
 
-/// The cost of a typical entry, in operations of a matrix product. It decides when to use threads.
-pub(crate) const FLOPS_PER_ENTRY: f64 = 150.0;
+/// A user's kernel as a leaf of the tree.
+pub(super) struct UserKernel {
+    pub kernel: Box<dyn Kernel>,
+    pub kinds: Vec<Kind>,
+}
+
+/// Fills a block from a function of two points, and returns false as soon as that gives `None`.
+pub(super) fn for_each_pair(
+    a: Points<'_>,
+    b: Points<'_>,
+    block: &mut [f64],
+    entry: impl Fn(&[f64], &[f64]) -> Option<f64>,
+) -> bool {
+    let (a_rows, b_rows) = (row_major(a), row_major(b));
+    for (column, b) in block.chunks_exact_mut(a.len()).zip(b_rows.chunks_exact(b.columns())) {
+        for (out, a) in column.iter_mut().zip(a_rows.chunks_exact(a.columns())) {
+            let Some(value) = entry(a, b) else { return false };
+            *out = value;
+        }
+    }
+    true
+}

@@ -9,6 +9,8 @@
 //! | [`RationalQuadratic`] | v·(1 + r²/2α)^−α | smooth, on several scales |
 //! | [`Periodic`] | v·exp(−2 Σ sin²(π Δ_d / p) / l²) | repeating, in any shape |
 //! | [`Cosine`] | v·Π cos(2π Δ_d / p) | sinusoids |
+//! | [`Wendland`] | v·(1 − r)₊ᵏ·a polynomial in r | unrelated beyond a distance |
+//! | [`Brownian`] | v·min(x, x′) | random walks |
 //! | [`Linear`] | v·xᵀx′ | planes through the origin |
 //! | [`Polynomial`] | v·(xᵀx′ + c)^degree | polynomials |
 //! | [`Constant`] | v | constant |
@@ -21,63 +23,28 @@
 //! ([`Gp::with_noise_variance`](crate::Gp::with_noise_variance)), so predictions of the function
 //! and of observations cannot be confused.
 
-mod boxed;
+pub(crate) mod builtin;
 mod check;
-mod constant;
-mod contraction;
-mod coregion;
-mod cosine;
 mod custom;
 mod difference;
-mod evaluate;
-mod features;
-mod gate;
-mod jet;
+mod expression;
 mod kernel;
 mod leaf;
-mod linear;
-mod matern;
-mod modes;
-mod origin;
-mod periodic;
-mod phases;
-mod polynomial;
-mod precomputed;
-mod radial;
-mod rational_quadratic;
-mod rbf;
+mod operators;
 #[cfg(feature = "serde")]
 mod saved;
-mod slopes;
-mod sphere;
-mod terms;
-mod tree;
 
-pub use boxed::BoxedKernel;
+pub use builtin::public::*;
 pub use check::check_kernel;
-pub use constant::Constant;
-pub use cosine::Cosine;
+pub use expression::BoxedKernel;
 pub use kernel::Kernel;
-pub use linear::Linear;
-pub use matern::Matern;
-pub use periodic::Periodic;
-pub use polynomial::Polynomial;
-pub use rational_quadratic::RationalQuadratic;
-pub use rbf::Rbf;
 
-pub(crate) use contraction::{Contraction, Products};
-pub(crate) use coregion::Coregion;
 pub(crate) use difference::finite_difference;
-pub(crate) use evaluate::Term;
-pub(crate) use features::RandomFeatures;
-pub(crate) use gate::Gate;
-pub(crate) use kernel::FLOPS_PER_ENTRY;
-pub(crate) use leaf::row_major;
-pub(crate) use modes::{MOST_STATES, Mode};
-pub(crate) use phases::reduced_turns;
-pub(crate) use precomputed::Precomputed;
+pub(crate) use expression::{
+    DerivativeKernel, MOST_STATES, Node, RandomFeatures, Term, Tree, cartesian,
+};
+pub(crate) use leaf::{
+    Contraction, FLOPS_PER_ENTRY, FORGOTTEN, Leaf, MarkovTerm, Products, reduced_turns,
+};
 #[cfg(feature = "serde")]
 pub(crate) use saved::SavedKernel;
-pub(crate) use slopes::Slope;
-pub(crate) use sphere::cartesian;
-pub(crate) use tree::{Node, Tree};

@@ -1,55 +1,148 @@
 //! The saved form of a kernel, which people can also write by hand.
 
-use super::custom::Custom;
-use super::leaf::Leaf;
-use super::origin::Frame;
-use super::{
-    BoxedKernel, Constant, Cosine, Kernel, Linear, Matern, Node, Periodic, Polynomial,
-    RationalQuadratic, Rbf, Tree,
-};
-use crate::params::{NamedParam, Param, Table};
+use super::builtin::public::*;
+use super::builtin::{REGISTRY, each_kernel};
+use super::expression::placed;
+use super::leaf::{KernelSpec, KeyType, KeyValue};
+use super::{BoxedKernel, Kernel, Leaf, Node, Tree};
+use crate::params::{NamedParam, Table};
 use crate::saved::{self, Saved, SavedParam, SavedParams, Version, saved_type};
 use crate::{Error, Result};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::{Error as _, MapAccess, Visitor};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::any::Any;
 use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::LazyLock;
 
 /// Lists of terms within lists. Each is two levels of JSON, whose readers commonly stop at 128.
 const MOST_LEVELS: usize = 50;
 
+/// The keys that every kernel may have.
+const COMMON_KEYS: [&str; 6] = ["covary_format", "type", "name", "on", "on_sphere", "terms"];
+
+static KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let own = REGISTRY.iter().flat_map(|entry| entry.keys).map(|&(key, _)| key);
+    COMMON_KEYS.into_iter().chain(BTreeSet::from_iter(own)).collect()
+});
+
 /// A leaf, a sum or a product, put on a sphere, then on columns, then under a name.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default)]
 pub(crate) struct SavedKernel {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub covary_format: Option<Version>,
     r#type: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     on: Option<Vec<usize>>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     on_sphere: Option<f64>,
-    #[serde(default, deserialize_with = "nested", skip_serializing_if = "Option::is_none")]
     terms: Option<Vec<SavedKernel>>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    nu: Option<f64>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    degree: Option<u32>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    variance: Option<SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    period: Option<SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    length_scale: Option<SavedParams>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    alpha: Option<SavedParam>,
-    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
-    offset: Option<SavedParam>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    origin: Vec<SavedParam>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    unit: Vec<SavedParam>,
+    spec: KernelSpec,
+}
+
+// These two are written out because the keys come from the registry.
+impl Serialize for SavedKernel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let given = [
+            self.covary_format.is_some(),
+            true,
+            self.name.is_some(),
+            self.on.is_some(),
+            self.on_sphere.is_some(),
+            self.terms.is_some(),
+        ];
+        let common =
+            Vec::from_iter(COMMON_KEYS.into_iter().zip(given).filter(|&(_, is_given)| is_given));
+        let mut form =
+            serializer.serialize_struct("SavedKernel", common.len() + self.spec.0.len())?;
+        for (key, _) in common {
+            match key {
+                "covary_format" => form.serialize_field(key, &self.covary_format),
+                "type" => form.serialize_field(key, &self.r#type),
+                "name" => form.serialize_field(key, &self.name),
+                "on" => form.serialize_field(key, &self.on),
+                "on_sphere" => form.serialize_field(key, &self.on_sphere),
+                _ => form.serialize_field(key, &self.terms),
+            }?;
+        }
+        for (key, value) in self.spec.0.iter().cloned() {
+            match value {
+                KeyValue::Number(number) => form.serialize_field(key, &number),
+                KeyValue::Count(count) => form.serialize_field(key, &count),
+                KeyValue::One(param) => form.serialize_field(key, &SavedParam(param)),
+                KeyValue::Each(params) => {
+                    form.serialize_field(key, &Vec::from_iter(params.into_iter().map(SavedParam)))
+                }
+            }?;
+        }
+        form.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for SavedKernel {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_struct("SavedKernel", &KEYS, Self::default())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(transparent, bound = "T: Deserialize<'de>")]
+struct NotNull<T>(#[serde(deserialize_with = "saved::given")] Option<T>);
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Terms(#[serde(deserialize_with = "nested")] Option<Vec<SavedKernel>>);
+
+impl<'de> Visitor<'de> for SavedKernel {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a kernel: a map with a `type`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        let mut seen = BTreeSet::new();
+        while let Some(found) = map.next_key::<String>()? {
+            let key = *KEYS
+                .iter()
+                .find(|&&key| key == found)
+                .ok_or_else(|| A::Error::unknown_field(&found, &KEYS))?;
+            if !seen.insert(key) {
+                return Err(A::Error::duplicate_field(key));
+            }
+            let mut own = REGISTRY.iter().flat_map(|entry| entry.keys);
+            match (key, own.find(|&&(own, _)| own == key)) {
+                (_, Some(&(_, key_type))) => {
+                    self.spec.0.extend(read(&mut map, key_type)?.map(|value| (key, value)))
+                }
+                ("covary_format", _) => self.covary_format = map.next_value()?,
+                ("type", _) => self.r#type = map.next_value()?,
+                ("name", _) => self.name = map.next_value()?,
+                ("on", _) => NotNull(self.on) = map.next_value()?,
+                ("on_sphere", _) => NotNull(self.on_sphere) = map.next_value()?,
+                _ => Terms(self.terms) = map.next_value()?,
+            }
+        }
+        if seen.contains("type") { Ok(self) } else { Err(A::Error::missing_field("type")) }
+    }
+}
+
+fn read<'de, A: MapAccess<'de>>(
+    map: &mut A,
+    key_type: KeyType,
+) -> Result<Option<KeyValue>, A::Error> {
+    Ok(match key_type {
+        KeyType::Number => map.next_value::<NotNull<_>>()?.0.map(KeyValue::Number),
+        KeyType::Count => map.next_value::<NotNull<_>>()?.0.map(KeyValue::Count),
+        KeyType::Param | KeyType::Params => {
+            map.next_value::<NotNull<_>>()?.0.map(|params| match params {
+                SavedParams::One(param) => KeyValue::One(param.0),
+                SavedParams::Each(params) => {
+                    KeyValue::Each(params.into_iter().map(|param| param.0).collect())
+                }
+            })
+        }
+    })
 }
 
 fn too_deep() -> Error {
@@ -102,136 +195,82 @@ impl SavedKernel {
                 "it has no terms, so cannot be saved; use a `Constant`",
             ));
         }
-        let terms = super::tree::placed(terms, 0)
+        let terms = placed(terms, 0)
             .map(|(first, term)| Self::of(term, &slots[first..][..term.slots], levels + 1));
         Ok(Self { r#type: r#type.into(), terms: Some(terms.collect::<Result<_>>()?), ..saved })
     }
 
     fn with_leaf(self, leaf: &dyn Leaf, slots: &[NamedParam]) -> Result<Self> {
-        let (r#type, leaf): (_, &dyn Any) = (leaf.label(), leaf);
-        if leaf.is::<Custom>() {
-            return Err(saved::users_code(&format!("the kernel {type:?}")));
-        }
-        let param = |name: &str| {
-            SavedParam::if_written(&slots.iter().find(|slot| slot.name == name)?.param)
+        let found = REGISTRY.iter().find_map(|entry| Some((entry, (entry.settings)(leaf)?)));
+        let (entry, settings) =
+            found.ok_or_else(|| saved::users_code(&format!("the kernel {:?}", leaf.label())))?;
+        let value = |&(key, key_type): &(&'static str, KeyType)| {
+            let setting = settings.iter().find(|&&(own, _)| own == key).map(|&(_, value)| value);
+            let each = slots
+                .iter()
+                .filter(|slot| slot.name.split_once('[').is_some_and(|(name, _)| name == key));
+            let each = Vec::from_iter(each.map(|slot| slot.param.clone()));
+            // A default is left out, so that `fit` still starts it from the data.
+            let one = slots.iter().find(|slot| slot.name == key && slot.param.is_written);
+            let value = match key_type {
+                KeyType::Number => KeyValue::Number(setting?),
+                KeyType::Count => KeyValue::Count(setting? as u32),
+                _ if each.is_empty() => KeyValue::One(one?.param.clone()),
+                _ => KeyValue::Each(each),
+            };
+            Some((key, value))
         };
-        let each = slots.iter().filter(|slot| slot.name.starts_with("length_scale["));
-        let each: Vec<_> = each.map(|slot| SavedParam(slot.param.clone())).collect();
-        let Frame { origin, unit } = Frame::among(slots);
         Ok(Self {
-            r#type,
-            nu: leaf.downcast_ref().map(Matern::nu).filter(|&nu| nu != 2.5),
-            degree: leaf.downcast_ref::<Polynomial>().map(|polynomial| polynomial.degree),
-            variance: param("variance"),
-            period: param("period"),
-            length_scale: if each.is_empty() {
-                param("length_scale").map(SavedParams::One)
-            } else {
-                Some(SavedParams::Each(each))
-            },
-            alpha: param("alpha"),
-            offset: param("offset"),
-            origin: origin.into_iter().map(SavedParam).collect(),
-            unit: unit.into_iter().map(SavedParam).collect(),
+            r#type: entry.name.into(),
+            spec: KernelSpec(entry.keys.iter().filter_map(value).collect()),
             ..self
         })
     }
 
     fn restore(mut self) -> Result<BoxedKernel> {
-        let mut kernel = self.take_kernel()?;
-        let left = [
-            ("terms", self.terms.is_some()),
-            ("nu", self.nu.is_some()),
-            ("degree", self.degree.is_some()),
-            ("variance", self.variance.is_some()),
-            ("period", self.period.is_some()),
-            ("length_scale", self.length_scale.is_some()),
-            ("alpha", self.alpha.is_some()),
-            ("offset", self.offset.is_some()),
-            ("origin", !self.origin.is_empty()),
-            ("unit", !self.unit.is_empty()),
-        ];
-        if let Some((key, _)) = left.into_iter().find(|&(_, is_left)| is_left) {
-            return Err(self.fault(&format!("a {} kernel has no `{key}`; remove it", self.r#type)));
-        }
+        let mut kernel = match (self.r#type.as_str(), self.terms.take()) {
+            (chain @ ("sum" | "product"), terms) => {
+                self.check_keys(&[])?;
+                let terms = terms
+                    .filter(|terms| !terms.is_empty())
+                    .ok_or_else(|| self.fault("it needs a list of `terms`, with at least one"))?;
+                let terms = terms.into_iter().map(Self::restore);
+                if chain == "sum" {
+                    terms.sum::<Result<_>>()?
+                } else {
+                    terms.product::<Result<_>>()?
+                }
+            }
+            (name, terms) => {
+                let Some(entry) = REGISTRY.iter().find(|entry| entry.name == name) else {
+                    let known = Vec::from_iter(REGISTRY.iter().map(|entry| entry.name)).join(", ");
+                    return Err(self
+                        .fault(&format!("{name:?} is not a `type`; use {known}, sum or product")));
+                };
+                self.terms = terms;
+                self.check_keys(entry.keys)?;
+                (entry.restore)(&self.spec).map_err(|reason| self.fault(&reason))?
+            }
+        };
         kernel = self.on_sphere.into_iter().fold(kernel, Kernel::on_sphere);
         kernel = self.on.into_iter().fold(kernel, Kernel::on);
         Ok(self.name.into_iter().fold(kernel, Kernel::named))
     }
 
-    /// Builds the kernel of its type, and takes the keys that it uses.
-    fn take_kernel(&mut self) -> Result<BoxedKernel> {
-        let take = |saved: &mut Option<SavedParam>| SavedParam::or_default(saved.take(), 1.0);
-        if let "sum" | "product" = self.r#type.as_str() {
-            let terms = self
-                .terms
-                .take()
-                .filter(|terms| !terms.is_empty())
-                .ok_or_else(|| self.fault("it needs a list of `terms`, with at least one"))?;
-            let terms = terms.into_iter().map(Self::restore);
-            return if self.r#type == "sum" { terms.sum() } else { terms.product() };
-        }
-        let v = take(&mut self.variance);
-        Ok(match self.r#type.as_str() {
-            "rbf" => self.take_lengths(Rbf::new, Rbf::ard).with_variance(v).boxed(),
-            "matern" => self
-                .take_lengths(Matern::new, Matern::ard)
-                .with_nu(self.nu.take().unwrap_or(2.5))
-                .with_variance(v)
-                .boxed(),
-            "rational_quadratic" => {
-                let kernel = self.take_lengths(RationalQuadratic::new, RationalQuadratic::ard);
-                kernel.with_alpha(take(&mut self.alpha)).with_variance(v).boxed()
-            }
-            "periodic" => {
-                let length = self
-                    .take_lengths(Some, |_| None)
-                    .ok_or_else(|| self.fault("it has one `length_scale`, not a list"))?;
-                Periodic::new(take(&mut self.period))
-                    .with_length_scale(length)
-                    .with_variance(v)
-                    .boxed()
-            }
-            "cosine" => Cosine::new(take(&mut self.period)).with_variance(v).boxed(),
-            "linear" => {
-                let offset = self
-                    .offset
-                    .take_if(|_| !self.origin.is_empty() || !self.unit.is_empty())
-                    .map_or(Param::new(0.0), |offset| offset.0);
-                Linear { variance: v, offset, frame: self.take_frame() }.boxed()
-            }
-            "polynomial" => {
-                let degree = self.degree.take().ok_or_else(|| self.fault("it needs a `degree`"))?;
-                Polynomial {
-                    degree,
-                    variance: v,
-                    offset: take(&mut self.offset),
-                    frame: self.take_frame(),
+    /// Refuses any that its type does not have.
+    fn check_keys(&self, keys: &[(&str, KeyType)]) -> Result<()> {
+        for key in self.terms.iter().map(|_| "terms").chain(self.spec.0.iter().map(|&(key, _)| key))
+        {
+            let reason = match (keys.iter().find(|&&(own, _)| own == key), self.spec.get(key)) {
+                (None, _) => format!("a {} kernel has no `{key}`; remove it", self.r#type),
+                (Some((_, KeyType::Param)), Some(KeyValue::Each(_))) => {
+                    format!("it has one `{key}`, not a list")
                 }
-                .boxed()
-            }
-            "constant" => Constant::new(v).boxed(),
-            other => {
-                let known = "rbf, matern, rational_quadratic, periodic, cosine, linear, polynomial, constant, sum or product";
-                return Err(self.fault(&format!("{other:?} is not a `type`; use {known}")));
-            }
-        })
-    }
-
-    fn take_frame(&mut self) -> Frame {
-        let [origin, unit] = [&mut self.origin, &mut self.unit]
-            .map(|list| list.drain(..).map(|column| column.0).collect());
-        Frame { origin, unit }
-    }
-
-    fn take_lengths<K>(&mut self, one: fn(Param) -> K, each: fn(Vec<Param>) -> K) -> K {
-        match self.length_scale.take() {
-            None => one(Param::default_of(1.0)),
-            Some(SavedParams::One(length)) => one(length.0),
-            Some(SavedParams::Each(lengths)) => {
-                each(lengths.into_iter().map(|length| length.0).collect())
-            }
+                _ => continue,
+            };
+            return Err(self.fault(&reason));
         }
+        Ok(())
     }
 
     fn fault(&self, reason: &str) -> Error {
@@ -248,7 +287,7 @@ impl Saved for BoxedKernel {
     type Form = SavedKernel;
 
     fn to_form(&self) -> Result<SavedKernel> {
-        let form = SavedKernel::of(self.tree(), self.slots(), 0);
+        let form = SavedKernel::of(self.tree(), &self.slots, 0);
         check(self)?;
         Ok(SavedKernel { covary_format: Some(Version), ..form? })
     }
@@ -286,4 +325,4 @@ fn unboxed<K: Any + Clone>(kernel: &BoxedKernel, wanted: &str) -> Result<K> {
 
 // All have one name, so that any loads as a `BoxedKernel`.
 saved_type!(BoxedKernel as Kernel);
-single_kernels!(Rbf, Matern, RationalQuadratic, Periodic, Cosine, Linear, Polynomial, Constant);
+each_kernel!(single_kernels);

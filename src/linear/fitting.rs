@@ -1,51 +1,80 @@
 //! Linear regression as a model for `fit`.
 
 use super::scan::{condensed, likely_weight_variance};
-use super::solver::{self, Solved};
+use super::solver::{self, WeightPosterior};
 use super::{LinearModel, LinearPosterior};
-use crate::data::Observations;
-use crate::fit::{self, FitOptions, Found, Model, Request, Warning};
+use crate::data::{Inputs, Observations, Outputs};
+use crate::fit::{self, FitOptions, Found, Hints, Model, Request, TargetScale, Warning};
 use crate::gp::Trend;
-use crate::kernels::{BoxedKernel, Kernel, Linear};
-use crate::linalg::{LeastSquares, memory, vector};
-use crate::optimize::{Evaluation, Slopes};
+use crate::kernels::Term;
+use crate::numeric::{Evaluation, GradientAndCurvature, LeastSquares, memory, vector};
 use crate::params::{Table, Tabulated};
+use crate::solver::Effort;
 use crate::{ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 
-pub(super) fn fit(
+impl LinearModel {
+    /// The posterior given `y` at `x`, with every parameter as written.
+    ///
+    /// # Errors
+    /// If the data, the basis or a parameter is invalid, if w₀ or Σ does not match the basis, if a
+    /// row has no noise, or if the work would pass the memory limit.
+    pub fn condition(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<LinearPosterior> {
+        LinearPosterior::new(self.clone(), Observations::new(x, y)?)
+    }
+
+    /// The posterior at the two variances that maximise the evidence, times any priors.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition), and if there are no points.
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<LinearPosterior> {
+        self.fit_with(x, y, FitOptions::new())
+    }
+
+    /// [`fit`](Self::fit), with options.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit is 0 or the objective is not the marginal likelihood.
+    pub fn fit_with(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        options: FitOptions<'_>,
+    ) -> Result<LinearPosterior> {
+        fit(self, Observations::new(x, y)?, &options)
+    }
+}
+
+fn fit(
     model: &LinearModel,
     data: Observations,
     options: &FitOptions<'_>,
 ) -> Result<LinearPosterior> {
     options.ensure_likelihood("a linear model")?;
-    fit::ensure_points(&data)?;
+    fit::ensure_points(data.len())?;
     let numbers = 2.0 * data.size() + 10.0 * data.len() as f64;
     memory::check("the fit", numbers, model.memory_limit, "use fewer rows")?;
     let (copies, given) = (data.copies(), data);
     let data = given.skipping(&copies).into_owned();
     let model = &standardised(model, &data)?;
     let unit = model.unit_prior(data.points().row(0))?;
-    let mut scales = Observations { x: DMatrix::zeros(data.len(), 1), ..data.clone() };
+    let mut residuals = data.y.clone();
     for chunk in solver::chunks(&unit, &data) {
         let (rows, values) = chunk?;
-        let (expected, loadings) = (&values * &unit.coefficients, values * &unit.spread);
-        for (i, row) in rows.enumerate() {
-            (scales.x[row], scales.y[row]) = (loadings.row(i).norm(), data.y[row] - expected[i]);
-        }
+        residuals.rows_range_mut(rows).gemv(-1.0, &values, &unit.coefficients, 1.0);
     }
+    let scale = TargetScale::new(residuals.as_slice(), &data.known_noise, Some(0.0));
     let (likely, _) = likely_weight_variance(&condensed(&unit, &data)?, data.len());
-    let stretch = scales.y.norm() / scales.x.norm() / likely.sqrt();
-    if stretch.is_normal() {
-        scales.x *= stretch;
-    }
-    let search = Regression {
-        table: &model.table,
-        unit: &unit,
-        observed: data,
-        scales,
-        kernel: &Linear::new().boxed(),
-    };
+    let search = WeightSpace { table: &model.table, unit: &unit, observed: data, scale, likely };
     let Found { values, mut report } = fit::search(&search, options)?;
     let fitted = model.with_values(&values);
     let are_skipped =
@@ -113,40 +142,40 @@ fn outliers(posterior: &LinearPosterior) -> Result<Option<Warning>> {
     fit::outliers(data, (&data.y - prediction.mean).component_div(&noises), precisions, &column)
 }
 
-struct Regression<'a> {
+struct WeightSpace<'a> {
     table: &'a Table,
     unit: &'a Trend,
     observed: Observations,
-    /// What the search takes its scales from: a linear `kernel` on each row's prior standard
-    /// deviation, stretched so that the likely weight variance accounts for the targets.
-    scales: Observations,
-    kernel: &'a BoxedKernel,
+    /// Of the targets less their prior mean.
+    scale: TargetScale,
+    /// The likely weight variance.
+    likely: f64,
 }
 
-impl Model for Regression<'_> {
-    fn table(&self) -> &Table {
-        self.table
+impl Model for WeightSpace<'_> {
+    /// No parameter is measured in the inputs' units.
+    fn hints(&self) -> Hints<'_> {
+        let (x, signal) =
+            (Cow::Owned(DMatrix::zeros(self.observed.len(), 0)), Cow::Borrowed(&self.observed.y));
+        let amplitude = self.likely.is_normal().then(|| (self.table.owners()[0], self.likely));
+        Hints {
+            x,
+            amplitude,
+            ..Hints::new(self.table, Term::ZERO.tree, &self.observed.x, signal, self.scale, 1)
+        }
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        self.kernel
-    }
-
-    fn data(&self) -> &Observations {
-        &self.scales
-    }
-
-    fn most_at_once(&self) -> usize {
-        1
+    fn effort(&self) -> Effort {
+        Effort::linear(self.observed.len(), 8.0 * (self.unit.features.count as f64).powi(2) + 1e3)
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        Self { observed: self.observed.select(rows), scales: self.scales.select(rows), ..*self }
+        Self { observed: self.observed.select(rows), ..*self }
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
         let (weight_variance, noise_variance) = (request.slots[0], request.slots[1]);
-        let Ok(Solved { posterior, log_evidence, weight_size, freedom }) =
+        let Ok(WeightPosterior { posterior, log_evidence, weight_size, freedom }) =
             solver::solve(self.unit, &self.observed, weight_variance, noise_variance)
         else {
             return Ok(None);
@@ -179,7 +208,7 @@ impl Model for Regression<'_> {
                 information[coordinate] += curvature;
             }
         }
-        let slopes = Slopes {
+        let slopes = GradientAndCurvature {
             gradient,
             curvature: DMatrix::from_diagonal(&information),
             resolution: 16.0 * f64::EPSILON * rounding,

@@ -1,18 +1,19 @@
 //! The posterior of the weights, and so of the function.
 
 use super::{LinearModel, solver};
-use crate::data::{Observations, Points, ensure_columns};
+use crate::data::{Observations, ensure_columns};
+use crate::distribution::JointPrediction;
 use crate::error::ensure_finite;
-use crate::fit::{FitReport, Summary};
-use crate::gp::{JointPrediction, Predictor, Process, Trend, sealed};
-use crate::linalg::memory;
+use crate::fit::{FitReport, ParamTable, model_methods};
+use crate::gp::{Predictor, Process, Trend, sealed};
+use crate::numeric::{Points, memory};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 use rand_distr::{Distribution, StandardNormal};
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A [`LinearModel`] given data. It is a [`Process`], whose draws take time linear in the points.
 ///
@@ -37,6 +38,7 @@ pub struct LinearPosterior {
     weights: Option<Trend>,
     log_evidence: f64,
     pub(super) report: Option<FitReport>,
+    typical_noise: OnceLock<f64>,
 }
 
 impl LinearPosterior {
@@ -48,7 +50,14 @@ impl LinearPosterior {
             let solved = solver::solve(&unit, &data, model.slots[0].value, model.slots[1].value)?;
             (weights, log_evidence) = (Some(solved.posterior), solved.log_evidence);
         }
-        Ok(Self { model, data: data.into(), weights, log_evidence, report: None })
+        Ok(Self {
+            model,
+            data: data.into(),
+            weights,
+            log_evidence,
+            report: None,
+            typical_noise: OnceLock::new(),
+        })
     }
 
     /// The prior, with any fitted values in it.
@@ -96,10 +105,7 @@ impl LinearPosterior {
         self.log_evidence
     }
 
-    /// How the fit went, or `None` if this came from [`LinearModel::condition`].
-    pub fn fit_report(&self) -> Option<&FitReport> {
-        self.report.as_ref()
-    }
+    model_methods!(fit_report);
 
     pub(super) fn trend(&self) -> Result<&Trend> {
         let reason =
@@ -113,7 +119,10 @@ impl sealed::Process for LinearPosterior {
         let Some(weights) = &self.weights else { return self.model.predictor(x) };
         ensure_columns("columns in the query", self.data.x.ncols(), x.columns())?;
         let predictor = self.model.predictor_of(Some(Cow::Borrowed(weights)), self.data.x.ncols());
-        Ok(predictor.with_known_noise(&self.data.known_noise))
+        Ok(Predictor {
+            known_noise: Some((&self.data.known_noise, &self.typical_noise)),
+            ..predictor
+        })
     }
 
     fn shared(&self) -> Arc<dyn Process> {
@@ -126,7 +135,7 @@ impl fmt::Display for LinearPosterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Linear regression posterior on {}\nbasis: {}", self.data, self.model.basis)?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_evidence)?;
-        Summary::new(self.model.params(), self.fit_report()).fmt(f)
+        ParamTable::new(self.model.params(), self.fit_report()).fmt(f)
     }
 }
 

@@ -1,11 +1,10 @@
 //! The prior: a basis, Gaussian weights and noise.
 
-use super::{LinearPosterior, fitting};
-use crate::data::{Inputs, Observations, Outputs, Points, ensure_columns, read_points};
-use crate::fit::{FitOptions, Summary};
+use crate::data::{Inputs, ensure_columns, read_points};
+use crate::fit::{ParamTable, model_methods};
 use crate::gp::{Basis, Predictor, Process, Trend, sealed};
-use crate::linalg::memory;
-use crate::params::{Kind, NamedParam, Param, ParamChange, Table, Tabulated};
+use crate::numeric::{Points, memory};
+use crate::params::{Kind, NamedParam, Param, Table, Tabulated};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
@@ -89,73 +88,19 @@ impl LinearModel {
         self.tabulated()
     }
 
-    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`](crate::Gp::with_memory_limit).
-    #[must_use]
-    pub fn with_memory_limit(self, bytes: u64) -> Self {
-        Self { memory_limit: bytes, ..self }
-    }
+    model_methods!(with_memory_limit);
 
     /// `weight_variance` and `noise_variance`.
     pub fn params(&self) -> &[NamedParam] {
         self.table.params()
     }
 
-    /// The value of one parameter.
-    ///
-    /// # Errors
-    /// If no parameter has this name.
-    pub fn param(&self, name: &str) -> Result<f64> {
-        self.table.value_of(name)
-    }
+    model_methods!(param of table);
 
-    /// Changes one parameter, as [`Gp::set_param`](crate::Gp::set_param).
-    ///
-    /// # Errors
-    /// If no parameter has this name, or the new one is invalid. The model is then as it was.
-    pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        self.change(name, change)
-    }
-
-    /// The posterior given `y` at `x`, with every parameter as written.
-    ///
-    /// # Errors
-    /// If the data, the basis or a parameter is invalid, if w₀ or Σ does not match the basis, if a
-    /// row has no noise, or if the work would pass the memory limit.
-    pub fn condition(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<LinearPosterior> {
-        LinearPosterior::new(self.clone(), Observations::new(x, y)?)
-    }
-
-    /// The posterior at the two variances that maximise the evidence, times any priors.
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition), and if there are no points.
-    pub fn fit(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<LinearPosterior> {
-        self.fit_with(x, y, FitOptions::new())
-    }
-
-    /// [`fit`](Self::fit), with options.
-    ///
-    /// # Errors
-    /// As [`fit`](Self::fit), and if a limit is 0 or the objective is not the marginal likelihood.
-    pub fn fit_with(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-        options: FitOptions<'_>,
-    ) -> Result<LinearPosterior> {
-        fitting::fit(self, Observations::new(x, y)?, &options)
-    }
+    model_methods!(set_param);
 
     /// Checks all that needs no points, and returns w₀ and [Σ, S] if they were given.
-    pub(super) fn checked(&self) -> Result<Weights<'_>> {
+    pub(super) fn checked(&self) -> Result<WeightPrior<'_>> {
         self.table.check()?;
         let mean =
             self.weight_mean.as_ref().map(Result::as_ref).transpose().map_err(Error::clone)?;
@@ -219,7 +164,7 @@ impl LinearModel {
     }
 }
 
-type Weights<'a> = (Option<&'a DMatrix<f64>>, Option<&'a [DMatrix<f64>; 2]>);
+type WeightPrior<'a> = (Option<&'a DMatrix<f64>>, Option<&'a [DMatrix<f64>; 2]>);
 
 /// By the eigenvectors of the correlations, so that Σ may be singular and in any units.
 fn root(covariance: &DMatrix<f64>) -> Result<DMatrix<f64>> {
@@ -288,7 +233,7 @@ impl Tabulated for LinearModel {
 impl fmt::Display for LinearModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Linear regression prior\nbasis: {}", self.basis)?;
-        Summary::new(self.params(), None).fmt(f)
+        ParamTable::new(self.params(), None).fmt(f)
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedModel {
+pub(crate) struct SavedLinearModel {
     #[serde(default)]
     covary_format: Version,
     polynomial_degree: u32,
@@ -29,16 +29,16 @@ pub(crate) struct SavedModel {
 }
 
 impl Saved for LinearModel {
-    type Form = SavedModel;
+    type Form = SavedLinearModel;
 
     fn size(&self) -> f64 {
         let covariance = self.checked().ok().and_then(|(_, covariance)| covariance);
         covariance.map_or(0.0, |[covariance, _]| saved::size_of_rows(covariance.shape()))
     }
 
-    fn to_form(&self) -> Result<SavedModel> {
+    fn to_form(&self) -> Result<SavedLinearModel> {
         let (mean, covariance) = self.checked()?;
-        Ok(SavedModel {
+        Ok(SavedLinearModel {
             covary_format: Version,
             polynomial_degree: self.basis.degree().ok_or_else(|| saved::users_code("its basis"))?,
             weight_variance: SavedParam::if_written(&self.slots[0]),
@@ -50,7 +50,7 @@ impl Saved for LinearModel {
         })
     }
 
-    fn from_form(form: SavedModel) -> Result<Self> {
+    fn from_form(form: SavedLinearModel) -> Result<Self> {
         let mut model = Self::new(Basis::polynomial(form.polynomial_degree))
             .with_weight_variance(SavedParam::or_default(form.weight_variance, 1.0))
             .with_noise_variance(SavedParam::or_default(form.noise_variance, 0.0))
@@ -72,24 +72,24 @@ impl Saved for LinearModel {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedPosterior {
+pub(crate) struct SavedLinearPosterior {
     covary_format: Version,
-    prior: SavedModel,
+    prior: SavedLinearModel,
     data: SavedData,
     #[serde(skip_serializing_if = "Option::is_none")]
     fit_report: Option<FitReport>,
 }
 
 impl Saved for LinearPosterior {
-    type Form = SavedPosterior;
+    type Form = SavedLinearPosterior;
 
     fn size(&self) -> f64 {
         self.model().size() + SavedData::size(&self.data)
     }
 
-    fn to_form(&self) -> Result<SavedPosterior> {
+    fn to_form(&self) -> Result<SavedLinearPosterior> {
         let fit_report = self.report.clone().filter(|report| report.suits(self.model().params()));
-        Ok(SavedPosterior {
+        Ok(SavedLinearPosterior {
             covary_format: Version,
             prior: self.model().to_form()?,
             data: SavedData::of(&self.data),
@@ -97,7 +97,7 @@ impl Saved for LinearPosterior {
         })
     }
 
-    fn from_form(form: SavedPosterior) -> Result<Self> {
+    fn from_form(form: SavedLinearPosterior) -> Result<Self> {
         let mut posterior = Self::new(LinearModel::from_form(form.prior)?, form.data.restore()?)?;
         posterior.report =
             form.fit_report.map(|report| report.checked(posterior.model().params())).transpose()?;

@@ -5,13 +5,13 @@
 
 use crate::data::Observations;
 use crate::gp::Trend;
-use crate::linalg::{blocks, upper_inverse};
+use crate::numeric::{blocks, upper_inverse};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-pub(super) struct Solved {
+pub(super) struct WeightPosterior {
     pub posterior: Trend,
     pub log_evidence: f64,
     /// ‖z‖² at the posterior mean.
@@ -60,7 +60,7 @@ pub(super) fn solve(
     data: &Observations,
     weight_variance: f64,
     noise_variance: f64,
-) -> Result<Solved> {
+) -> Result<WeightPosterior> {
     let m = unit.features.count;
     let prior = Trend { spread: &unit.spread * weight_variance.sqrt(), ..unit.clone() };
     let identity = DMatrix::from_fn(m + 1, m + 1, |i, j| f64::from(i == j && i < m));
@@ -96,7 +96,7 @@ pub(super) fn solve(
     {
         return Err(Error::Overflow { what: "the log marginal likelihood", row: None });
     }
-    Ok(Solved {
+    Ok(WeightPosterior {
         posterior,
         log_evidence,
         weight_size: z.norm_squared(),

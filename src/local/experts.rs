@@ -3,12 +3,12 @@
 //! Outputs that merely vary a lot are not modes. One GP explains those better than several, each of
 //! which has fewer rows and must also pay to say which rows are its own.
 
-use super::index::squared_distance;
 use super::modes::Splits;
 use super::store::{Store, scaled};
 use crate::Result;
 use crate::data::Observations;
 use crate::gp::{Gp, Posterior};
+use crate::numeric::squared_distance;
 use crate::params::{NamedParam, Role};
 use nalgebra::DVector;
 

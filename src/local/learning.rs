@@ -1,16 +1,16 @@
 //! What is learned before any query: the distance between points, and each region's parameters.
 
 use super::experts::{Neighbourhood, Region};
-use super::index::Index;
 use super::store::{Store, scaled};
 use super::{LocalGp, LocalPosterior};
-use crate::Result;
-use crate::data::{MultiObservations, other_rows};
+use crate::data::{Inputs, MultiObservations, MultiOutputs, other_rows};
 use crate::fit::{self, FitOptions, Warning};
 use crate::gp::{self, Gp};
 use crate::kernels::Matern;
-use crate::linalg::{memory, parallel};
+use crate::numeric::{KdForest, memory, parallel};
 use crate::params::Tabulated;
+use crate::solver::Plan;
+use crate::{Error, Result};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
 
@@ -20,7 +20,41 @@ const MOST_REGIONS: usize = 24;
 /// A mode with fewer rows is too small to learn parameters from.
 const LEAST_ROWS: usize = 20;
 
-pub(super) fn fit(model: &LocalGp, mut data: MultiObservations) -> Result<LocalPosterior> {
+impl LocalGp {
+    /// Indexes the rows, and learns the parameters of up to 24 regions and their modes. `y` is a list,
+    /// or a table with a column for each output.
+    ///
+    /// # Errors
+    /// As [`Gp::fit`]. Also if a setting is out of range, or a row has only some of its outputs.
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<LocalPosterior> {
+        self.check()?;
+        let data = MultiObservations::of_any_outputs(x, y)?;
+        if data.len() == 0 {
+            return Err(Error::argument(
+                "data",
+                "there are no points to fit; give some dozens, or `refit` once `update` has added more",
+            ));
+        }
+        self.check_points(&data)?;
+        fit(self, data)
+    }
+}
+
+impl LocalPosterior {
+    /// Learns the distances and the regions again, for when the rows have multiplied or spread to new places.
+    ///
+    /// # Errors
+    /// As [`LocalGp::fit`]. The model is then as it was.
+    pub fn refit(&mut self) -> Result<()> {
+        fit(&self.model, self.store.rows()).map(|learned| *self = learned)
+    }
+}
+
+fn fit(model: &LocalGp, mut data: MultiObservations) -> Result<LocalPosterior> {
     let numbers = 6.0 * (data.x.len() + 2 * data.y.len() + data.len()) as f64;
     let limit = model.gp.as_ref().map_or(memory::DEFAULT_LIMIT, |gp| gp.memory_limit);
     memory::check("the local experts", numbers, limit, "use fewer rows")?;
@@ -65,7 +99,7 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
         "the inverse of a column's spread",
         &[&input_scales[..], &output_scales].concat(),
     )?;
-    let mut index = Index::new(store.columns);
+    let mut index = KdForest::new(store.columns);
     index.add(scaled(&store.x, &input_scales));
 
     let region_of = |rows: &[usize]| {
@@ -89,8 +123,12 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
     };
     let size = model.neighbours.saturating_mul(2).clamp(200, 1000);
     let centres = &sample[..(2 * n).div_ceil(size).min(if n <= size { 1 } else { MOST_REGIONS })];
-    let regions =
-        parallel::map(centres, 100.0 * centres.len() as f64 * fit::cost(size), |&centre| {
+    let regions = parallel::map(
+        centres,
+        100.0
+            * centres.len() as f64
+            * Plan::unstructured(size, memory::DEFAULT_LIMIT).cost.effort.flops,
+        |&centre| {
             let point = scaled(store.point(centre), &input_scales);
             let rows = Vec::from_iter(index.nearest(&point, size).into_iter().map(|(row, _)| row));
             let whole = vec![region_of(&rows)?];
@@ -111,7 +149,8 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
                     region_of(&Vec::from_iter(mode.members.iter().map(|&member| rows[member])))
                 })
                 .collect()
-        });
+        },
+    );
     let regions = regions.into_iter().collect::<Result<Vec<Vec<Region>>>>()?.concat();
     Ok(LocalPosterior {
         model: model.clone(),

@@ -18,7 +18,7 @@
 //! ```
 
 mod experts;
-mod index;
+
 mod learning;
 mod modes;
 mod posterior;

@@ -1,6 +1,6 @@
 //! Candidate splits of some outputs, by k-means.
 
-use super::index::squared_distance;
+use crate::numeric::{kmeans, squared_distance};
 
 const MOST_ROUNDS: usize = 20;
 
@@ -52,7 +52,7 @@ impl<'a> Splits<'a> {
             let (mut centres, end) = (centres.clone(), farthest(&centres[index])?);
             centres[index] = farthest(end)?.into();
             centres.push(end.into());
-            self.settle(centres)
+            self.converged(centres)
         });
         splits.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, groups)| groups)
     }
@@ -99,27 +99,32 @@ impl<'a> Splits<'a> {
         if total.is_finite() { total } else { 0.0 }
     }
 
-    /// Lloyd's iteration. Gives the sum of squares and the groups, unless one is left empty.
-    fn settle(&self, mut centres: Vec<Vec<f64>>) -> Option<(f64, Vec<Vec<usize>>)> {
-        let mut last = None::<(f64, Vec<Vec<usize>>)>;
-        for _ in 0..MOST_ROUNDS {
-            let (mut total, mut groups) = (0.0, vec![Vec::new(); centres.len()]);
-            for (i, point) in self.points.iter().enumerate() {
-                let distances = centres.iter().map(|centre| squared_distance(point, centre));
-                let (group, distance) = distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
-                groups[group].push(i);
-                total += distance;
-            }
-            if groups.iter().any(Vec::is_empty) {
-                return None;
-            }
-            centres = groups.iter().map(|group| self.centre(group)).collect();
-            let is_settled = last.is_some_and(|(_, last)| last == groups);
-            last = Some((total, groups));
-            if is_settled {
-                break;
-            }
-        }
-        last
+    /// The sum of squares and the groups that k-means reaches from these `centres`, unless one is left empty.
+    fn converged(&self, centres: Vec<Vec<f64>>) -> Option<(f64, Vec<Vec<usize>>)> {
+        let nearest = |centres: &Vec<Vec<f64>>| {
+            let distances = |point| {
+                centres.iter().map(move |centre| squared_distance(point, centre)).enumerate()
+            };
+            let least = |point: &&'a [f64]| distances(*point).min_by(|a, b| a.1.total_cmp(&b.1));
+            Vec::from_iter(self.points.iter().filter_map(least).map(|(group, _)| group))
+        };
+        let members = |of_point: &[usize]| {
+            let mut groups = vec![Vec::new(); centres.len()];
+            of_point.iter().enumerate().for_each(|(i, &group)| groups[group].push(i));
+            groups
+        };
+        let means = |of_point: &mut [usize]| {
+            members(of_point)
+                .iter()
+                .map(|group| (!group.is_empty()).then(|| self.centre(group)))
+                .collect()
+        };
+        let (of_point, means) = kmeans::lloyd(nearest(&centres), MOST_ROUNDS, means, nearest)?;
+        let squares = self
+            .points
+            .iter()
+            .zip(&of_point)
+            .map(|(point, &group)| squared_distance(point, &means[group]));
+        Some((squares.sum(), members(&of_point)))
     }
 }

@@ -1,18 +1,17 @@
 //! The local model with its data.
 
+use super::LocalGp;
 use super::experts::{Fitted, Neighbourhood, Region};
-use super::index::{Index, squared_distance};
 use super::store::{Store, scaled};
-use super::{LocalGp, learning};
 use crate::data::{
-    Inputs, MultiObservations, MultiOutputs, Points, QUERY, ensure_columns, read_points,
-    typical_noise,
+    Inputs, MultiObservations, MultiOutputs, QUERY, ensure_columns, read_points, typical_noise,
 };
-use crate::fit::Warning;
-use crate::gp::{Gaussian, Gp, Mixture, ProcessExt};
-use crate::kernels::row_major;
-use crate::linalg::{memory, parallel};
-use crate::{Error, Kernel, Result, fit};
+use crate::distribution::{Gaussian, Mixture};
+use crate::fit::{self, Warning};
+use crate::gp::{Gp, ProcessExt};
+use crate::numeric::{KdForest, Points, memory, parallel, row_major, squared_distance};
+use crate::solver::Plan;
+use crate::{Error, Kernel, Result};
 use std::fmt;
 
 /// Local experts with their data, from [`LocalGp::fit`].
@@ -31,7 +30,7 @@ use std::fmt;
 pub struct LocalPosterior {
     pub(super) model: LocalGp,
     pub(super) store: Store,
-    pub(super) index: Index,
+    pub(super) index: KdForest,
     pub(super) input_scales: Vec<f64>,
     pub(super) output_scales: Vec<f64>,
     pub(super) regions: Vec<Region>,
@@ -87,14 +86,6 @@ impl LocalPosterior {
         Ok(())
     }
 
-    /// Learns the distances and the regions again, for when the rows have multiplied or spread to new places.
-    ///
-    /// # Errors
-    /// As [`LocalGp::fit`]. The model is then as it was.
-    pub fn refit(&mut self) -> Result<()> {
-        learning::fit(&self.model, self.store.rows()).map(|learned| *self = learned)
-    }
-
     /// The settings that it came from.
     pub fn model(&self) -> &LocalGp {
         &self.model
@@ -113,7 +104,8 @@ impl LocalPosterior {
 
     fn mixtures(&self, x: Points<'_>, with_noise: bool) -> Result<Vec<Mixture>> {
         ensure_columns("columns in the query", self.store.columns, x.columns())?;
-        let flops = (x.len() * self.store.outputs) as f64 * fit::cost(self.model.neighbours);
+        let flops = (x.len() * self.store.outputs) as f64
+            * Plan::unstructured(self.model.neighbours, memory::DEFAULT_LIMIT).cost.effort.flops;
         let at = |row| {
             self.parts(&row_major(x.row(row)), with_noise)
                 .map_err(|error| error.within("query", row))
@@ -215,7 +207,7 @@ impl fmt::Display for LocalPosterior {
         self.overall.iter().enumerate().try_for_each(|(output, gp)| {
             writeln!(f, "\noutput {output}, over all regions")?;
             gp.describe(f)?;
-            write!(f, "{}", fit::Summary::new(gp.params(), None))
+            write!(f, "{}", fit::ParamTable::new(gp.params(), None))
         })?;
         self.warnings.iter().try_for_each(|warning| write!(f, "\n\nwarning: {warning}"))
     }

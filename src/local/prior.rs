@@ -1,7 +1,6 @@
 //! The settings of the local model.
 
-use super::{LocalPosterior, learning};
-use crate::data::{Inputs, MultiObservations, MultiOutputs};
+use crate::data::MultiObservations;
 use crate::error::ensure_within;
 use crate::gp::Gp;
 use crate::{Error, Result};
@@ -58,28 +57,6 @@ impl LocalGp {
     #[must_use]
     pub fn with_max_experts(self, count: usize) -> Self {
         Self { most_experts: count, ..self }
-    }
-
-    /// Indexes the rows, and learns the parameters of up to 24 regions and their modes. `y` is a list,
-    /// or a table with a column for each output.
-    ///
-    /// # Errors
-    /// As [`Gp::fit`]. Also if a setting is out of range, or a row has only some of its outputs.
-    pub fn fit(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl MultiOutputs + ?Sized),
-    ) -> Result<LocalPosterior> {
-        self.check()?;
-        let data = MultiObservations::of_any_outputs(x, y)?;
-        if data.len() == 0 {
-            return Err(Error::argument(
-                "data",
-                "there are no points to fit; give some dozens, or `refit` once `update` has added more",
-            ));
-        }
-        self.check_points(&data)?;
-        learning::fit(self, data)
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,12 +1,12 @@
 //! The saved forms of the local model. The index is built again on loading.
 
 use super::experts::Region;
-use super::index::Index;
 use super::store::Store;
 use super::{LocalGp, LocalPosterior};
 use crate::Result;
 use crate::data::MultiTargets;
 use crate::gp::{Gp, SavedGp};
+use crate::numeric::KdForest;
 use crate::saved::{self, Saved, Version, damaged, saved_type};
 use serde::{Deserialize, Serialize};
 
@@ -133,7 +133,7 @@ impl Saved for LocalPosterior {
                 y: Vec::new(),
                 known_noise: Vec::new(),
             },
-            index: Index::new(columns),
+            index: KdForest::new(columns),
             input_scales,
             output_scales,
             regions: regions.collect::<Result<_>>()?,

@@ -1,7 +1,7 @@
 //! Unbounded coordinates for the parameters, in which the sampler moves.
 
 use crate::fit::Finding;
-use crate::params::{Domain, NamedParam, Prior, Role};
+use crate::params::{Domain, NamedParam, Prior, Role, Transform};
 use crate::{Error, Posterior, Result};
 use rand::{Rng, RngExt};
 
@@ -9,31 +9,22 @@ use rand::{Rng, RngExt};
 const MARGIN: f64 = 5.0;
 
 pub(super) struct Coordinates {
-    axes: Vec<Axis>,
+    axes: Vec<SampledParam>,
     /// The value of every parameter at each optimum that is worth a chain.
     optima: Vec<Vec<f64>>,
 }
 
-struct Axis {
+struct SampledParam {
     param: usize,
     lower: f64,
     upper: f64,
     prior: Option<Prior>,
-    /// For an axis with no bounds, the value is origin + unit·z.
-    origin: f64,
-    unit: f64,
+    transform: Transform,
     /// A rough standard deviation of the value, where the fit found one.
     error: Option<f64>,
 }
 
-/// An axis's value at a coordinate z, with its derivative, and the derivative of that one's log.
-struct Mapped {
-    value: f64,
-    rate: f64,
-    log_rate_slope: f64,
-}
-
-impl Axis {
+impl SampledParam {
     fn new(param: usize, named: &NamedParam, error: Option<f64>) -> Self {
         let (mut lower, upper) = named.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
         if named.kind.domain != Domain::Real || named.prior().is_some_and(Prior::needs_positive) {
@@ -43,51 +34,24 @@ impl Axis {
             .into_iter()
             .find(|&unit| unit > 0.0)
             .unwrap_or(1.0);
-        Self {
-            param,
-            lower,
-            upper,
-            prior: named.prior().cloned(),
-            origin: named.value(),
-            unit,
-            error,
-        }
-    }
-
-    fn map(&self, z: f64) -> Mapped {
-        let (value, rate, log_rate_slope) = match (self.lower.is_finite(), self.upper.is_finite()) {
-            (true, true) => {
-                let [below, above] = [-z, z].map(|z| 1.0 / (1.0 + z.exp()));
-                (
-                    above * self.lower + below * self.upper,
-                    (self.upper - self.lower) * below * above,
-                    above - below,
-                )
-            }
-            (true, false) => (self.lower + z.exp(), z.exp(), 1.0),
-            (false, true) => (self.upper - (-z).exp(), (-z).exp(), -1.0),
-            (false, false) => (self.origin + self.unit * z, self.unit, 0.0),
+        let transform = match (lower.is_finite(), upper.is_finite()) {
+            (true, true) => Transform::Logistic { lower, upper },
+            (true, false) => Transform::Exponential { origin: lower, unit: 1.0 },
+            (false, true) => Transform::Exponential { origin: upper, unit: -1.0 },
+            (false, false) => Transform::Linear { origin: named.value(), unit },
         };
-        Mapped { value: value.clamp(self.lower, self.upper), rate, log_rate_slope }
-    }
-
-    fn coordinate(&self, value: f64) -> f64 {
-        let log_gap = |gap: f64| if gap.is_finite() { gap.ln() } else { 0.0 };
-        match self.lower.is_finite() || self.upper.is_finite() {
-            true => log_gap(value - self.lower) - log_gap(self.upper - value),
-            false => (value - self.origin) / self.unit,
-        }
+        Self { param, lower, upper, prior: named.prior().cloned(), transform, error }
     }
 
     /// A coordinate near `value`, and a standard deviation there.
     fn start(&self, value: f64) -> (f64, f64) {
-        let z = self.coordinate(value);
-        let error = self.error.map(|error| error / self.map(z).rate);
+        let z = self.transform.coordinate(value);
+        let error = self.error.map(|error| error / self.transform.at(z)[1].abs());
         if let Some(error) = error.filter(|&error| z.is_finite() && error < 10.0) {
             return (z, error.min(1.0));
         }
         // The mode is at an edge, or ill defined, so the mass lies elsewhere.
-        let centre = self.prior.as_ref().map(|prior| self.coordinate(prior.centre()));
+        let centre = self.prior.as_ref().map(|prior| self.transform.coordinate(prior.centre()));
         (
             centre
                 .filter(|z| z.is_finite())
@@ -102,7 +66,7 @@ impl Coordinates {
         let (params, report) = (fitted.gp().params(), fitted.fit_report());
         let (mut axes, mut improper) = (Vec::new(), Vec::new());
         for (index, named) in params.iter().enumerate().filter(|(_, named)| named.is_free()) {
-            let axis = Axis::new(
+            let axis = SampledParam::new(
                 index,
                 named,
                 report.and_then(|report| report.standard_error(named.name()).ok()?),
@@ -158,10 +122,9 @@ impl Coordinates {
     /// The value of every parameter at a position.
     pub fn values(&self, position: &[f64]) -> Vec<f64> {
         let mut values = self.optima[0].clone();
-        self.axes
-            .iter()
-            .zip(position)
-            .for_each(|(axis, &z)| values[axis.param] = axis.map(z).value);
+        self.axes.iter().zip(position).for_each(|(axis, &z)| {
+            values[axis.param] = axis.transform.at(z)[0].clamp(axis.lower, axis.upper)
+        });
         values
     }
 
@@ -170,8 +133,9 @@ impl Coordinates {
     pub fn log_prior(&self, position: &[f64], by_param: &[f64], gradient: &mut [f64]) -> f64 {
         let mut total = 0.0;
         for ((axis, &z), slope) in self.axes.iter().zip(position).zip(gradient) {
-            let Mapped { value, rate, log_rate_slope } = axis.map(z);
-            total += rate.ln();
+            let [value, rate, log_rate_slope] = axis.transform.at(z);
+            let value = value.clamp(axis.lower, axis.upper);
+            total += rate.abs().ln();
             *slope = by_param[axis.param] * rate + log_rate_slope;
             if let Some(prior) = &axis.prior {
                 total += prior.log_density(value);

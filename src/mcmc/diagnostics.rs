@@ -1,6 +1,6 @@
 //! Rank-normalised split R-hat and bulk effective sample size, the diagnostics of Vehtari et al. (2021).
 
-use crate::gp::deviations_holding;
+use crate::numeric::normal;
 use nalgebra::DMatrix;
 
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,11 @@ fn normal_scores(draws: &DMatrix<f64>) -> DMatrix<f64> {
         let ends = sorted.partition_point(|&other| other < draw)
             + sorted.partition_point(|&other| other <= draw);
         let centred = (ends as f64 - sorted.len() as f64) / (sorted.len() as f64 + 0.25);
-        if centred == 0.0 { 0.0 } else { deviations_holding(centred.abs()).copysign(centred) }
+        if centred == 0.0 {
+            0.0
+        } else {
+            normal::deviations_holding(centred.abs(), 1.0 - centred.abs()).copysign(centred)
+        }
     })
 }
 

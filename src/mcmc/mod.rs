@@ -16,8 +16,8 @@ pub use options::McmcOptions;
 pub use posterior::McmcPosterior;
 
 use crate::data::{Inputs, Observations, Outputs};
-use crate::fit::{FitOptions, Warning, cost};
-use crate::linalg::{memory, parallel};
+use crate::fit::{FitOptions, Warning};
+use crate::numeric::{memory, parallel};
 use crate::{Gp, Result};
 use coordinates::Coordinates;
 use nalgebra::DMatrix;
@@ -90,7 +90,8 @@ fn run(
     let seeds: Vec<_> =
         (0..options.chains).map(|chain| (chain, Xoshiro256PlusPlus::from_rng(&mut rng))).collect();
     // Large problems keep the threads busy within each gradient, and hold one factor at a time.
-    let flops = if data.len() <= 1500 { cost(data.len()) * total as f64 } else { 0.0 };
+    let flops =
+        if data.len() <= 1500 { gp.plan(&data).cost.effort.flops * total as f64 } else { 0.0 };
     let chains = parallel::map(seeds, flops, |(index, rng)| {
         chain::run(
             chain::Target { gp, data: &data, coordinates: &coordinates },

@@ -2,8 +2,8 @@
 
 use super::diagnostics::Diagnostics;
 use crate::data::{Inputs, Observations, QUERY, read_points};
-use crate::fit::{Warning, cost, write_table};
-use crate::linalg::{blocks, memory, parallel};
+use crate::fit::{Warning, write_table};
+use crate::numeric::{blocks, memory, parallel};
 use crate::params::{Tabulated, significant};
 use crate::{Error, Gp, Mixture, Posterior, Prediction, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
@@ -235,7 +235,11 @@ impl McmcPosterior {
         )?;
         let mut predictions = Vec::with_capacity(count);
         for draws in blocks(0..count, 64) {
-            let flops = if n <= 1500 { draws.len() as f64 * cost(n) } else { 0.0 };
+            let flops = if n <= 1500 {
+                draws.len() as f64 * self.gp.plan(&self.data).cost.effort.flops
+            } else {
+                0.0
+            };
             for prediction in parallel::map(draws, flops, |draw| predict(&self.posterior(draw)?, x))
             {
                 predictions.push((1.0, prediction?));

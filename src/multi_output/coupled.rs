@@ -1,10 +1,13 @@
 //! The parameters of outputs that share a kernel.
 
-use super::prefix;
-use crate::data::{MultiObservations, Points};
-use crate::kernels::{BoxedKernel, Coregion, Kernel};
+use super::coregion::Coregion;
+use crate::data::MultiObservations;
+use crate::kernels::{BoxedKernel, Kernel};
+use crate::numeric::Points;
 use crate::params::{Domain, Kind, NamedParam, Param, Role, Table};
+use crate::solver::Plan;
 use crate::{Error, Result};
+use nalgebra::DMatrix;
 use std::fmt;
 use std::ops::Range;
 
@@ -25,7 +28,7 @@ pub(super) struct Coupled {
 }
 
 /// Where each group of parameters lies among the slots.
-pub(super) struct Layout {
+pub(super) struct SlotLayout {
     pub kernel: Range<usize>,
     pub loadings: Range<usize>,
     /// The scales, or κ.
@@ -34,7 +37,7 @@ pub(super) struct Layout {
     pub means: Range<usize>,
 }
 
-impl Layout {
+impl SlotLayout {
     /// The slots of B, which follow the kernel's.
     pub fn coregion(&self) -> Range<usize> {
         self.loadings.start..self.variances.end
@@ -57,6 +60,11 @@ impl Coupled {
         Self { kernel: kernel.unwrap_or_else(|| self.kernel.clone()), ..self.clone() }
     }
 
+    /// The solver for the kernel alone at these points.
+    pub fn plan(&self, x: &DMatrix<f64>, limit: u64) -> Plan {
+        Plan::new(self.kernel.term(&vec![1.0; self.kernel.tree().slots]), Points::of(x), limit)
+    }
+
     pub fn rank(&self) -> usize {
         if let Coupling::Correlated { rank } = self.coupling { rank } else { 0 }
     }
@@ -65,7 +73,7 @@ impl Coupled {
         Coregion { outputs: self.outputs, rank: self.rank() }
     }
 
-    pub fn layout(&self) -> Layout {
+    pub fn layout(&self) -> SlotLayout {
         let (m, mut end) = (self.outputs, 0);
         let mut next = |count: usize| {
             end += count;
@@ -74,9 +82,11 @@ impl Coupled {
         let (kernel, loadings) = (next(self.kernel.tree().slots), next(m * self.rank()));
         match self.coupling {
             Coupling::Shared => {
-                Layout { kernel, loadings, noises: next(1), variances: next(m), means: next(m) }
+                SlotLayout { kernel, loadings, noises: next(1), variances: next(m), means: next(m) }
             }
-            _ => Layout { kernel, loadings, variances: next(m), noises: next(m), means: next(m) },
+            _ => {
+                SlotLayout { kernel, loadings, variances: next(m), noises: next(m), means: next(m) }
+            }
         }
     }
 
@@ -156,4 +166,9 @@ impl fmt::Display for Coupling {
             Self::Correlated { rank } => write!(f, "coregionalised with rank {rank}"),
         }
     }
+}
+
+/// What begins the names of one output's parameters.
+pub(super) fn prefix(output: usize) -> String {
+    format!("output[{output}].")
 }

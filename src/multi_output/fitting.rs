@@ -1,58 +1,112 @@
 //! Outputs that share a kernel, as a model for `fit`.
 
-use super::coupled::{Coupled, Coupling};
+use super::coupled::{Coupled, Coupling, prefix};
 use super::kronecker::{self, Kronecker};
-use super::prior::Form;
+use super::likelihood::{OutputLikelihood, OutputTrial};
+use super::prior::MultiForm;
 use super::shared::Shared;
 use super::stacked::Stacked;
-use super::{MultiGp, MultiPosterior, starts};
-use crate::Result;
-use crate::data::{MultiObservations, Observations, Points, other_rows};
-use crate::fit::{self, FitOptions, Found, Model, OutputScales, Request, TargetScale, Warning};
-use crate::gp::Dense;
-use crate::kernels::BoxedKernel;
-use crate::linalg::memory;
-use crate::optimize::Evaluation;
+use super::{MultiGp, MultiPosterior, independent, starts};
+use crate::data::{Inputs, MultiObservations, MultiOutputs, other_rows};
+use crate::fit::{
+    self, FitOptions, FitReport, Found, Hints, Model, OutputScales, Request, TargetScale, Warning,
+};
+use crate::gp::{Gp, Posterior};
+use crate::numeric::{Evaluation, Points};
 use crate::params::{NamedParam, Param, Table};
+use crate::solver::Effort;
+use crate::{Error, Result};
+use std::borrow::Cow;
 
-/// One way to evaluate the likelihood, on the slots of a [`Coupled`].
-pub(super) trait Likelihood: Sync {
-    /// How many triangular matrices an evaluation holds.
-    fn triangles(&self) -> f64;
+impl MultiGp {
+    /// The posterior given the table `y` at `x`, with every parameter as written. With no points it is
+    /// the prior.
+    ///
+    /// # Errors
+    /// As [`Gp::condition`], and if `y` does not have a column for each output, or a shared kernel is
+    /// given known noise.
+    pub fn condition(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<MultiPosterior> {
+        self.form()?;
+        MultiPosterior::new(self.clone(), MultiObservations::new(x, y, self.outputs())?)
+    }
 
-    /// One vector of targets from which the search takes its scales and periods, given a function that
-    /// standardises an output's target.
-    fn proxy(&self, standard: &dyn Fn(usize, f64) -> f64) -> Observations;
+    /// The posterior at the parameters that maximise the marginal likelihood, times any priors. Each
+    /// output can be in its own units.
+    ///
+    /// The outputs' own variances carry the scale of a kernel that they share, so one of its
+    /// variances is held as written.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition) and [`Gp::fit`], and if an output has no observation.
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<MultiPosterior> {
+        self.fit_with(x, y, FitOptions::new())
+    }
 
-    /// The same on some rows of the proxy.
-    fn subset(&self, rows: &[usize]) -> Self;
+    /// [`fit`](Self::fit), with options. For independent outputs, limits on starts and evaluations
+    /// apply to each, and the time limit to all together.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), if a limit is 0, and if outputs that are not independent are to be
+    /// fitted by leave-one-out.
+    pub fn fit_with(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+        options: FitOptions<'_>,
+    ) -> Result<MultiPosterior> {
+        self.form()?;
+        self.fit_to(MultiObservations::new(x, y, self.outputs())?, &options)
+    }
 
-    fn evaluate(&self, request: &Request<'_>) -> Result<Option<Trial>>;
+    fn fit_to(&self, data: MultiObservations, options: &FitOptions<'_>) -> Result<MultiPosterior> {
+        options.check()?;
+        if let Some(output) = (0..data.outputs()).find(|&output| data.observed(output).is_empty()) {
+            let reason = "there are no targets to fit; give some, or leave the output out";
+            return Err(Error::argument("data", reason).within("output", output));
+        }
+        match self.form()? {
+            MultiForm::Independent(gps) => fit_each(self, gps, data, options),
+            MultiForm::Coupled(coupled) => fit_together(self, coupled, data, options),
+        }
+    }
 }
 
-pub(super) struct Trial {
-    pub evaluation: Evaluation,
-    /// With the values that were solved for.
-    pub slots: Vec<f64>,
-    /// What was added to each noise variance.
-    pub nuggets: Vec<f64>,
+fn fit_each(
+    model: &MultiGp,
+    gps: &[Gp],
+    mut data: MultiObservations,
+    options: &FitOptions<'_>,
+) -> Result<MultiPosterior> {
+    let options = options.parts(gps.len());
+    let posteriors = independent::each_output(gps, &data, 1.0, model.memory_limit, |output| {
+        gps[output].fit_to(data.output(output), &options[output])
+    })?;
+    // Copies that a posterior skips are gaps in the table, so that it loads as it was saved.
+    for (output, posterior) in posteriors.iter().enumerate() {
+        for row in 0..data.len() {
+            if posterior.given_rows().binary_search(&data.rows[row]).is_err() {
+                (data.y[(row, output)], data.known_noise[(row, output)]) = (f64::NAN, 0.0);
+            }
+        }
+    }
+    let data = data.without_empty_rows();
+    let reports: Vec<&FitReport> = posteriors.iter().filter_map(Posterior::fit_report).collect();
+    let report = Some(FitReport::joined(&reports, prefix));
+    let model = model.with_form(MultiForm::Independent(
+        posteriors.iter().map(|posterior| posterior.gp().clone()).collect(),
+    ));
+    Ok(MultiPosterior { model, data, solution: independent::joined(posteriors)?, report })
 }
 
-/// At each row, the first output that was observed and is not constant.
-pub(super) fn leading_output(
-    data: &MultiObservations,
-    standard: &dyn Fn(usize, f64) -> f64,
-) -> Observations {
-    let first = |row| {
-        (0..data.outputs())
-            .map(|j| standard(j, data.y[(row, j)]))
-            .find(|y| y.abs() > 0.0)
-            .unwrap_or(0.0)
-    };
-    data.with_targets((0..data.len()).map(first).collect())
-}
-
-pub(super) fn fit(
+fn fit_together(
     model: &MultiGp,
     coupled: &Coupled,
     data: MultiObservations,
@@ -64,8 +118,14 @@ pub(super) fn fit(
     let data = given.select(&other_rows(given.len(), &copies));
     let coupled = &coupled.centred_on(Points::of(&data.x));
     let means = coupled.own(coupled.layout().means);
-    let scale =
-        |j: usize| TargetScale::new(&data.output(j), means[j].is_fixed.then_some(means[j].value));
+    let scale = |j: usize| {
+        let own = data.output(j);
+        TargetScale::new(
+            own.y.as_slice(),
+            &own.known_noise,
+            means[j].is_fixed.then_some(means[j].value),
+        )
+    };
     let scales: Vec<TargetScale> = (0..data.outputs()).map(scale).collect();
     let is_constant: Vec<bool> =
         scales.iter().map(|scale| scale.is_constant && scale.size == scale.spread).collect();
@@ -77,26 +137,29 @@ pub(super) fn fit(
         starts: starts::mixing(coupled, &table, &data, &scales),
         scales,
     };
-    let task = Task {
+    let task = OutputTask {
         coupled,
         table: &table,
         outputs: &outputs,
         is_constant: &is_constant,
-        limit: model.memory_limit,
+        columns: data.x.ncols(),
     };
+    let limit = model.memory_limit;
     let Found { values, mut report } = match coupled.coupling {
-        Coupling::Shared => task.search(Shared::new(coupled, data.clone(), &is_constant), options),
-        _ if kronecker::applies(&data) => {
-            task.search(Kronecker::new(coupled, data.clone()), options)
+        Coupling::Shared => {
+            task.search(Shared::new(coupled, data.clone(), &is_constant, limit), options)
         }
-        _ => task.search(Stacked::new(coupled, &data)?, options),
+        _ if kronecker::applies(&data) => {
+            task.search(Kronecker::new(coupled, data.clone(), limit), options)
+        }
+        _ => task.search(Stacked::new(coupled, &data, limit)?, options),
     }?;
     for output in (0..data.outputs()).filter(|&output| is_constant[output]) {
         report.warn_about(output, Warning::ConstantTargets);
     }
     let mut fitted = coupled.clone();
     table.assign(&values, fitted.slots_mut());
-    let fitted = model.with_form(Form::Coupled(fitted));
+    let fitted = model.with_form(MultiForm::Coupled(fitted));
     let are_skipped =
         report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
     let data = if are_skipped { data } else { given };
@@ -173,16 +236,29 @@ fn pinned_output(coupled: &Coupled) -> Option<(usize, f64)> {
 }
 
 #[derive(Clone, Copy)]
-struct Task<'a> {
+struct OutputTask<'a> {
     coupled: &'a Coupled,
     table: &'a Table,
     outputs: &'a OutputScales,
     is_constant: &'a [bool],
-    limit: u64,
+    columns: usize,
 }
 
-impl Task<'_> {
-    fn search(self, likelihood: impl Likelihood, options: &FitOptions<'_>) -> Result<Found> {
+impl<'a> OutputTask<'a> {
+    fn search(self, likelihood: impl OutputLikelihood, options: &FitOptions<'_>) -> Result<Found> {
+        let more = 3.0 * (self.columns + 3) as f64 * likelihood.plan().cost.effort.rows as f64;
+        let most_at_once = likelihood.plan().check_search_memory(
+            likelihood.factors(),
+            self.coupled.layout().noises.start,
+            more,
+        )?;
+        fit::search(&OutputSearch { task: self, likelihood, most_at_once }, options)
+    }
+
+    fn hints<'b>(self, likelihood: &'b impl OutputLikelihood, most_at_once: usize) -> Hints<'b>
+    where
+        'a: 'b,
+    {
         // The size that the kernel is to have.
         let size = match pinned_output(self.coupled) {
             Some((output, variance)) => self
@@ -192,69 +268,59 @@ impl Task<'_> {
                 .map_or(10.0 * variance.sqrt(), |scale| scale.size / variance.sqrt()),
             None => 1.0,
         };
-        let proxy = likelihood.proxy(&|output, y| {
+        let (x, signal) = likelihood.signal(&|output, y| {
             let scale = self.outputs.scales[output];
             let mean = &self.coupled.own(self.coupled.layout().means)[output];
             let centre = if scale.has_free_mean { scale.average } else { mean.value };
             if self.is_constant[output] { 0.0 } else { size * (y - centre) / scale.size }
         });
-        let slots = self.coupled.layout().noises.start;
-        let bytes =
-            Dense::check_fit_memory(likelihood.triangles(), &proxy, slots, 0.0, self.limit)?;
-        fit::search(
-            &Search {
-                task: self,
-                likelihood,
-                proxy,
-                most_at_once: memory::most_at_once(bytes, self.limit),
-            },
-            options,
-        )
+        let has_free_means = self.outputs.scales.iter().all(|scale| scale.has_free_mean);
+        let scale = TargetScale::new(signal.as_slice(), &[], (!has_free_means).then_some(0.0));
+        let (table, kernel, signal, outputs) =
+            (self.table, self.coupled.kernel.tree(), Cow::Owned(signal), Some(self.outputs));
+        Hints {
+            table,
+            kernel,
+            x,
+            signal,
+            scale,
+            outputs,
+            amplitude: None,
+            is_restrained: false,
+            most_at_once,
+        }
     }
 }
 
-struct Search<'a, L> {
-    task: Task<'a>,
+struct OutputSearch<'a, L> {
+    task: OutputTask<'a>,
     likelihood: L,
-    proxy: Observations,
     most_at_once: usize,
 }
 
-impl<L: Likelihood> Model for Search<'_, L> {
-    fn table(&self) -> &Table {
-        self.task.table
+impl<L: OutputLikelihood> Model for OutputSearch<'_, L> {
+    fn hints(&self) -> Hints<'_> {
+        self.task.hints(&self.likelihood, self.most_at_once)
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        &self.task.coupled.kernel
-    }
-
-    fn data(&self) -> &Observations {
-        &self.proxy
-    }
-
-    fn outputs(&self) -> Option<&OutputScales> {
-        Some(self.task.outputs)
-    }
-
-    fn most_at_once(&self) -> usize {
-        self.most_at_once
+    fn effort(&self) -> Effort {
+        self.likelihood.plan().cost.effort
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        Self { likelihood: self.likelihood.subset(rows), proxy: self.proxy.select(rows), ..*self }
+        Self { likelihood: self.likelihood.subset(rows), ..*self }
     }
 
-    /// Fills in what the likelihood solves for, and moves the nugget into each noise that is free.
-    fn settle(&self, values: &mut [f64]) {
+    /// Fills in what the likelihood solves for, and moves the jitter into each noise that is free.
+    fn fold_jitter_into_noise(&self, values: &mut [f64]) {
         let (table, noises) = (self.task.table, self.task.coupled.layout().noises);
-        let Ok(Some(Trial { slots, nuggets, .. })) =
+        let Ok(Some(OutputTrial { slots, jitters, .. })) =
             self.likelihood.evaluate(&Request::value_at(&table.spread(values)))
         else {
             return;
         };
         table.owners().iter().zip(slots).for_each(|(&owner, value)| values[owner] = value);
-        noises.zip(nuggets).for_each(|(slot, nugget)| table.raise(values, slot, nugget));
+        noises.zip(jitters).for_each(|(slot, jitter)| table.raise(values, slot, jitter));
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {

@@ -5,17 +5,18 @@
 //! bₖK + dₖI. Their m Cholesky factors cost far less than one eigendecomposition of K.
 
 use super::coupled::Coupled;
-use super::fitting::{Likelihood, Trial};
 use super::latents::{Group, Latents, Loading};
-use super::posterior::Solution;
-use crate::data::{MultiObservations, Observations, Points};
+use super::likelihood::{OutputLikelihood, OutputTrial, Standard, leading_output};
+use super::solution::MultiSolution;
+use crate::data::MultiObservations;
 use crate::fit::Request;
-use crate::gp::{Covariance, Dense, Derivatives, Gram, nugget};
-use crate::kernels::{BoxedKernel, Constant, Contraction};
-use crate::linalg::LeastSquares;
-use crate::optimize::Slopes;
+use crate::inference::GaussianLikelihood;
+use crate::kernels::{BoxedKernel, Constant};
+use crate::numeric::{GradientAndCurvature, LeastSquares, Points};
+use crate::solver::{Covariance, Gram, Plan};
 use crate::{Error, Gp, Posterior, Result};
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(super) fn applies(data: &MultiObservations) -> bool {
@@ -79,9 +80,9 @@ pub(super) fn condition(
     slots: &[f64],
     data: &MultiObservations,
     limit: u64,
-) -> Result<Solution> {
+) -> Result<MultiSolution> {
     let (layout, m) = (coupled.layout(), coupled.outputs);
-    Dense::check_memory("a factor for each output", m as f64, data.len(), limit)?;
+    coupled.plan(&data.x, limit).check_memory("a factor for each output", [0.0, m as f64], 0.0)?;
     let (noises, means) = (&slots[layout.noises], &slots[layout.means]);
     let decoupling = Decoupling::new(coupled, slots, noises, level(coupled, slots, data)).map_err(|output| {
         let reason = "the outputs before it leave it no variance at all; give it a `noise_variance` or an `own_variance`";
@@ -104,7 +105,7 @@ pub(super) fn condition(
         groups.push(Group::single(posterior, (0..m).map(loading).collect()));
     }
     let solver = Arc::new(Latents { outputs: m, groups });
-    Solution { solver, means: means.into(), noise_variances: noises.into(), log_likelihood }
+    MultiSolution { solver, means: means.into(), noise_variances: noises.into(), log_likelihood }
         .checked()
 }
 
@@ -113,11 +114,17 @@ pub(super) struct Kronecker<'a> {
     data: MultiObservations,
     /// The kernel times bₖ, which is its last slot.
     scaled: BoxedKernel,
+    plan: Plan,
 }
 
 impl<'a> Kronecker<'a> {
-    pub fn new(coupled: &'a Coupled, data: MultiObservations) -> Self {
-        Self { coupled, data, scaled: coupled.kernel.clone() * Constant::new(1.0) }
+    pub fn new(coupled: &'a Coupled, data: MultiObservations, limit: u64) -> Self {
+        Self {
+            coupled,
+            plan: coupled.plan(&data.x, limit),
+            data,
+            scaled: coupled.kernel.clone() * Constant::new(1.0),
+        }
     }
 
     fn gram<'b>(&'b self, theta: &'b [f64]) -> Gram<'b> {
@@ -125,24 +132,22 @@ impl<'a> Kronecker<'a> {
     }
 
     /// With α = Σ αₖ ⊗ tₖ, the slope by B is ½(αᵀKα − Σ tr(Aₖ⁻¹K)·tₖtₖᵀ), and by D the same with I
-    /// for K. `nugget` times `level`·Bⱼⱼ is part of each Dⱼ.
+    /// for K. `jitter` times `level`·Bⱼⱼ is part of each Dⱼ.
     fn slopes(
         &self,
         request: &Request<'_>,
         decoupling: &Decoupling,
-        solvers: &[(Vec<f64>, Dense)],
-        [nugget, level, value]: [f64; 3],
-    ) -> Result<Slopes> {
+        processes: &[GaussianLikelihood<'_>],
+        [jitter, level, value]: [f64; 3],
+    ) -> Result<GradientAndCurvature> {
         let layout = self.coupled.layout();
         let n = self.data.len();
         let m = self.coupled.outputs;
         let rank = self.coupled.rank();
         let (p, t) = (layout.kernel.end, &decoupling.whitening);
-        let each = solvers
-            .iter()
-            .map(|(theta, dense)| Derivatives::of_likelihood(dense, &self.gram(theta), 0.0, true));
+        let each = processes.iter().map(|process| process.derivatives(process.solved.weights()));
         let each = each.collect::<Result<Vec<_>>>()?;
-        let alphas = DMatrix::from_fn(n, m, |i, k| solvers[k].1.weights()[i]);
+        let alphas = DMatrix::from_fn(n, m, |i, k| processes[k].solved.weights()[i]);
         let smoothed = DMatrix::from_fn(n, m, |i, k| each[k].products[p * n + i]);
         // The diagonals, which hold the traces, are each process's own slopes.
         let by_matrix = |mut latent: DMatrix<f64>, slot: usize| {
@@ -151,13 +156,13 @@ impl<'a> Kronecker<'a> {
         };
         let by_noise = by_matrix(alphas.tr_mul(&alphas), p + 1).diagonal();
         let by_coregion = by_matrix(alphas.tr_mul(&smoothed), p)
-            + DMatrix::from_diagonal(&by_noise) * (nugget * level);
+            + DMatrix::from_diagonal(&by_noise) * (jitter * level);
         let loadings = DMatrix::from_row_slice(m, rank, &request.slots[layout.loadings.clone()]);
         let (weights, smoothed) = (alphas * t, smoothed * t);
 
         let theta = &request.slots[layout.coregion()];
         let by_level: f64 = (0..m)
-            .map(|j| nugget * by_noise[j] * self.coupled.coregion().covariance(theta, j, j))
+            .map(|j| jitter * by_noise[j] * self.coupled.coregion().covariance(theta, j, j))
             .sum();
         let mut gradient: Vec<f64> =
             (0..p).map(|slot| each.iter().map(|own| own.gradient[slot]).sum()).collect();
@@ -165,20 +170,13 @@ impl<'a> Kronecker<'a> {
             kernel: self.coupled.kernel.term(request.slots),
             points: Points::of(&self.data.x),
         };
-        let share = [by_level / n as f64];
-        (0..n).for_each(|i| {
-            gram.differentiate(
-                i..i + 1,
-                i..i + 1,
-                &mut Contraction::new(&share, &mut gradient, None),
-            )
-        });
+        gram.add_trace_gradient(by_level / n as f64, &mut gradient);
         gradient.extend((&by_coregion * &loadings * 2.0).transpose().iter());
         gradient.extend(by_coregion.diagonal().iter().chain(&by_noise).chain(&weights.row_sum()));
 
         let mut curvature = DMatrix::zeros(request.coordinates, request.coordinates);
         let through = &smoothed * &loadings;
-        for (k, (_, dense)) in solvers.iter().enumerate() {
+        for (k, process) in processes.iter().enumerate() {
             let latent_loadings = t.row(k) * &loadings;
             let of_kernel =
                 each[k].products.chunks_exact(n).take(p).map(DVector::from_column_slice);
@@ -191,40 +189,45 @@ impl<'a> Kronecker<'a> {
                 .flat_map(|table| (0..m).map(move |j| table.column(j) * t[(k, j)]));
             let of_means = (0..m).map(|j| DVector::repeat(n, 2f64.sqrt() * t[(k, j)]));
             let vectors = of_kernel.chain(of_loadings).chain(of_diagonals).chain(of_means);
-            curvature += dense.information(
-                &request.project_vectors(n, vectors.map(|vector| Vec::from(vector.data)))?,
-            )?;
+            curvature += process.solved.information(
+                request.project_vectors(n, vectors.map(|vector| Vec::from(vector.data)))?,
+            );
         }
         let resolution = each.iter().map(|own| own.resolution(value / m as f64)).sum();
-        Ok(Slopes { gradient: request.project(&gradient), curvature, resolution })
+        Ok(GradientAndCurvature { gradient: request.project(&gradient), curvature, resolution })
     }
 }
 
-impl Likelihood for Kronecker<'_> {
-    fn triangles(&self) -> f64 {
-        self.coupled.outputs as f64 + 1.0
-    }
-
+impl OutputLikelihood for Kronecker<'_> {
     fn subset(&self, rows: &[usize]) -> Self {
-        Self::new(self.coupled, self.data.select(rows))
+        Self::new(self.coupled, self.data.select(rows), self.plan.memory_limit)
     }
 
-    fn proxy(&self, standard: &dyn Fn(usize, f64) -> f64) -> Observations {
-        super::fitting::leading_output(&self.data, standard)
+    fn plan(&self) -> &Plan {
+        &self.plan
     }
 
-    fn evaluate(&self, request: &Request<'_>) -> Result<Option<Trial>> {
+    fn signal(&self, standard: &Standard<'_>) -> (Cow<'_, DMatrix<f64>>, DVector<f64>) {
+        leading_output(&self.data, standard)
+    }
+
+    fn factors(&self) -> f64 {
+        self.coupled.outputs as f64
+    }
+
+    fn evaluate(&self, request: &Request<'_>) -> Result<Option<OutputTrial>> {
         let (layout, mut slots) = (self.coupled.layout(), request.slots.to_vec());
         let (n, m) = (self.data.len(), self.coupled.outputs);
-        let (nugget, level) = (nugget(n * m), level(self.coupled, &slots, &self.data));
+        let (jitter, level) =
+            (self.plan.search_jitter() * m as f64, level(self.coupled, &slots, &self.data));
         let theta = &slots[layout.coregion()];
-        let nuggets: Vec<f64> = (0..m)
-            .map(|j| nugget * level * self.coupled.coregion().covariance(theta, j, j))
+        let jitters: Vec<f64> = (0..m)
+            .map(|j| jitter * level * self.coupled.coregion().covariance(theta, j, j))
             .collect();
-        let noises: Vec<f64> = nuggets
+        let noises: Vec<f64> = jitters
             .iter()
             .zip(&slots[layout.noises.clone()])
-            .map(|(nugget, noise)| nugget + noise)
+            .map(|(jitter, noise)| jitter + noise)
             .collect();
         let Ok(decoupling) = Decoupling::new(self.coupled, &slots, &noises, level) else {
             return Ok(None);
@@ -233,28 +236,34 @@ impl Likelihood for Kronecker<'_> {
         let targets = decoupling.targets(&self.data, &slots[layout.means.clone()]);
         let are_means_solved =
             self.coupled.own(layout.means.clone()).iter().all(|mean| mean.is_plain());
-        let (mut solvers, mut value) = (Vec::new(), n as f64 * decoupling.log_determinant);
-        for k in 0..m {
-            let theta = [&slots[layout.kernel.clone()], &[decoupling.signals[k]]].concat();
-            let own = targets.column(k).into_owned();
-            let Ok(mut dense) =
-                Dense::new(&self.gram(&theta), &vec![decoupling.noises[k]; n], &own, None)?
+        let thetas = Vec::from_iter(
+            decoupling
+                .signals
+                .iter()
+                .map(|&signal| [&slots[layout.kernel.clone()], &[signal]].concat()),
+        );
+        let grams = Vec::from_iter(thetas.iter().map(|theta| self.gram(theta)));
+        let (mut processes, mut value) = (Vec::new(), n as f64 * decoupling.log_determinant);
+        for (k, (gram, own)) in grams.iter().zip(targets.as_slice().chunks(n)).enumerate() {
+            let Some(mut process) = GaussianLikelihood::new(
+                &self.plan,
+                gram,
+                0.0,
+                |_| decoupling.noises[k],
+                own.into(),
+                None,
+            )?
             else {
                 return Ok(None);
             };
-            if are_means_solved {
-                let shift = dense.best_mean_shift();
-                dense.set_targets(own.add_scalar(-shift));
-                (0..m).for_each(|j| {
-                    slots[layout.means.start + j] += decoupling.mixing[(j, k)] * shift
-                });
-            }
-            value += dense.solution.terms.total();
-            solvers.push((theta, dense));
+            let shift = process.remove_means(|_| are_means_solved)[0];
+            (0..m).for_each(|j| slots[layout.means.start + j] += decoupling.mixing[(j, k)] * shift);
+            value += process.value();
+            processes.push(process);
         }
         let evaluation = request.answer(value, || {
-            self.slopes(request, &decoupling, &solvers, [nugget, level, value])
+            self.slopes(request, &decoupling, &processes, [jitter, level, value])
         })?;
-        Ok(evaluation.map(|evaluation| Trial { evaluation, slots, nuggets }))
+        Ok(evaluation.map(|evaluation| OutputTrial { evaluation, slots, jitters }))
     }
 }

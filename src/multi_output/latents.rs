@@ -1,19 +1,20 @@
 //! Outputs that are weighted sums of independent processes.
 
-use super::posterior::Solver;
-use crate::data::{MultiObservations, Points};
+use super::solution::OutputProcesses;
+use crate::data::MultiObservations;
 use crate::fit::{self, Warning};
-use crate::gp::sealed::Process as _;
-use crate::linalg::memory;
+use crate::gp::MultipleTargets;
+use crate::numeric::{Points, memory};
 use crate::{Posterior, ProcessExt, Result};
+
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 /// Independent processes with the same posterior covariance.
 pub(super) struct Group {
     pub posterior: Posterior,
-    /// A column for each process, if there are several. The posterior's own targets are then zero.
-    pub weights: Option<DMatrix<f64>>,
+    /// If there are several processes. The posterior's own targets are then zero.
+    pub targets: Option<MultipleTargets>,
     /// For each process, the outputs that it adds to.
     pub loadings: Vec<Vec<Loading>>,
 }
@@ -35,7 +36,7 @@ impl Loading {
 
 impl Group {
     pub fn single(posterior: Posterior, loadings: Vec<Loading>) -> Self {
-        Self { posterior, weights: None, loadings: vec![loadings] }
+        Self { posterior, targets: None, loadings: vec![loadings] }
     }
 
     /// Each process's index, an output, and its factor there.
@@ -55,11 +56,8 @@ impl Group {
     ) -> Result<()> {
         let column =
             |mean: &DVector<f64>| DMatrix::from_column_slice(mean.len(), 1, mean.as_slice());
-        let means = match (&self.weights, own) {
-            (Some(weights), _) => {
-                self.posterior.predictor(Points::of(x))?;
-                self.posterior.means_for(Points::of(x), weights)?
-            }
+        let means = match (&self.targets, own) {
+            (Some(targets), _) => targets.means(&self.posterior, Points::of(x))?,
             (None, Some(own)) => column(own),
             (None, None) => column(&self.posterior.predict_mean(x)?),
         };
@@ -75,7 +73,7 @@ pub(super) struct Latents {
     pub groups: Vec<Group>,
 }
 
-impl Solver for Latents {
+impl OutputProcesses for Latents {
     fn posteriors(&self) -> Vec<&Posterior> {
         self.groups.iter().map(|group| &group.posterior).collect()
     }
@@ -102,7 +100,7 @@ impl Solver for Latents {
                 each.fold(DVector::zeros(own.len()), |sum, term| sum + term)
             };
             let weights = sum(1, &|group, process| match &self.groups[group] {
-                Group { weights: Some(weights), .. } => weights.column(process).into(),
+                Group { targets: Some(targets), .. } => targets.weights().column(process).into(),
                 Group { posterior, .. } => posterior.weights().clone(),
             });
             let column =
@@ -168,7 +166,7 @@ impl Solver for Latents {
                     *sum += factor * own
                 });
             }
-            if group.weights.is_some() {
+            if group.targets.is_some() {
                 group.add_means(x, None, &mut means)?;
             }
         }

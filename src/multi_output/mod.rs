@@ -6,24 +6,22 @@
 //! | [`shared`](MultiGp::shared) | have one kernel and one ratio of noise to signal | one factorisation |
 //! | [`coregionalized`](MultiGp::coregionalized) | are correlated, so each informs the others | m factorisations of order n, or with gaps one of all the targets |
 
+mod coregion;
 mod coupled;
 mod fitting;
 mod independent;
 mod kronecker;
 mod latents;
+mod likelihood;
 mod posterior;
 mod prior;
 #[cfg(feature = "serde")]
 mod saved;
 mod shared;
+mod solution;
 mod stacked;
 mod starts;
 
 pub use crate::data::MultiTargets;
 pub use posterior::MultiPosterior;
 pub use prior::MultiGp;
-
-/// What begins the names of one output's parameters.
-fn prefix(output: usize) -> String {
-    format!("output[{output}].")
-}

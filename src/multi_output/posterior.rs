@@ -1,18 +1,18 @@
 //! The posterior of several outputs.
 
 use super::coupled::Coupling;
-use super::prior::Form;
+use super::prior::MultiForm;
+use super::solution::MultiSolution;
 use super::{MultiGp, independent, kronecker, shared, stacked};
 use crate::data::{Inputs, MultiObservations, QUERY, read_points};
+use crate::distribution::JointPrediction;
 use crate::error::{counted, ensure_finite};
-use crate::fit::{FitReport, Summary, Warning};
-use crate::gp::JointPrediction;
-use crate::linalg::memory;
+use crate::fit::{FitReport, ParamTable, model_methods};
+use crate::numeric::memory;
 use crate::{Error, Posterior, Prediction, Result};
 use nalgebra::DMatrix;
 use rand::Rng;
 use std::fmt;
-use std::sync::Arc;
 
 /// A [`MultiGp`] given data. It predicts one [`Prediction`] for each output, and prints as a table of
 /// its parameters.
@@ -35,57 +35,16 @@ use std::sync::Arc;
 pub struct MultiPosterior {
     pub(super) model: MultiGp,
     pub(super) data: MultiObservations,
-    pub(super) solution: Solution,
+    pub(super) solution: MultiSolution,
     pub(crate) report: Option<FitReport>,
-}
-
-#[derive(Clone)]
-pub(super) struct Solution {
-    pub solver: Arc<dyn Solver>,
-    /// What each output has beyond the solver's own.
-    pub means: Vec<f64>,
-    pub noise_variances: Vec<f64>,
-    pub log_likelihood: f64,
-}
-
-impl Solution {
-    pub fn checked(self) -> Result<Self> {
-        Some(self)
-            .filter(|all| all.log_likelihood.is_finite())
-            .ok_or(Error::Overflow { what: "the log marginal likelihood", row: None })
-    }
-}
-
-/// The outputs' functions at finite points. Tables have a column for each output.
-pub(super) trait Solver: Send + Sync {
-    /// The posteriors that it is made of.
-    fn posteriors(&self) -> Vec<&Posterior>;
-
-    /// Each output that has outliers among the `data` that it was given, with a warning that names them.
-    fn outliers(&self, data: &MultiObservations) -> Result<Vec<(usize, Warning)>>;
-
-    fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>>;
-
-    /// The means and the variances.
-    fn marginals(&self, x: &DMatrix<f64>) -> Result<[DMatrix<f64>; 2]>;
-
-    /// Of all the values, output after output.
-    fn covariance(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>>;
-
-    fn sample(
-        &self,
-        x: &DMatrix<f64>,
-        count: usize,
-        rng: &mut dyn Rng,
-    ) -> Result<Vec<DMatrix<f64>>>;
 }
 
 impl MultiPosterior {
     pub(super) fn new(model: MultiGp, data: MultiObservations) -> Result<Self> {
         let (slots, limit) = (model.table.slot_values(), model.memory_limit);
         let solution = match model.form()? {
-            Form::Independent(gps) => independent::condition(gps, &data, limit)?,
-            Form::Coupled(coupled) => {
+            MultiForm::Independent(gps) => independent::condition(gps, &data, limit)?,
+            MultiForm::Coupled(coupled) => {
                 coupled.check(&model.table, &data)?;
                 match coupled.coupling {
                     Coupling::Shared => shared::condition(coupled, slots, &data, limit)?,
@@ -119,16 +78,15 @@ impl MultiPosterior {
         self.solution.log_likelihood
     }
 
-    /// How the fit went, or `None` if this came from [`MultiGp::condition`].
-    pub fn fit_report(&self) -> Option<&FitReport> {
-        self.report.as_ref()
-    }
+    model_methods!(fit_report);
 
     /// The correlation of each pair of outputs in the prior, without their noise. It is the identity
     /// unless they are coregionalised.
     pub fn correlations(&self) -> DMatrix<f64> {
         let m = self.model.outputs();
-        let Ok(Form::Coupled(coupled)) = &self.model.form else { return DMatrix::identity(m, m) };
+        let Ok(MultiForm::Coupled(coupled)) = &self.model.form else {
+            return DMatrix::identity(m, m);
+        };
         let coregion = coupled.coregion();
         let theta = &self.model.table.slot_values()[coupled.layout().coregion()];
         let size =
@@ -147,8 +105,8 @@ impl MultiPosterior {
     /// If there is no such output, or the outputs are not independent.
     pub fn output(&self, output: usize) -> Result<&Posterior> {
         let reason = match (self.model.form()?, self.solution.solver.posteriors().get(output)) {
-            (Form::Independent(_), Some(posterior)) => return Ok(posterior),
-            (Form::Independent(gps), None) => {
+            (MultiForm::Independent(_), Some(posterior)) => return Ok(posterior),
+            (MultiForm::Independent(gps), None) => {
                 format!(
                     "it is {output}, but the model has {}, and they count from 0",
                     counted(gps.len(), "output")
@@ -234,7 +192,7 @@ impl MultiPosterior {
 
     fn marginals(&self, x: &DMatrix<f64>, with_noise: bool) -> Result<Vec<Prediction>> {
         self.check_memory("the prediction", x, 5.0)?;
-        let Solution { solver, means, noise_variances, .. } = &self.solution;
+        let MultiSolution { solver, means, noise_variances, .. } = &self.solution;
         let [mean, variance] = solver.marginals(x)?;
         let mean = shifted(mean, means)?;
         let each = (0..means.len()).map(|j| {
@@ -264,7 +222,7 @@ impl fmt::Display for MultiPosterior {
         writeln!(f, "Gaussian process posterior on {}", counted(self.data.len(), "point"))?;
         self.model.describe(f)?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
-        Summary::new(self.model.params(), self.fit_report()).fmt(f)
+        ParamTable::new(self.model.params(), self.fit_report()).fmt(f)
     }
 }
 

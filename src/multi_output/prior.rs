@@ -1,11 +1,9 @@
 //! The prior of several outputs.
 
-use super::coupled::{Coupled, Coupling};
-use super::{MultiPosterior, fitting, independent, prefix};
-use crate::data::{Inputs, MultiObservations, MultiOutputs};
+use super::coupled::{Coupled, Coupling, prefix};
 use crate::error::ensure_within;
-use crate::fit::{FitOptions, Summary};
-use crate::linalg::memory::DEFAULT_LIMIT;
+use crate::fit::ParamTable;
+use crate::numeric::DEFAULT_LIMIT;
 use crate::params::{NamedParam, Param, ParamChange, Table, Tabulated};
 use crate::{Error, Gp, Kernel, Result};
 use std::fmt;
@@ -34,13 +32,13 @@ const MOST_CORRELATED: usize = 256;
 #[derive(Clone)]
 pub struct MultiGp {
     /// Builders cannot fail, so a refusal waits here until the model is used.
-    pub(super) form: Result<Form>,
+    pub(super) form: Result<MultiForm>,
     pub(crate) memory_limit: u64,
     pub(super) table: Table,
 }
 
 #[derive(Clone)]
-pub(super) enum Form {
+pub(super) enum MultiForm {
     Independent(Vec<Gp>),
     Coupled(Coupled),
 }
@@ -55,14 +53,16 @@ impl MultiGp {
     /// Output j's parameters are named as a `Gp`'s, after `output[j].`.
     pub fn independent(kernel: impl Kernel, outputs: usize) -> Self {
         let gp = Gp::new(kernel);
-        Self::of(check_count(outputs, MOST_OUTPUTS).map(|()| Form::Independent(vec![gp; outputs])))
+        Self::of(
+            check_count(outputs, MOST_OUTPUTS).map(|()| MultiForm::Independent(vec![gp; outputs])),
+        )
     }
 
     /// [`independent`](Self::independent) outputs, each with a prior of its own.
     pub fn from_gps(gps: impl IntoIterator<Item = Gp>) -> Self {
         let gps: Vec<Gp> = gps.into_iter().take(MOST_OUTPUTS + 1).collect();
         let memory_limit = gps.iter().map(|gp| gp.memory_limit).min().unwrap_or(DEFAULT_LIMIT);
-        Self::of(check_count(gps.len(), MOST_OUTPUTS).map(|()| Form::Independent(gps)))
+        Self::of(check_count(gps.len(), MOST_OUTPUTS).map(|()| MultiForm::Independent(gps)))
             .with_memory_limit(memory_limit)
     }
 
@@ -73,7 +73,8 @@ impl MultiGp {
     /// `output[j].scale`, and `output[j].mean`. It takes no known noise. Where some outputs are much
     /// noisier than others, use [`coregionalized`](Self::coregionalized) with rank 0.
     pub fn shared(kernel: impl Kernel, outputs: usize) -> Self {
-        let coupled = || Form::Coupled(Coupled::new(kernel.boxed(), Coupling::Shared, outputs));
+        let coupled =
+            || MultiForm::Coupled(Coupled::new(kernel.boxed(), Coupling::Shared, outputs));
         Self::of(check_count(outputs, MOST_OUTPUTS).map(|()| coupled()))
     }
 
@@ -91,11 +92,15 @@ impl MultiGp {
                     format!("it is {rank}, but cannot pass the number of outputs, {outputs}"),
                 ));
             }
-            Ok(Form::Coupled(Coupled::new(kernel.boxed(), Coupling::Correlated { rank }, outputs)))
+            Ok(MultiForm::Coupled(Coupled::new(
+                kernel.boxed(),
+                Coupling::Correlated { rank },
+                outputs,
+            )))
         }))
     }
 
-    fn of(form: Result<Form>) -> Self {
+    fn of(form: Result<MultiForm>) -> Self {
         Self { form, memory_limit: DEFAULT_LIMIT, table: Table::default() }.tabulated()
     }
 
@@ -132,8 +137,8 @@ impl MultiGp {
         change_coupled: impl Fn(&mut Coupled),
     ) -> Self {
         match &mut self.form {
-            Ok(Form::Independent(gps)) => *gps = gps.drain(..).map(change_gp).collect(),
-            Ok(Form::Coupled(coupled)) => change_coupled(coupled),
+            Ok(MultiForm::Independent(gps)) => *gps = gps.drain(..).map(change_gp).collect(),
+            Ok(MultiForm::Coupled(coupled)) => change_coupled(coupled),
             Err(_) => {}
         }
         self.tabulated()
@@ -142,8 +147,8 @@ impl MultiGp {
     /// The number of outputs, or 0 if the number given is refused.
     pub fn outputs(&self) -> usize {
         match &self.form {
-            Ok(Form::Independent(gps)) => gps.len(),
-            Ok(Form::Coupled(coupled)) => coupled.outputs,
+            Ok(MultiForm::Independent(gps)) => gps.len(),
+            Ok(MultiForm::Coupled(coupled)) => coupled.outputs,
             Err(_) => 0,
         }
     }
@@ -168,7 +173,9 @@ impl MultiGp {
     /// If no parameter has this name, or the new one is invalid. The model is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
         self.param(name)?;
-        let Ok(Form::Independent(gps)) = &mut self.form else { return self.change(name, change) };
+        let Ok(MultiForm::Independent(gps)) = &mut self.form else {
+            return self.changed(name, change).map(|changed| *self = changed);
+        };
         let own = |(output, gp)| Some((output, gp, name.strip_prefix(&prefix(output))?));
         if let Some((output, gp, name)) = gps.iter_mut().enumerate().find_map(own) {
             Gp::set_param(gp, name, change).map_err(|error| error.within("output", output))?;
@@ -177,77 +184,18 @@ impl MultiGp {
         Ok(())
     }
 
-    /// The posterior given the table `y` at `x`, with every parameter as written. With no points it is
-    /// the prior.
-    ///
-    /// # Errors
-    /// As [`Gp::condition`], and if `y` does not have a column for each output, or a shared kernel is
-    /// given known noise.
-    pub fn condition(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl MultiOutputs + ?Sized),
-    ) -> Result<MultiPosterior> {
-        self.form()?;
-        MultiPosterior::new(self.clone(), MultiObservations::new(x, y, self.outputs())?)
-    }
-
-    /// The posterior at the parameters that maximise the marginal likelihood, times any priors. Each
-    /// output can be in its own units.
-    ///
-    /// The outputs' own variances carry the scale of a kernel that they share, so one of its
-    /// variances is held as written.
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition) and [`Gp::fit`], and if an output has no observation.
-    pub fn fit(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl MultiOutputs + ?Sized),
-    ) -> Result<MultiPosterior> {
-        self.fit_with(x, y, FitOptions::new())
-    }
-
-    /// [`fit`](Self::fit), with options. For independent outputs, limits on starts and evaluations
-    /// apply to each, and the time limit to all together.
-    ///
-    /// # Errors
-    /// As [`fit`](Self::fit), if a limit is 0, and if outputs that are not independent are to be
-    /// fitted by leave-one-out.
-    pub fn fit_with(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl MultiOutputs + ?Sized),
-        options: FitOptions<'_>,
-    ) -> Result<MultiPosterior> {
-        self.form()?;
-        self.fit_to(MultiObservations::new(x, y, self.outputs())?, &options)
-    }
-
-    fn fit_to(&self, data: MultiObservations, options: &FitOptions<'_>) -> Result<MultiPosterior> {
-        options.check()?;
-        if let Some(output) = (0..data.outputs()).find(|&output| data.observed(output).is_empty()) {
-            let reason = "there are no targets to fit; give some, or leave the output out";
-            return Err(Error::argument("data", reason).within("output", output));
-        }
-        match self.form()? {
-            Form::Independent(gps) => independent::fit(self, gps, data, options),
-            Form::Coupled(coupled) => fitting::fit(self, coupled, data, options),
-        }
-    }
-
-    pub(super) fn form(&self) -> Result<&Form> {
+    pub(super) fn form(&self) -> Result<&MultiForm> {
         self.form.as_ref().map_err(Error::clone)
     }
 
-    pub(super) fn with_form(&self, form: Form) -> Self {
+    pub(super) fn with_form(&self, form: MultiForm) -> Self {
         Self { memory_limit: self.memory_limit, ..Self::of(Ok(form)) }
     }
 
     /// Writes a line for the kind of model, and one for each different kernel.
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.form {
-            Ok(Form::Independent(gps)) => {
+            Ok(MultiForm::Independent(gps)) => {
                 writeln!(f, "outputs: {}, independent", gps.len())?;
                 let differs = |gp: &Gp| {
                     gp.mean.constant().is_none()
@@ -256,7 +204,7 @@ impl MultiGp {
                 let shown = if gps.iter().any(differs) { gps.len() } else { 1 };
                 gps[..shown].iter().try_for_each(|gp| gp.describe(f))
             }
-            Ok(Form::Coupled(Coupled { kernel, coupling, outputs, .. })) => {
+            Ok(MultiForm::Coupled(Coupled { kernel, coupling, outputs, .. })) => {
                 writeln!(f, "outputs: {outputs}, {coupling}\nkernel: {kernel}")
             }
             Err(error) => writeln!(f, "{error}"),
@@ -272,13 +220,13 @@ impl Tabulated for MultiGp {
     /// Independent outputs have none: each is changed through its own prior.
     fn slots_mut(&mut self) -> impl Iterator<Item = &mut Param> {
         let coupled =
-            if let Ok(Form::Coupled(coupled)) = &mut self.form { Some(coupled) } else { None };
+            if let Ok(MultiForm::Coupled(coupled)) = &mut self.form { Some(coupled) } else { None };
         coupled.into_iter().flat_map(Coupled::slots_mut)
     }
 
     fn tabulated(self) -> Self {
         let table = match &self.form {
-            Ok(Form::Independent(gps)) => {
+            Ok(MultiForm::Independent(gps)) => {
                 Table::new(gps.iter().enumerate().flat_map(|(output, gp)| {
                     gp.params().iter().map(move |named| {
                         let param = Param { shared: None, ..named.param.clone() };
@@ -286,7 +234,7 @@ impl Tabulated for MultiGp {
                     })
                 }))
             }
-            Ok(Form::Coupled(coupled)) => Table::new(coupled.named_slots()),
+            Ok(MultiForm::Coupled(coupled)) => Table::new(coupled.named_slots()),
             Err(_) => Table::default(),
         };
         Self { table, ..self }
@@ -298,7 +246,7 @@ impl fmt::Display for MultiGp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Gaussian process prior")?;
         self.describe(f)?;
-        Summary::new(self.params(), None).fmt(f)
+        ParamTable::new(self.params(), None).fmt(f)
     }
 }
 

@@ -1,12 +1,12 @@
 //! The saved forms of models of several outputs.
 
 use super::coupled::Coupling;
-use super::prior::Form;
-use super::{MultiGp, MultiPosterior, MultiTargets};
-use crate::data::MultiObservations;
+use super::prior::MultiForm;
+use super::{MultiGp, MultiPosterior};
+use crate::data::{MultiObservations, MultiTargets};
 use crate::fit::FitReport;
 use crate::kernels::{BoxedKernel, SavedKernel};
-use crate::linalg::memory;
+use crate::numeric::memory;
 use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
 use crate::{Error, Gp, Result};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedModel {
+pub(crate) struct SavedMultiGp {
     #[serde(default)]
     covary_format: Version,
     outputs: usize,
@@ -33,17 +33,17 @@ pub(crate) struct SavedModel {
 }
 
 impl Saved for MultiGp {
-    type Form = SavedModel;
+    type Form = SavedMultiGp;
 
     fn size(&self) -> f64 {
         // With its name, a parameter is as long as some numbers.
         4.0 * self.params().len() as f64
     }
 
-    fn to_form(&self) -> Result<SavedModel> {
+    fn to_form(&self) -> Result<SavedMultiGp> {
         let memory_limit = Limit(self.memory_limit);
         let (outputs, params) = (self.outputs(), BTreeMap::new());
-        let mut form = SavedModel {
+        let mut form = SavedMultiGp {
             covary_format: Version,
             outputs,
             independent: Vec::new(),
@@ -53,10 +53,10 @@ impl Saved for MultiGp {
             memory_limit,
         };
         match self.form()? {
-            Form::Independent(gps) => {
+            MultiForm::Independent(gps) => {
                 form.independent = gps.iter().map(Gp::to_form).collect::<Result<_>>()?
             }
-            Form::Coupled(coupled) => {
+            MultiForm::Coupled(coupled) => {
                 self.table.check()?;
                 form.kernel = Some(coupled.kernel.to_form()?);
                 form.rank = (coupled.coupling != Coupling::Shared).then(|| coupled.rank());
@@ -69,7 +69,7 @@ impl Saved for MultiGp {
         Ok(form)
     }
 
-    fn from_form(mut form: SavedModel) -> Result<Self> {
+    fn from_form(mut form: SavedMultiGp) -> Result<Self> {
         let mut model = match (form.kernel, form.rank, form.independent.len()) {
             (Some(kernel), None, 0) => Self::shared(BoxedKernel::from_form(kernel)?, form.outputs),
             (Some(kernel), Some(rank), 0) => {
@@ -85,7 +85,7 @@ impl Saved for MultiGp {
                 ));
             }
         };
-        if let Ok(Form::Coupled(coupled)) = &mut model.form {
+        if let Ok(MultiForm::Coupled(coupled)) = &mut model.form {
             let names = coupled.named_slots().into_iter().skip(coupled.layout().kernel.end);
             for (slot, named) in coupled.own.iter_mut().zip(names) {
                 *slot = SavedParam::or_default(form.params.remove(&named.name), slot.value);
@@ -118,9 +118,9 @@ struct SavedOutput {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedPosterior {
+pub(crate) struct SavedMultiPosterior {
     covary_format: Version,
-    prior: SavedModel,
+    prior: SavedMultiGp,
     inputs: Vec<Vec<f64>>,
     outputs: Vec<SavedOutput>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,7 +128,7 @@ pub(crate) struct SavedPosterior {
 }
 
 impl Saved for MultiPosterior {
-    type Form = SavedPosterior;
+    type Form = SavedMultiPosterior;
 
     fn size(&self) -> f64 {
         let has_gaps = self.data.y.iter().any(|y| y.is_nan());
@@ -138,7 +138,7 @@ impl Saved for MultiPosterior {
             + (lists * self.data.y.len()) as f64
     }
 
-    fn to_form(&self) -> Result<SavedPosterior> {
+    fn to_form(&self) -> Result<SavedMultiPosterior> {
         let output = |output: usize| {
             let own = self.data.output(output);
             SavedOutput {
@@ -151,7 +151,7 @@ impl Saved for MultiPosterior {
                 targets: own.y.data.into(),
             }
         };
-        Ok(SavedPosterior {
+        Ok(SavedMultiPosterior {
             covary_format: Version,
             prior: self.model.to_form()?,
             inputs: saved::rows(&self.data.x),
@@ -160,7 +160,7 @@ impl Saved for MultiPosterior {
         })
     }
 
-    fn from_form(form: SavedPosterior) -> Result<Self> {
+    fn from_form(form: SavedMultiPosterior) -> Result<Self> {
         let (model, n) = (MultiGp::from_form(form.prior)?, form.inputs.len());
         let damaged =
             || saved::damaged("its rows, targets and noise do not match its inputs and outputs");

@@ -1,15 +1,17 @@
 //! Uncorrelated outputs with one kernel: a factor for each pattern of gaps.
 
 use super::coupled::Coupled;
-use super::fitting::{Likelihood, Trial};
 use super::latents::{Group, Latents, Loading};
-use super::posterior::Solution;
-use crate::data::{MultiObservations, Observations, Points};
+use super::likelihood::{OutputLikelihood, OutputTrial, Standard, leading_output};
+use super::solution::MultiSolution;
+use crate::data::MultiObservations;
 use crate::fit::Request;
-use crate::gp::{Covariance, Dense, Gram, Several, nugget};
-use crate::optimize::Slopes;
-use crate::{Gp, Posterior, Result};
-use nalgebra::{DMatrix, DVector};
+use crate::inference::GaussianLikelihood;
+use crate::numeric::{GradientAndCurvature, Points, vector};
+use crate::solver::{Gram, Plan};
+use crate::{Error, Gp, Posterior, Result};
+use nalgebra::{DMatrix, DVector, DVectorView};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -37,7 +39,7 @@ pub(super) fn condition(
     slots: &[f64],
     data: &MultiObservations,
     limit: u64,
-) -> Result<Solution> {
+) -> Result<MultiSolution> {
     let layout = coupled.layout();
     let noise = slots[layout.noises.start];
     let scales = &slots[layout.variances];
@@ -46,30 +48,33 @@ pub(super) fn condition(
         .with_noise_variance(noise)
         .with_memory_limit(limit);
     let patterns = patterns(data, |_| true);
-    Dense::check_memory(
+    coupled.plan(&data.x, limit).check_memory(
         "a factor for each pattern of gaps",
-        patterns.len() as f64,
-        data.len(),
-        limit,
+        [0.0, patterns.len() as f64],
+        0.0,
     )?;
     let (mut groups, mut log_likelihood) = (Vec::new(), 0.0);
     for (part, outputs) in patterns {
-        let posterior = Posterior::dense(gp.clone(), part.with_targets(vec![0.0; part.len()]))?;
         let targets =
             part.y.map_with_location(|_, j, y| (y - means[outputs[j]]) / scales[outputs[j]].sqrt());
-        let solved = posterior.solve_several(&targets)?;
-        let (weights, own) = solved.map_err(|(j, error)| {
+        let blame = |j: usize, error: Error| {
             error.in_units(scales[outputs[j]].sqrt()).within("output", outputs[j])
-        })?;
-        log_likelihood +=
-            own - 0.5 * part.len() as f64 * outputs.iter().map(|&j| scales[j].ln()).sum::<f64>();
+        };
+        let (posterior, targets) = Posterior::of_columns(
+            gp.clone(),
+            &part.with_targets(vec![0.0; part.len()]),
+            &targets,
+            blame,
+        )?;
+        log_likelihood += targets.log_likelihood()
+            - 0.5 * part.len() as f64 * outputs.iter().map(|&j| scales[j].ln()).sum::<f64>();
         let loadings =
             outputs.iter().map(|&output| Loading::sole(output, scales[output].sqrt())).collect();
-        groups.push(Group { posterior, weights: Some(weights), loadings });
+        groups.push(Group { posterior, targets: Some(targets), loadings });
     }
     let solver = Arc::new(Latents { outputs: coupled.outputs, groups });
     let noise_variances = scales.iter().map(|scale| scale * noise).collect();
-    Solution { solver, means: means.into(), noise_variances, log_likelihood }.checked()
+    MultiSolution { solver, means: means.into(), noise_variances, log_likelihood }.checked()
 }
 
 /// The likelihood of the outputs that are not constant. Plain scales and means are solved for.
@@ -77,66 +82,84 @@ pub(super) struct Shared<'a> {
     coupled: &'a Coupled,
     data: MultiObservations,
     is_constant: &'a [bool],
-    patterns: Vec<(MultiObservations, Vec<usize>)>,
+    plan: Plan,
+    patterns: Vec<(MultiObservations, Vec<usize>, Plan)>,
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(coupled: &'a Coupled, data: MultiObservations, is_constant: &'a [bool]) -> Self {
-        let mut patterns = patterns(&data, |output| !is_constant[output]);
-        patterns.retain(|(part, _)| part.len() > 1);
-        Self { coupled, data, is_constant, patterns }
+    pub fn new(
+        coupled: &'a Coupled,
+        data: MultiObservations,
+        is_constant: &'a [bool],
+        limit: u64,
+    ) -> Self {
+        let patterns = patterns(&data, |output| !is_constant[output])
+            .into_iter()
+            .filter(|(part, _)| part.len() > 1);
+        let patterns = patterns
+            .map(|(part, outputs)| {
+                let plan = coupled.plan(&part.x, limit);
+                (part, outputs, plan)
+            })
+            .collect();
+        Self { coupled, plan: coupled.plan(&data.x, limit), data, is_constant, patterns }
     }
 }
 
-impl Likelihood for Shared<'_> {
-    fn triangles(&self) -> f64 {
-        2.0
-    }
-
+impl OutputLikelihood for Shared<'_> {
     fn subset(&self, rows: &[usize]) -> Self {
-        Self::new(self.coupled, self.data.select(rows), self.is_constant)
+        Self::new(self.coupled, self.data.select(rows), self.is_constant, self.plan.memory_limit)
     }
 
-    fn proxy(&self, standard: &dyn Fn(usize, f64) -> f64) -> Observations {
-        super::fitting::leading_output(&self.data, standard)
+    fn plan(&self) -> &Plan {
+        &self.plan
     }
 
-    fn evaluate(&self, request: &Request<'_>) -> Result<Option<Trial>> {
+    fn signal(&self, standard: &Standard<'_>) -> (Cow<'_, DMatrix<f64>>, DVector<f64>) {
+        leading_output(&self.data, standard)
+    }
+
+    fn evaluate(&self, request: &Request<'_>) -> Result<Option<OutputTrial>> {
         let (layout, mut slots) = (self.coupled.layout(), request.slots.to_vec());
         let is_plain = |slot: usize| self.coupled.own(slot..slot + 1)[0].is_plain();
         let (noise, mut level) = (request.slots[layout.noises.start], 0.0f64);
-        let (mut value, mut slopes) = (0.0, Slopes::zero(request.coordinates));
-        for (index, (part, outputs)) in self.patterns.iter().enumerate() {
+        let (mut value, mut slopes) = (0.0, GradientAndCurvature::zero(request.coordinates));
+        for (index, (part, outputs, plan)) in self.patterns.iter().enumerate() {
             let n = part.len();
             let gram = Gram {
                 kernel: self.coupled.kernel.term(request.slots),
                 points: Points::of(&part.x),
-            };
-            let nuggets = DVector::from(gram.diagonal()) * nugget(self.data.len());
-            level = level.max(nuggets.mean());
-            let Ok(dense) =
-                Dense::new(&gram, nuggets.add_scalar(noise).as_slice(), &DVector::zeros(n), None)?
-            else {
-                return Ok(None);
             };
             let scale_slot = |j: usize| layout.variances.start + outputs[j];
             let mean_slot = |j: usize| layout.means.start + outputs[j];
             let centred = part.y.map_with_location(|_, j, y| {
                 (y - slots[mean_slot(j)]) / slots[scale_slot(j)].sqrt()
             });
-            let mut several = Several::new(&dense, centred)?;
-            let shifts = several.remove_means(|j| is_plain(mean_slot(j)));
-            for (j, mut column) in several.whitened.column_iter_mut().enumerate() {
+            let fraction = self.plan.search_jitter().max(plan.search_jitter());
+            let Some(mut likelihood) = GaussianLikelihood::new(
+                plan,
+                &gram,
+                fraction,
+                |_| noise,
+                centred.data.into(),
+                None,
+            )?
+            else {
+                return Ok(None);
+            };
+            level = level.max(likelihood.mean_jitter);
+            let shifts = likelihood.remove_means(|j| is_plain(mean_slot(j)));
+            likelihood.change_targets(|j, column| {
                 slots[mean_slot(j)] += shifts[j] * slots[scale_slot(j)].sqrt();
                 // A subset may leave an output constant.
-                if is_plain(scale_slot(j)) && column.norm_squared() > 0.0 {
-                    let ratio = column.norm_squared() / n as f64;
-                    column /= ratio.sqrt();
+                let ratio = vector::dot(column, column) / n as f64;
+                if is_plain(scale_slot(j)) && ratio > 0.0 {
+                    vector::map(column, |z| z / ratio.sqrt());
                     slots[scale_slot(j)] *= ratio;
                 }
                 value -= 0.5 * n as f64 * slots[scale_slot(j)].ln();
-            }
-            value += several.log_likelihood();
+            });
+            value += likelihood.value();
             if request.worth_above == f64::INFINITY
                 || (index + 1 == self.patterns.len() && value < request.worth_above)
             {
@@ -144,10 +167,17 @@ impl Likelihood for Shared<'_> {
             }
 
             let is_scale_solved = (0..outputs.len()).all(|j| is_plain(scale_slot(j)));
-            slopes += several.slopes(&gram, nugget(self.data.len()), request, is_scale_solved)?;
-            let mut ones = DVector::repeat(n, 1.0);
-            dense.factor.solve_lower(ones.as_mut_slice());
-            for (j, column) in several.whitened.column_iter().enumerate() {
+            slopes += likelihood.slopes(request, is_scale_solved)?;
+            let ones = likelihood.whitened_ones();
+            for (j, column) in likelihood
+                .solved
+                .solution
+                .whitened
+                .as_slice()
+                .chunks(n)
+                .map(DVectorView::<f64>::from)
+                .enumerate()
+            {
                 let (scale, size) = (slots[scale_slot(j)], slots[scale_slot(j)].sqrt());
                 // Each slot with the unit in which its slope and its information are given.
                 for (slot, unit, slope, information) in [
@@ -167,6 +197,6 @@ impl Likelihood for Shared<'_> {
             }
         }
         let evaluation = request.answer(value, || Ok(slopes))?;
-        Ok(evaluation.map(|evaluation| Trial { evaluation, slots, nuggets: vec![level] }))
+        Ok(evaluation.map(|evaluation| OutputTrial { evaluation, slots, jitters: vec![level] }))
     }
 }

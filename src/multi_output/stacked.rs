@@ -1,18 +1,19 @@
 //! Correlated outputs with gaps or known noise, as one process whose last input is the output's index.
 
 use super::coupled::Coupled;
-use super::fitting::{Likelihood, Trial};
-use super::posterior::{Solution, Solver};
-use crate::data::{MultiObservations, Observations, Points, ensure_columns};
+use super::likelihood::{OutputLikelihood, OutputTrial, Standard};
+use super::solution::{MultiSolution, OutputProcesses};
+use crate::data::{MultiObservations, Observations, ensure_columns};
 use crate::fit::{self, Request, Warning};
-use crate::gp::{self, Covariance, Dense, Derivatives, Gram, nugget};
+use crate::inference::GaussianLikelihood;
 use crate::kernels::{BoxedKernel, Kernel};
-use crate::linalg::memory;
-use crate::optimize::Slopes;
+use crate::numeric::{Points, memory};
 use crate::params::{Domain, Kind, NamedParam, Param};
-use crate::{Error, Gp, Posterior, ProcessExt, Result};
+use crate::solver::{Covariance, Gram, Plan, Solved};
+use crate::{Error, Gp, Posterior, ProcessExt, Result, gp};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// Every target as a row of its own, output after output.
@@ -55,7 +56,7 @@ pub(super) fn condition(
     slots: &[f64],
     data: &MultiObservations,
     limit: u64,
-) -> Result<Solution> {
+) -> Result<MultiSolution> {
     let layout = coupled.layout();
     let (noises, means) = (&slots[layout.noises], &slots[layout.means]);
     // Jitter and its checks are relative to the largest variance, so the outputs are made alike.
@@ -88,7 +89,7 @@ pub(super) fn condition(
         log_likelihood += posterior.log_marginal_likelihood();
         solver.posterior = Some(posterior);
     }
-    Solution {
+    MultiSolution {
         solver: Arc::new(solver),
         means: means.into(),
         noise_variances: noises.into(),
@@ -138,7 +139,7 @@ impl Stack {
     }
 }
 
-impl Solver for Stack {
+impl OutputProcesses for Stack {
     fn posteriors(&self) -> Vec<&Posterior> {
         self.posterior.iter().collect()
     }
@@ -193,41 +194,43 @@ pub(super) struct Stacked<'a> {
     coupled: &'a Coupled,
     kernel: BoxedKernel,
     data: Observations,
+    plan: Plan,
 }
 
 impl<'a> Stacked<'a> {
-    pub fn new(coupled: &'a Coupled, data: &MultiObservations) -> Result<Self> {
+    pub fn new(coupled: &'a Coupled, data: &MultiObservations, limit: u64) -> Result<Self> {
         let kernel = product(coupled, &vec![1.0; coupled.layout().means.end], data.x.ncols());
         kernel.check_columns(data.x.ncols() + 1).map_err(|_| {
             Error::kernel(&coupled.kernel.name(), "it is too large to be coregionalised")
         })?;
-        Ok(Self { coupled, kernel, data: stack(data) })
+        let data = stack(data);
+        Ok(Self { coupled, kernel, plan: Plan::unstructured(data.len(), limit), data })
     }
 }
 
-impl Likelihood for Stacked<'_> {
-    fn triangles(&self) -> f64 {
-        2.0
-    }
-
+impl OutputLikelihood for Stacked<'_> {
     fn subset(&self, rows: &[usize]) -> Self {
         let mut rows = rows.to_vec();
         rows.sort_unstable();
-        Self { coupled: self.coupled, kernel: self.kernel.clone(), data: self.data.select(&rows) }
-    }
-
-    fn proxy(&self, standard: &dyn Fn(usize, f64) -> f64) -> Observations {
-        let outputs = outputs(&self.data);
-        Observations {
-            x: self.data.x.clone().remove_column(self.data.x.ncols() - 1),
-            y: self.data.y.map_with_location(|i, _, y| standard(outputs[i], y)),
-            known_noise: vec![0.0; outputs.len()],
-            rows: self.data.rows.clone(),
-            skipped_at_end: 0,
+        Self {
+            coupled: self.coupled,
+            kernel: self.kernel.clone(),
+            data: self.data.select(&rows),
+            plan: Plan::unstructured(rows.len(), self.plan.memory_limit),
         }
     }
 
-    fn evaluate(&self, request: &Request<'_>) -> Result<Option<Trial>> {
+    fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    fn signal(&self, standard: &Standard<'_>) -> (Cow<'_, DMatrix<f64>>, DVector<f64>) {
+        let (outputs, x) =
+            (outputs(&self.data), self.data.x.clone().remove_column(self.data.x.ncols() - 1));
+        (Cow::Owned(x), self.data.y.map_with_location(|i, _, y| standard(outputs[i], y)))
+    }
+
+    fn evaluate(&self, request: &Request<'_>) -> Result<Option<OutputTrial>> {
         let (layout, mut slots) = (self.coupled.layout(), request.slots.to_vec());
         let (n, m, outputs) = (self.data.len(), self.coupled.outputs, outputs(&self.data));
         let gram =
@@ -235,60 +238,59 @@ impl Likelihood for Stacked<'_> {
         let of_output = |values: &[f64], j: usize| -> Vec<f64> {
             (0..n).map(|i| f64::from(outputs[i] == j) * values[i]).collect()
         };
-        let (ones, each_nugget) = (vec![1.0; n], DVector::from(gram.diagonal()) * nugget(n));
         let total = |values: &[f64], j: usize| of_output(values, j).iter().sum::<f64>();
-        let noise: Vec<f64> = (0..n)
-            .map(|i| {
-                slots[layout.noises.start + outputs[i]] + self.data.known_noise[i] + each_nugget[i]
-            })
-            .collect();
-        let centred = |slots: &[f64]| {
-            self.data.y.map_with_location(|i, _, y| y - slots[layout.means.start + outputs[i]])
-        };
-        let Ok(mut dense) = Dense::new(&gram, &noise, &centred(&slots), None)? else {
+        let noise = |i: usize| slots[layout.noises.start + outputs[i]] + self.data.known_noise[i];
+        let centred =
+            self.data.y.map_with_location(|i, _, y| y - slots[layout.means.start + outputs[i]]);
+        let fraction = self.plan.search_jitter();
+        let Some(mut likelihood) =
+            GaussianLikelihood::new(&self.plan, &gram, fraction, noise, centred.data.into(), None)?
+        else {
             return Ok(None);
         };
 
         let means = self.coupled.own(layout.means.clone());
-        let solved: Vec<usize> =
-            (0..m).filter(|&j| means.iter().all(Param::is_plain) && outputs.contains(&j)).collect();
+        let solved = Vec::from_iter(
+            (0..m).filter(|&j| means.iter().all(Param::is_plain) && outputs.contains(&j)),
+        );
         if !solved.is_empty() {
             let indicators =
                 DMatrix::from_fn(n, solved.len(), |i, k| f64::from(outputs[i] == solved[k]));
-            let best = gp::Solution::new(&dense.factor, &centred(&slots), Some(&indicators))
-                .ok()
-                .and_then(|best| best.basis);
-            let Some((_, shifts)) = best else { return Ok(None) };
+            let Ok(Solved { solution: best, .. }) =
+                likelihood.solved.clone().with_basis(Some(&indicators))
+            else {
+                return Ok(None);
+            };
             solved
                 .iter()
-                .zip(&shifts)
+                .zip(best.coefficients.iter().flatten())
                 .for_each(|(j, shift)| slots[layout.means.start + j] += shift);
-            dense.set_targets(centred(&slots));
+            likelihood
+                .change_targets(|_, targets| targets.copy_from_slice(best.whitened.as_slice()));
         }
-        let value = dense.solution.terms.total();
-        let evaluation = request.answer(value, || {
-            let all = Derivatives::of_likelihood(&dense, &gram, nugget(n), true)?;
-            let alpha = dense.weights().as_slice();
+        let evaluation = request.answer(likelihood.value(), || {
+            let all = likelihood.derivatives(likelihood.solved.weights())?;
+            let alpha = likelihood.solved.weights().as_slice();
             let mut gradient = all.gradient[..layout.noises.start].to_vec();
             gradient.extend(
                 (0..m).map(|j| total(&all.by_noise, j)).chain((0..m).map(|j| total(alpha, j))),
             );
-            let (of_noises, root_two) = ((0..m).map(|j| of_output(alpha, j)), vec![2f64.sqrt(); n]);
-            let vectors = all
-                .products
-                .chunks_exact(n)
-                .map(Vec::from)
-                .chain(of_noises)
-                .chain((0..m).map(|j| of_output(&root_two, j)));
-            let curvature = dense.information(&request.project_vectors(n, vectors)?)?;
-            Ok(Slopes {
-                gradient: request.project(&gradient),
-                curvature,
-                resolution: all.resolution(value),
-            })
+            let root_two = vec![2f64.sqrt(); n];
+            let own = [alpha, &root_two]
+                .into_iter()
+                .flat_map(|values| (0..m).map(move |j| of_output(values, j)));
+            let columns = request
+                .project_vectors(n, all.products.chunks_exact(n).map(Vec::from).chain(own))?;
+            Ok(request.slopes(
+                &likelihood.solved,
+                &gradient,
+                columns,
+                all.resolution(likelihood.value()),
+            ))
         })?;
-        let nuggets =
-            (0..m).map(|j| total(each_nugget.as_slice(), j) / total(&ones, j).max(1.0)).collect();
-        Ok(evaluation.map(|evaluation| Trial { evaluation, slots, nuggets }))
+        let (variances, ones) = (gram.diagonal(), vec![1.0; n]);
+        let jitters =
+            (0..m).map(|j| fraction * total(&variances, j) / total(&ones, j).max(1.0)).collect();
+        Ok(evaluation.map(|evaluation| OutputTrial { evaluation, slots, jitters }))
     }
 }

@@ -1,13 +1,14 @@
 //! Several views as one table of points, one kernel and one table of parameters.
 
 use super::failures::Failures;
-use super::view::{Content, View, ViewQuery, each_view};
+use super::gate::Gate;
+use super::view::{Content, each_view};
+use super::{View, ViewQuery};
 use crate::classification::Examples;
-use crate::data::Points;
-use crate::gp::{Covariance, Gram};
-use crate::kernels::{BoxedKernel, Gate, Kernel};
-use crate::linalg::memory;
+use crate::kernels::{BoxedKernel, Kernel};
+use crate::numeric::{Points, memory};
 use crate::params::{Domain, Kind, NamedParam, Param, Role, Table};
+use crate::solver::{Covariance, Gram};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use std::ops::Range;
@@ -155,10 +156,6 @@ impl Assembly {
         self.table.assign(values, self.slots.iter_mut().map(|slot| &mut slot.param));
         self.table = Table::new(self.slots.clone());
         self.table.check().map(|()| self)
-    }
-
-    pub fn param(&self, name: &str) -> Result<f64> {
-        self.table.value_of(name)
     }
 
     /// Each view's kernel on some rows of `x`.

@@ -1,5 +1,6 @@
 //! k-means in a kernel's feature space.
 
+use crate::numeric::kmeans;
 use nalgebra::{DMatrix, DVector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -19,15 +20,14 @@ impl Cells {
     /// At most `count` cells, the same ones on every run.
     pub fn find(matrix: &DMatrix<f64>, count: usize) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-        let runs = (0..RESTARTS).map(|_| {
-            let mut cells = Self::of(matrix, seeded(matrix, count, &mut rng));
-            for _ in 0..MOST_PASSES {
-                match cells.nearest(matrix) {
-                    same if same == cells.of_row => break,
-                    moved => cells = Self::of(matrix, moved),
-                }
-            }
-            cells
+        let centres = |of_row: &mut [usize]| {
+            let cells = Self::of(matrix, of_row.into());
+            of_row.copy_from_slice(&cells.of_row);
+            Some(cells)
+        };
+        let runs = (0..RESTARTS).filter_map(|_| {
+            let seeds = seeded(matrix, count, &mut rng);
+            Some(kmeans::lloyd(seeds, MOST_PASSES, centres, |cells| cells.nearest(matrix))?.1)
         });
         // The scatter within cells is the matrix's trace less this.
         let explained =

@@ -1,15 +1,15 @@
 //! What co-training concludes about the unlabelled examples.
 
-use super::CoTraining;
-use super::assembly::Assembly;
+use super::assembly::{Assembly, Views};
 use super::co_training::Partial;
+use super::precomputed::Precomputed;
+use super::{CoTraining, View};
 use crate::classification::{ClassPrediction, Examples, Regressed};
 use crate::data::Label;
-use crate::fit::{FitReport, Summary};
-use crate::gp::Stored;
-use crate::kernels::Precomputed;
-use crate::linalg::InverseFactor;
+use crate::fit::{self, FitOptions, FitReport, Found, ParamTable, model_methods};
+use crate::numeric::InverseFactor;
 use crate::params::NamedParam;
+use crate::solver::CachedCovariance;
 use crate::{Gp, Result};
 use nalgebra::DMatrix;
 use std::fmt;
@@ -39,13 +39,77 @@ pub struct CoTrainingPosterior<L> {
     pub(super) report: Option<FitReport>,
 }
 
+impl CoTraining {
+    /// Predicts the examples whose label is `None`, with every parameter as written.
+    ///
+    /// # Errors
+    /// As [`MultiView::condition`](super::MultiView::condition), and if a view's kernel is singular and
+    /// it has no noise.
+    pub fn condition<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[Option<L>],
+    ) -> Result<CoTrainingPosterior<L>> {
+        let (assembly, labels) = self.read(Views::read(views)?, labels)?;
+        CoTrainingPosterior::new(self.clone(), assembly, labels)
+    }
+
+    /// The same at the parameters that maximise the labels' marginal likelihood.
+    ///
+    /// A few labels cannot determine a kernel, so every parameter that has no prior of its own gets one
+    /// about the scale that the data suggests.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition), and if there are more than 1,024 free parameters.
+    pub fn fit<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[Option<L>],
+    ) -> Result<CoTrainingPosterior<L>> {
+        self.fit_with(views, labels, FitOptions::new())
+    }
+
+    /// [`fit`](Self::fit), with options.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit in the options is 0 or the objective is not the default.
+    pub fn fit_with<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[Option<L>],
+        options: FitOptions<'_>,
+    ) -> Result<CoTrainingPosterior<L>> {
+        options.ensure_likelihood("a classifier")?;
+        let (assembly, labels) = self.read(Views::read(views)?.centred(), labels)?;
+        let Found { values, report } =
+            fit::search(&labels.consensus(&assembly, self.memory_limit)?, &options)?;
+        Ok(CoTrainingPosterior::new(self.clone(), assembly.with_values(&values)?, labels)?
+            .reported(report))
+    }
+
+    fn read<L: Label>(
+        &self,
+        mut views: Views,
+        labels: &[Option<L>],
+    ) -> Result<(Assembly, Partial<L>)> {
+        let labels = Partial::new(labels, views.rows())?;
+        if self.is_heteroscedastic {
+            let classes = &labels.classes.of_row;
+            views = views.examined(&labels.order[..classes.len()], classes, self.memory_limit)?;
+        }
+        Ok((self.assemble(views)?, labels))
+    }
+}
+
 impl<L: Label> CoTrainingPosterior<L> {
     pub(super) fn new(model: CoTraining, assembly: Assembly, labels: Partial<L>) -> Result<Self> {
         let slots = assembly.table.slot_values();
         let consensus = labels.consensus(&assembly, model.memory_limit)?;
         let (solved, count) = (consensus.solve(slots, 0.0)??, labels.classes.of_row.len());
         let gram = Precomputed {
-            training: Stored::from_lower(solved.columns.rows(0, count).into()).into_matrix().into(),
+            training: CachedCovariance::from_lower(solved.columns.rows(0, count).into())
+                .into_matrix()
+                .into(),
             cross: solved.columns.rows_range(count..).into_owned().into(),
             diagonal: InverseFactor::new(&solved.precision)?.inverse_diagonal().split_off(count),
         };
@@ -111,23 +175,14 @@ impl<L: Label> CoTrainingPosterior<L> {
         self.assembly.table.params()
     }
 
-    /// The value of one parameter.
-    ///
-    /// # Errors
-    /// If no parameter has this name. The error lists those that exist.
-    pub fn param(&self, name: &str) -> Result<f64> {
-        self.assembly.param(name)
-    }
+    model_methods!(param of assembly.table);
 
     /// The log marginal likelihood of the labelled examples' ±1 targets.
     pub fn log_marginal_likelihood(&self) -> f64 {
         self.regressed.log_likelihood
     }
 
-    /// How the fit went, or `None` if this came from [`CoTraining::condition`].
-    pub fn fit_report(&self) -> Option<&FitReport> {
-        self.report.as_ref()
-    }
+    model_methods!(fit_report);
 }
 
 /// The classes, the likelihood, a table of the parameters and any warnings.
@@ -142,7 +197,7 @@ impl<L: Label> fmt::Display for CoTrainingPosterior<L> {
             classes.labels
         )?;
         writeln!(f, "log marginal likelihood: {:.4}", self.regressed.log_likelihood)?;
-        Summary::new(self.params(), self.fit_report()).fmt(f)
+        ParamTable::new(self.params(), self.fit_report()).fmt(f)
     }
 }
 

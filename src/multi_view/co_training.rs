@@ -2,11 +2,10 @@
 
 use super::assembly::{Assembly, Views};
 use super::consensus::Consensus;
-use super::{CoTrainingPosterior, View};
 use crate::Result;
 use crate::data::{Classes, Label, ensure_one_each};
-use crate::fit::{self, FitOptions, Found};
-use crate::linalg::memory;
+use crate::fit::model_methods;
+use crate::numeric::memory;
 use crate::params::{Kind, NamedParam, Param, Prior, Role};
 
 /// Bayesian co-training, the method of Yu et al. (2007): each view has a function of its own, and all
@@ -71,71 +70,7 @@ impl CoTraining {
         Self { noise_variance: variance.into(), ..self }
     }
 
-    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`](crate::Gp::with_memory_limit).
-    #[must_use]
-    pub fn with_memory_limit(self, bytes: u64) -> Self {
-        Self { memory_limit: bytes, ..self }
-    }
-
-    /// Predicts the examples whose label is `None`, with every parameter as written.
-    ///
-    /// # Errors
-    /// As [`MultiView::condition`](super::MultiView::condition), and if a view's kernel is singular and
-    /// it has no noise.
-    pub fn condition<L: Label>(
-        &self,
-        views: &[View],
-        labels: &[Option<L>],
-    ) -> Result<CoTrainingPosterior<L>> {
-        let (assembly, labels) = self.read(Views::read(views)?, labels)?;
-        CoTrainingPosterior::new(self.clone(), assembly, labels)
-    }
-
-    /// The same at the parameters that maximise the labels' marginal likelihood.
-    ///
-    /// A few labels cannot determine a kernel, so every parameter that has no prior of its own gets one
-    /// about the scale that the data suggests.
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition), and if there are more than 1,024 free parameters.
-    pub fn fit<L: Label>(
-        &self,
-        views: &[View],
-        labels: &[Option<L>],
-    ) -> Result<CoTrainingPosterior<L>> {
-        self.fit_with(views, labels, FitOptions::new())
-    }
-
-    /// [`fit`](Self::fit), with options.
-    ///
-    /// # Errors
-    /// As [`fit`](Self::fit), and if a limit in the options is 0 or the objective is not the default.
-    pub fn fit_with<L: Label>(
-        &self,
-        views: &[View],
-        labels: &[Option<L>],
-        options: FitOptions<'_>,
-    ) -> Result<CoTrainingPosterior<L>> {
-        options.ensure_likelihood("a classifier")?;
-        let (assembly, labels) = self.read(Views::read(views)?.centred(), labels)?;
-        let Found { values, report } =
-            fit::search(&labels.consensus(&assembly, self.memory_limit)?, &options)?;
-        Ok(CoTrainingPosterior::new(self.clone(), assembly.with_values(&values)?, labels)?
-            .reported(report))
-    }
-
-    fn read<L: Label>(
-        &self,
-        mut views: Views,
-        labels: &[Option<L>],
-    ) -> Result<(Assembly, Partial<L>)> {
-        let labels = Partial::new(labels, views.rows())?;
-        if self.is_heteroscedastic {
-            let classes = &labels.classes.of_row;
-            views = views.examined(&labels.order[..classes.len()], classes, self.memory_limit)?;
-        }
-        Ok((self.assemble(views)?, labels))
-    }
+    model_methods!(with_memory_limit);
 
     pub(super) fn assemble(&self, views: Views) -> Result<Assembly> {
         let noise =

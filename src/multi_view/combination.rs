@@ -1,12 +1,8 @@
 //! Sums of the views' kernels, with global or local weights.
 
 use super::assembly::{Assembly, Views};
-use super::penalty::Penalised;
-use super::{MultiViewPosterior, View};
-use crate::classification::{Examples, LeastSquaresModel};
-use crate::data::{Classes, Label};
-use crate::fit::{self, FitOptions, FitReport};
-use crate::linalg::memory;
+use crate::fit::model_methods;
+use crate::numeric::memory;
 use crate::params::{Kind, NamedParam, Param};
 use crate::{Error, Result};
 
@@ -78,66 +74,7 @@ impl MultiView {
         Self { noise_variance: variance.into(), ..self }
     }
 
-    /// Sets the most memory that one call may need, as [`Gp::with_memory_limit`](crate::Gp::with_memory_limit).
-    #[must_use]
-    pub fn with_memory_limit(self, bytes: u64) -> Self {
-        Self { memory_limit: bytes, ..self }
-    }
-
-    /// The posterior given a label for each example, with every parameter as written.
-    ///
-    /// # Errors
-    /// If a view is invalid, which the error names; if the labels are not one for each example or are
-    /// all the same; if a setting is out of range; or if the work would pass the memory limit.
-    pub fn condition<L: Label>(
-        &self,
-        views: &[View],
-        labels: &[L],
-    ) -> Result<MultiViewPosterior<L>> {
-        let (assembly, classes) = self.read(Views::read(views)?, labels)?;
-        MultiViewPosterior::new(self.clone(), assembly, classes)
-    }
-
-    /// The posterior with every parameter learned that is not fixed.
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition), and if there are more than 1,024 free parameters.
-    pub fn fit<L: Label>(&self, views: &[View], labels: &[L]) -> Result<MultiViewPosterior<L>> {
-        self.fit_with(views, labels, FitOptions::new())
-    }
-
-    /// [`fit`](Self::fit), with options.
-    ///
-    /// # Errors
-    /// As [`fit`](Self::fit), and if a limit in the options is 0 or the objective is not the default.
-    pub fn fit_with<L: Label>(
-        &self,
-        views: &[View],
-        labels: &[L],
-        options: FitOptions<'_>,
-    ) -> Result<MultiViewPosterior<L>> {
-        options.ensure_likelihood("a classifier")?;
-        let (assembly, classes) = self.read(Views::read(views)?.centred(), labels)?;
-        let (assembly, mut report) = self.search(assembly, &classes.of_row, &options)?;
-        let posterior = MultiViewPosterior::new(self.clone(), assembly, classes)?;
-        posterior.regressed.examine(&posterior.examples, &mut report);
-        Ok(MultiViewPosterior { report: Some(report), ..posterior })
-    }
-
-    fn search(
-        &self,
-        assembly: Assembly,
-        classes: &[usize],
-        options: &FitOptions<'_>,
-    ) -> Result<(Assembly, FitReport)> {
-        let examples = Examples::new(assembly.x.clone(), classes.into()).without_copies();
-        let likelihood =
-            LeastSquaresModel::new(&assembly.kernel, &assembly.table, examples, self.memory_limit)?;
-        let model = Penalised { likelihood, assembly: &assembly, penalties: self.penalties };
-        let mut found = fit::search(&model, options)?;
-        model.prune(&mut found)?;
-        Ok((assembly.with_values(&found.values)?, found.report))
-    }
+    model_methods!(with_memory_limit);
 
     pub(super) fn check(&self) -> Result<()> {
         if let Some(penalty) =
@@ -149,19 +86,6 @@ impl MultiView {
             ));
         }
         Ok(())
-    }
-
-    fn read<L: Label>(&self, mut views: Views, labels: &[L]) -> Result<(Assembly, Classes<L>)> {
-        self.check()?;
-        let classes = Classes::new(labels, views.rows())?;
-        if self.is_localised {
-            views = views.examined(
-                &Vec::from_iter(0..labels.len()),
-                &classes.of_row,
-                self.memory_limit,
-            )?;
-        }
-        Ok((self.assemble(views)?, classes))
     }
 
     pub(super) fn assemble(&self, views: Views) -> Result<Assembly> {

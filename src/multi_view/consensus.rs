@@ -5,30 +5,31 @@
 
 use super::assembly::Assembly;
 use crate::classification::Examples;
-use crate::data::Observations;
-use crate::fit::{Model, Request};
-use crate::gp::{Covariance, Dense, Derivatives, Several, Stored, Weights};
-use crate::kernels::BoxedKernel;
-use crate::linalg::{BAND, Cholesky, InverseFactor, Panels, memory, parallel};
-use crate::optimize::{Evaluation, Slopes};
-use crate::params::Table;
+use crate::fit::{Hints, Model, Request};
+use crate::inference::GaussianLikelihood;
+use crate::numeric::{
+    BAND, Cholesky, Evaluation, GradientAndCurvature, InverseFactor, Panels, memory, parallel,
+};
+use crate::solver::{CachedCovariance, Covariance, Effort, Plan, Weights, Workspace};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 
 /// The share of a view's variance that the search adds to its noise. C takes two inverses in a row, so
 /// it needs a larger one than regression does.
-const NUGGET: f64 = 1e-7;
+const JITTER: f64 = 1e-7;
 
 /// Its slots are the kernels', each view's noise, the factors of those where views fail, and the labels' noise.
 pub(super) struct Consensus<'a> {
     assembly: &'a Assembly,
-    /// The labelled rows and then the others. Its targets only stand in for labels.
-    data: Observations,
+    /// The labelled rows and then the others, and where each was given.
+    x: DMatrix<f64>,
+    rows: Vec<usize>,
     pub labelled: Examples,
     most_at_once: usize,
 }
 
-pub(super) struct Solved {
+pub(super) struct ConsensusFactors {
     views: Vec<Cholesky>,
     /// The factor of C⁻¹.
     pub precision: Cholesky,
@@ -44,25 +45,17 @@ impl<'a> Consensus<'a> {
         limit: u64,
     ) -> Result<Self> {
         let (n, count) = (order.len(), classes.len());
-        let triangles = assembly.terms.len() as f64 + 2.0 + 12.0 * count as f64 / n as f64;
-
+        let factors = assembly.terms.len() as f64 + 1.0 + 12.0 * count as f64 / n as f64;
+        let (plan, slots) = (Plan::unstructured(n, limit), assembly.table.owners().len());
+        let most_at_once =
+            plan.check_search_memory(factors, slots, 3.0 * (assembly.x.len() + 3 * n) as f64)?;
         let x = assembly.x.select_rows(&order);
-        let labelled = Examples::new(x.rows(0, count).into(), classes);
-        let y = labelled.data.y.add_scalar(-labelled.data.y.mean());
-        let data = Observations {
-            x,
-            y: DVector::from_fn(n, |i, _| y[i % count]),
-            known_noise: vec![0.0; n],
-            rows: order,
-            skipped_at_end: 0,
-        };
-        let bytes =
-            Dense::check_fit_memory(triangles, &data, assembly.table.owners().len(), 0.0, limit)?;
         Ok(Self {
             assembly,
-            data,
-            labelled,
-            most_at_once: crate::linalg::memory::most_at_once(bytes, limit),
+            labelled: Examples::new(x.rows(0, count).into(), classes),
+            x,
+            rows: order,
+            most_at_once,
         })
     }
 
@@ -76,7 +69,7 @@ impl<'a> Consensus<'a> {
         let slot = self.noise_slot(failures.len()) + failures[..view].iter().flatten().count();
         let has_failed =
             |row| failures[view].as_ref().is_some_and(|failures| failures.includes(row));
-        self.data.rows.iter().map(|&row| has_failed(row).then_some(slot)).collect()
+        self.rows.iter().map(|&row| has_failed(row).then_some(slot)).collect()
     }
 
     /// A view's σ² at each row.
@@ -87,16 +80,14 @@ impl<'a> Consensus<'a> {
     }
 
     /// The inner error is that of a matrix which is singular.
-    pub fn solve(&self, slots: &[f64], nugget: f64) -> Result<Result<Solved>> {
-        let (n, mut views) = (self.data.len(), Vec::new());
-        let singular = |row: usize| Error::NotPositiveDefinite {
-            what: "x",
-            row: self.data.rows[row.min(n - 1)],
-        };
+    pub fn solve(&self, slots: &[f64], jitter: f64) -> Result<Result<ConsensusFactors>> {
+        let (n, mut views) = (self.rows.len(), Vec::new());
+        let singular =
+            |row: usize| Error::NotPositiveDefinite { what: "x", row: self.rows[row.min(n - 1)] };
         let mut sum = Panels::lower(n)?;
-        for (view, gram) in self.assembly.grams(slots, &self.data.x).enumerate() {
+        for (view, gram) in self.assembly.grams(slots, &self.x).enumerate() {
             let noises =
-                DVector::from(self.noises(slots, view)) + DVector::from(gram.diagonal()) * nugget;
+                DVector::from(self.noises(slots, view)) + DVector::from(gram.diagonal()) * jitter;
             let mut lower = gram.lower()?;
             (0..n).for_each(|i| *lower.get_mut(i, i) += noises[i]);
             views.push(match Cholesky::new(lower, n) {
@@ -115,39 +106,43 @@ impl<'a> Consensus<'a> {
         };
         let mut columns = memory::zero_matrix(n, self.labelled.data.len())?;
         columns.fill_diagonal(1.0);
-        precision.solve_columns(&mut columns)?;
-        Ok(Ok(Solved { views, precision, columns }))
+        precision.solve_columns(columns.as_mut_slice());
+        Ok(Ok(ConsensusFactors { views, precision, columns }))
     }
 
     fn slopes(
         &self,
         request: &Request<'_>,
-        solved: &Solved,
-        dense: &Dense,
-        several: &Several<'_>,
-    ) -> Result<Slopes> {
-        let (slots, (n, labels)) = (request.slots, solved.columns.shape());
-        let (alphas, typical) = (several.weights()?, several.typical_weights().0);
-        let classes = alphas.ncols() as f64;
+        solved: &ConsensusFactors,
+        likelihood: &GaussianLikelihood<'_>,
+    ) -> Result<GradientAndCurvature> {
+        let (slots, (n, labels), regression) =
+            (request.slots, solved.columns.shape(), &likelihood.solved);
+        let alphas = DMatrix::from_column_slice(
+            labels,
+            regression.solution.columns,
+            regression.weights().as_slice(),
+        );
+        let (typical, classes) = (&*likelihood.typical_weights(), alphas.ncols() as f64);
         // Both are for one class, as are the weights below.
         let (mut gradient, mut vectors) =
             (vec![0.0; slots.len()], DMatrix::zeros(labels, slots.len()));
         let mut resolution = 0.0;
-        for (view, gram) in self.assembly.grams(slots, &self.data.x).enumerate() {
+        for (view, gram) in self.assembly.grams(slots, &self.x).enumerate() {
             let mut spread = solved.columns.clone();
-            solved.views[view].solve_columns(&mut spread)?;
+            solved.views[view].solve_columns(spread.as_mut_slice());
             let outer = &spread * &alphas / classes.sqrt();
-            let multiplicand = &spread * &typical;
+            let multiplicand = &spread * typical;
             let mut root = Panels::of(&spread)?;
-            dense.factor.solve_rows(&mut root);
+            regression.factor.whiten_rows(&mut root.band(), labels);
             let weights = Weights {
                 outer: outer.as_slice().chunks_exact(n).map(|vector| [vector; 2]).collect(),
                 root: &root,
                 flops: (n as f64).powi(2) * labels as f64,
                 multiplicand: Some(multiplicand.as_slice()),
             };
-            let own = Derivatives::new(&gram, &weights, NUGGET, 0.0)?;
-            resolution += classes * own.resolution(several.log_likelihood() / classes);
+            let own = weights.contract(&gram, JITTER, 0.0)?;
+            resolution += own.resolution(likelihood.value() / classes);
             for ((slot, slope), product) in self.assembly.terms[view]
                 .1
                 .clone()
@@ -173,39 +168,32 @@ impl<'a> Consensus<'a> {
                 }
             }
         }
-        let trace: f64 = InverseFactor::new(&dense.factor)?.inverse_diagonal().iter().sum();
+        let trace: f64 =
+            regression.factor.inverse_diagonal(&mut Workspace::default())?.iter().sum();
         gradient[slots.len() - 1] = 0.5 * (alphas.norm_squared() / classes - trace);
-        vectors.set_column(slots.len() - 1, &typical);
-        let curvature = dense.information(
-            &request.project_vectors(labels, vectors.as_slice().chunks_exact(labels))?,
-        )? * classes;
-        Ok(Slopes {
-            gradient: request.project(&gradient) * classes,
-            curvature,
-            resolution: resolution + 1e-3,
-        })
+        vectors.set_column(slots.len() - 1, typical);
+        let columns = request.project_vectors(labels, vectors.as_slice().chunks_exact(labels))?;
+        Ok(request.slopes(regression, &gradient, columns, resolution + 1e-3 / classes) * classes)
     }
 }
 
 impl Model for Consensus<'_> {
-    fn table(&self) -> &Table {
-        &self.assembly.table
+    fn hints(&self) -> Hints<'_> {
+        let hints = self.labelled.hints(
+            &self.assembly.table,
+            &self.assembly.kernel,
+            1.0,
+            true,
+            self.most_at_once,
+        );
+        // Rows with no label show nothing of a period.
+        let signal =
+            Cow::Owned(hints.signal.as_ref().clone().resize_vertically(self.rows.len(), 0.0));
+        Hints { x: Cow::Borrowed(&self.x), signal, is_restrained: true, ..hints }
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        &self.assembly.kernel
-    }
-
-    fn data(&self) -> &Observations {
-        &self.data
-    }
-
-    fn is_restrained(&self) -> bool {
-        true
-    }
-
-    fn most_at_once(&self) -> usize {
-        self.most_at_once
+    fn effort(&self) -> Effort {
+        Plan::unstructured(self.rows.len(), memory::DEFAULT_LIMIT).cost.effort
     }
 
     /// Labels are scarce, so up to half of the rows are labelled ones, whether chosen or not.
@@ -220,27 +208,34 @@ impl Model for Consensus<'_> {
         );
         labelled.extend(more);
         let all = Vec::from_iter(labelled.iter().copied().chain(others).take(rows.len()));
-        Self { data: self.data.select(&all), labelled: self.labelled.select(&labelled), ..*self }
+        Self {
+            x: self.x.select_rows(&all),
+            rows: all.iter().map(|&row| self.rows[row]).collect(),
+            labelled: self.labelled.select(&labelled),
+            ..*self
+        }
     }
 
-    fn settle(&self, values: &mut [f64]) {
-        let slots = self.table().spread(values);
-        for (view, weight) in self.assembly.weights(&slots, &self.data.x).iter().enumerate() {
-            self.table().raise(values, self.noise_slot(view), NUGGET * weight);
+    fn fold_jitter_into_noise(&self, values: &mut [f64]) {
+        let slots = self.assembly.table.spread(values);
+        for (view, weight) in self.assembly.weights(&slots, &self.x).iter().enumerate() {
+            self.assembly.table.raise(values, self.noise_slot(view), JITTER * weight);
         }
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
-        let Ok(solved) = self.solve(request.slots, NUGGET)? else { return Ok(None) };
+        let Ok(solved) = self.solve(request.slots, JITTER)? else { return Ok(None) };
         let count = self.labelled.data.len();
-        let (covariance, noise) = (
-            Stored::from_lower(solved.columns.rows(0, count).into()),
-            vec![request.slots[request.slots.len() - 1]; count],
-        );
-        let Ok(dense) = Dense::new(&covariance, &noise, &DVector::zeros(count), None)? else {
+        let covariance = CachedCovariance::from_lower(solved.columns.rows(0, count).into());
+        let (plan, noise) = (Plan::unstructured(count, memory::DEFAULT_LIMIT), |_| {
+            request.slots[request.slots.len() - 1]
+        });
+        let targets = self.labelled.centred_targets().data.into();
+        let Some(likelihood) =
+            GaussianLikelihood::new(&plan, &covariance, 0.0, noise, targets, None)?
+        else {
             return Ok(None);
         };
-        let several = Several::new(&dense, self.labelled.centred_targets())?;
-        request.answer(several.log_likelihood(), || self.slopes(request, &solved, &dense, &several))
+        request.answer(likelihood.value(), || self.slopes(request, &solved, &likelihood))
     }
 }

@@ -11,7 +11,7 @@ use super::cells::Cells;
 use super::view::Content;
 use crate::classification::Examples;
 use crate::kernels::{BoxedKernel, Constant, Kernel, Rbf};
-use crate::linalg::{BAND, blocks};
+use crate::numeric::{BAND, blocks};
 use crate::{Gp, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 

@@ -18,8 +18,10 @@ mod co_training;
 mod combination;
 mod consensus;
 mod failures;
+mod gate;
 mod penalty;
 mod posterior;
+mod precomputed;
 #[cfg(feature = "serde")]
 mod saved;
 mod view;

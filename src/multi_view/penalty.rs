@@ -5,12 +5,10 @@
 use super::assembly::Assembly;
 use crate::Result;
 use crate::classification::LeastSquaresModel;
-use crate::data::Observations;
-use crate::fit::{Finding, Found, Model, Request};
-use crate::gp::Covariance;
-use crate::kernels::{BoxedKernel, Contraction};
-use crate::optimize::Evaluation;
-use crate::params::{NamedParam, Table};
+use crate::fit::{Finding, Found, Hints, Model, Request};
+use crate::numeric::Evaluation;
+use crate::params::NamedParam;
+use crate::solver::Effort;
 
 pub(super) struct Penalised<'a> {
     pub likelihood: LeastSquaresModel<'a>,
@@ -25,7 +23,7 @@ impl Penalised<'_> {
     /// A useless view with a tiny length scale is white noise, and can take all the noise's share. So a
     /// view also goes if noise does as well in its place, by the Bayesian information criterion.
     pub fn prune(&self, Found { values, report }: &mut Found) -> Result<()> {
-        let table = self.table();
+        let table = &self.assembly.table;
         let objective = |values: &[f64]| {
             let evaluation = self.evaluate(&Request::value_at(&table.spread(values)))?;
             Ok(evaluation.map_or(f64::NEG_INFINITY, |evaluation| evaluation.value))
@@ -33,7 +31,8 @@ impl Penalised<'_> {
         let can_vanish = |named: &NamedParam| {
             named.kind.y_power > 0.0 && named.kind.domain.contains(0.0) && named.param.is_plain()
         };
-        let weights = self.assembly.weights(&table.spread(values), &self.data().x);
+        let weights =
+            self.assembly.weights(&table.spread(values), &self.likelihood.examples.data.x);
         let mut best: f64 = objective(values)?;
         for ((_, slots), &weight) in self.assembly.terms.iter().zip(&weights) {
             let own = || {
@@ -51,18 +50,19 @@ impl Penalised<'_> {
             }
             let mut as_noise = without.clone();
             table.raise(&mut as_noise, table.owners().len() - 1, weight);
-            let price = 0.5 * own().count() as f64 * (self.data().len() as f64).ln();
+            let price =
+                0.5 * own().count() as f64 * (self.likelihood.examples.data.len() as f64).ln();
             (best, *values) = match [objective(&without)?, objective(&as_noise)?] {
                 [value, _] if value > best - 1e-4 => (value, without),
                 [_, value] if value > best - price => {
                     // What was found about the noise held only while this view stood in for it.
-                    report.settle(table.owners()[table.owners().len() - 1], None);
+                    report.set_finding(table.owners()[table.owners().len() - 1], None);
                     (value, as_noise)
                 }
                 _ => continue,
             };
             for param in own() {
-                report.settle(
+                report.set_finding(
                     param,
                     Some(if values[param] == 0.0 { Finding::Negligible } else { Finding::Unused }),
                 );
@@ -73,24 +73,16 @@ impl Penalised<'_> {
 }
 
 impl Model for Penalised<'_> {
-    fn table(&self) -> &Table {
-        self.likelihood.table()
+    fn hints(&self) -> Hints<'_> {
+        self.likelihood.hints()
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        self.likelihood.kernel()
-    }
-
-    fn data(&self) -> &Observations {
-        self.likelihood.data()
-    }
-
-    fn most_at_once(&self) -> usize {
-        self.likelihood.most_at_once()
+    fn effort(&self) -> Effort {
+        self.likelihood.effort()
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        let share = rows.len() as f64 / self.data().len() as f64;
+        let share = rows.len() as f64 / self.likelihood.examples.data.len() as f64;
         Self {
             likelihood: self.likelihood.subset(rows),
             penalties: self.penalties.map(|penalty| share * penalty),
@@ -98,15 +90,15 @@ impl Model for Penalised<'_> {
         }
     }
 
-    fn settle(&self, values: &mut [f64]) {
-        self.likelihood.settle(values);
+    fn fold_jitter_into_noise(&self, values: &mut [f64]) {
+        self.likelihood.fold_jitter_into_noise(values);
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
         if self.penalties == [0.0; 2] {
             return self.likelihood.evaluate(request);
         }
-        let (x, [l1, l2]) = (&self.data().x, self.penalties);
+        let (x, [l1, l2]) = (&self.likelihood.examples.data.x, self.penalties);
         let weights = self.assembly.weights(request.slots, x);
         let penalty = l1 * weights.sum() + l2 * weights.norm();
         let evaluation = self
@@ -121,10 +113,8 @@ impl Model for Penalised<'_> {
             for ((gram, (_, own)), weight) in
                 self.assembly.grams(request.slots, x).zip(&self.assembly.terms).zip(&weights)
             {
-                let by_row =
-                    [(l1 + l2 * weight / weights.norm().max(f64::MIN_POSITIVE)) / x.nrows() as f64];
-                let mut sink = Contraction::new(&by_row, &mut by_slot[own.clone()], None);
-                (0..x.nrows()).for_each(|i| gram.differentiate(i..i + 1, i..i + 1, &mut sink));
+                let by_weight = l1 + l2 * weight / weights.norm().max(f64::MIN_POSITIVE);
+                gram.add_trace_gradient(by_weight / x.nrows() as f64, &mut by_slot[own.clone()]);
             }
             // In the logarithm of a weight, the L1 penalty's curvature equals its slope.
             let gradient = request.project(&by_slot);

@@ -1,13 +1,15 @@
 //! A sum of views, given labels.
 
-use super::assembly::Assembly;
-use super::{MultiView, ViewQuery};
-use crate::classification::{ClassPrediction, Examples, Regressed};
-use crate::data::{Classes, Label, Points};
-use crate::fit::{FitReport, Summary};
-use crate::gp::{Covariance, Gram};
+use super::assembly::{Assembly, Views};
+use super::penalty::Penalised;
+use super::{MultiView, View, ViewQuery};
+use crate::classification::{ClassPrediction, Examples, LeastSquaresModel, Regressed};
+use crate::data::{Classes, Label};
+use crate::fit::{self, FitOptions, FitReport, ParamTable, model_methods};
 use crate::kernels::BoxedKernel;
+use crate::numeric::Points;
 use crate::params::{NamedParam, significant};
+use crate::solver::{Covariance, Gram};
 use crate::{Gp, Result};
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
@@ -35,6 +37,76 @@ pub struct MultiViewPosterior<L> {
     pub(super) examples: Examples,
     pub(super) regressed: Regressed,
     pub(super) report: Option<FitReport>,
+}
+
+impl MultiView {
+    /// The posterior given a label for each example, with every parameter as written.
+    ///
+    /// # Errors
+    /// If a view is invalid, which the error names; if the labels are not one for each example or are
+    /// all the same; if a setting is out of range; or if the work would pass the memory limit.
+    pub fn condition<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[L],
+    ) -> Result<MultiViewPosterior<L>> {
+        let (assembly, classes) = self.read(Views::read(views)?, labels)?;
+        MultiViewPosterior::new(self.clone(), assembly, classes)
+    }
+
+    /// The posterior with every parameter learned that is not fixed.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition), and if there are more than 1,024 free parameters.
+    pub fn fit<L: Label>(&self, views: &[View], labels: &[L]) -> Result<MultiViewPosterior<L>> {
+        self.fit_with(views, labels, FitOptions::new())
+    }
+
+    /// [`fit`](Self::fit), with options.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if a limit in the options is 0 or the objective is not the default.
+    pub fn fit_with<L: Label>(
+        &self,
+        views: &[View],
+        labels: &[L],
+        options: FitOptions<'_>,
+    ) -> Result<MultiViewPosterior<L>> {
+        options.ensure_likelihood("a classifier")?;
+        let (assembly, classes) = self.read(Views::read(views)?.centred(), labels)?;
+        let (assembly, mut report) = self.search(assembly, &classes.of_row, &options)?;
+        let posterior = MultiViewPosterior::new(self.clone(), assembly, classes)?;
+        posterior.regressed.examine(&posterior.examples, &mut report);
+        Ok(MultiViewPosterior { report: Some(report), ..posterior })
+    }
+
+    fn search(
+        &self,
+        assembly: Assembly,
+        classes: &[usize],
+        options: &FitOptions<'_>,
+    ) -> Result<(Assembly, FitReport)> {
+        let examples = Examples::new(assembly.x.clone(), classes.into()).without_copies();
+        let likelihood =
+            LeastSquaresModel::new(&assembly.kernel, &assembly.table, examples, self.memory_limit)?;
+        let model = Penalised { likelihood, assembly: &assembly, penalties: self.penalties };
+        let mut found = fit::search(&model, options)?;
+        model.prune(&mut found)?;
+        Ok((assembly.with_values(&found.values)?, found.report))
+    }
+
+    fn read<L: Label>(&self, mut views: Views, labels: &[L]) -> Result<(Assembly, Classes<L>)> {
+        self.check()?;
+        let classes = Classes::new(labels, views.rows())?;
+        if self.is_localised {
+            views = views.examined(
+                &Vec::from_iter(0..labels.len()),
+                &classes.of_row,
+                self.memory_limit,
+            )?;
+        }
+        Ok((self.assemble(views)?, classes))
+    }
 }
 
 impl<L: Label> MultiViewPosterior<L> {
@@ -65,7 +137,7 @@ impl<L: Label> MultiViewPosterior<L> {
     pub fn predict(&self, queries: &[ViewQuery]) -> Result<ClassPrediction<L>> {
         let (x, terms) = self.assembly.answer(queries)?;
         self.regressed.predict(
-            &self.regressed.posterior.reaching(terms.into_iter().sum()),
+            &self.regressed.posterior.with_query_kernel(terms.into_iter().sum()),
             &self.classes,
             &x,
         )
@@ -103,23 +175,14 @@ impl<L: Label> MultiViewPosterior<L> {
         self.assembly.table.params()
     }
 
-    /// The value of one parameter.
-    ///
-    /// # Errors
-    /// If no parameter has this name. The error lists those that exist.
-    pub fn param(&self, name: &str) -> Result<f64> {
-        self.assembly.param(name)
-    }
+    model_methods!(param of assembly.table);
 
     /// The log marginal likelihood of the ±1 targets, with no penalty in it.
     pub fn log_marginal_likelihood(&self) -> f64 {
         self.regressed.log_likelihood
     }
 
-    /// How the fit went, or `None` if this came from [`MultiView::condition`].
-    pub fn fit_report(&self) -> Option<&FitReport> {
-        self.report.as_ref()
-    }
+    model_methods!(fit_report);
 }
 
 /// The classes, the weights, the likelihood, a table of the parameters and any warnings.
@@ -134,7 +197,7 @@ impl<L: Label> fmt::Display for MultiViewPosterior<L> {
             writeln!(f, "weight of {}: {}", name.escape_debug(), significant(*weight, 3))?;
         }
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
-        Summary::new(self.params(), self.fit_report()).fmt(f)
+        ParamTable::new(self.params(), self.fit_report()).fmt(f)
     }
 }
 

@@ -146,7 +146,7 @@ impl SavedFailures {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedPosterior<Model, L> {
+pub(crate) struct SavedViewPosterior<Model, L> {
     covary_format: Version,
     prior: Model,
     classes: Vec<L>,
@@ -160,7 +160,7 @@ pub(crate) struct SavedPosterior<Model, L> {
     fit_report: Option<FitReport>,
 }
 
-impl<Model, L: Label> SavedPosterior<Model, L> {
+impl<Model, L: Label> SavedViewPosterior<Model, L> {
     fn of(
         prior: Model,
         assembly: &Assembly,
@@ -233,14 +233,14 @@ fn restore(
 }
 
 impl<L: Label> Saved for MultiViewPosterior<L> {
-    type Form = SavedPosterior<SavedMultiView, L>;
+    type Form = SavedViewPosterior<SavedMultiView, L>;
 
     fn size(&self) -> f64 {
         size_of_views(&self.assembly.views)
     }
 
     fn to_form(&self) -> Result<Self::Form> {
-        SavedPosterior::of(
+        SavedViewPosterior::of(
             self.model.to_form()?,
             &self.assembly,
             &self.classes,
@@ -262,7 +262,7 @@ impl<L: Label> Saved for MultiViewPosterior<L> {
 }
 
 impl<L: Label> Saved for CoTrainingPosterior<L> {
-    type Form = SavedPosterior<SavedCoTraining, L>;
+    type Form = SavedViewPosterior<SavedCoTraining, L>;
 
     fn size(&self) -> f64 {
         size_of_views(&self.assembly.views)
@@ -270,14 +270,14 @@ impl<L: Label> Saved for CoTrainingPosterior<L> {
 
     fn to_form(&self) -> Result<Self::Form> {
         let Partial { classes, order } = &self.labels;
-        let form = SavedPosterior::of(
+        let form = SavedViewPosterior::of(
             self.model.to_form()?,
             &self.assembly,
             &classes.labels,
             &classes.of_row,
             self.fit_report(),
         )?;
-        Ok(SavedPosterior { labelled_rows: Some(order[..classes.of_row.len()].into()), ..form })
+        Ok(SavedViewPosterior { labelled_rows: Some(order[..classes.of_row.len()].into()), ..form })
     }
 
     fn from_form(form: Self::Form) -> Result<Self> {

@@ -1,10 +1,11 @@
 //! Users' views and queries are checked here.
 
-use crate::data::{Inputs, Points, QUERY, ensure_columns, read_points};
-use crate::gp::{Covariance, Stored};
-use crate::kernels::{BoxedKernel, Constant, Kernel, Precomputed};
-use crate::linalg::Cholesky;
+use super::precomputed::Precomputed;
+use crate::data::{Inputs, QUERY, ensure_columns, read_points};
+use crate::kernels::{BoxedKernel, Constant, Kernel};
+use crate::numeric::{Cholesky, Points};
 use crate::params::Param;
+use crate::solver::{CachedCovariance, Covariance};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
 use std::sync::Arc;
@@ -99,7 +100,7 @@ fn checked(matrix: DMatrix<f64>) -> Result<DMatrix<f64>> {
             matrix[(j, i)]
         )));
     }
-    let stored = Stored::from_lower(matrix);
+    let stored = CachedCovariance::from_lower(matrix);
     let mut lower = stored.lower()?;
     (0..n).for_each(|i| *lower.get_mut(i, i) += tolerance);
     Cholesky::new(lower, n).map_err(|row| {

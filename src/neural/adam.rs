@@ -1,6 +1,6 @@
 //! Adam (Kingma and Ba's method), and its schedule.
 
-use super::network::Weights;
+use super::network::NetworkWeights;
 use std::f64::consts::PI;
 
 const DECAYS: [f32; 2] = [0.9, 0.99];
@@ -8,20 +8,20 @@ const DECAYS: [f32; 2] = [0.9, 0.99];
 /// Running means of the gradient and of its square.
 #[derive(Clone)]
 pub(super) struct Adam {
-    pub first: Weights,
-    pub second: Weights,
+    pub first: NetworkWeights,
+    pub second: NetworkWeights,
 }
 
 impl Adam {
-    pub fn new(weights: &Weights) -> Self {
+    pub fn new(weights: &NetworkWeights) -> Self {
         Self { first: weights.zeros_like(), second: weights.zeros_like() }
     }
 
     /// Takes a step, counted from 0, along `gradient` times `scale`.
     pub fn descend(
         &mut self,
-        weights: &mut Weights,
-        (gradient, scale): (&Weights, f32),
+        weights: &mut NetworkWeights,
+        (gradient, scale): (&NetworkWeights, f32),
         step: usize,
         rate: f64,
     ) {

@@ -2,10 +2,10 @@
 
 use super::Tasks;
 use super::design::Design;
-use super::network::{self, Loaded, Weights};
+use super::network::{self, Loaded, NetworkWeights};
 use super::set::{Episode, Set};
 use crate::Result;
-use crate::linalg::parallel;
+use crate::numeric::parallel;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -70,14 +70,14 @@ impl<'a> Batch<'a> {
     }
 
     /// The mean loss per target value, in standard units.
-    pub fn loss(&self, weights: &Weights) -> f64 {
+    pub fn loss(&self, weights: &NetworkWeights) -> f64 {
         let loaded = Loaded::new(self.design, weights);
         let losses = self.over_shards(|shard, rng| loaded.loss(shard, self.kl_weight, rng));
         losses.iter().sum::<f64>() / self.episodes.len() as f64
     }
 
     /// The same, with the gradient of the episodes' summed loss.
-    pub fn gradient(&self, weights: &Weights) -> (f64, Weights) {
+    pub fn gradient(&self, weights: &NetworkWeights) -> (f64, NetworkWeights) {
         let loaded = Loaded::new(self.design, weights);
         let mut shards = self.over_shards(|shard, rng| loaded.gradient(shard, self.kl_weight, rng));
         let (mut loss, mut gradient) = shards.swap_remove(0);

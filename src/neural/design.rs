@@ -1,9 +1,9 @@
 //! Everything that defines a model but its weights.
 
-use super::Architecture;
 use super::set::{REACH, Set, Units};
 use super::support::Support;
-use super::task::{Table, Task};
+use super::task::TaskTable;
+use super::{Architecture, Task};
 use crate::data::ensure_columns;
 use crate::error::ensure_within;
 use crate::{Error, Result};
@@ -14,7 +14,7 @@ const MOST_COLUMNS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum VariantKind {
     Conditional,
     Latent,
     FewShot,
@@ -23,7 +23,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Design {
-    pub kind: Kind,
+    pub kind: VariantKind,
     pub architecture: Architecture,
     pub x: Units,
     /// A classifier has none.
@@ -35,7 +35,7 @@ pub(super) struct Design {
 
 impl Design {
     /// Takes the columns and their units from tasks, of which there is at least one.
-    pub fn new(kind: Kind, architecture: Architecture, tasks: &[Task]) -> Result<Self> {
+    pub fn new(kind: VariantKind, architecture: Architecture, tasks: &[Task]) -> Result<Self> {
         let first = &tasks[0].data;
         let period = architecture.image.map_or(first.x.nrows(), |image| image.channels);
         let unknown = |len| Units { centres: vec![0.0; len], spreads: vec![1.0; len] };
@@ -78,7 +78,7 @@ impl Design {
     }
 
     pub fn is_labelled(&self) -> bool {
-        self.kind == Kind::FewShot
+        self.kind == VariantKind::FewShot
     }
 
     pub fn inputs(&self) -> usize {
@@ -117,7 +117,7 @@ impl Design {
         })
     }
 
-    fn ensure_shape(&self, table: &Table) -> Result<()> {
+    fn ensure_shape(&self, table: &TaskTable) -> Result<()> {
         if self.architecture.image.is_some() {
             let what = "columns in x (height × width × channels)";
             ensure_columns(what, self.inputs(), table.x.nrows())?;
@@ -126,7 +126,7 @@ impl Design {
     }
 
     /// Some points of a table that has the right columns.
-    pub fn select(&self, table: &Table, points: &[usize], classes: Vec<usize>) -> Result<Set> {
+    pub fn select(&self, table: &TaskTable, points: &[usize], classes: Vec<usize>) -> Result<Set> {
         let named = || points.iter().map(|&point| (point, table.rows[point]));
         let x = self.x.standardise("x", &table.x, named())?;
         let y = self.y.standardise("y", &table.y, named())?;
@@ -134,7 +134,7 @@ impl Design {
     }
 
     /// A user's context or queries.
-    pub fn read(&self, table: &Table) -> Result<Set> {
+    pub fn read(&self, table: &TaskTable) -> Result<Set> {
         self.ensure_shape(table)?;
         self.select(table, &Vec::from_iter(0..table.len()), Vec::new())
     }

@@ -3,12 +3,12 @@
 use super::design::Design;
 use super::network::{TaughtClassifier, ensure_room_to_read};
 use super::set::Set;
-use super::task::Table;
+use super::task::TaskTable;
 use super::{FewShot, NeuralProcess};
 use crate::Result;
 use crate::classification::ClassPrediction;
 use crate::data::{Classes, Inputs, Label};
-use crate::linalg::parallel;
+use crate::numeric::parallel;
 use nalgebra::DMatrix;
 use std::fmt;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ impl NeuralProcess<FewShot> {
         let (count, each) = (x.count_rows(), classes.len() + 4 * self.architecture().width);
         let numbers = count as f64 * each as f64 + self.weight_count() as f64;
         ensure_room_to_read(&self.design, "the context", [count, 0], numbers)?;
-        let points = self.design.read(&Table::of_points(x)?)?;
+        let points = self.design.read(&TaskTable::of_points(x)?)?;
         let network = TaughtClassifier::new(&self.loaded(), &Set { classes: of_row, ..points });
         Ok(FewShotPosterior {
             design: self.design.clone(),
@@ -89,7 +89,7 @@ impl<L: Label> FewShotPosterior<L> {
             parallel::threads(f64::MAX) * 2 * count.min(32) * self.design.architecture.width;
         let numbers = (2.0 * count as f64 + at_work as f64) * classes as f64;
         ensure_room_to_read(&self.design, "the prediction", [count, self.examples], numbers)?;
-        let queries = self.design.read(&Table::of_points(x)?)?;
+        let queries = self.design.read(&TaskTable::of_points(x)?)?;
         let logs = if queries.len == 0 { Vec::new() } else { self.network.predict(&queries) };
         let logs =
             DMatrix::from_row_iterator(queries.len, classes, logs.into_iter().map(f64::from));

@@ -1,6 +1,6 @@
 //! Reads and replaces a model's file.
 
-use crate::linalg::memory;
+use crate::numeric::memory;
 use crate::{Error, Result};
 use atomic_write_file::AtomicWriteFile;
 use std::io::{self, Write};

@@ -1,8 +1,9 @@
 //! The model that users hold.
 
-use super::design::{Design, Kind};
-use super::network::{Loaded, Weights};
-use super::run::Run;
+use super::adam::Adam;
+use super::design::{Design, VariantKind};
+use super::network::{Loaded, NetworkWeights};
+use super::watch::Snapshot;
 use super::{Architecture, Tasks};
 use crate::Result;
 use std::fmt;
@@ -13,7 +14,7 @@ pub trait Variant: sealed::Variant {}
 
 mod sealed {
     pub trait Variant: Clone + Send + Sync {
-        const KIND: super::Kind;
+        const KIND: super::VariantKind;
     }
 }
 
@@ -33,7 +34,7 @@ macro_rules! variant {
         impl Variant for $name {}
 
         impl sealed::Variant for $name {
-            const KIND: Kind = Kind::$name;
+            const KIND: VariantKind = VariantKind::$name;
         }
     };
 }
@@ -63,7 +64,7 @@ variant!(FewShot, few_shot);
 #[derive(Clone)]
 pub struct NeuralProcess<V: Variant> {
     pub(super) design: Design,
-    pub(super) weights: Weights,
+    pub(super) weights: NetworkWeights,
     /// The steps of the runs that have ended. The next run draws the batches that follow theirs.
     pub(super) earlier_steps: usize,
     /// A run of training that was stopped, and can go on.
@@ -117,8 +118,9 @@ impl NeuralProcess<FewShot> {
 impl<V: Variant> NeuralProcess<V> {
     fn untrained(architecture: Architecture, tasks: &Tasks<'_>) -> Result<Self> {
         architecture.check()?;
-        let design = Design::new(V::KIND, architecture, &tasks.survey(V::KIND == Kind::FewShot)?)?;
-        let weights = Weights::starting(&design);
+        let design =
+            Design::new(V::KIND, architecture, &tasks.survey(V::KIND == VariantKind::FewShot)?)?;
+        let weights = NetworkWeights::starting(&design);
         Ok(Self { design, weights, earlier_steps: 0, unfinished: None, variant: PhantomData })
     }
 
@@ -135,4 +137,17 @@ impl<V: Variant> NeuralProcess<V> {
     pub(super) fn loaded(&self) -> Loaded<'_> {
         Loaded::new(&self.design, &self.weights)
     }
+}
+
+/// All that a run needs in order to go on.
+#[derive(Clone)]
+pub(super) struct Run {
+    pub steps: usize,
+    pub seed: u64,
+    pub batch_size: usize,
+    pub learning_rate: f64,
+    pub latest: Snapshot,
+    pub adam: Adam,
+    /// The best so far on the validation tasks.
+    pub best: Option<Snapshot>,
 }

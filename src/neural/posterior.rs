@@ -4,13 +4,13 @@ use super::design::Design;
 use super::network::{Gaussians, InformedRegressor, ensure_room_to_read};
 use super::set::Set;
 use super::support::Support;
-use super::task::Table;
+use super::task::TaskTable;
 use super::{Architecture, Conditional, Latent, NeuralProcess, Variant};
 use crate::data::{Inputs, MultiOutputs, Rows};
+use crate::distribution::Gaussian;
 use crate::error::ensure_finite;
-use crate::gp::Gaussian;
 use crate::kernels::Matern;
-use crate::linalg::memory;
+use crate::numeric::memory;
 use crate::{Gp, Mixture, Prediction, Result};
 use nalgebra::DMatrix;
 use rand::rngs::StdRng;
@@ -109,7 +109,7 @@ impl<V: Variant> NeuralPosterior<V> {
         )?;
         let support =
             design.support.clone().unwrap_or_else(|| Support::assumed(&design.x, &design.y));
-        let mut context = design.read(&Table::observed(x, y)?)?;
+        let mut context = design.read(&TaskTable::observed(x, y)?)?;
         context.retain(|point| support.admits(point));
         let points = context.len;
         let network = InformedRegressor::new(&model.loaded(), context).into();
@@ -125,7 +125,7 @@ impl<V: Variant> NeuralPosterior<V> {
         let numbers = draws as f64 * (moments + (2 * (width + latent_size)) as f64)
             + queries as f64 * more as f64;
         ensure_room_to_read(&self.design, "the prediction", [queries, self.points], numbers)?;
-        self.design.read(&Table::of_points(x)?)
+        self.design.read(&TaskTable::of_points(x)?)
     }
 
     /// For each output, the means and the variances, with a row for each query and a column for

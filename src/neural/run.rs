@@ -3,28 +3,15 @@
 use super::adam::{Adam, schedule};
 use super::batch::Batch;
 use super::design::Design;
-use super::network::Weights;
+use super::model::{NeuralProcess, Run, Variant};
+use super::network::NetworkWeights;
 use super::watch::{Snapshot, Watch};
-use super::{NeuralProcess, Tasks, TrainingOptions, TrainingProgress, TrainingReport, Variant};
-use super::{file, saved};
+use super::{Tasks, TrainingOptions, TrainingProgress, TrainingReport, file, saved};
 use crate::{Error, Result};
 
 /// A longer gradient is shortened to this.
 const LONGEST_GRADIENT: f64 = 1.0;
 const VALIDATION_BATCHES: usize = 16;
-
-/// All that a run needs in order to go on.
-#[derive(Clone)]
-pub(super) struct Run {
-    pub steps: usize,
-    pub seed: u64,
-    pub batch_size: usize,
-    pub learning_rate: f64,
-    pub latest: Snapshot,
-    pub adam: Adam,
-    /// The best so far on the validation tasks.
-    pub best: Option<Snapshot>,
-}
 
 impl<V: Variant> NeuralProcess<V> {
     /// Trains the model, from the weights that it has and on fresh draws of the tasks.
@@ -90,7 +77,7 @@ impl<V: Variant> NeuralProcess<V> {
 
 /// What becomes of the model, unless it is to be left as it was.
 struct Ending {
-    weights: Weights,
+    weights: NetworkWeights,
     earlier_steps: usize,
     unfinished: Option<Run>,
     outcome: Result<TrainingReport>,
@@ -206,7 +193,7 @@ impl<'a, 't> Trainer<'a, 't> {
         Ok(true)
     }
 
-    fn validate(&self, weights: &Weights) -> Option<f64> {
+    fn validate(&self, weights: &NetworkWeights) -> Option<f64> {
         let total = self.validation.iter().map(|batch| batch.loss(weights)).reduce(|a, b| a + b)?;
         Some(total / VALIDATION_BATCHES as f64 + self.design.loss_offset())
     }
@@ -225,7 +212,7 @@ impl<'a, 't> Trainer<'a, 't> {
         })
     }
 
-    fn save(&self, weights: &Weights, unfinished: Option<&Run>) -> Result<()> {
+    fn save(&self, weights: &NetworkWeights, unfinished: Option<&Run>) -> Result<()> {
         let Some(path) = &self.training.checkpoint else { return Ok(()) };
         let earlier_steps =
             if unfinished.is_some() { self.earlier_steps } else { self.all_steps() };

@@ -3,11 +3,10 @@
 use super::adam::Adam;
 use super::design::Design;
 use super::file;
-use super::network::{Entry, Weights};
-use super::run::Run;
+use super::model::{NeuralProcess, Run, Variant};
+use super::network::{Entry, NetworkWeights};
 use super::watch::Snapshot;
-use super::{NeuralProcess, Variant};
-use crate::linalg::memory;
+use crate::numeric::memory;
 use crate::saved::{Version, damaged};
 use crate::{Error, Result};
 use safetensors::tensor::TensorView;
@@ -113,7 +112,7 @@ impl<V: Variant> NeuralProcess<V> {
 
 pub(super) fn encode(
     design: &Design,
-    weights: &Weights,
+    weights: &NetworkWeights,
     earlier_steps: usize,
     run: Option<&Run>,
 ) -> Vec<u8> {
@@ -147,7 +146,7 @@ pub(super) fn encode(
         .expect("the limit on columns keeps the header small")
 }
 
-fn decode(bytes: &[u8]) -> Result<(Design, Weights, usize, Option<Run>)> {
+fn decode(bytes: &[u8]) -> Result<(Design, NetworkWeights, usize, Option<Run>)> {
     let unreadable = |error| damaged(&format!("it is not a whole safetensors file ({error})"));
     let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
     let file = SafeTensors::deserialize(bytes).map_err(unreadable)?;
@@ -162,7 +161,7 @@ fn decode(bytes: &[u8]) -> Result<(Design, Weights, usize, Option<Run>)> {
     let mut group = |prefix: &str| {
         unread = unread.saturating_sub(entries.len());
         let matrices = entries.iter().map(|entry| read_matrix(&file, prefix, entry));
-        matrices.collect::<Result<_>>().map(Weights)
+        matrices.collect::<Result<_>>().map(NetworkWeights)
     };
     let weights = group("")?;
     let run = run.map(|SavedRun { steps, seed, batch_size, learning_rate, step, best_step }| {

@@ -4,8 +4,8 @@
 //! point that the tasks covered. Its answer is carried from there as a stationary GP would carry it:
 //! with correlation ρ, N(m, v) becomes N(ρm, ρ²v + 1 − ρ²) in the units of the tasks' outputs.
 
+use super::Task;
 use super::set::{REACH, Set, Units};
-use super::task::Task;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -27,7 +27,7 @@ const ASSUMED_EXTENT: f32 = 5.0;
 #[serde(deny_unknown_fields)]
 pub(super) struct Support {
     /// Their union holds all the inputs.
-    boxes: Vec<Bounds>,
+    boxes: Vec<InputBounds>,
     /// That of ρ, which is a Matérn 3/2 correlation.
     pub length_scale: f64,
     /// The prior.
@@ -37,7 +37,7 @@ pub(super) struct Support {
 /// Each column's least and greatest value, in standard units. A picture's columns are its channels.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-struct Bounds(Vec<[f32; 2]>);
+struct InputBounds(Vec<[f32; 2]>);
 
 impl Support {
     /// From at least one task, whose inputs a network reads in the units `x`.
@@ -46,7 +46,7 @@ impl Support {
         // A new point falls outside a box of n points with probability 2d/n, which this keeps to 2%.
         let most_boxes = (points().count() / (100 * x.len())).clamp(1, 32);
         let boxes = match most_boxes == 1 || tasks[0].data.x.nrows() != x.len() {
-            true => vec![Bounds::around(points(), x)],
+            true => vec![InputBounds::around(points(), x)],
             false => cover(points().collect(), x, most_boxes.ilog2()),
         };
         let outputs = Vec::from_iter(tasks.iter().map(|task| &task.data.y));
@@ -55,7 +55,7 @@ impl Support {
     }
 
     pub fn assumed(x: &Units, y: &Units) -> Self {
-        let bounds = Bounds(vec![[-ASSUMED_EXTENT, ASSUMED_EXTENT]; x.len()]);
+        let bounds = InputBounds(vec![[-ASSUMED_EXTENT, ASSUMED_EXTENT]; x.len()]);
         Self { boxes: vec![bounds], length_scale: LONGEST_LENGTH_SCALE, y: y.clone() }
     }
 
@@ -74,12 +74,12 @@ impl Support {
             && self
                 .boxes
                 .iter()
-                .all(|Bounds(sides)| sides.len() == x.len() && sides.iter().all(is_range))
+                .all(|InputBounds(sides)| sides.len() == x.len() && sides.iter().all(is_range))
             && (1e-6..=LONGEST_LENGTH_SCALE).contains(&self.length_scale)
             && (self.y.is_sound() && self.y.len() == y.len())
     }
 
-    fn nearest(&self, point: &[f32]) -> (&Bounds, f32) {
+    fn nearest(&self, point: &[f32]) -> (&InputBounds, f32) {
         let distances = self.boxes.iter().map(|bounds| (bounds, bounds.distance(point)));
         distances.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is at least one box")
     }
@@ -88,7 +88,7 @@ impl Support {
     pub fn project(&self, queries: &mut Set) -> Vec<f64> {
         let columns = (queries.x.len() / queries.len.max(1)).max(1);
         let project = |point: &mut [f32]| {
-            let (Bounds(sides), distance) = self.nearest(point);
+            let (InputBounds(sides), distance) = self.nearest(point);
             for (value, &[lower, upper]) in point.iter_mut().zip(sides.iter().cycle()) {
                 *value = value.clamp(lower, upper);
             }
@@ -112,7 +112,7 @@ fn standard(value: f64, units: &Units, column: usize) -> f32 {
     ((value - units.centres[column]) / units.spreads[column]).clamp(-REACH, REACH) as f32
 }
 
-impl Bounds {
+impl InputBounds {
     /// A point of a grid stands for its cell, so each side reaches out by half its last step.
     fn around<'a>(points: impl Iterator<Item = &'a [f64]>, units: &Units) -> Self {
         // For each column, its two least distinct values, and the same of its negatives.
@@ -152,8 +152,8 @@ impl Bounds {
 
 /// The leaves of a k-d tree that halves the longest side, pruned where a split leaves out no volume.
 /// So gaps, and the empty corners of correlated columns, are outside.
-fn cover(points: Vec<&[f64]>, units: &Units, depth: u32) -> Vec<Bounds> {
-    let whole = Bounds::around(points.iter().copied(), units);
+fn cover(points: Vec<&[f64]>, units: &Units, depth: u32) -> Vec<InputBounds> {
+    let whole = InputBounds::around(points.iter().copied(), units);
     // The spaces between the few points of a design that all the tasks share are no gaps.
     let mut distinct = HashSet::<&[u64]>::new();
     let has_many = points.iter().any(|point| {
@@ -170,7 +170,7 @@ fn cover(points: Vec<&[f64]>, units: &Units, depth: u32) -> Vec<Bounds> {
         points.into_iter().partition(|point| standard(point[column], units, column) <= middle);
     let halves = [below, above].into_iter().filter(|half| !half.is_empty());
     let parts = Vec::from_iter(halves.flat_map(|half| cover(half, units, depth - 1)));
-    let share = |part: &Bounds| -> f32 {
+    let share = |part: &InputBounds| -> f32 {
         part.padded_sides().zip(whole.padded_sides()).map(|(part, whole)| part / whole).product()
     };
     if parts.iter().map(share).sum::<f32>() < 1.0 { parts } else { vec![whole] }

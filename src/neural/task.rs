@@ -21,12 +21,12 @@ use nalgebra::DMatrix;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Task {
-    pub(super) data: Table,
-    pub(super) layout: Layout,
+    pub(super) data: TaskTable,
+    pub(super) layout: TaskLayout,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Layout {
+pub(super) enum TaskLayout {
     /// Any point can be in the context.
     Free,
     /// This many points at the start are the context.
@@ -37,7 +37,7 @@ pub(super) enum Layout {
 
 /// Checked data with a column for each point, so that a point's numbers lie together.
 #[derive(Clone, Debug)]
-pub(super) struct Table {
+pub(super) struct TaskTable {
     pub x: DMatrix<f64>,
     /// It has no rows if the points have no outputs.
     pub y: DMatrix<f64>,
@@ -45,7 +45,7 @@ pub(super) struct Table {
     pub rows: Vec<usize>,
 }
 
-impl Table {
+impl TaskTable {
     pub fn of_points(x: &(impl Inputs + ?Sized)) -> Result<Self> {
         let x = read_points(x, "x")?.transpose();
         Ok(Self { y: DMatrix::zeros(0, x.ncols()), rows: (0..x.ncols()).collect(), x })
@@ -81,11 +81,11 @@ impl Task {
     /// # Errors
     /// If the data is invalid or empty, has known noise, or lacks only some of a row's outputs.
     pub fn new(x: &(impl Inputs + ?Sized), y: &(impl MultiOutputs + ?Sized)) -> Result<Self> {
-        let data = Table::observed(x, y)?;
+        let data = TaskTable::observed(x, y)?;
         if data.len() == 0 {
             return Err(Error::argument("task", "it has no points to predict; give at least one"));
         }
-        Ok(Self { data, layout: Layout::Free })
+        Ok(Self { data, layout: TaskLayout::Free })
     }
 
     /// A context and its targets, each as (x, y), that training takes whole. Use it where the model
@@ -97,19 +97,19 @@ impl Task {
         context: (&(impl Inputs + ?Sized), &(impl MultiOutputs + ?Sized)),
         targets: (&(impl Inputs + ?Sized), &(impl MultiOutputs + ?Sized)),
     ) -> Result<Self> {
-        let context = Table::observed(context.0, context.1)?;
+        let context = TaskTable::observed(context.0, context.1)?;
         let targets = Self::new(targets.0, targets.1)?.data;
         context.ensure_shape(targets.x.nrows(), targets.y.nrows())?;
         let joined = |first: &DMatrix<f64>, second: &DMatrix<f64>| {
             let values = first.iter().chain(second).copied();
             DMatrix::from_iterator(second.nrows(), context.len() + targets.len(), values)
         };
-        let data = Table {
+        let data = TaskTable {
             x: joined(&context.x, &targets.x),
             y: joined(&context.y, &targets.y),
             rows: [&context.rows[..], &targets.rows].concat(),
         };
-        Ok(Self { data, layout: Layout::Split(context.len()) })
+        Ok(Self { data, layout: TaskLayout::Split(context.len()) })
     }
 
     /// Examples of two classes or more. Only their grouping matters, so one task may hold all the
@@ -119,7 +119,7 @@ impl Task {
     /// If `x` is invalid, the labels are not one for each row, there is only one class, or a class
     /// has only one example.
     pub fn labeled<L: Label>(x: &(impl Inputs + ?Sized), labels: &[L]) -> Result<Self> {
-        let data = Table::of_points(x)?;
+        let data = TaskTable::of_points(x)?;
         let classes = Classes::unlimited(labels, data.len())?;
         let members = members(&classes.of_row);
         if let Some(class) = members.iter().position(|rows| rows.len() < 2) {
@@ -130,10 +130,10 @@ impl Task {
             );
             return Err(Error::argument("labels", reason));
         }
-        Ok(Self { data, layout: Layout::Classes(members) })
+        Ok(Self { data, layout: TaskLayout::Classes(members) })
     }
 
     pub(super) fn is_labelled(&self) -> bool {
-        matches!(self.layout, Layout::Classes(_))
+        matches!(self.layout, TaskLayout::Classes(_))
     }
 }

@@ -1,8 +1,9 @@
 //! Where tasks come from, and how each is split into a context and targets.
 
+use super::Task;
 use super::design::Design;
 use super::set::Episode;
-use super::task::{Layout, Task};
+use super::task::TaskLayout;
 use crate::error::ensure_within;
 use crate::{Error, Gp, ProcessExt, Result};
 use nalgebra::DMatrix;
@@ -49,7 +50,7 @@ const MOST_POINTS: usize = 1 << 20;
 /// ```
 #[derive(Clone)]
 pub struct Tasks<'a> {
-    source: Source<'a>,
+    source: TaskSource<'a>,
     context: Option<RangeInclusive<usize>>,
     targets: Option<usize>,
     classes: usize,
@@ -59,7 +60,7 @@ pub struct Tasks<'a> {
 type Maker<'a> = dyn Fn(&mut StdRng, [usize; 2]) -> Result<Task> + Send + Sync + 'a;
 
 #[derive(Clone)]
-enum Source<'a> {
+enum TaskSource<'a> {
     Listed(Arc<[Task]>),
     Made(Arc<Maker<'a>>),
 }
@@ -76,12 +77,12 @@ impl fmt::Debug for Tasks<'_> {
 impl<'a> Tasks<'a> {
     /// Your own tasks, which may differ in length. Each is as likely to be drawn.
     pub fn new(tasks: impl IntoIterator<Item = Task>) -> Self {
-        Self::of(Source::Listed(tasks.into_iter().collect()))
+        Self::of(TaskSource::Listed(tasks.into_iter().collect()))
     }
 
     /// A fresh task from each call. Take all chance from `rng`, and training can be repeated.
     pub fn from_fn(make: impl Fn(&mut StdRng) -> Result<Task> + Send + Sync + 'a) -> Self {
-        Self::of(Source::Made(Arc::new(move |rng, _| make(rng))))
+        Self::of(TaskSource::Made(Arc::new(move |rng, _| make(rng))))
     }
 
     /// Draws from a GP with its values as written, noise included, at points that are uniform
@@ -97,10 +98,12 @@ impl<'a> Tasks<'a> {
         bounds: &[(f64, f64)],
     ) -> Self {
         let bounds = bounds.to_vec();
-        Self::of(Source::Made(Arc::new(move |rng, sizes| draw(&choose(rng), &bounds, sizes, rng))))
+        Self::of(TaskSource::Made(Arc::new(move |rng, sizes| {
+            draw(&choose(rng), &bounds, sizes, rng)
+        })))
     }
 
-    fn of(source: Source<'a>) -> Self {
+    fn of(source: TaskSource<'a>) -> Self {
         Self { source, context: None, targets: None, classes: 20 }
     }
 
@@ -136,11 +139,11 @@ impl<'a> Tasks<'a> {
         ensure_within("number of targets", targets, 1..=MOST_POINTS)?;
         ensure_within("number of classes", self.classes, 2..=1024)?;
         match &self.source {
-            Source::Listed(tasks) if tasks.is_empty() => {
+            TaskSource::Listed(tasks) if tasks.is_empty() => {
                 Err(Error::argument("tasks", "there are none; give many"))
             }
-            Source::Listed(tasks) => Ok(Cow::Borrowed(tasks)),
-            Source::Made(make) => {
+            TaskSource::Listed(tasks) => Ok(Cow::Borrowed(tasks)),
+            TaskSource::Made(make) => {
                 let mut rng = StdRng::seed_from_u64(0);
                 let (mut tasks, mut numbers) = (Vec::new(), 0);
                 while tasks.len() < 256 && numbers < 1 << 22 {
@@ -175,9 +178,9 @@ impl<'a> Tasks<'a> {
             design.ensure_suits(task)?;
             let (mut points, mut classes) = ([vec![], vec![]], [vec![], vec![]]);
             match &task.layout {
-                Layout::Free => points = pick(task.data.len(), rng),
-                &Layout::Split(at) => points = [0..at, at..task.data.len()].map(Vec::from_iter),
-                Layout::Classes(members) => {
+                TaskLayout::Free => points = pick(task.data.len(), rng),
+                &TaskLayout::Split(at) => points = [0..at, at..task.data.len()].map(Vec::from_iter),
+                TaskLayout::Classes(members) => {
                     let chosen: Vec<_> = members.sample(rng, self.classes).collect();
                     for (class, rows) in chosen.into_iter().enumerate() {
                         for (side, picked) in pick(rows.len(), rng).into_iter().enumerate() {
@@ -193,11 +196,11 @@ impl<'a> Tasks<'a> {
             Ok(Episode { context: context?, targets: targets? })
         };
         match &self.source {
-            Source::Listed(tasks) => {
+            TaskSource::Listed(tasks) => {
                 let index = rng.random_range(0..tasks.len());
                 split(&tasks[index], rng).map_err(|error: Error| error.within("task", index))
             }
-            Source::Made(make) => split(&make(rng, [context_among(usize::MAX), targets])?, rng),
+            TaskSource::Made(make) => split(&make(rng, [context_among(usize::MAX), targets])?, rng),
         }
     }
 }
@@ -220,5 +223,5 @@ fn draw(
     let function = gp.sample(&x, 1, rng)?;
     let noise = gp.param("noise_variance")?.sqrt();
     let y = function.map(|f| f + noise * rng.sample::<f64, _>(StandardNormal));
-    Ok(Task { layout: Layout::Split(context), ..Task::new(&x, &y)? })
+    Ok(Task { layout: TaskLayout::Split(context), ..Task::new(&x, &y)? })
 }

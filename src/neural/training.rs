@@ -28,10 +28,10 @@ pub struct TrainingOptions<'a> {
     pub(super) interval: usize,
     pub(super) validation: Option<Tasks<'a>>,
     pub(super) checkpoint: Option<PathBuf>,
-    pub(super) progress: Option<Box<Callback<'a>>>,
+    pub(super) progress: Option<Box<TrainingCallback<'a>>>,
 }
 
-type Callback<'a> = dyn FnMut(&TrainingProgress) -> ControlFlow<()> + Send + 'a;
+type TrainingCallback<'a> = dyn FnMut(&TrainingProgress) -> ControlFlow<()> + Send + 'a;
 
 impl fmt::Debug for TrainingOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,6 @@
 //! Tells a diverging run from a noisy one, and keeps the last weights that were good.
 
-use super::network::Weights;
+use super::network::NetworkWeights;
 use std::collections::VecDeque;
 
 /// Losses are judged by the median of this many, since one odd batch can score very badly.
@@ -15,7 +15,7 @@ const STILL_GOOD: f64 = 0.25;
 #[derive(Clone)]
 pub(super) struct Snapshot {
     pub step: usize,
-    pub weights: Weights,
+    pub weights: NetworkWeights,
 }
 
 pub(super) struct Watch {
@@ -39,7 +39,13 @@ impl Watch {
     }
 
     /// Takes the loss, in standard units, of the weights after `step` steps. Says whether all is well.
-    pub fn accepts(&mut self, loss: f64, step: usize, weights: &Weights, is_last: bool) -> bool {
+    pub fn accepts(
+        &mut self,
+        loss: f64,
+        step: usize,
+        weights: &NetworkWeights,
+        is_last: bool,
+    ) -> bool {
         if self.recent.len() == WINDOW {
             self.recent.pop_front();
         }

@@ -7,6 +7,7 @@ mod param;
 mod prior;
 mod table;
 mod tabulated;
+mod transform;
 
 pub use kind::{Domain, Kind};
 pub use named::NamedParam;
@@ -19,3 +20,4 @@ pub(crate) use kind::{Role, Sphere};
 pub(crate) use prior::Family;
 pub(crate) use table::{Table, UniqueNames};
 pub(crate) use tabulated::Tabulated;
+pub(crate) use transform::Transform;

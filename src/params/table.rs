@@ -1,6 +1,6 @@
 //! A model's one table of parameters.
 
-use super::{NamedParam, Param};
+use super::{NamedParam, Param, Role};
 use crate::{Error, Result};
 use std::collections::HashMap;
 
@@ -81,6 +81,12 @@ impl Table {
         if named.is_free() {
             *value = (*value + amount).min(named.bounds().map_or(f64::MAX, |(_, upper)| upper));
         }
+    }
+
+    /// The constant mean, unless it is free. A model with none has taken its mean from the targets.
+    pub fn fixed_mean(&self) -> Option<f64> {
+        let mean = self.params.iter().find(|param| param.kind.role == Role::Mean);
+        mean.map_or(Some(0.0), |mean| (!mean.is_free()).then(|| mean.value()))
     }
 
     pub fn index_of(&self, name: &str) -> Result<usize> {

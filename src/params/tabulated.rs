@@ -13,6 +13,11 @@ pub(crate) trait Tabulated: Clone {
     /// The model with its table derived afresh.
     fn tabulated(self) -> Self;
 
+    /// The model with a parameter of this name, if that is one that only a fit would have added.
+    fn reaching_to(&self, _name: &str) -> Self {
+        self.clone()
+    }
+
     /// The same model with a new value for each parameter.
     fn with_values(&self, values: &[f64]) -> Self {
         let mut model = self.clone();
@@ -20,8 +25,8 @@ pub(crate) trait Tabulated: Clone {
         model.tabulated()
     }
 
-    /// Changes one parameter, unless the new one is invalid. Faults in others can wait.
-    fn change(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
+    /// The model with one parameter changed, unless the new one is invalid. Faults in others can wait.
+    fn changed(&self, name: &str, change: impl ParamChange) -> Result<Self> {
         let (table, mut changed) = (self.table(), self.clone());
         let index = table.index_of(name)?;
         let param = change.applied_to(&table.params()[index].param);
@@ -34,7 +39,6 @@ pub(crate) trait Tabulated: Clone {
         let slot = (0..table.owners().len()).find(is_own);
         let successor = slot.map(|slot| changed.table().owners()[slot]);
         changed.table().check_where(|index| Some(index) == successor)?;
-        *self = changed;
-        Ok(())
+        Ok(changed)
     }
 }

@@ -1,14 +1,11 @@
 //! Passes a struct's keys to a form, but for the one that names its type.
 
-use super::reader::{Names, Reader};
 use super::{FORMAT_KEY, TYPE_KEY, Version};
-use serde::de::{
-    DeserializeSeed, Deserializer, Error, IgnoredAny, IntoDeserializer, MapAccess, Visitor,
-};
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use std::fmt;
 
 pub(super) struct Keys<A> {
-    map: A,
+    pub map: A,
     /// The first key or the map's end, if it has been read already.
     first: Option<Option<String>>,
     fields: Names,
@@ -28,7 +25,7 @@ impl<'de, A: MapAccess<'de>> Keys<A> {
 
     // One copy for each format, instead of one for each format and form.
     #[inline(never)]
-    fn next(&mut self) -> Result<Option<String>, A::Error> {
+    pub fn next(&mut self) -> Result<Option<String>, A::Error> {
         if let Some(first) = self.first.take() {
             return Ok(first);
         }
@@ -64,21 +61,6 @@ impl<'de, A: MapAccess<'de>> Keys<A> {
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Keys<A> {
-    type Error = A::Error;
-
-    fn next_key_seed<T>(&mut self, seed: T) -> Result<Option<T::Value>, A::Error>
-    where
-        T: DeserializeSeed<'de>,
-    {
-        self.next()?.map(|key| seed.deserialize(key.into_deserializer())).transpose()
-    }
-
-    fn next_value_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<T::Value, A::Error> {
-        self.map.next_value_seed(Reader(seed))
-    }
-}
-
 /// Only a model's form is judged here. Another struct, such as a user's label, judges for itself.
 fn is_unknown(key: &str, fields: Names) -> bool {
     fields.contains(&FORMAT_KEY) && !fields.contains(&key)
@@ -110,3 +92,5 @@ impl Visitor<'_> for Key {
         Ok(key.into())
     }
 }
+
+pub(super) type Names = &'static [&'static str];

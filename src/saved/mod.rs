@@ -8,13 +8,16 @@ mod param;
 mod reader;
 mod writer;
 
-pub(crate) use data::{SavedData, rows, size_of_rows};
+#[cfg(feature = "serde")]
+pub(crate) use data::SavedData;
+pub(crate) use data::{rows, size_of_rows};
 pub(crate) use given::given;
 pub(crate) use outermost::{Named, deserialize, serialize};
+#[cfg(feature = "serde")]
 pub(crate) use param::{SavedParam, SavedParams};
 
 use crate::data::Label;
-use crate::linalg::memory::DEFAULT_LIMIT;
+use crate::numeric::DEFAULT_LIMIT;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 

@@ -4,11 +4,10 @@
 //! having no keys. Under `tag`, `untagged` and `flatten` serde calls every format text, on one side
 //! or on both, so what claims to be text may hold either.
 
-use super::keys::Keys;
-use super::reader::Names;
+use super::keys::{Keys, Names};
 use super::writer::Writer;
 use super::{Saved, TYPE_KEY};
-use crate::linalg::memory::{self, DEFAULT_LIMIT};
+use crate::numeric::{DEFAULT_LIMIT, memory};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeOwned, Error as _, MapAccess, Visitor};
 use serde::ser::Error as _;

@@ -58,11 +58,11 @@ impl Serialize for SavedParam {
 }
 
 /// Written out, since an untagged enum's error would not name a misspelt key.
-struct Reader {
+struct ParamReader {
     takes_list: bool,
 }
 
-impl<'de> Visitor<'de> for Reader {
+impl<'de> Visitor<'de> for ParamReader {
     type Value = SavedParams;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -106,13 +106,13 @@ impl<'de> Visitor<'de> for Reader {
 
 impl<'de> Deserialize<'de> for SavedParams {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Reader { takes_list: true })
+        deserializer.deserialize_any(ParamReader { takes_list: true })
     }
 }
 
 impl<'de> Deserialize<'de> for SavedParam {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match deserializer.deserialize_any(Reader { takes_list: false })? {
+        match deserializer.deserialize_any(ParamReader { takes_list: false })? {
             SavedParams::One(param) => Ok(param),
             SavedParams::Each(_) => Err(Error::custom("expected one parameter")),
         }

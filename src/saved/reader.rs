@@ -4,7 +4,8 @@
 //! map that serde_json's `arbitrary_precision` passes in its place. All else goes straight through,
 //! so that errors keep their line and column.
 
-use super::keys::Keys;
+use super::keys::{Keys, Names};
+use serde::de::IntoDeserializer;
 use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
@@ -15,8 +16,6 @@ const NUMBER_KEY: &str = "$serde_json::private::Number";
 
 /// Wraps a deserializer, one of its parts, or a seed.
 pub(super) struct Reader<T>(pub T);
-
-pub(super) type Names = &'static [&'static str];
 
 /// Wraps a visitor. The constant says what a map from the format may be, and a struct has its fields.
 struct Visit<V, const EXPECTS: u8>(V, Names);
@@ -186,4 +185,19 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Reader<A> {
     }
 
     hints! { tuple_variant(len: usize) struct_variant(fields: Names) }
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Keys<A> {
+    type Error = A::Error;
+
+    fn next_key_seed<T>(&mut self, seed: T) -> Result<Option<T::Value>, A::Error>
+    where
+        T: DeserializeSeed<'de>,
+    {
+        self.next()?.map(|key| seed.deserialize(key.into_deserializer())).transpose()
+    }
+
+    fn next_value_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<T::Value, A::Error> {
+        self.map.next_value_seed(Reader(seed))
+    }
 }

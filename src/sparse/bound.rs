@@ -3,10 +3,11 @@
 //! With Kuu = LLᵀ, a row becomes the features a = L⁻¹k, whose weights have the prior N(0, I). They
 //! are summed in that form, since sums of k·kᵀ would square Kuu's condition number.
 
-use crate::data::{NoiseLevels, Points};
-use crate::gp::{Covariance, Gram, Values, nugget};
+use crate::data::NoiseLevels;
+use crate::gp::Values;
 use crate::kernels::FLOPS_PER_ENTRY;
-use crate::linalg::{BAND, Cholesky, EDGE, Panels, Scratch, blocks, parallel, vector};
+use crate::numeric::{BAND, Cholesky, EDGE, Panels, Points, Scratch, blocks, parallel, vector};
+use crate::solver::{Covariance, Gram, search_jitter};
 use crate::{Error, Result};
 use nalgebra::DVector;
 use std::f64::consts::TAU;
@@ -26,7 +27,7 @@ pub(super) struct Inducing<'a> {
 
 /// Some rows, with any mean but a constant taken from their targets.
 #[derive(Clone, Copy)]
-pub(super) struct Rows<'a> {
+pub(super) struct RowChunk<'a> {
     pub x: Points<'a>,
     pub y: &'a [f64],
     pub known_noise: &'a [f64],
@@ -49,13 +50,13 @@ pub(super) struct Sums {
     pub known_noise: NoiseLevels,
 }
 
-/// Factors Kuu, with the nugget on its diagonal.
+/// Factors Kuu, with the search's jitter on its diagonal.
 pub(super) fn factor(values: Values<'_>, points: Points<'_>) -> Result<Result<Cholesky>> {
     let (m, mut lower) = (points.len(), Gram { kernel: values.kernel, points }.lower()?);
     for i in 0..m {
         // A point of no variance has no features, whatever stands here.
         let entry = lower.get_mut(i, i);
-        *entry = if *entry == 0.0 { 1.0 } else { *entry * (1.0 + nugget(m)) };
+        *entry = if *entry == 0.0 { 1.0 } else { *entry * (1.0 + search_jitter(m)) };
     }
     Ok(Cholesky::new(lower, m)
         .map_err(|row| Error::NotPositiveDefinite { what: "the inducing points", row }))
@@ -70,7 +71,7 @@ pub(super) fn tiles(
         .flat_map(move |rows| blocks(0..columns, EDGE).map(move |columns| (rows.clone(), columns)))
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RowChunk<'a> {
     pub fn part(self, rows: Range<usize>) -> Self {
         Self {
             x: self.x.rows(rows.clone()),
@@ -79,7 +80,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    pub fn parts(self, size: usize) -> impl Iterator<Item = Rows<'a>> {
+    pub fn parts(self, size: usize) -> impl Iterator<Item = RowChunk<'a>> {
         blocks(0..self.y.len(), size).map(move |rows| self.part(rows))
     }
 }
@@ -103,7 +104,7 @@ impl Inducing<'_> {
     }
 
     /// Each row's a/σ as a column, and its parts of the moment, the energy, the logs and the trace.
-    fn features(self, rows: Rows<'_>) -> Result<(Panels, DVector<f64>, [f64; 3])> {
+    fn features(self, rows: RowChunk<'_>) -> Result<(Panels, DVector<f64>, [f64; 3])> {
         let (n, m, mut features) = (rows.y.len(), self.points.len(), self.cross(rows.x)?);
         self.factor.solve_rows(&mut features);
         let (mut prior, mut explained) = (Scratch::new(n), Scratch::new(n));
@@ -159,7 +160,7 @@ impl Sums {
         })
     }
 
-    pub fn add(&mut self, inducing: Inducing<'_>, rows: Rows<'_>) -> Result<()> {
+    pub fn add(&mut self, inducing: Inducing<'_>, rows: RowChunk<'_>) -> Result<()> {
         for chunk in rows.parts(CHUNK) {
             let flops = 0.5 * chunk.y.len() as f64 * inducing.flops_per_row();
             let mut all = Vec::new();
@@ -221,7 +222,7 @@ impl Sums {
     }
 
     /// The posterior of the features' weights, and Titsias's bound, log N(r | 0, Q + Σ) − trace/2.
-    pub fn solve(&self) -> Result<Solved> {
+    pub fn solve(&self) -> Result<InducingPosterior> {
         self.ensure_finite()?;
         let (precision, mut mean) = self.whitened(1.0)?;
         let complexity =
@@ -229,11 +230,11 @@ impl Sums {
         let lower_bound = complexity - 0.5 * (self.energy - mean.norm_squared() + self.trace);
         precision.solve_upper(mean.as_mut_slice());
         crate::error::ensure_finite("the bound", &[lower_bound])?;
-        Ok(Solved { precision, mean, complexity, lower_bound })
+        Ok(InducingPosterior { precision, mean, complexity, lower_bound })
     }
 
     /// K − Q lies between 0 and trace·Σ, which bounds the likelihood from above (Titsias 2014).
-    pub fn upper_bound(&self, solved: &Solved) -> Result<f64> {
+    pub fn upper_bound(&self, solved: &InducingPosterior) -> Result<f64> {
         let inflation = 1.0 + self.trace;
         let data_fit =
             -0.5 * (self.energy - self.whitened(inflation)?.1.norm_squared()) / inflation;
@@ -241,7 +242,7 @@ impl Sums {
     }
 }
 
-pub(super) struct Solved {
+pub(super) struct InducingPosterior {
     /// The factor of B = I + Φ.
     pub precision: Cholesky,
     pub mean: DVector<f64>,

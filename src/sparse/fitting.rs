@@ -1,18 +1,18 @@
 //! The bound as a model for `fit`.
 
-use super::bound::{self, Inducing, Rows, Sums};
+use super::bound::{self, Inducing, RowChunk, Sums};
 use super::gradient::Gradient;
 use super::prior::{Choice, INDUCING};
-use super::residuals::Residuals;
+use super::residuals::SparseResiduals;
 use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
-use crate::data::{Observations, Points, ensure_columns};
-use crate::fit::{self, Climber, FitOptions, Found, Model, Request, Summit, Warning};
+use crate::data::{Inputs, Observations, Outputs, ensure_columns};
+use crate::fit::{self, Climber, FitOptions, Found, Hints, LocalOptimum, Model, Request, Warning};
 use crate::gp::{self, Gp, Posterior};
-use crate::kernels::{BoxedKernel, FLOPS_PER_ENTRY};
-use crate::linalg::memory;
-use crate::optimize::{Evaluation, Slopes};
-use crate::params::{Table, Tabulated};
+use crate::kernels::FLOPS_PER_ENTRY;
+use crate::numeric::{Evaluation, GradientAndCurvature, Points, memory};
+use crate::params::Tabulated;
+use crate::solver::Effort;
 use nalgebra::DMatrix;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
@@ -21,13 +21,41 @@ use std::borrow::Cow;
 /// The times that the points are chosen, each for the kernel that the last ones led to.
 const MOST_CHOICES: usize = 3;
 
-pub(super) fn fit(
-    sparse: &SparseGp,
-    data: Observations,
-    options: &FitOptions<'_>,
-) -> Result<SparsePosterior> {
+impl SparseGp {
+    /// Learns every value that is not fixed, by the lower bound, and conditions.
+    ///
+    /// The global search is that of the exact model, on up to a few thousand rows. Then the bound on all
+    /// the rows is climbed, and the points are chosen again as the kernel changes. The report has no
+    /// standard errors, and no warning of pure noise. Unlike `condition`, it holds copies of the data.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition) and [`Gp::fit`].
+    pub fn fit(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<SparsePosterior> {
+        self.fit_with(x, y, FitOptions::new())
+    }
+
+    /// [`fit`](Self::fit), with options. Limits count the exact search too, and progress is reported
+    /// once that is over.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and if the objective is not the default.
+    pub fn fit_with(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        options: FitOptions<'_>,
+    ) -> Result<SparsePosterior> {
+        fit(self, Observations::new(x, y)?, &options)
+    }
+}
+
+fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Result<SparsePosterior> {
     options.ensure_likelihood("a sparse model")?;
-    fit::ensure_points(&data)?;
+    fit::ensure_points(data.len())?;
     let advice = "fit on a sample, and condition the result's `model()` on all the rows";
     let numbers = 4.0 * data.size() + 10.0 * data.len() as f64;
     memory::check("the sparse fit", numbers, sparse.gp.memory_limit, advice)?;
@@ -57,9 +85,9 @@ pub(super) fn fit(
     let model = Bound { gp, data: Cow::Borrowed(&centred), points: DMatrix::zeros(count, 0) };
     let Found { values, mut report } =
         fit::refine(&model, count, options, pilot, |climber, starts| {
-            let (summit, found) = model.climbs(sparse, &candidates, climber, starts)?;
+            let (optimum, found) = model.climbs(sparse, &candidates, climber, starts)?;
             points = Some(found);
-            Ok(summit)
+            Ok(optimum)
         })?;
 
     // Too few points drive the fit to a kernel that they can describe, where the two bounds agree.
@@ -80,7 +108,7 @@ pub(super) fn fit(
     )?;
     let mut posterior = SparsePosterior::new(summary)?;
     if !report.warnings().contains(&Warning::ConstantTargets) {
-        let residuals = Residuals::new(&posterior, &data)?;
+        let residuals = SparseResiduals::new(&posterior, &data)?;
         // The gap passes a nat for each row once the points leave out more variance than the noise has.
         let is_loose = posterior.upper_bound() - posterior.lower_bound() > given.len() as f64;
         if is_too_smooth
@@ -108,7 +136,7 @@ impl Bound<'_> {
         candidates: &DMatrix<f64>,
         climber: &mut Climber<'_, '_>,
         starts: &[Vec<f64>],
-    ) -> Result<(Summit, DMatrix<f64>)> {
+    ) -> Result<(LocalOptimum, DMatrix<f64>)> {
         let chosen_for = |values: &[f64]| {
             let points = sparse.choose(&self.gp.with_values(values), candidates);
             points.map(|points| Bound { gp: self.gp, data: Cow::Borrowed(&self.data), points })
@@ -119,14 +147,14 @@ impl Bound<'_> {
             runs.push((climber.stay(&model, start)?, model, start));
         }
         runs.sort_by(|a, b| b.0.objective.total_cmp(&a.0.objective));
-        for (summit, model, _) in &mut runs {
-            climber.improve(summit, model, &summit.values.clone(), 0)?;
+        for (optimum, model, _) in &mut runs {
+            climber.improve(optimum, model, &optimum.values.clone(), 0)?;
         }
         runs.sort_by(|a, b| b.0.objective.total_cmp(&a.0.objective));
         let (mut best, mut model, start) = runs.swap_remove(0);
 
         if sparse.optimizes_points {
-            // Points that are held lead to long length scales, which have no slope to return by.
+            // With fixed inducing points the search drifts to long length scales, where the gradient vanishes.
             let (held, extra) = (best.values.clone(), model.points.len());
             if !climber.improve(&mut best, &model, start, extra)? {
                 climber.improve(&mut best, &model, &held, extra)?;
@@ -167,25 +195,13 @@ impl Bound<'_> {
 }
 
 impl Model for Bound<'_> {
-    fn table(&self) -> &Table {
-        &self.gp.table
+    fn hints(&self) -> Hints<'_> {
+        Hints::of_regression(&self.gp.table, self.gp.kernel().tree(), &self.data, 1)
     }
 
-    fn kernel(&self) -> &BoxedKernel {
-        self.gp.kernel()
-    }
-
-    fn data(&self) -> &Observations {
-        &self.data
-    }
-
-    fn most_at_once(&self) -> usize {
-        1
-    }
-
-    fn flops_per_row(&self) -> Option<f64> {
+    fn effort(&self) -> Effort {
         let m = self.points.nrows() as f64;
-        Some(m * (5.0 * m + 4.0 * FLOPS_PER_ENTRY))
+        Effort::linear(self.data.len(), m * (5.0 * m + 4.0 * FLOPS_PER_ENTRY))
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
@@ -200,7 +216,7 @@ impl Model for Bound<'_> {
         let Ok(factor) = placed.and(bound::factor(values, points)?) else { return Ok(None) };
         let inducing = Inducing { values, points, factor: &factor };
         let mut sums = Sums::empty(points.len())?;
-        let rows = Rows {
+        let rows = RowChunk {
             x: self.data.points(),
             y: self.data.y.as_slice(),
             known_noise: &self.data.known_noise,
@@ -215,7 +231,10 @@ impl Model for Bound<'_> {
             let all = Vec::from_iter(
                 request.project(&gradient.slopes.slots).iter().copied().chain(by_points),
             );
-            Ok(Slopes { gradient: all.into(), ..Slopes::zero(request.coordinates) })
+            Ok(GradientAndCurvature {
+                gradient: all.into(),
+                ..GradientAndCurvature::zero(request.coordinates)
+            })
         })
     }
 }

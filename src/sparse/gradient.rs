@@ -9,17 +9,16 @@
 //! | k(xᵢ, xᵢ) | −½/σᵢ² |
 //! | σᵢ² | ½·(αᵢ² − 1/σᵢ² + (k(xᵢ, xᵢ) − kᵢᵀM·kᵢ)/σᵢ⁴) |
 
-use super::bound::{CHUNK, Inducing, Rows, Solved, Sums, TASK, tiles};
+use super::bound::{CHUNK, Inducing, InducingPosterior, RowChunk, Sums, TASK, tiles};
 use crate::Result;
-use crate::data::Points;
-use crate::gp::nugget;
 use crate::kernels::Contraction;
-use crate::linalg::{BAND, EDGE, Panels, Scratch, blocks, parallel, vector};
+use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, blocks, parallel, vector};
+use crate::solver::search_jitter;
 use nalgebra::{DMatrix, DVector};
 use std::ops::Range;
 
 #[derive(Clone)]
-pub(super) struct Slopes {
+pub(super) struct BoundGradient {
     /// By each of the kernel's slots, then by the noise variance, then by a constant mean.
     pub slots: Vec<f64>,
     /// By the inducing points, a row each. It has no columns unless they were asked for.
@@ -33,7 +32,7 @@ pub(super) struct Gradient<'a> {
     /// a row's features in place of its k.
     negated_map: Panels,
     takes_features: bool,
-    pub slopes: Slopes,
+    pub slopes: BoundGradient,
 }
 
 impl<'a> Gradient<'a> {
@@ -41,34 +40,34 @@ impl<'a> Gradient<'a> {
     pub fn new(
         inducing: Inducing<'a>,
         sums: &Sums,
-        solved: &Solved,
+        solved: &InducingPosterior,
         by_points: bool,
     ) -> Result<Self> {
         let (m, factor) = (inducing.points.len(), inducing.factor);
         let (mut weights, mut map) = (solved.mean.clone(), DMatrix::identity(m, m));
         factor.solve_upper(weights.as_mut_slice());
-        solved.precision.solve_columns(&mut map)?;
+        solved.precision.solve_columns(map.as_mut_slice());
         map -= DMatrix::identity(m, m);
         let mut inner = DMatrix::from_fn(m, m, |i, j| {
             map[(i, j)] - sums.negated_square.get(i.max(j), i.min(j))
         });
         let both_sides = |matrix: &mut DMatrix<f64>| {
-            factor.solve_upper_columns(matrix)?;
+            factor.solve_upper_columns(matrix.as_mut_slice());
             matrix.transpose_mut();
-            factor.solve_upper_columns(matrix)
+            factor.solve_upper_columns(matrix.as_mut_slice())
         };
-        both_sides(&mut inner)?;
+        both_sides(&mut inner);
         inner.ger(-0.5, &weights, &weights, -0.5);
-        (0..m).for_each(|i| inner[(i, i)] *= 1.0 + nugget(m));
+        (0..m).for_each(|i| inner[(i, i)] *= 1.0 + search_jitter(m));
         let takes_features = factor.least_scaled_eigenvalue() < 1e-6;
         if takes_features {
-            factor.solve_upper_columns(&mut map)?
+            factor.solve_upper_columns(map.as_mut_slice())
         } else {
-            both_sides(&mut map)?
+            both_sides(&mut map)
         }
 
         let columns = if by_points { inducing.points.columns() } else { 0 };
-        let mut slopes = Slopes {
+        let mut slopes = BoundGradient {
             slots: vec![0.0; inducing.values.kernel.theta.len() + 2],
             points: DMatrix::zeros(m, columns),
         };
@@ -81,7 +80,7 @@ impl<'a> Gradient<'a> {
         Ok(Self { inducing, weights, negated_map: Panels::of(&map)?, takes_features, slopes })
     }
 
-    pub fn add(&mut self, rows: Rows<'_>) -> Result<()> {
+    pub fn add(&mut self, rows: RowChunk<'_>) -> Result<()> {
         for chunk in rows.parts(CHUNK) {
             let flops = chunk.y.len() as f64 * self.inducing.flops_per_row();
             for part in parallel::map(chunk.parts(TASK), flops, |rows| self.of_rows(rows)) {
@@ -93,7 +92,7 @@ impl<'a> Gradient<'a> {
         Ok(())
     }
 
-    fn of_rows(&self, rows: Rows<'_>) -> Result<Slopes> {
+    fn of_rows(&self, rows: RowChunk<'_>) -> Result<BoundGradient> {
         let (inducing, kernel) = (self.inducing, self.inducing.values.kernel);
         let (n, m) = (rows.y.len(), inducing.points.len());
         let (cross, mut mapped) = (inducing.cross(rows.x)?, Panels::full(0..n, 0..m)?);
@@ -128,7 +127,8 @@ impl<'a> Gradient<'a> {
             .map(|i| 0.5 * (alpha[i] * alpha[i] + (left[i] * precisions[i] - 1.0) * precisions[i]));
         let slots =
             [vec![0.0; kernel.theta.len()], vec![by_noise.sum(), vector::sum(&alpha)]].concat();
-        let mut slopes = Slopes { slots, points: DMatrix::zeros(m, self.slopes.points.ncols()) };
+        let mut slopes =
+            BoundGradient { slots, points: DMatrix::zeros(m, self.slopes.points.ncols()) };
 
         for (part, points) in tiles(n, m) {
             let block = &mut block[..part.len() * points.len()];
@@ -156,7 +156,7 @@ impl<'a> Gradient<'a> {
     }
 }
 
-impl Slopes {
+impl BoundGradient {
     /// Adds what comes through the block of k(x, some inducing `points`), given the derivative by it.
     fn contract(
         &mut self,

@@ -1,15 +1,17 @@
 //! The sparse model given data.
 
+use super::gradient::Gradient;
 use super::{SparseGp, Summary};
 use crate::Result;
-use crate::data::{Inputs, Outputs, Points};
-use crate::fit::{self, FitReport};
-use crate::gp::latent::LatentFunction;
-use crate::gp::{Dense, Gp, Predictor, Process, Solution, Solver, sealed};
-use crate::linalg::Cholesky;
-use nalgebra::DMatrix;
+use crate::data::{Inputs, Observations, Outputs};
+use crate::error::ensure_finite;
+use crate::fit::{self, FitReport, model_methods};
+use crate::gp::{Gp, LatentFunction, Predictor, Process, sealed};
+use crate::numeric::{Cholesky, Points};
+use crate::solver::Solved;
+use nalgebra::{DMatrix, DVector};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A sparse model given data. It is a [`Process`], whose predictions cost O(m²) each.
 ///
@@ -31,33 +33,74 @@ pub struct SparsePosterior {
     function: LatentFunction,
     bounds: [f64; 2],
     /// The known noise to expect of a new row.
-    typical_noise: f64,
+    typical_noise: OnceLock<f64>,
     pub(super) report: Option<FitReport>,
 }
 
+impl SparseGp {
+    /// The posterior with the values as written. The rows are read a few thousand at a time, and none
+    /// is kept.
+    ///
+    /// # Errors
+    /// As [`summarize`](Self::summarize) and [`Summary::posterior`].
+    pub fn condition(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<SparsePosterior> {
+        SparsePosterior::new(self.summarize(x, y)?)
+    }
+
+    /// The [lower bound](SparsePosterior::lower_bound) with the values as written, and its derivative
+    /// by each item of [`Gp::params`], with the inducing points held.
+    ///
+    /// # Errors
+    /// As [`condition`](Self::condition).
+    pub fn lower_bound_and_gradient(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<(f64, DVector<f64>)> {
+        let summary = self.summarize(x, y)?;
+        let solved = summary.sums.solve()?;
+        let mut gradient = Gradient::new(summary.inducing(), &summary.sums, &solved, false)?;
+        for chunk in Observations::chunks(x, y) {
+            summary.with_rows(&chunk?, |rows| gradient.add(rows))?;
+        }
+        let gradient = self.gp.table.gather(&gradient.slopes.slots);
+        ensure_finite("the bound's gradient", &gradient)
+            .map(|()| (solved.lower_bound, gradient.into()))
+    }
+}
+
+impl Summary {
+    /// The posterior given those rows, in O(m³).
+    ///
+    /// # Errors
+    /// If the noise is too small for the sums to be solved.
+    pub fn posterior(&self) -> Result<SparsePosterior> {
+        SparsePosterior::new(self.clone())
+    }
+}
+
 impl SparsePosterior {
-    /// The variance is k** − ‖L⁻¹k*‖² + ‖Gᵀk*‖², with GGᵀ = L⁻ᵀB⁻¹L⁻¹. That is an exact posterior's
-    /// form, for the inducing points with no noise and a basis.
     pub(super) fn new(summary: Summary) -> Result<Self> {
         let (solved, factor) = (summary.sums.solve()?, Cholesky::clone(&summary.factor));
         let bounds = [solved.lower_bound, summary.sums.upper_bound(&solved)?];
-        let mut corrections = DMatrix::identity(factor.order(), factor.order());
-        solved.precision.solve_upper_columns(&mut corrections)?;
-        factor.solve_upper_columns(&mut corrections)?;
-        let mut solution = Solution::of_whitened(&factor, solved.mean);
-        solution.corrections = corrections;
-        let solver = Solver::Dense(Dense { solution, factor }.into());
-        let prior = summary.prior.clone();
-        let weights = solver.weights().clone();
+        let (solved, prior) = (
+            Solved::of_inducing_points(factor, &solved.precision, solved.mean).into(),
+            summary.prior.clone(),
+        );
         let mean = summary.inducing().values.mean;
         Ok(Self {
             model: SparseGp::at(prior.gp.clone(), &prior.points),
             typical_noise: summary
                 .sums
                 .known_noise
-                .typical(summary.rows() as f64, prior.gp.values().noise_variance),
+                .typical(summary.rows() as f64, prior.gp.values().noise_variance)
+                .into(),
             summary,
-            function: LatentFunction { prior, weights, solver: solver.into(), mean },
+            function: LatentFunction { prior, solved, mean },
             bounds,
             report: None,
         })
@@ -95,10 +138,7 @@ impl SparsePosterior {
         self.bounds[1]
     }
 
-    /// How the fit went, or `None` if this was not fitted or has had rows added since.
-    pub fn fit_report(&self) -> Option<&FitReport> {
-        self.report.as_ref()
-    }
+    model_methods!(fit_report);
 
     /// Adds rows, with the parameters and the inducing points as they are. Each call also costs O(m³),
     /// so for a stream [`update`](Summary::update) a summary, and take its posterior when you need one.
@@ -118,9 +158,9 @@ impl SparsePosterior {
 
 impl sealed::Process for SparsePosterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let predictor =
-            self.function.predictor(x)?.with_noise_variance(self.gp().values().noise_variance);
-        Ok(predictor.with_known_noise(std::slice::from_ref(&self.typical_noise)))
+        let (noise_variance, known_noise) =
+            (Some(self.gp().values().noise_variance), Some((&[][..], &self.typical_noise)));
+        Ok(Predictor { noise_variance, known_noise, ..self.function.predictor(x)? })
     }
 
     fn shared(&self) -> Arc<dyn Process> {
@@ -139,6 +179,6 @@ impl fmt::Display for SparsePosterior {
             "log marginal likelihood: from {:.4} to {:.4}",
             self.bounds[0], self.bounds[1]
         )?;
-        fit::Summary::new(self.gp().params(), self.fit_report()).fmt(f)
+        fit::ParamTable::new(self.gp().params(), self.fit_report()).fmt(f)
     }
 }

@@ -1,13 +1,11 @@
 //! The sparse model before any data.
 
-use super::gradient::Gradient;
-use super::{SparsePosterior, Summary, fitting, selection};
-use crate::data::{Inputs, Observations, Outputs, Points, read_points};
-use crate::error::ensure_finite;
+use super::selection;
+use crate::data::{Inputs, Observations, read_points};
 use crate::gp::Gp;
-use crate::linalg::memory;
-use crate::{Error, FitOptions, Result};
-use nalgebra::{DMatrix, DVector};
+use crate::numeric::{Points, memory};
+use crate::{Error, Result};
+use nalgebra::DMatrix;
 
 pub(super) const INDUCING: &str = "the inducing points";
 
@@ -61,85 +59,6 @@ impl SparseGp {
     /// The model that is approximated.
     pub fn gp(&self) -> &Gp {
         &self.gp
-    }
-
-    /// The posterior with the values as written. The rows are read a few thousand at a time, and none
-    /// is kept.
-    ///
-    /// # Errors
-    /// As [`summarize`](Self::summarize) and [`Summary::posterior`].
-    pub fn condition(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<SparsePosterior> {
-        SparsePosterior::new(self.summarize(x, y)?)
-    }
-
-    /// All that the posterior needs of these rows.
-    ///
-    /// # Errors
-    /// As [`Gp::condition`]. Also if a row has no noise, if the mean has a basis, or if there is no
-    /// inducing point and no row to choose one from.
-    pub fn summarize(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<Summary> {
-        let sample = self.candidates(Observations::chunks(x, y))?;
-        let mut summary = Summary::empty(self.gp.clone(), self.choose(&self.gp, &sample)?)?;
-        summary.update(x, y).map(|()| summary)
-    }
-
-    /// Learns every value that is not fixed, by the lower bound, and conditions.
-    ///
-    /// The global search is that of the exact model, on up to a few thousand rows. Then the bound on all
-    /// the rows is climbed, and the points are chosen again as the kernel changes. The report has no
-    /// standard errors, and no warning of pure noise. Unlike `condition`, it holds copies of the data.
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition) and [`Gp::fit`].
-    pub fn fit(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<SparsePosterior> {
-        self.fit_with(x, y, FitOptions::new())
-    }
-
-    /// [`fit`](Self::fit), with options. Limits count the exact search too, and progress is reported
-    /// once that is over.
-    ///
-    /// # Errors
-    /// As [`fit`](Self::fit), and if the objective is not the default.
-    pub fn fit_with(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-        options: FitOptions<'_>,
-    ) -> Result<SparsePosterior> {
-        fitting::fit(self, Observations::new(x, y)?, &options)
-    }
-
-    /// The [lower bound](SparsePosterior::lower_bound) with the values as written, and its derivative
-    /// by each item of [`Gp::params`], with the inducing points held.
-    ///
-    /// # Errors
-    /// As [`condition`](Self::condition).
-    pub fn lower_bound_and_gradient(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<(f64, DVector<f64>)> {
-        let summary = self.summarize(x, y)?;
-        let solved = summary.sums.solve()?;
-        let mut gradient = Gradient::new(summary.inducing(), &summary.sums, &solved, false)?;
-        for chunk in Observations::chunks(x, y) {
-            summary.with_rows(&chunk?, |rows| gradient.add(rows))?;
-        }
-        let gradient = self.gp.table.gather(&gradient.slopes.slots);
-        ensure_finite("the bound's gradient", &gradient)
-            .map(|()| (solved.lower_bound, gradient.into()))
     }
 
     /// The points that were given, or a sample to choose from. They suit the model.

@@ -3,7 +3,7 @@
 use super::SparsePosterior;
 use crate::data::Observations;
 use crate::fit::{self, Warning};
-use crate::linalg::{parallel, vector};
+use crate::numeric::{parallel, vector};
 use crate::{ProcessExt, Result};
 use nalgebra::DVector;
 use rand::SeedableRng;
@@ -14,12 +14,12 @@ use rand::seq::SliceRandom;
 const PROBES: usize = 2000;
 
 /// At the training rows. With far more rows than points, no row moves its own prediction much.
-pub(super) struct Residuals {
+pub(super) struct SparseResiduals {
     values: DVector<f64>,
     variances: DVector<f64>,
 }
 
-impl Residuals {
+impl SparseResiduals {
     pub fn new(posterior: &SparsePosterior, data: &Observations) -> Result<Self> {
         let prediction =
             posterior.predict_observed(&data.x)?.with_noise_variances(&data.known_noise)?;

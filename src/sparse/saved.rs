@@ -58,7 +58,7 @@ impl Saved for SparseGp {
     }
 }
 
-/// The sums are of features that depend on how Kuu is factored, so its nugget is part of the format.
+/// The sums are of features that depend on how Kuu is factored, so its search_jitter is part of the format.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SavedSummary {

@@ -1,10 +1,10 @@
 //! Chooses inducing points from the data, by a pivoted Cholesky factorisation on a sample of it.
 
 use crate::Result;
-use crate::data::{Observations, Points};
-use crate::gp::{Covariance, Gram, nugget};
-use crate::kernels::{Term, row_major};
-use crate::linalg::{BAND, EDGE, blocks, memory, parallel, vector};
+use crate::data::Observations;
+use crate::kernels::Term;
+use crate::numeric::{BAND, EDGE, Points, blocks, memory, parallel, row_major, vector};
+use crate::solver::{Covariance, Gram, search_jitter};
 use nalgebra::DMatrix;
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use rand::rngs::Xoshiro256PlusPlus;
@@ -77,7 +77,7 @@ pub(super) fn choose(
         };
         for (i, (left, entry)) in left.iter_mut().zip(&column).enumerate() {
             let rest = *left - entry * entry;
-            *left = if i != row && rest > nugget(count) * prior[i] { rest } else { 0.0 };
+            *left = if i != row && rest > search_jitter(count) * prior[i] { rest } else { 0.0 };
         }
         factor[n * chosen.len()..][..n].copy_from_slice(&column);
         chosen.push(row);

@@ -1,11 +1,11 @@
 //! What a sparse model keeps of its data.
 
-use super::SparsePosterior;
-use super::bound::{self, Inducing, Rows, Sums};
+use super::SparseGp;
+use super::bound::{self, Inducing, RowChunk, Sums};
 use super::prior::{self, INDUCING};
-use crate::data::{Inputs, Observations, Outputs, Points, ensure_columns};
+use crate::data::{Inputs, Observations, Outputs, ensure_columns};
 use crate::gp::{Gp, PriorAt};
-use crate::linalg::Cholesky;
+use crate::numeric::{Cholesky, Points};
 use crate::params::{NamedParam, Tabulated};
 use crate::{Error, Kernel, Result};
 use nalgebra::DMatrix;
@@ -37,6 +37,23 @@ pub struct Summary {
     pub(super) sums: Sums,
 }
 
+impl SparseGp {
+    /// All that the posterior needs of these rows.
+    ///
+    /// # Errors
+    /// As [`Gp::condition`]. Also if a row has no noise, if the mean has a basis, or if there is no
+    /// inducing point and no row to choose one from.
+    pub fn summarize(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<Summary> {
+        let sample = self.candidates(Observations::chunks(x, y))?;
+        let mut summary = Summary::empty(self.gp.clone(), self.choose(&self.gp, &sample)?)?;
+        summary.update(x, y).map(|()| summary)
+    }
+}
+
 impl Summary {
     pub(super) fn empty(gp: Gp, points: DMatrix<f64>) -> Result<Self> {
         prior::check(&gp, Points::of(&points), points.nrows())?;
@@ -61,7 +78,7 @@ impl Summary {
     pub(super) fn with_rows(
         &self,
         data: &Observations,
-        work: impl FnOnce(Rows<'_>) -> Result<()>,
+        work: impl FnOnce(RowChunk<'_>) -> Result<()>,
     ) -> Result<()> {
         let PriorAt { gp, points } = &*self.prior;
         ensure_columns("columns in x", points.ncols(), data.points().columns())?;
@@ -75,7 +92,7 @@ impl Summary {
             );
             return Err(Error::argument("noise", reason));
         }
-        work(Rows {
+        work(RowChunk {
             x: data.points(),
             y: gp.mean.without_function(data)?.as_slice(),
             known_noise: &data.known_noise,
@@ -150,14 +167,6 @@ impl Summary {
     /// The number of rows that it has taken in.
     pub fn rows(&self) -> u64 {
         self.sums.rows
-    }
-
-    /// The posterior given those rows, in O(m³).
-    ///
-    /// # Errors
-    /// If the noise is too small for the sums to be solved.
-    pub fn posterior(&self) -> Result<SparsePosterior> {
-        SparsePosterior::new(self.clone())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Fourier sums at irregular points, by spreading each point over a grid and transforming that.
 
-use crate::linalg::elementary::{cos_pi, sin_pi};
+use crate::numeric::{cos_pi, sin_pi};
 use rustfft::{FftPlanner, num_complex::Complex64};
 use std::ops::Range;
 

@@ -5,7 +5,7 @@ mod plane;
 mod spectrum;
 
 use super::space::{Axis, Space};
-use crate::data::Points;
+use crate::numeric::Points;
 use crate::params::Role;
 use nalgebra::DVector;
 use spectrum::Spectrum;

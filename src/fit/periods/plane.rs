@@ -1,7 +1,7 @@
 //! The periodogram of two columns together. A wave such as sin x₀·sin x₁ has no power in either alone.
 
 use crate::fit::scales::Extent;
-use crate::linalg::elementary::{cos_pi, sin_pi};
+use crate::numeric::{cos_pi, sin_pi};
 use nalgebra::DMatrix;
 
 const OVERSAMPLING: f64 = 4.0;

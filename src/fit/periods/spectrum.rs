@@ -1,8 +1,7 @@
 //! Candidate periods, from a least-squares periodogram that works on irregular points.
 
 use super::fourier;
-use crate::linalg::elementary::sin_pi;
-use crate::linalg::{blocks, parallel, vector};
+use crate::numeric::{blocks, parallel, sin_pi, vector};
 use std::ops::Range;
 
 /// Frequencies for each width of a peak.

@@ -1,8 +1,8 @@
 //! One parameter's coordinate, its bounds and its likely range, from its kind and the data.
 
-use super::Space;
+use crate::fit::TargetScale;
 use crate::fit::scales::Extent;
-use crate::params::{Domain, Kind, Param, Role};
+use crate::params::{Domain, Kind, Param, Role, Transform};
 use crate::{Error, Result};
 use std::f64::consts::LN_2;
 
@@ -27,6 +27,20 @@ pub(in crate::fit) struct Axis {
     limits: (f64, f64),
 }
 
+/// The data, as one parameter sees it.
+#[derive(Clone, Copy)]
+pub(super) struct Setting {
+    pub targets: TargetScale,
+    /// Of the `columns` that it measures, on this many `rows`.
+    pub extent: Extent,
+    pub columns: usize,
+    pub rows: usize,
+    pub leaf: usize,
+    pub dimensions: usize,
+    /// Where the model says that it is to start, in its unit.
+    pub start: Option<f64>,
+}
+
 /// What the data suggests for a parameter. Ranges are in its coordinate.
 struct Suggestion {
     origin: Option<f64>,
@@ -48,8 +62,10 @@ impl Suggestion {
     }
 
     /// Bounds are so wide that a parameter stops mattering long before it reaches one.
-    fn new(kind: &Kind, space: &Space<'_>, dimensions: usize) -> Self {
-        let (targets, extent) = (space.targets_of(kind), space.extent(kind));
+    fn new(
+        kind: &Kind,
+        Setting { targets, extent, rows, columns, dimensions, .. }: Setting,
+    ) -> Self {
         let width = if kind.role == Role::Magnitude { 0.0 } else { extent.width };
         let length =
             [width, extent.magnitude].into_iter().find(|&length| length > 0.0).unwrap_or(1.0);
@@ -78,8 +94,7 @@ impl Suggestion {
             Role::Sharpness => Self::logarithmic(1.0, 1.0, (0.15, 3.0), (1e-6, 1e8)),
             _ if kind.x_power == 0.0 => Self::logarithmic(1.0, 1.0, (0.3, 1.0 / 0.3), (1e-6, 1e8)),
             _ => {
-                let (shortest, longest) =
-                    distances(extent, space.data.len(), dimensions, space.columns(kind).len());
+                let (shortest, longest) = distances(extent, rows, dimensions, columns);
                 let bounds =
                     (1e-2 * extent.finest.min(shortest) / length, 1e8 * extent.span / length);
                 Self::logarithmic(unit, kind.x_power, (shortest / length, longest / length), bounds)
@@ -100,11 +115,12 @@ fn distances(extent: Extent, n: usize, dimensions: usize, own: usize) -> (f64, f
 }
 
 impl Axis {
-    pub(super) fn new(param: usize, space: &Space<'_>, (leaf, dimensions): (usize, usize)) -> Self {
-        let kind = &space.table.params()[param].kind;
-        let Suggestion { origin, unit, mut likely, bounds } =
-            Suggestion::new(kind, space, dimensions);
-        if let Some(&start) = space.outputs.and_then(|all| all.starts.get(&param)) {
+    pub(super) fn new(param: usize, kind: &Kind, setting: Setting) -> Self {
+        let (
+            Setting { leaf, dimensions, start, .. },
+            Suggestion { origin, unit, mut likely, bounds },
+        ) = (setting, Suggestion::new(kind, setting));
+        if let Some(start) = start {
             likely = [if origin.is_some() { start } else { start.ln() }; 2].into();
         }
         let is_amplitude = kind.y_power != 0.0 && !matches!(kind.role, Role::Mean | Role::Noise);
@@ -166,6 +182,13 @@ impl Axis {
         Ok(())
     }
 
+    fn transform(&self) -> Transform {
+        let unit = self.unit;
+        self.origin.map_or(Transform::Exponential { origin: 0.0, unit }, |origin| {
+            Transform::Linear { origin, unit }
+        })
+    }
+
     pub fn is_logarithmic(&self) -> bool {
         self.origin.is_none()
     }
@@ -191,15 +214,13 @@ impl Axis {
         } else if self.coordinate(upper).is_some_and(|bound| z >= bound - 1e-12) {
             upper
         } else {
-            self.origin
-                .map_or(self.unit * z.exp(), |origin| origin + self.unit * z)
-                .clamp(lower, upper)
+            self.transform().at(z)[0].clamp(lower, upper)
         }
     }
 
     /// The coordinate of a value, if it has a finite one.
     pub fn coordinate(&self, value: f64) -> Option<f64> {
-        let z = self.origin.map_or((value / self.unit).ln(), |origin| (value - origin) / self.unit);
+        let z = self.transform().coordinate(value);
         z.is_finite().then_some(z)
     }
 

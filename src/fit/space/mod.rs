@@ -5,23 +5,28 @@ mod axis;
 pub(super) use axis::Axis;
 
 use super::amplitudes::Balance;
-use super::model::{Model, OutputScales, Request};
 use super::redundancy::held_amplitudes;
-use super::scales::{Extent, TargetScale};
-use crate::data::{Observations, Points};
+use super::scales::Extent;
+use super::{Hints, Model, OutputScales, Request, TargetScale};
 use crate::kernels::{Tree, cartesian};
-use crate::optimize::{Bounds, Evaluation};
+use crate::numeric::{Bounds, Evaluation, Points};
 use crate::params::{Kind, NamedParam, Role, Sphere, Table};
 use crate::{Error, Result};
+use axis::Setting;
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 
 /// A step costs the cube of their number.
 const MOST_AXES: usize = 1024;
+/// The points on which a kernel's variance is measured.
+const PROBES: usize = 32;
 
 pub(super) struct Space<'a> {
     pub table: &'a Table,
     pub tree: &'a Tree,
-    pub data: &'a Observations,
+    pub x: Cow<'a, DMatrix<f64>>,
+    pub signal: Cow<'a, DVector<f64>>,
+    pub most_at_once: usize,
     /// What the kernel has to account for.
     pub targets: TargetScale,
     pub outputs: Option<&'a OutputScales>,
@@ -40,7 +45,17 @@ pub(super) struct Space<'a> {
 
 impl<'a> Space<'a> {
     pub fn new(model: &'a impl Model) -> Result<Self> {
-        let (table, tree, data) = (model.table(), model.kernel().tree(), model.data());
+        let Hints {
+            table,
+            kernel: tree,
+            x,
+            signal,
+            scale,
+            outputs,
+            amplitude,
+            is_restrained,
+            most_at_once,
+        } = model.hints();
         let params = table.params();
         let (origins, free): (Vec<usize>, Vec<usize>) = (0..params.len())
             .filter(|&index| params[index].is_free())
@@ -52,28 +67,19 @@ impl<'a> Space<'a> {
             );
             return Err(Error::argument("model", reason));
         }
-        // A model with no such parameter has taken its mean from the targets.
-        let outputs = model.outputs();
-        let fixed_mean = match params.iter().find(|param| param.kind.role == Role::Mean) {
-            _ if outputs.is_some_and(|all| all.scales.iter().all(|scale| scale.has_free_mean)) => {
-                None
-            }
-            _ if outputs.is_some() => Some(0.0),
-            Some(mean) => (!mean.is_free()).then(|| mean.value()),
-            None => Some(0.0),
-        };
-        let (points, spheres) = with_places(data, params);
-        let probes: Vec<usize> = (0..data.len()).step_by(data.len().div_ceil(32)).collect();
+        let (points, spheres) = with_places(Points::of(&x), params);
+        let probes =
+            x.select_rows(&Vec::from_iter((0..x.nrows()).step_by(x.nrows().div_ceil(PROBES))));
         let mut space = Self {
             table,
             tree,
-            data,
-            targets: TargetScale::new(data, fixed_mean),
+            targets: scale,
+            most_at_once,
             outputs,
-            extents: points.as_slice().chunks(data.len()).map(Extent::of_column).collect(),
+            extents: points.as_slice().chunks(x.nrows()).map(Extent::of_column).collect(),
             points,
             spheres,
-            is_restrained: model.is_restrained(),
+            is_restrained,
             axes: Vec::new(),
             held: held_amplitudes(
                 tree,
@@ -85,7 +91,9 @@ impl<'a> Space<'a> {
             .chain(origins)
             .map(|index| (index, None))
             .collect(),
-            probes: data.x.select_rows(&probes),
+            probes,
+            x,
+            signal,
         };
         let leaves = space.leaves_and_dimensions();
         for index in free {
@@ -96,25 +104,39 @@ impl<'a> Space<'a> {
                 let latitude = kind.sphere.map(|sphere| sphere.columns[0]);
                 space.held.push((index, latitude.or(space.columns(kind).first().copied())));
             } else if !space.held.contains(&(index, None)) {
-                space.axes.push(Axis::new(index, &space, leaves[index]));
+                space.axes.push(space.axis(index, leaves[index]));
             }
         }
         if outputs.is_some() {
             space.match_pinned_level();
-            space.axes = space
-                .axes
-                .iter()
-                .map(|axis| Axis::new(axis.param, &space, leaves[axis.param]))
-                .collect();
+            space.axes =
+                space.axes.iter().map(|axis| space.axis(axis.param, leaves[axis.param])).collect();
         }
         space.calibrate();
+        if let Some((axis, likely)) =
+            amplitude.and_then(|(param, likely)| Some((space.axis_of(param)?, likely)))
+        {
+            space.axes[axis].set_unit(likely);
+        }
         space.axes.iter_mut().try_for_each(|axis| axis.constrain(&params[axis.param].param))?;
         Ok(space)
     }
 
+    fn axis(&self, param: usize, (leaf, dimensions): (usize, usize)) -> Axis {
+        let kind = &self.table.params()[param].kind;
+        let (targets, extent, columns) =
+            (self.targets_of(kind), self.extent(kind), self.columns(kind).len());
+        let start = self.outputs.and_then(|all| all.starts.get(&param)).copied();
+        Axis::new(
+            param,
+            kind,
+            Setting { targets, extent, columns, rows: self.rows(), leaf, dimensions, start },
+        )
+    }
+
     /// The columns of `points` that give a quantity its unit.
     pub fn columns(&self, kind: &Kind) -> Vec<usize> {
-        let inputs = self.data.x.ncols();
+        let inputs = self.x.ncols();
         match self.spheres.iter().position(|&sphere| kind.sphere == Some(sphere)) {
             Some(sphere) => (inputs + 3 * sphere..).take(3).collect(),
             None => kind.columns.clone().unwrap_or_else(|| (0..inputs).collect()),
@@ -130,7 +152,7 @@ impl<'a> Space<'a> {
 
     fn extent(&self, kind: &Kind) -> Extent {
         let extents = self.columns(kind).into_iter().map(|column| self.extents[column]);
-        let extent = extents.reduce(Extent::merge).unwrap_or(self.extents[0]);
+        let extent = extents.reduce(Extent::merge).unwrap_or_default();
         if kind.is_centred {
             Extent { magnitude: extent.width / 12f64.sqrt(), ..extent }
         } else {
@@ -244,6 +266,10 @@ impl<'a> Space<'a> {
         extents.map(|extent| 12.0 * (extent.magnitude / extent.width).powi(2)).fold(1.0, f64::max)
     }
 
+    pub fn rows(&self) -> usize {
+        self.x.nrows()
+    }
+
     pub fn param(&self, axis: &Axis) -> &NamedParam {
         &self.table.params()[axis.param]
     }
@@ -347,8 +373,8 @@ impl<'a> Space<'a> {
             slopes.curvature[(i, i)] += curvature;
         }
         // The last digits cost more with every row, and on a subset they are of no use.
-        let n = model.data().len();
-        let enough = if n < self.data.len() { 1e-3 } else { 2e-8 * n as f64 };
+        let n = model.effort().rows;
+        let enough = if n < self.rows() { 1e-3 } else { 2e-8 * n as f64 };
         evaluation
             .slopes
             .iter_mut()
@@ -359,14 +385,15 @@ impl<'a> Space<'a> {
 }
 
 /// The inputs with three more columns for each sphere that a parameter measures, and those spheres.
-fn with_places(data: &Observations, params: &[NamedParam]) -> (DMatrix<f64>, Vec<Sphere>) {
-    let (mut values, mut spheres) = (data.x.as_slice().to_vec(), Vec::new());
+fn with_places(x: Points<'_>, params: &[NamedParam]) -> (DMatrix<f64>, Vec<Sphere>) {
+    let (mut values, mut spheres) =
+        (Vec::from_iter((0..x.columns()).flat_map(|column| x.column(column)).copied()), Vec::new());
     for sphere in params.iter().filter_map(|param| param.kind.sphere) {
         if !spheres.contains(&sphere) {
-            let [latitudes, longitudes] = sphere.columns.map(|column| data.points().column(column));
+            let [latitudes, longitudes] = sphere.columns.map(|column| x.column(column));
             values.extend_from_slice(&cartesian(latitudes, longitudes, sphere.radius));
             spheres.push(sphere);
         }
     }
-    (DMatrix::from_vec(data.len(), values.len() / data.len(), values), spheres)
+    (DMatrix::from_vec(x.len(), values.len() / x.len(), values), spheres)
 }

@@ -1,8 +1,8 @@
 //! Multi-head attention from queries to a context.
 
-use super::layers::Dense;
+use super::layers::DenseLayer;
+use super::tensors::{gather, pairs, tensor};
 use super::weights::{Start, Supply};
-use super::{gather, pairs, tensor};
 use crate::neural::architecture::HEADS;
 use crate::neural::set::Set;
 use burn_tensor::Tensor;
@@ -14,10 +14,10 @@ use burn_tensor::backend::Backend;
 ///
 /// Each context also has one learned blank, for a query that has nothing near it.
 pub(super) struct Attention<B: Backend> {
-    query: Dense<B>,
-    key: Dense<B>,
-    value: Dense<B>,
-    output: Dense<B>,
+    query: DenseLayer<B>,
+    key: DenseLayer<B>,
+    value: DenseLayer<B>,
+    output: DenseLayer<B>,
     blank_key: Tensor<B, 2>,
     blank_value: Tensor<B, 2>,
     log_slopes: Tensor<B, 2>,
@@ -50,10 +50,10 @@ impl<B: Backend> Attention<B> {
             blank_key: row("blank_key", width, Start::Normal(0.0)),
             blank_value: row("blank_value", width, Start::Normal(1.0)),
             log_slopes: row("log_slopes", HEADS, Start::Ramp(0.55)),
-            query: Dense::new(supply, "attention.query", [features, width], 0.5),
-            key: Dense::new(supply, "attention.key", [features, width], 0.5),
-            value: Dense::new(supply, "attention.value", [width, width], 1.0),
-            output: Dense::new(supply, "attention.output", [width, width], gain),
+            query: DenseLayer::new(supply, "attention.query", [features, width], 0.5),
+            key: DenseLayer::new(supply, "attention.key", [features, width], 0.5),
+            value: DenseLayer::new(supply, "attention.value", [width, width], 1.0),
+            output: DenseLayer::new(supply, "attention.output", [width, width], gain),
         }
     }
 

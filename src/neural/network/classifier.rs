@@ -1,25 +1,26 @@
 //! The conditional neural process for classes, with one decoder that all of them share.
 
+use super::Loaded;
 use super::attention::{Attention, Memory};
 use super::embedding::Embedding;
-use super::layers::{BEFORE_RELU, Dense, FAINT, Residual};
+use super::layers::{BEFORE_RELU, DenseLayer, FAINT, Residual};
+use super::tensors::{gather, numbers, spread, tensor};
 use super::weights::Supply;
-use super::{Loaded, gather, numbers, spread, tensor};
-use crate::linalg::parallel;
 use crate::neural::design::Design;
 use crate::neural::set::{Episode, Set, members};
+use crate::numeric::parallel;
 use burn_flex::Flex;
 use burn_tensor::Tensor;
 use burn_tensor::activation::{log_softmax, relu};
 use burn_tensor::backend::Backend;
 
-pub(super) struct Classifier<B: Backend> {
+pub(super) struct ClassNetwork<B: Backend> {
     inputs: usize,
     embedding: Embedding<B>,
-    first: Dense<B>,
+    first: DenseLayer<B>,
     encoder: Residual<B>,
     attention: Option<Attention<B>>,
-    decoder: [Dense<B>; 2],
+    decoder: [DenseLayer<B>; 2],
 }
 
 /// What a context says of its classes.
@@ -30,7 +31,7 @@ struct Lessons<B: Backend> {
     memories: Vec<(Memory<B>, Set)>,
 }
 
-impl<B: Backend> Classifier<B> {
+impl<B: Backend> ClassNetwork<B> {
     pub fn new(design: &Design, supply: &mut Supply<'_, B>) -> Self {
         let architecture = &design.architecture;
         let (embedding, features) = Embedding::new(design, supply);
@@ -38,12 +39,12 @@ impl<B: Backend> Classifier<B> {
         Self {
             inputs: design.inputs(),
             embedding,
-            first: Dense::new(supply, "encoder.first", [features, width], 0.5),
+            first: DenseLayer::new(supply, "encoder.first", [features, width], 0.5),
             encoder: Residual::new(supply, "encoder", width, architecture.depth - 1),
             attention: architecture.attention.then(|| Attention::new(supply, width, width, FAINT)),
             decoder: [
-                Dense::new(supply, "decoder.0", [width, width / 4], BEFORE_RELU),
-                Dense::new(supply, "decoder.1", [width / 4, 1], FAINT),
+                DenseLayer::new(supply, "decoder.0", [width, width / 4], BEFORE_RELU),
+                DenseLayer::new(supply, "decoder.1", [width / 4, 1], FAINT),
             ],
         }
     }
@@ -122,14 +123,14 @@ const ROWS: usize = 32;
 
 /// A network that has read one context.
 pub struct TaughtClassifier {
-    network: Classifier<Flex>,
+    network: ClassNetwork<Flex>,
     lessons: Lessons<Flex>,
     flops_per_point: f64,
 }
 
 impl TaughtClassifier {
     pub(in crate::neural) fn new(loaded: &Loaded<'_>, context: &Set) -> Self {
-        let (network, width) = (loaded.build(Classifier::new), loaded.design.architecture.width);
+        let (network, width) = (loaded.build(ClassNetwork::new), loaded.design.architecture.width);
         let flops_per_point = 8.0 * (width * (width + network.inputs)) as f64;
         let codes =
             parallel::map(context.parts(ROWS), flops_per_point * context.len as f64, |rows| {

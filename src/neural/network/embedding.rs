@@ -1,8 +1,8 @@
 //! Features of an input.
 
-use super::layers::{BEFORE_RELU, Dense};
+use super::layers::{BEFORE_RELU, DenseLayer};
+use super::tensors::{gather, pairs, tensor};
 use super::weights::{Start, Supply};
-use super::{gather, pairs, tensor};
 use crate::neural::architecture::Image;
 use crate::neural::design::Design;
 use burn_tensor::Tensor;
@@ -14,7 +14,7 @@ pub(super) enum Embedding<B: Backend> {
     /// network is slow to learn fine detail.
     Waves(Tensor<B, 2>),
     /// Layers of filters, each halving the sides, until the longer is under 6.
-    Convolutions(Image, Vec<Dense<B>>),
+    Convolutions(Image, Vec<DenseLayer<B>>),
 }
 
 impl<B: Backend> Embedding<B> {
@@ -32,7 +32,7 @@ impl<B: Backend> Embedding<B> {
         while layers.is_empty() || sides[0].max(sides[1]) >= 6 {
             let filters = width.min((width / 4) << layers.len());
             let name = format!("convolution.{}", layers.len());
-            layers.push(Dense::new(
+            layers.push(DenseLayer::new(
                 supply,
                 &name,
                 [WINDOW * WINDOW * channels, filters],
@@ -69,7 +69,7 @@ fn halved(side: usize) -> usize {
 }
 
 /// On maps of [picture, row, column, channel], as one product with all the windows.
-fn convolve<B: Backend>(maps: Tensor<B, 4>, layer: &Dense<B>) -> Tensor<B, 4> {
+fn convolve<B: Backend>(maps: Tensor<B, 4>, layer: &DenseLayer<B>) -> Tensor<B, 4> {
     let [pictures, height, width, channels] = maps.dims();
     let (rows, columns) = (halved(height), halved(width));
     let pixel = |row: usize, column: usize| {

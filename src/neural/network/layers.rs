@@ -1,6 +1,6 @@
 //! Fully connected layers, on tensors of [set, point, unit].
 
-use super::spread;
+use super::tensors::spread;
 use super::weights::{Start, Supply};
 use burn_tensor::Tensor;
 use burn_tensor::activation::relu;
@@ -11,12 +11,12 @@ use std::f32::consts::SQRT_2;
 pub(super) const BEFORE_RELU: f32 = SQRT_2;
 pub(super) const FAINT: f32 = 0.1;
 
-pub(super) struct Dense<B: Backend> {
+pub(super) struct DenseLayer<B: Backend> {
     weight: Tensor<B, 2>,
     bias: Tensor<B, 2>,
 }
 
-impl<B: Backend> Dense<B> {
+impl<B: Backend> DenseLayer<B> {
     pub fn new(supply: &mut Supply<'_, B>, name: &str, [from, to]: [usize; 2], gain: f32) -> Self {
         let start = Start::Normal(gain / (from as f32).sqrt());
         Self {
@@ -35,13 +35,13 @@ impl<B: Backend> Dense<B> {
 
 /// h + f(h), for f a chain of ReLUs and layers. The direct path keeps regression's linear part
 /// linear, which makes training several times as fast.
-pub(super) struct Residual<B: Backend>(Vec<Dense<B>>);
+pub(super) struct Residual<B: Backend>(Vec<DenseLayer<B>>);
 
 impl<B: Backend> Residual<B> {
     pub fn new(supply: &mut Supply<'_, B>, name: &str, width: usize, layers: usize) -> Self {
         let layer = |index| {
             let gain = if index + 1 == layers { 0.5 * BEFORE_RELU } else { BEFORE_RELU };
-            Dense::new(supply, &format!("{name}.{index}"), [width, width], gain)
+            DenseLayer::new(supply, &format!("{name}.{index}"), [width, width], gain)
         };
         Self((0..layers).map(layer).collect())
     }
@@ -53,15 +53,15 @@ impl<B: Backend> Residual<B> {
 
 /// h + c(a(h) ∘ tanh b(h)). Its products let a mean of codes be divided by their density.
 pub(super) struct Gated<B: Backend> {
-    value: Dense<B>,
-    gate: Dense<B>,
-    output: Dense<B>,
+    value: DenseLayer<B>,
+    gate: DenseLayer<B>,
+    output: DenseLayer<B>,
 }
 
 impl<B: Backend> Gated<B> {
     pub fn new(supply: &mut Supply<'_, B>, name: &str, width: usize) -> Self {
         let mut layer =
-            |part, gain| Dense::new(supply, &format!("{name}.{part}"), [width, width], gain);
+            |part, gain| DenseLayer::new(supply, &format!("{name}.{part}"), [width, width], gain);
         Self {
             value: layer("value", BEFORE_RELU),
             gate: layer("gate", 0.5),
@@ -80,15 +80,15 @@ impl<B: Backend> Gated<B> {
 /// Regression is made of products: of features with targets, and of features with coefficients.
 /// A ReLU network is slow to learn a product, so this one is given it.
 pub(super) struct Modulation<B: Backend> {
-    gain: Dense<B>,
-    shift: Dense<B>,
+    gain: DenseLayer<B>,
+    shift: DenseLayer<B>,
 }
 
 impl<B: Backend> Modulation<B> {
     pub fn new(supply: &mut Supply<'_, B>, name: &str, shape: [usize; 2]) -> Self {
         Self {
-            gain: Dense::new(supply, &format!("{name}.gain"), shape, 0.7),
-            shift: Dense::new(supply, &format!("{name}.shift"), shape, 0.5),
+            gain: DenseLayer::new(supply, &format!("{name}.gain"), shape, 0.7),
+            shift: DenseLayer::new(supply, &format!("{name}.shift"), shape, 0.5),
         }
     }
 

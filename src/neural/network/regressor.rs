@@ -1,13 +1,14 @@
 //! The conditional and the latent neural process, which differ only by z.
 
+use super::Loaded;
 use super::attention::{Attention, Memory};
 use super::embedding::Embedding;
-use super::layers::{BEFORE_RELU, Dense, FAINT, Gated, Modulation, Residual};
+use super::layers::{BEFORE_RELU, DenseLayer, FAINT, Gated, Modulation, Residual};
+use super::tensors::{numbers, padded, spread, tensor};
 use super::weights::{Start, Supply};
-use super::{Loaded, numbers, padded, spread, tensor};
-use crate::linalg::parallel;
-use crate::neural::design::{Design, Kind};
+use crate::neural::design::{Design, VariantKind};
 use crate::neural::set::{Episode, Set};
+use crate::numeric::parallel;
 use burn_flex::Flex;
 use burn_tensor::Tensor;
 use burn_tensor::activation::log_sigmoid;
@@ -30,19 +31,19 @@ pub(super) struct Regressor<B: Backend> {
     latent: Option<LatentPath<B>>,
     attention: Option<Attention<B>>,
     decoder: Coder<B>,
-    output: Dense<B>,
+    output: DenseLayer<B>,
 }
 
 /// Layers on an input's features, under a condition: its y to encode, and a summary to decode.
 struct Coder<B: Backend> {
-    first: Dense<B>,
+    first: DenseLayer<B>,
     modulation: Modulation<B>,
     rest: Residual<B>,
 }
 
 struct LatentPath<B: Backend> {
-    belief: Dense<B>,
-    lift: Dense<B>,
+    belief: DenseLayer<B>,
+    lift: DenseLayer<B>,
 }
 
 /// The sum of each set's codes and its count of points, as [set, 1, unit] and [set, 1, 1].
@@ -59,7 +60,12 @@ impl<B: Backend> Coder<B> {
         let ([features, condition], width) = (from, design.architecture.width);
         let depth = design.architecture.depth;
         Self {
-            first: Dense::new(supply, &format!("{name}.first"), [features, width], BEFORE_RELU),
+            first: DenseLayer::new(
+                supply,
+                &format!("{name}.first"),
+                [features, width],
+                BEFORE_RELU,
+            ),
             modulation: Modulation::new(supply, name, [condition, width]),
             rest: Residual::new(supply, name, width, depth - 1),
         }
@@ -109,14 +115,14 @@ impl<B: Backend> Regressor<B> {
             encoder: Coder::new(supply, "encoder", design, [features, design.outputs()]),
             blank: supply.take("blank".into(), [1, width], Start::Normal(1.0)),
             summary: ["summary.0", "summary.1"].map(|name| Gated::new(supply, name, width)),
-            latent: (design.kind == Kind::Latent).then(|| LatentPath {
-                belief: Dense::new(supply, "latent.belief", [width, 2 * z], FAINT),
-                lift: Dense::new(supply, "latent.lift", [z, width], 1.0),
+            latent: (design.kind == VariantKind::Latent).then(|| LatentPath {
+                belief: DenseLayer::new(supply, "latent.belief", [width, 2 * z], FAINT),
+                lift: DenseLayer::new(supply, "latent.lift", [z, width], 1.0),
             }),
             attention: (design.architecture.attention)
                 .then(|| Attention::new(supply, features, width, 1.0)),
             decoder: Coder::new(supply, "decoder", design, [features, width]),
-            output: Dense::new(supply, "output", [width, 2 * design.outputs()], FAINT),
+            output: DenseLayer::new(supply, "output", [width, 2 * design.outputs()], FAINT),
         }
     }
 

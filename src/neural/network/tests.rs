@@ -1,8 +1,9 @@
 use super::embedding::Embedding;
+use super::tensors::{numbers, pairs, tensor};
 use super::weights::Supply;
-use super::{Entry, Loaded, Weights, numbers, pairs, tensor};
+use super::{Entry, Loaded, NetworkWeights};
 use crate::neural::Architecture;
-use crate::neural::design::{Design, Kind};
+use crate::neural::design::{Design, VariantKind};
 use crate::neural::set::{Episode, Set, Units};
 use approx::assert_relative_eq;
 use burn_flex::Flex;
@@ -13,9 +14,9 @@ fn rng() -> StdRng {
     StdRng::seed_from_u64(3)
 }
 
-fn design(kind: Kind, architecture: Architecture) -> Design {
+fn design(kind: VariantKind, architecture: Architecture) -> Design {
     let units = |len| Units { centres: vec![0.0; len], spreads: vec![1.0; len] };
-    let y = units(if kind == Kind::FewShot { 0 } else { 3 });
+    let y = units(if kind == VariantKind::FewShot { 0 } else { 3 });
     Design {
         kind,
         architecture: architecture.with_width(16).with_latent_size(4),
@@ -45,7 +46,7 @@ fn episodes(design: &Design) -> Vec<Episode> {
 fn designs() -> impl Iterator<Item = Design> {
     let plain = Architecture::new();
     let architectures = [plain, plain.with_attention(), plain.with_image_inputs(13, 5, 2)];
-    [Kind::Conditional, Kind::Latent, Kind::FewShot]
+    [VariantKind::Conditional, VariantKind::Latent, VariantKind::FewShot]
         .into_iter()
         .flat_map(move |kind| architectures.map(|architecture| design(kind, architecture)))
 }
@@ -53,11 +54,11 @@ fn designs() -> impl Iterator<Item = Design> {
 #[test]
 fn every_matrix_has_the_gradient_of_finite_differences() {
     for design in designs() {
-        let (episodes, mut weights) = (episodes(&design), Weights::starting(&design));
+        let (episodes, mut weights) = (episodes(&design), NetworkWeights::starting(&design));
         // Biases of 0 put some units exactly on the ReLU's corner.
         let sizes = weights.0.iter().map(Vec::len);
         let jolt = |len| uniform(len, &mut rng()).iter().map(|value| 0.05 * value).collect();
-        weights.add(&Weights(sizes.map(jolt).collect()));
+        weights.add(&NetworkWeights(sizes.map(jolt).collect()));
         let (_, gradient) = Loaded::new(&design, &weights).gradient(&episodes, 1.0, &mut rng());
         for (index, entry) in Entry::all(&design).iter().enumerate().filter(|(_, e)| e.is_learned())
         {
@@ -85,7 +86,7 @@ fn every_matrix_has_the_gradient_of_finite_differences() {
 #[test]
 fn padding_changes_no_loss() {
     for design in designs() {
-        let (episodes, weights) = (episodes(&design), Weights::starting(&design));
+        let (episodes, weights) = (episodes(&design), NetworkWeights::starting(&design));
         let (loaded, mut in_turn) = (Loaded::new(&design, &weights), rng());
         let apart: f64 = episodes.chunks(1).map(|one| loaded.loss(one, 1.0, &mut in_turn)).sum();
         assert_relative_eq!(loaded.loss(&episodes, 1.0, &mut rng()), apart, max_relative = 1e-5);
@@ -95,7 +96,8 @@ fn padding_changes_no_loss() {
 #[test]
 fn a_convolution_is_its_definition() {
     let (height, width, filters) = (5, 4, 4);
-    let design = design(Kind::FewShot, Architecture::new().with_image_inputs(height, width, 2));
+    let design =
+        design(VariantKind::FewShot, Architecture::new().with_image_inputs(height, width, 2));
     let values = uniform(1000, &mut rng());
     let (weight, bias, pictures) = (&values[..128], &values[128..132], &values[200..280]);
     let mut fetch = |index: usize, entry: Entry| tensor([weight, bias][index].into(), entry.shape);

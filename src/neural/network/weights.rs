@@ -1,24 +1,18 @@
 //! The names, shapes and starting values of a network's weights.
 
-use super::{Network, tensor};
 use crate::neural::design::Design;
 use burn_flex::Flex;
 use burn_tensor::Tensor;
 use burn_tensor::backend::Backend;
+use rand::RngExt;
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 /// A number for each weight, row by row, in the order of [`Entry::all`].
 #[derive(Clone, PartialEq)]
-pub struct Weights(pub Vec<Vec<f32>>);
+pub struct NetworkWeights(pub Vec<Vec<f32>>);
 
-impl Weights {
-    pub(in crate::neural) fn starting(design: &Design) -> Self {
-        let mut rng = StdRng::seed_from_u64(design.architecture.seed);
-        Self(Entry::all(design).iter().map(|entry| entry.draw(&mut rng)).collect())
-    }
-
+impl NetworkWeights {
     pub fn zeros_like(&self) -> Self {
         Self(self.0.iter().map(|values| vec![0.0; values.len()]).collect())
     }
@@ -61,22 +55,11 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// What a network asks for as it is built, which is the one statement of its layout.
-    pub(in crate::neural) fn all(design: &Design) -> Vec<Self> {
-        let (mut entries, stand_in) = (Vec::new(), tensor(vec![0.0], [1, 1]));
-        let mut record = |_, entry| {
-            entries.push(entry);
-            stand_in.clone()
-        };
-        Network::<Flex>::new(design, &mut Supply::new(&mut record));
-        entries
-    }
-
     pub(super) fn is_learned(&self) -> bool {
         !matches!(self.start, Start::Frequencies(_))
     }
 
-    fn draw(&self, rng: &mut StdRng) -> Vec<f32> {
+    pub(super) fn draw(&self, rng: &mut StdRng) -> Vec<f32> {
         let [rows, columns] = self.shape;
         let mut values: Vec<f32> = rng.sample_iter(StandardNormal).take(rows * columns).collect();
         match self.start {
@@ -109,5 +92,17 @@ impl<'a, B: Backend> Supply<'a, B> {
     pub fn take(&mut self, name: String, shape: [usize; 2], start: Start) -> Tensor<B, 2> {
         self.taken += 1;
         (self.fetch)(self.taken - 1, Entry { name, shape, start })
+    }
+}
+
+/// Weights as tensors, which threads share.
+pub(in crate::neural) struct Loaded<'a> {
+    pub(super) design: &'a Design,
+    pub(super) tensors: Vec<Tensor<Flex, 2>>,
+}
+
+impl Loaded<'_> {
+    pub(super) fn build<N>(&self, new: impl FnOnce(&Design, &mut Supply<'_, Flex>) -> N) -> N {
+        new(self.design, &mut Supply::new(&mut |index, _| self.tensors[index].clone()))
     }
 }

@@ -1,0 +1,13 @@
+//! Predictive distributions, with one set of quantiles and scores.
+
+mod gaussian;
+mod marginal;
+mod mixture;
+mod prediction;
+mod scores;
+
+pub use gaussian::Gaussian;
+pub use mixture::Mixture;
+pub use prediction::{JointPrediction, Prediction};
+
+pub(crate) use scores::check_probability;

@@ -1,0 +1,11 @@
+//! The prior's mean, and the posterior of its coefficients.
+
+mod basis;
+mod form;
+mod trend;
+
+pub use basis::Basis;
+pub use form::Mean;
+
+pub(crate) use form::{Centred, MeanForm};
+pub(crate) use trend::Trend;

@@ -1,0 +1,280 @@
+//! The posterior: a prior, its data and their solver.
+
+use crate::data::{Inputs, Observations, Outputs};
+use crate::distribution::JointPrediction;
+use crate::fit::{FitReport, ParamTable, model_methods};
+use crate::gp::mean::Centred;
+use crate::gp::{Gp, Predictor, Process, Trend, Values, sealed};
+use crate::kernels::BoxedKernel;
+use crate::numeric::Points;
+use crate::solver::{Gram, LikelihoodTerms, Plan, Solved, System, Workspace};
+use crate::{Error, Result};
+use nalgebra::{DMatrix, DVector};
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+/// A Gaussian process given data, from [`Gp::condition`] or [`Gp::fit`].
+///
+/// It predicts and draws samples through [`ProcessExt`](crate::gp::ProcessExt), and prints as a table
+/// of its parameters.
+///
+/// ```
+/// use covary::prelude::*;
+///
+/// let (x, y) = ([0.0, 1.0, 2.0, 3.0], [0.0, 0.8, 0.9, 0.1]);
+/// let posterior = Gp::new(Matern::new(1.5)).with_noise_variance(0.01).condition(&x, &y)?;
+/// println!("{posterior}");
+///
+/// let gradient = posterior.log_marginal_likelihood_gradient()?;
+/// for (param, slope) in posterior.gp().params().iter().zip(&gradient) {
+///     println!("{}: {slope}", param.name());
+/// }
+/// # Ok::<(), covary::Error>(())
+/// ```
+pub struct Posterior {
+    pub(crate) gp: Gp,
+    pub(crate) data: Arc<Observations>,
+    /// Shared with components, derivatives and draws, which so need no lifetime and no copy.
+    pub(crate) solved: Arc<Solved>,
+    pub(crate) jitter: f64,
+    /// The posterior of the mean's basis, if it has one.
+    pub(crate) trend: Option<Trend>,
+    pub(crate) report: Option<FitReport>,
+    /// The known noise to expect of a new row, once it has been needed.
+    pub(crate) typical_noise: OnceLock<f64>,
+}
+
+/// Copies the factor if an update would have to.
+impl Clone for Posterior {
+    fn clone(&self) -> Self {
+        Self { solved: self.solved.unshared(), ..self.share() }
+    }
+}
+
+impl Gp {
+    /// The posterior given `y` at `x`, with every parameter as written. With no points it is the
+    /// prior.
+    ///
+    /// A covariance matrix that is singular to rounding gets a little
+    /// [`jitter`](Posterior::jitter), provided that the targets are still met.
+    ///
+    /// # Errors
+    /// If the data or a parameter is invalid, if the targets cannot be met without more noise
+    /// ([`Error::NeedsNoise`]), or if the work would pass the
+    /// [memory limit](Self::with_memory_limit).
+    pub fn condition(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<Posterior> {
+        Posterior::new(self.clone(), Observations::new(x, y)?)
+    }
+
+    /// The solver for checked data.
+    pub(crate) fn plan(&self, data: &Observations) -> Plan {
+        Plan::new(self.values().kernel, data.points(), self.memory_limit)
+    }
+
+    pub(crate) fn system<'a>(
+        &'a self,
+        plan: &'a Plan,
+        data: &'a Observations,
+        centred: &'a Centred,
+    ) -> System<'a> {
+        let Values { kernel, noise_variance, .. } = self.values();
+        System::new(plan, kernel, noise_variance, data, &centred.targets, centred.basis())
+    }
+}
+
+impl sealed::Process for Posterior {
+    fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        let predictor =
+            Predictor::of_gp(&self.gp, x, self.solved.at(self.data.points()), self.trend.as_ref())?;
+        Ok(Predictor {
+            known_noise: Some((&self.data.known_noise, &self.typical_noise)),
+            ..predictor
+        })
+    }
+
+    fn shared(&self) -> Arc<dyn Process> {
+        Arc::new(self.share())
+    }
+}
+
+impl Posterior {
+    pub(crate) fn new(gp: Gp, data: impl Into<Arc<Observations>>) -> Result<Self> {
+        let data: Arc<Observations> = data.into();
+        gp.check_data(&data)?;
+        Self::by(&gp.plan(&data).of_regression(data.x.ncols()), gp, data)
+    }
+
+    pub(super) fn by(plan: &Plan, gp: Gp, data: Arc<Observations>) -> Result<Self> {
+        plan.check_memory("conditioning", [0.0, 1.0], gp.mean.working_size(&data)?)?;
+        let centred = gp.mean.centre(&data, gp.memory_limit)?;
+        let (solved, jitter) = gp.system(plan, &data, &centred).solve()?;
+        if solved.factor.predictions().is_none() {
+            // Solved for now, so that the first prediction is as quick as any other.
+            solved.weights();
+        }
+        Ok(Self::of(gp, data, centred, solved.into(), jitter))
+    }
+
+    pub(super) fn of(
+        gp: Gp,
+        data: Arc<Observations>,
+        centred: Centred,
+        solved: Arc<Solved>,
+        jitter: f64,
+    ) -> Self {
+        let trend = centred.design.zip(solved.solution.coefficients.as_ref()).map(
+            |(design, coefficients)| Trend {
+                features: design.features,
+                coefficients: design.removed + coefficients,
+                spread: solved.solution.corrections.whitened.inverse.clone(),
+            },
+        );
+        Self { gp, data, solved, jitter, trend, report: None, typical_noise: OnceLock::new() }
+    }
+
+    /// A copy that shares the factor.
+    pub(crate) fn share(&self) -> Self {
+        Self {
+            gp: self.gp.clone(),
+            data: self.data.clone(),
+            solved: self.solved.clone(),
+            typical_noise: self.typical_noise.clone(),
+            jitter: self.jitter,
+            trend: self.trend.clone(),
+            report: self.report.clone(),
+        }
+    }
+
+    /// The same with a kernel that agrees with its own on the training points, and reaches others.
+    pub(crate) fn with_query_kernel(&self, kernel: BoxedKernel) -> Self {
+        let gp = Gp::new(kernel)
+            .with_noise_variance(&self.gp.noise_variance)
+            .with_mean(self.gp.mean.clone());
+        Self { gp: gp.with_memory_limit(self.gp.memory_limit), ..self.share() }
+    }
+
+    /// The prior, with any fitted values in it.
+    pub fn gp(&self) -> &Gp {
+        &self.gp
+    }
+
+    /// The training points, a row each, in the order given and less any that were skipped.
+    pub fn inputs(&self) -> &DMatrix<f64> {
+        &self.data.x
+    }
+
+    /// Their targets.
+    pub fn targets(&self) -> &DVector<f64> {
+        &self.data.y
+    }
+
+    /// The number by which errors, warnings and [`remove`](Self::remove) know each of the
+    /// [`inputs`](Self::inputs): where it stands among all the rows given, with any that were skipped.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let y = Targets::new(&[1.0, f64::NAN, 3.0]).skip_missing();
+    /// assert_eq!(Gp::new(Rbf::new(1.0)).condition(&[0.0, 1.0, 2.0], &y)?.given_rows(), [0, 2]);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    pub fn given_rows(&self) -> &[usize] {
+        &self.data.rows
+    }
+
+    /// α = (K + σ²I)⁻¹(y − m), so that the mean at x is m + Σ αᵢ·k(x, xᵢ).
+    pub fn weights(&self) -> &DVector<f64> {
+        self.solved.weights()
+    }
+
+    /// The posterior of the coefficients of a [`Mean::basis`](crate::gp::Mean::basis), in the order of its
+    /// functions. For [`Mean::linear`](crate::gp::Mean::linear), the intercept and then each slope.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let gp = Gp::new(Rbf::new(1.0)).with_mean(Mean::linear());
+    /// let line = gp.condition(&[1.0, 2.0, 4.0], &[5.0, 7.0, 11.0])?.mean_coefficients()?;
+    /// approx::assert_relative_eq!(line.mean().as_slice(), &[3.0, 2.0][..], epsilon = 1e-12);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the mean has no basis, or a coefficient is beyond the range of `f64`.
+    pub fn mean_coefficients(&self) -> Result<JointPrediction> {
+        let reason = "it has no coefficients; use `Mean::linear` or `Mean::basis`";
+        self.trend.as_ref().ok_or_else(|| Error::argument("mean", reason))?.distribution()
+    }
+
+    /// The variance that was added to each diagonal entry so that the matrix would factor.
+    ///
+    /// It is 0 unless the matrix is singular to rounding, and then about 10·n·ε of the largest
+    /// prior variance, with n as 128 for the state-space solver.
+    /// It never moves a training mean by more than 1e-4 of the targets' size.
+    pub fn jitter(&self) -> f64 {
+        self.jitter
+    }
+
+    /// log p(y | x), with no prior on the parameters in it.
+    pub fn log_marginal_likelihood(&self) -> f64 {
+        self.solved.solution.terms.total()
+    }
+
+    /// The three terms whose sum is the log marginal likelihood.
+    pub fn log_marginal_likelihood_terms(&self) -> LikelihoodTerms {
+        self.solved.solution.terms
+    }
+
+    /// The log marginal likelihood's derivative by each item of [`Gp::params`], fixed or not, by
+    /// the value itself and not its logarithm. It costs about twice as much as conditioning.
+    ///
+    /// # Errors
+    /// If a derivative is not finite, or the work would pass the
+    /// [memory limit](Gp::with_memory_limit).
+    pub fn log_marginal_likelihood_gradient(&self) -> Result<DVector<f64>> {
+        let gram = Gram { kernel: self.gp.values().kernel, points: self.data.points() };
+        self.solved.factor.check_inverse_memory(
+            "the likelihood's gradient",
+            &self.solved.solution,
+            self.gp.memory_limit,
+        )?;
+        let gradient = self.gp.table.gather(
+            &self.solved.derivatives(&gram, 0.0, None, &mut Workspace::default())?.gradient,
+        );
+        if gradient.iter().any(|slope| !slope.is_finite()) {
+            return Err(Error::Overflow { what: "the likelihood's gradient", row: None });
+        }
+        Ok(gradient.into())
+    }
+
+    model_methods!(fit_report);
+}
+
+/// The kernel's formula, the likelihood, a table of the parameters and any warnings.
+impl fmt::Display for Posterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Gaussian process posterior on {}", self.data)?;
+        self.gp.describe(f)?;
+        writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
+        if self.jitter > 0.0 {
+            writeln!(f, "jitter: {:.3e}", self.jitter)?;
+        }
+        ParamTable::new(self.gp.params(), self.fit_report()).fmt(f)
+    }
+}
+
+impl fmt::Debug for Posterior {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Posterior")
+            .field("gp", &self.gp)
+            .field("points", &self.data.len())
+            .field("terms", &self.solved.solution.terms)
+            .field("jitter", &self.jitter)
+            .field("report", &self.report)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,100 @@
+//! The predictive equations for all the queries together, and draws from them.
+
+use super::Predictor;
+use crate::data::QUERY;
+use crate::distribution::JointPrediction;
+use crate::error::ensure_finite;
+use crate::gp::Trend;
+use crate::numeric::{Panels, PivotedFactor, Points, Scratch, memory, vector};
+use crate::{Error, Result};
+use nalgebra::DMatrix;
+
+const FEWER_QUERIES: &str = "use fewer points, or `predict` if each point's own variance will do";
+
+impl Predictor<'_> {
+    /// The means, the lower triangle of K** − VVᵀ + UUᵀ, and U. The caller will need `more` numbers.
+    fn joint_lower(
+        &self,
+        x: Points<'_>,
+        what: &'static str,
+        more: f64,
+    ) -> Result<(Vec<f64>, Panels, Scratch)> {
+        let (m, rank, method) = (x.len(), self.rank(), self.evidence.method());
+        let numbers =
+            Panels::triangle_size(m) + m as f64 * (method.joint_size() + 4.0 * rank as f64);
+        memory::check(what, numbers + more, self.memory_limit, FEWER_QUERIES)?;
+        let (mut means, mut variances) = (vec![0.0; m], vec![0.0; m]);
+        if m == 0 {
+            return Ok((means, Panels::lower(0)?, Scratch::new(0)));
+        }
+        let (mut lower, loadings) =
+            self.project(x, 0, [&mut means, &mut variances], |query, out| {
+                method.joint(query, out)
+            })?;
+        lower.add_square(&DMatrix::from_column_slice(m, rank, &loadings))?;
+        variances.iter().enumerate().for_each(|(i, variance)| *lower.get_mut(i, i) = *variance);
+        match lower.is_finite() {
+            true => Ok((means, lower, loadings)),
+            false => Err(Error::Overflow { what: "the covariance of the query", row: None }),
+        }
+    }
+
+    pub(crate) fn joint(&self, x: Points<'_>) -> Result<JointPrediction> {
+        let m = x.len();
+        let (means, lower, _) = self.joint_lower(x, "the joint covariance", (m as f64).powi(2))?;
+        let mut covariance = memory::zero_matrix(m, m)?;
+        lower.read_block(0..m, 0..m, covariance.as_mut_slice());
+        covariance.fill_upper_triangle_with_lower_triangle();
+        Ok(JointPrediction { mean: means.into(), covariance })
+    }
+
+    pub(crate) fn sample(
+        &self,
+        x: Points<'_>,
+        count: usize,
+        normal: &mut dyn FnMut() -> f64,
+    ) -> Result<DMatrix<f64>> {
+        let m = x.len() as f64;
+        memory::check(
+            "the samples",
+            m * (count as f64 + 5.0),
+            self.memory_limit,
+            "draw fewer at a time",
+        )?;
+        if let Some(trend) = self.trend.as_ref().filter(|_| self.kernel.is_zero()) {
+            return trend.sample(x, self.by, count, normal);
+        }
+        let query = self.query(x);
+        let deviations = match self.evidence.points.is_empty() && self.rank() == 0 {
+            _ if x.is_empty() => None,
+            true => query.prior_deviations(count)?,
+            false => self.evidence.method().deviations(query, count)?,
+        };
+        if let Some(mut deviate) = deviations {
+            let (means, mut draws) = (self.means(x)?, memory::zero_matrix(x.len(), count)?);
+            for draw in draws.as_mut_slice().chunks_mut(x.len()) {
+                if let Some((coefficients, trend)) =
+                    deviate(normal, draw).zip(self.trend.as_deref())
+                {
+                    Trend { coefficients: -coefficients, ..trend.clone() }.add(
+                        x,
+                        self.by,
+                        0,
+                        draw,
+                        &mut [],
+                    )?;
+                }
+                vector::add_scaled(draw, 1.0, means.as_slice());
+                ensure_finite("the draw", draw)?;
+            }
+            return Ok(draws);
+        }
+        let (means, lower, loadings) = self.joint_lower(x, "sampling", m * (m + count as f64))?;
+        let scales = Vec::from_iter((0..x.len()).map(|row| self.prior_variance(x, &loadings, row)));
+        let mut draws = PivotedFactor::new(lower, &scales, QUERY)?.times_draws(count, normal)?;
+        for draw in draws.as_mut_slice().chunks_mut(x.len().max(1)) {
+            vector::add_scaled(draw, 1.0, &means);
+        }
+        Ok(draws)
+    }
+}

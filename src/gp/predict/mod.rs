@@ -1,0 +1,17 @@
+//! Predictions of any process: a prior, a posterior, a component or a derivative.
+
+mod derivative;
+mod gradients;
+mod joint;
+mod latent;
+mod predictor;
+mod process;
+
+pub use derivative::Derivative;
+pub use latent::LatentFunction;
+pub use process::Process;
+
+pub(crate) use gradients::Moment;
+pub(crate) use latent::PriorAt;
+pub(crate) use predictor::Predictor;
+pub(crate) use process::sealed;

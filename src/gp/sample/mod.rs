@@ -1,0 +1,7 @@
+//! Draws of a whole function.
+
+mod pathwise;
+mod sequential;
+
+pub use pathwise::ApproximateFunction;
+pub use sequential::SampledFunction;

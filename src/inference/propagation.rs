@@ -1,0 +1,203 @@
+//! Expectation propagation and the variational bound, which are both fixed points of the sites.
+//!
+//! All sites move at once, so a sweep is one factorisation and not n rank-one updates.
+//! Anderson's acceleration then extrapolates from the last few sweeps.
+
+use super::sites::{ROUNDING, SitePosterior};
+use super::{Approximation, LatentModel, Sites};
+use crate::Result;
+use crate::likelihood::{Expansion, ObservationModel};
+use crate::numeric::{LeastSquares, parallel};
+use nalgebra::{DMatrix, DVector};
+use std::collections::VecDeque;
+
+const MOST_SWEEPS: usize = 300;
+/// The sweeps that the extrapolation looks back on.
+const MEMORY: usize = 8;
+
+/// One row under the present posterior.
+#[derive(Clone, Copy)]
+pub(super) struct RowMarginal {
+    y: f64,
+    mean: f64,
+    variance: f64,
+    /// αᵢ, and 1 − τᵢΣᵢᵢ.
+    weight: f64,
+    share: f64,
+}
+
+/// A row's new τ and ν, and its term of the log evidence, given the likelihood and its parameters.
+pub(super) type SiteUpdate = fn(&dyn ObservationModel, &[f64], RowMarginal) -> [f64; 3];
+
+/// Matches the moments of the cavity times the likelihood: Rasmussen & Williams (3.56) to (3.59).
+pub(super) fn match_moments(
+    likelihood: &dyn ObservationModel,
+    theta: &[f64],
+    row: RowMarginal,
+) -> [f64; 3] {
+    let variance = row.variance / row.share;
+    let mean = row.mean - row.weight * variance;
+    let Expansion { log, slope, curvature } = likelihood.tilted(theta, row.y, mean, variance);
+    let narrowing = (1.0 - variance * curvature).max(f64::EPSILON);
+    let term = log + 0.5 * (row.weight * row.weight * variance - row.share.ln());
+    [curvature / narrowing, (slope + mean * curvature) / narrowing, term]
+}
+
+/// The natural-gradient step for E[log p(y | f)] − KL(q ‖ prior), the KL method of Nickisch &
+/// Rasmussen (2008).
+pub(super) fn raise_bound(
+    likelihood: &dyn ObservationModel,
+    theta: &[f64],
+    row: RowMarginal,
+) -> [f64; 3] {
+    let Expansion { log, slope, curvature } =
+        likelihood.expected(theta, row.y, row.mean, row.variance);
+    [curvature, slope + row.mean * curvature, log + 0.5 * (1.0 - row.share)]
+}
+
+impl LatentModel<'_> {
+    pub(super) fn row_marginals(&self, posterior: &mut SitePosterior) -> Result<Vec<RowMarginal>> {
+        let [variances, shares] = self.marginals(posterior, |_| true)?;
+        let (lift, weights) = (&posterior.lift, posterior.solved.weights());
+        let row = |i: usize| RowMarginal {
+            y: self.targets[i],
+            mean: self.mean + lift[i],
+            variance: variances[i],
+            weight: weights[i],
+            share: shares[i],
+        };
+        Ok((0..self.len()).map(row).collect())
+    }
+
+    /// Sweeps until `update` leaves the sites as they are.
+    pub(super) fn propagate(
+        &self,
+        update: SiteUpdate,
+        warm: Option<Sites>,
+    ) -> Result<Option<Approximation>> {
+        let n = self.len();
+        let mut sites = warm.unwrap_or_else(|| Sites::zeros(2 * n));
+        let (mut history, mut damping) = (VecDeque::<Sweep>::new(), 1.0f64);
+        let mut is_extrapolated = false;
+        for count in 1..=MOST_SWEEPS {
+            let outcome = self.sweep(update, sites)?;
+            let last = history.back().map_or(f64::INFINITY, |last| last.change);
+            // From a wide prior the sites grow for many sweeps, by steps that do not shrink. Only steps
+            // that turn back call for damping.
+            let holds_course = outcome.as_ref().is_some_and(|(sweep, _)| {
+                history.back().is_none_or(|last| sweep.is_along(&last.step))
+            });
+            let is_forced =
+                history.len() == 1 && damping < 0.01 || holds_course && !is_extrapolated;
+            let factor = match outcome {
+                Some((sweep, approximation))
+                    if sweep.change < self.tolerance
+                        || (last..ROUNDING).contains(&sweep.change) && count > MOST_SWEEPS / 10 =>
+                {
+                    return Ok(Some(approximation));
+                }
+                Some((_, approximation)) if count == MOST_SWEEPS => {
+                    return Ok(Some(Approximation { has_converged: false, ..approximation }));
+                }
+                Some((sweep, _)) if sweep.change < 2.0 * last || is_forced => {
+                    history.push_back(sweep);
+                    history.drain(..history.len().saturating_sub(MEMORY));
+                    if holds_course { 1.25 } else { 0.7 }
+                }
+                _ if history.is_empty() => break,
+                _ => {
+                    history.drain(..history.len() - 1);
+                    0.5
+                }
+            };
+            if !is_extrapolated {
+                damping = (factor * damping).min(1.0);
+            }
+            let extrapolated = extrapolate(history.make_contiguous(), damping);
+            is_extrapolated = extrapolated.is_some();
+            sites = extrapolated.unwrap_or_else(|| {
+                history.drain(..history.len() - 1);
+                history[0].damped(damping)
+            });
+        }
+        Ok(None)
+    }
+
+    fn sweep(&self, update: SiteUpdate, sites: Sites) -> Result<Option<(Sweep, Approximation)>> {
+        let Some(mut posterior) = self.posterior(sites)? else { return Ok(None) };
+        let (n, rows) = (self.len(), self.row_marginals(&mut posterior)?);
+        let updates = parallel::map(rows.chunks(64), 2e4 * n as f64, |rows| {
+            Vec::from_iter(rows.iter().map(|&row| update(self.likelihood, self.theta, row)))
+        })
+        .concat();
+
+        let (means, variances) =
+            (posterior.lift.add_scalar(self.mean), DVector::from_fn(n, |i, _| rows[i].variance));
+        let step = Sites::from_fn(2 * n, |k, _| updates[k % n][k / n]) - &posterior.sites;
+        let mut sweep =
+            Sweep { sites: posterior.sites.clone(), step, means, variances, change: 0.0 };
+        sweep.change = sweep.effect(&sweep.step).norm();
+        let log_evidence = updates.iter().map(|[.., term]| term).sum::<f64>()
+            - 0.5 * posterior.solved.weights().dot(&posterior.lift)
+            - posterior.complexity;
+        let is_finite = (sweep.change + log_evidence).is_finite();
+        Ok(is_finite
+            .then_some((sweep, Approximation { posterior, log_evidence, has_converged: true })))
+    }
+}
+
+struct Sweep {
+    sites: Sites,
+    /// To the updated sites, and the size of its effect.
+    step: Sites,
+    change: f64,
+    means: DVector<f64>,
+    variances: DVector<f64>,
+}
+
+impl Sweep {
+    fn damped(&self, damping: f64) -> Sites {
+        &self.sites + &self.step * damping
+    }
+
+    fn is_along(&self, step: &Sites) -> bool {
+        self.effect(&self.step).dot(&self.effect(step)) > 0.0
+    }
+
+    /// What a step of each site alone would do to its row: to the precision as a fraction, and to the
+    /// mean in deviations.
+    fn effect(&self, step: &Sites) -> DVector<f64> {
+        let n = self.means.len();
+        step.map_with_location(|k, _, own| match k.checked_sub(n) {
+            None => own * self.variances[k],
+            Some(i) => (own - step[i] * self.means[i]) * self.variances[i].sqrt(),
+        })
+    }
+}
+
+/// A damped step from the mix of the `history`'s sites whose step is least, unless that leads
+/// backwards.
+fn extrapolate(history: &[Sweep], damping: f64) -> Option<Sites> {
+    let damped = |sweep: &Sweep| sweep.damped(damping);
+    let (latest, earlier) = (&history[history.len() - 1], &history[..history.len() - 1]);
+    let (plain, n) = (damped(latest), latest.means.len());
+    // The oldest sweeps are dropped until the rest are independent.
+    let fit = (0..earlier.len()).find_map(|first| {
+        let changes = Vec::from_iter(
+            earlier[first..].iter().map(|sweep| latest.effect(&(&latest.step - &sweep.step))),
+        );
+        Some((first, LeastSquares::new(DMatrix::from_columns(&changes)).ok()?))
+    });
+    let (first, fit) = fit?;
+    let mix = fit.take_from(&mut latest.effect(&latest.step));
+    let mut sites = earlier[first..]
+        .iter()
+        .zip(&mix)
+        .fold(plain.clone(), |sites, (sweep, &share)| sites - (&plain - damped(sweep)) * share);
+    for i in 0..n {
+        if sites[i] <= 0.0 {
+            (sites[i], sites[n + i]) = (plain[i], plain[n + i]);
+        }
+    }
+    latest.is_along(&(&sites - &latest.sites)).then_some(sites)
+}

@@ -1,0 +1,21 @@
+//! Sums, products, column selections and names of kernels, as one tree.
+
+mod boxed;
+mod centring;
+mod evaluate;
+mod features;
+mod input_derivatives;
+mod markov_terms;
+mod sphere;
+mod terms;
+mod tree;
+
+pub use boxed::BoxedKernel;
+
+pub(crate) use boxed::MOST_TERMS;
+pub(crate) use evaluate::Term;
+pub(crate) use features::RandomFeatures;
+pub(crate) use input_derivatives::DerivativeKernel;
+pub(crate) use markov_terms::MOST_STATES;
+pub(crate) use sphere::cartesian;
+pub(crate) use tree::{Node, Tree, placed};

@@ -1,0 +1,267 @@
+//! Kernels that depend only on the scaled distance r, and so are only a profile and its slope.
+
+use super::{
+    Contraction, FeatureFactor, FeatureSampler, HyperDual, InputDerivatives, KernelSpec, KeyValue,
+    Leaf, MarkovProcess, MarkovTerm, Moving, Spectrum, hyper_dual, provides,
+};
+use crate::Result;
+use crate::error::counted;
+use crate::numeric::{Points, Scratch, differences, vector};
+use crate::params::{Kind, NamedParam, Param};
+
+/// k = v·f(r²) with f(0) = 1. Its parameters are v, the length scales, then those of its shape.
+pub(crate) trait Radial: Send + Sync + 'static {
+    const NAME: &str;
+
+    /// If f is a mixture of RBF profiles exp(−s·r²/2), this draws an s, with its importance weight.
+    const RBF_MIXTURE: Option<DrawPrecision<Self>> = None;
+
+    fn scales(&self) -> &Scales;
+
+    fn check_shape(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Turns each r² into `variance`·f(r²).
+    fn profile(&self, variance: f64, shape: Shape<'_>, block: &mut [f64]);
+
+    /// Turns each r² into −2·f′(r²), given f(r²) in `profile`. A rough kernel gives 0 at r = 0.
+    fn slope(&self, shape: Shape<'_>, profile: &[f64], block: &mut [f64]);
+
+    /// Likewise into 4·f″(r²). Where r = 0 any finite value will do, since it is multiplied by zero.
+    fn second_derivative(&self, shape: Shape<'_>, profile: &[f64], block: &mut [f64]);
+
+    fn has_corner(&self) -> bool {
+        false
+    }
+
+    /// On one column, the process of which this is the covariance.
+    fn markov_process(&self) -> Option<&'static dyn MarkovProcess> {
+        None
+    }
+
+    /// Turns each r² into ∂(ln f)/∂θ for the shape's parameter, if it has one.
+    fn log_slope_by_shape(&self, _shape: Shape<'_>, _block: &mut [f64]) {}
+}
+
+pub(crate) type DrawPrecision<R> = fn(&R, Shape<'_>, &mut FeatureSampler<'_>) -> (f64, f64);
+
+/// What a profile may depend on beside r: its own parameters, and the number of columns.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape<'a> {
+    pub values: &'a [f64],
+    pub columns: usize,
+}
+
+/// The variance and the length scales.
+#[derive(Clone, Debug)]
+pub(crate) struct Scales {
+    pub variance: Param,
+    lengths: Vec<Param>,
+    is_per_column: bool,
+}
+
+/// The most columns that a kernel can list.
+pub(crate) const MOST_COLUMNS: usize = 1 << 16;
+
+impl Scales {
+    pub fn isotropic(length: Param) -> Self {
+        Self { variance: Param::default_of(1.0), lengths: vec![length], is_per_column: false }
+    }
+
+    pub fn per_column(lengths: impl IntoIterator<Item: Into<Param>>) -> Self {
+        let lengths = lengths.into_iter().take(MOST_COLUMNS + 1).map(Into::into).collect();
+        Self { variance: Param::default_of(1.0), lengths, is_per_column: true }
+    }
+
+    pub fn restore(spec: &KernelSpec) -> Self {
+        let scales = match spec.get("length_scale") {
+            Some(KeyValue::Each(lengths)) => Self::per_column(lengths),
+            _ => Self::isotropic(spec.param("length_scale")),
+        };
+        Self { variance: spec.param("variance"), ..scales }
+    }
+
+    pub fn declare(&self) -> Vec<NamedParam> {
+        let lengths =
+            self.lengths.iter().enumerate().map(|(column, length)| match self.is_per_column {
+                true => NamedParam::new(
+                    format!("length_scale[{column}]"),
+                    length,
+                    Kind::length_scale().in_column(column),
+                ),
+                false => NamedParam::new("length_scale", length, Kind::length_scale()),
+            });
+        [NamedParam::new("variance", &self.variance, Kind::variance())]
+            .into_iter()
+            .chain(lengths)
+            .collect()
+    }
+
+    /// The variance, the length scales and the shape.
+    fn split<'a>(&self, theta: &'a [f64], columns: usize) -> (f64, &'a [f64], Shape<'a>) {
+        let (lengths, values) = theta[1..].split_at(self.lengths.len());
+        (theta[0], lengths, Shape { values, columns })
+    }
+}
+
+impl<R: Radial> Leaf for R {
+    provides!(stationary);
+    provides!(input_derivatives: InputDerivatives);
+
+    fn label(&self) -> String {
+        R::NAME.into()
+    }
+
+    fn accepts(&self, columns: usize) -> Result<(), String> {
+        let Scales { lengths, is_per_column, .. } = self.scales();
+        match lengths.len() {
+            count if count > MOST_COLUMNS => {
+                Err(format!("it has more than {MOST_COLUMNS} length scales, which is the limit"))
+            }
+            0 => Err("it has no length scales; give one for each column".into()),
+            count if *is_per_column && count != columns && columns > 0 => Err(format!(
+                "it has {} but sees {}; give one for each column, or choose columns with `on`",
+                counted(count, "length scale"),
+                counted(columns, "column")
+            )),
+            _ => self.check_shape(),
+        }
+    }
+
+    fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+        let (variance, lengths, shape) = self.scales().split(theta, a.columns());
+        squared_distances(lengths, a, b, block);
+        self.profile(variance, shape, block);
+    }
+
+    fn differentiate(
+        &self,
+        theta: &[f64],
+        a: Points<'_>,
+        b: Points<'_>,
+        sink: &mut Contraction<'_>,
+    ) {
+        let (variance, lengths, shape) = self.scales().split(theta, a.columns());
+        let mut r2 = Scratch::new(sink.len());
+        squared_distances(lengths, a, b, &mut r2);
+        let mut profile = Scratch::copy_of(&r2);
+        self.profile(1.0, shape, &mut profile);
+        let mut slope = Scratch::copy_of(&r2);
+        self.slope(shape, &profile, &mut slope);
+
+        // ∂k/∂l_d = v·(−2f′)·(Δ_d/l_d)²/l_d, summed over the columns that share l_d.
+        if let [length] = lengths {
+            let scale = variance / length;
+            vector::zip_map(&mut slope, &r2, move |slope, r2| scale * (slope * r2.min(f64::MAX)));
+            sink.add(1, &mut slope);
+        } else {
+            sink.add_by_length_scales(1, &mut slope, variance, lengths, [a, b]);
+        }
+        if !shape.values.is_empty() {
+            self.log_slope_by_shape(shape, &mut r2);
+            sink.add_product(1 + lengths.len(), variance, &mut r2, &profile);
+        }
+        sink.add(0, &mut profile);
+    }
+
+    fn spectrum(&self) -> Option<&dyn Spectrum> {
+        R::RBF_MIXTURE.and(Some(self))
+    }
+
+    fn markov_term(&self) -> Option<MarkovTerm> {
+        Some(MarkovTerm {
+            process: self.markov_process()?,
+            length: Some(1),
+            ..MarkovTerm::constant()
+        })
+    }
+}
+
+impl<R: Radial> Spectrum for R {
+    fn features(
+        &self,
+        theta: &[f64],
+        source: &mut FeatureSampler<'_>,
+    ) -> Result<Vec<FeatureFactor>, String> {
+        let (variance, lengths, shape) = self.scales().split(theta, source.origin.len());
+        let waves = |draw: DrawPrecision<R>| {
+            source.radial_waves(variance, lengths, None, &|source| draw(self, shape, source))
+        };
+        Ok(Vec::from_iter(R::RBF_MIXTURE.map(waves)))
+    }
+}
+
+impl<R: Radial> InputDerivatives for R {
+    fn hyper_duals(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [HyperDual]) {
+        let (variance, lengths, shape) = self.scales().split(theta, a.at.columns());
+        block.fill(hyper_dual::ZERO);
+        for (column, length) in (0..a.at.columns()).zip(lengths.iter().cycle()) {
+            hyper_dual::map_pairs(block, a, b, column, |r2, a, b| {
+                let scaled = hyper_dual::scale(
+                    length.recip(),
+                    hyper_dual::add(a, hyper_dual::scale(-1.0, b)),
+                );
+                hyper_dual::add(r2, hyper_dual::multiply(scaled, scaled))
+            });
+        }
+        let mut profile = Scratch::new(block.len());
+        profile.iter_mut().zip(&*block).for_each(|(r2, hyper_dual)| *r2 = hyper_dual[0]);
+        let (mut slope, mut second_derivative) =
+            (Scratch::copy_of(&profile), Scratch::copy_of(&profile));
+        self.profile(1.0, shape, &mut profile);
+        self.slope(shape, &profile, &mut slope);
+        self.second_derivative(shape, &profile, &mut second_derivative);
+        for (i, entry) in block.iter_mut().enumerate() {
+            let f = hyper_dual::chain(
+                [profile[i], -0.5 * slope[i], 0.25 * second_derivative[i]],
+                *entry,
+            );
+            *entry = hyper_dual::scale(variance, f);
+        }
+    }
+
+    fn pull_back(
+        &self,
+        theta: &[f64],
+        [a, b]: [Points<'_>; 2],
+        weights: &[f64],
+        gradient: &mut [f64],
+    ) {
+        let (variance, lengths, shape) = self.scales().split(theta, a.columns());
+        let mut slope = Scratch::new(weights.len());
+        squared_distances(lengths, a, b, &mut slope);
+        let mut profile = Scratch::copy_of(&slope);
+        self.profile(1.0, shape, &mut profile);
+        self.slope(shape, &profile, &mut slope);
+        vector::multiply(&mut slope, weights);
+        // ∂k/∂b_d = v·(−2f′)·Δ_d/l_d².
+        let columns = gradient.chunks_exact_mut(b.len()).zip(lengths.iter().cycle());
+        for (d, (gradient, length)) in columns.enumerate() {
+            for (j, slope) in slope.chunks_exact(a.len()).enumerate() {
+                let sum = vector::outer_dot(slope, a.column(d), &b.column(d)[j..=j], |a, b| a - b);
+                gradient[j] += variance * (sum / length) / length;
+            }
+        }
+    }
+
+    fn is_rough(&self) -> bool {
+        self.has_corner()
+    }
+}
+
+/// r² for each pair.
+fn squared_distances(lengths: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+    if let (1, [length]) = (a.columns(), lengths) {
+        let inverse = length.recip();
+        return vector::outer_map(block, a.column(0), b.column(0), move |_, a, b| {
+            ((a - b) * inverse).powi(2)
+        });
+    }
+    let mut inverses = Scratch::new(a.columns());
+    inverses
+        .iter_mut()
+        .zip(lengths.iter().cycle())
+        .for_each(|(inverse, length)| *inverse = length.recip());
+    differences::squared_distances(a, b, &inverses, block);
+}

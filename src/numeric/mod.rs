@@ -1,0 +1,25 @@
+//! Numerical methods that know no model. The only place for `unsafe` or a backend's name.
+
+pub mod kmeans;
+mod linalg;
+pub mod memory;
+mod neighbours;
+pub mod normal;
+mod optimize;
+pub mod parallel;
+pub mod quadrature;
+mod scratch;
+
+pub use linalg::Points;
+
+pub(crate) use linalg::{
+    BAND, Band, Cholesky, EDGE, InverseFactor, LEAST_EXPONENT, LeastSquares, Panels, PivotedFactor,
+    average, blocks, cos_pi, differences, exp, ln_1p, log_sum_exp, row_major, select_columns,
+    sin_pi, upper_inverse, vector,
+};
+pub(crate) use memory::DEFAULT_LIMIT;
+pub(crate) use neighbours::{KdForest, squared_distance};
+pub(crate) use normal::{LogCdf, log_cdf};
+pub(crate) use optimize::{Bounds, Evaluation, GradientAndCurvature, LimitedMemory, Search, State};
+pub(crate) use quadrature::Bend;
+pub(crate) use scratch::Scratch;

@@ -1,0 +1,45 @@
+//! The one place where a solver is chosen.
+
+use super::dense::{DenseSolver, FEWER_POINTS};
+use super::query::Deviations;
+use super::state_space::StateSpace;
+use super::{Plan, Query};
+use crate::Result;
+use crate::kernels::Term;
+use crate::numeric::Points;
+
+impl Plan {
+    /// The quickest for a checked kernel on these points.
+    pub fn new(kernel: Term<'_>, points: Points<'_>, memory_limit: u64) -> Self {
+        match StateSpace::if_faster(kernel, points) {
+            Some(solver) => Self::of(solver, memory_limit),
+            None => Self::unstructured(points.len(), memory_limit),
+        }
+    }
+
+    /// For a covariance of which nothing is known but its order, or whose whole [`Precision`] is needed.
+    pub fn unstructured(rows: usize, memory_limit: u64) -> Self {
+        Self::of(DenseSolver { rows }, memory_limit)
+    }
+
+    /// The same, whose refusal says what suits a plain regression on this many `columns` instead.
+    pub fn of_regression(mut self, columns: usize) -> Self {
+        self.cost.advice = match (self.cost.advice, columns) {
+            (FEWER_POINTS, 1) => {
+                "on one column `Gp` is exact in linear time, if it is fitted by marginal likelihood and its kernel is a sum of a few Matérn terms with ν = ½, 3/2 or 5/2, each perhaps times a `Cosine`; for other kernels use `sparse::SparseGp`"
+            }
+            (FEWER_POINTS, _) => {
+                "for a smooth function use `sparse::SparseGp`, and for a detailed one `local::LocalGp`; or use a subset of the rows"
+            }
+            (advice, _) => advice,
+        };
+        self
+    }
+}
+
+impl Query<'_> {
+    /// As [`Predict::deviations`], for a prior, which has no solver yet.
+    pub fn prior_deviations(&self, count: usize) -> Result<Option<Deviations<'_>>> {
+        StateSpace::prior_deviations(*self, count)
+    }
+}

@@ -1,0 +1,29 @@
+//! The posterior through inducing points, which predicts but has no likelihood of its own.
+
+use super::solution::Corrections;
+use super::{Root, Solution, Solved};
+use crate::numeric::Cholesky;
+use nalgebra::{DMatrix, DVector};
+use std::sync::Arc;
+
+impl Solved<dyn Root> {
+    /// Given Kuu = LLᵀ, and the `mean` and the factored `precision` B of L⁻¹u.
+    ///
+    /// The variance is k** − ‖L⁻¹k*‖² + k*ᵀL⁻ᵀB⁻¹L⁻¹k*. Its last term is the doubt that is left about u.
+    pub fn of_inducing_points(
+        prior: Cholesky,
+        precision: &Cholesky,
+        mut mean: DVector<f64>,
+    ) -> Self {
+        let m = prior.order();
+        let mut matrix = DMatrix::identity(m, m);
+        precision.solve_upper_columns(matrix.as_mut_slice());
+        prior.solve_upper_columns(matrix.as_mut_slice());
+        prior.solve_upper(mean.as_mut_slice());
+        let corrections = Corrections { matrix, ..Corrections::none(m) }.into();
+        Self {
+            factor: Arc::new(prior),
+            solution: Solution { corrections, ..Solution::of_weights(mean) },
+        }
+    }
+}

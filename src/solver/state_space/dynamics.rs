@@ -1,0 +1,207 @@
+//! How the state moves over a gap Δ: it is multiplied by Φ, and gains noise of covariance Q.
+//!
+//! Each term's process gives its own part of those. A cosine makes two copies of the states, which turn
+//! into each other.
+
+use super::states::{Square, Vector, squares};
+use crate::kernels::{MOST_STATES, MarkovTerm, Term, reduced_turns};
+use crate::numeric::{Scratch, cos_pi, sin_pi, vector};
+
+use std::f64::consts::TAU;
+use std::ops::Range;
+
+/// A number for each state, such as its weight in what is read from them.
+pub(super) type PerState = [f64; MOST_STATES];
+
+pub(super) fn narrowed<const N: usize>(values: &PerState) -> Vector<N> {
+    std::array::from_fn(|i| values[i])
+}
+
+/// The sizes to which a state is padded, so that loops over it have a constant length.
+const WIDTHS: [usize; 5] = [2, 3, 6, 12, MOST_STATES];
+
+/// The filter forgets its rounding errors, so they are those of a dense matrix of about this order.
+pub(super) const ROUNDING_ROWS: usize = 128;
+
+/// One term with its values, and where its states start.
+#[derive(Clone)]
+pub(super) struct TermStates {
+    pub term: MarkovTerm,
+    pub first: usize,
+    pub variance: f64,
+    /// λ.
+    pub rate: f64,
+    period: Option<f64>,
+    /// What its process says of itself.
+    pub order: usize,
+    pub generator: Vec<(usize, usize, f64)>,
+    pub diffusion: Vec<(usize, f64)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Dynamics {
+    pub(super) blocks: Vec<TermStates>,
+    pub(super) theta: Vec<f64>,
+    /// The number of states, with padding.
+    pub(super) width: usize,
+    /// For each state, all those of its block, and the block's variance.
+    pub(super) spans: Vec<Range<usize>>,
+    pub(super) variances: PerState,
+}
+
+/// Φ for each of some gaps and, if it was asked for, Q for blocks of unit variance.
+pub(super) struct Transitions {
+    pub transitions: Scratch,
+    pub disturbances: Scratch,
+}
+
+impl Transitions {
+    pub fn get<const N: usize>(&self) -> (&[Square<N>], &[Square<N>]) {
+        (squares(&self.transitions), squares(&self.disturbances))
+    }
+}
+
+impl Dynamics {
+    pub fn of(Term { tree, theta }: Term<'_>) -> Option<Self> {
+        let (mut blocks, mut spans, mut variances) = (Vec::new(), Vec::new(), [0.0; MOST_STATES]);
+        for term in tree.markov_terms(0)? {
+            let first = spans.len();
+            let variance = term.variances.iter().map(|&slot| theta[slot]).product();
+            let span = first..first + term.states();
+            variances[span.clone()].fill(variance);
+            spans.resize(span.end, span);
+            let rate = term.length.map_or(0.0, |slot| term.process.rate(theta[slot]).min(f64::MAX));
+            let period = term.period.map(|slot| theta[slot]);
+            let (generator, diffusion) = (term.process.generator(), term.process.diffusion());
+            blocks.push(TermStates {
+                order: term.process.states(),
+                term,
+                first,
+                variance,
+                rate,
+                period,
+                generator,
+                diffusion,
+            });
+        }
+        let width = WIDTHS.into_iter().find(|&width| width >= spans.len())?;
+        spans.resize(width, 0..0);
+        Some(Self { blocks, theta: theta.into(), width, spans, variances })
+    }
+
+    /// k(x, x).
+    pub fn variance(&self) -> f64 {
+        self.blocks.iter().map(|block| block.variance).sum()
+    }
+
+    /// A variance that cannot be told from zero.
+    pub fn rounding(&self) -> f64 {
+        ROUNDING_ROWS as f64 * f64::EPSILON * self.variance()
+    }
+
+    /// About how long one row of the likelihood takes, as operations of a matrix product.
+    pub fn flops_per_row(&self) -> f64 {
+        1e3 + 250.0 * (self.width * self.width) as f64
+    }
+
+    /// Whether some `draws` at `m` points, given `n` rows, are quicker by walks than by a dense factor.
+    pub fn walks_quicker(&self, n: usize, m: usize, draws: usize) -> bool {
+        let ([n, m, draws], row) = ([n, m, draws].map(|count| count as f64), self.flops_per_row());
+        m > 4096.0
+            || 4.0 * draws * (n + m) * row < m * m * (m / 3.0 + 2.0 * draws + 0.1 * row) + n * row
+    }
+
+    /// h, which reads the sum of the terms in these `slots` from the state, or with `is_slope` its
+    /// derivative by time.
+    pub(super) fn reader(&self, slots: Range<usize>, is_slope: bool) -> PerState {
+        let mut reader = [0.0; MOST_STATES];
+        for block in self.blocks.iter().filter(|block| slots.contains(&block.term.variances[0])) {
+            match is_slope {
+                false => reader[block.first] = 1.0,
+                true => block.add_slope(&mut reader, block.rate, block.frequency()),
+            }
+        }
+        reader
+    }
+
+    /// h for the observations.
+    pub(super) fn observer<const N: usize>(&self) -> Vector<N> {
+        narrowed(&self.reader(0..usize::MAX, false))
+    }
+
+    /// P∞·h for blocks of unit variance, so that a block's k(Δ) is v·hᵀΦ times this.
+    pub(super) fn loadings(&self) -> PerState {
+        let mut loadings = [0.0; MOST_STATES];
+        for TermStates { term, first, .. } in &self.blocks {
+            (0..term.process.states()).for_each(|i| loadings[first + i] = term.process.loading(i));
+        }
+        loadings
+    }
+
+    pub(super) fn steps(&self, gaps: &[f64], with_disturbances: bool) -> Transitions {
+        let len = gaps.len() * self.width * self.width;
+        let transitions = Scratch::filled(len, 0.0);
+        let disturbances = Scratch::filled(len * usize::from(with_disturbances), 0.0);
+        let mut steps = Transitions { transitions, disturbances };
+        for block in &self.blocks {
+            let (place, matrices) = (
+                [block.first * (self.width + 1), self.width],
+                [&mut *steps.transitions, &mut *steps.disturbances],
+            );
+            block.term.process.steps(block.rate, gaps, place, matrices);
+            block
+                .period
+                .into_iter()
+                .for_each(|period| block.turn(gaps, period, self.width, &mut steps));
+        }
+        steps
+    }
+}
+
+impl TermStates {
+    /// ω, in radians.
+    pub fn frequency(&self) -> f64 {
+        self.period.map_or(0.0, |period| TAU / period)
+    }
+
+    /// Adds hᵀF, where F is the generator of Φ for this `rate` and `frequency`.
+    pub fn add_slope(&self, reader: &mut PerState, rate: f64, frequency: f64) {
+        for &(_, column, entry) in self.generator.iter().filter(|(row, ..)| *row == 0) {
+            reader[self.first + column] += rate * entry;
+        }
+        if self.period.is_some() {
+            reader[self.first + self.order] -= frequency;
+        }
+    }
+
+    /// Makes the second copy of the states.
+    fn turn(&self, gaps: &[f64], period: f64, width: usize, steps: &mut Transitions) {
+        let mut cosines = Scratch::copy_of(gaps);
+        vector::map(
+            &mut cosines,
+            #[inline(always)]
+            move |gap| if gap < f64::INFINITY { 2.0 * reduced_turns(gap, period) } else { 0.0 },
+        );
+        let mut sines = Scratch::copy_of(&cosines);
+        vector::map(&mut cosines, cos_pi);
+        vector::map(&mut sines, sin_pi);
+
+        let (order, area) = (self.order, width * width);
+        let (right, below) = (order, order * width);
+        for entry in
+            (0..order * order).map(|k| self.first * (width + 1) + k / order * width + k % order)
+        {
+            for (phi, (cos, sin)) in
+                steps.transitions.chunks_exact_mut(area).zip(cosines.iter().zip(&*sines))
+            {
+                let (along, across) = (cos * phi[entry], sin * phi[entry]);
+                (phi[entry], phi[entry + right]) = (along, -across);
+                (phi[entry + below], phi[entry + below + right]) = (across, along);
+            }
+            steps
+                .disturbances
+                .chunks_exact_mut(area)
+                .for_each(|q| q[entry + below + right] = q[entry]);
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The likelihood's gradient, by what each step changes: the state's predicted mean m⁻, by which the
+//! slope is λ, and its covariance P⁻, by which it is ½(λλᵀ − N). Each column of G adds a λ of its own.
+//!
+//! A block's rate λ and frequency ω enter only as λΔ and ωΔ. So by the logarithm of either, Φ changes
+//! by Δ·FΦ, where F is that part of its generator.
+
+use super::dynamics::{Dynamics, PerState, TermStates, narrowed};
+use super::kalman::Kalman;
+use super::means::{SegmentMeans, StateMeans};
+use super::smoother::Smoothed;
+use super::states::*;
+use crate::Result;
+use crate::kernels::{FORGOTTEN, MOST_STATES};
+use crate::numeric::{memory, vector};
+use crate::solver::Derivatives;
+use crate::solver::factorization::Differentiation;
+
+/// The derivatives of something by a block's variance, by ln λ and by ln ω.
+type ByBlock = [f64; 3];
+
+impl Dynamics {
+    /// Visits each of a block's slots, with the rates at which it changes those three.
+    fn each_slot(
+        &self,
+        TermStates { term, .. }: &TermStates,
+        mut visit: impl FnMut(usize, ByBlock),
+    ) {
+        for &slot in &term.variances {
+            let others = term.variances.iter().filter(|&&other| other != slot);
+            visit(slot, [others.map(|&other| self.theta[other]).product(), 0.0, 0.0]);
+        }
+        term.length.into_iter().for_each(|slot| visit(slot, [0.0, -self.theta[slot].recip(), 0.0]));
+        term.period.into_iter().for_each(|slot| visit(slot, [0.0, 0.0, -self.theta[slot].recip()]));
+    }
+
+    /// For each slot, the a and b for which ∂k(Δ)/∂θ = (a + Δ·b)ᵀΦ·loadings.
+    fn slot_readers(&self) -> Vec<[PerState; 2]> {
+        let mut readers = vec![[[0.0; MOST_STATES]; 2]; self.theta.len()];
+        for block in &self.blocks {
+            self.each_slot(block, |slot, [of_variance, of_rate, of_frequency]| {
+                let ([a, b], v) = (&mut readers[slot], block.variance);
+                a[block.first] += of_variance;
+                block.add_slope(b, v * of_rate * block.rate, v * of_frequency * block.frequency());
+            });
+        }
+        readers
+    }
+}
+
+impl Kalman {
+    /// (∂K/∂θ)·weights for each slot, one after another.
+    fn products(&self, weights: &[f64]) -> Result<Vec<f64>> {
+        let (n, order) = (weights.len(), &self.timeline.order);
+        let weights = order.sorted(weights);
+        let mut products = memory::zeros(n * self.dynamics.theta.len())?;
+        for is_backward in [false, true] {
+            sized!(self.dynamics.width, N => self.add_products::<N>(&weights, is_backward, &mut products));
+        }
+        products.chunks_mut(n).for_each(|product| order.unsort(product));
+        Ok(products)
+    }
+
+    /// The part of each product that comes from the rows on one side, with half of the row's own.
+    fn add_products<const N: usize>(
+        &self,
+        weights: &[f64],
+        is_backward: bool,
+        products: &mut [f64],
+    ) {
+        let readers = Vec::from_iter(
+            self.dynamics.slot_readers().iter().map(|pair| pair.each_ref().map(narrowed::<N>)),
+        );
+        let (loadings, mut sum, mut times_gaps) =
+            (narrowed(&self.dynamics.loadings()), [0.0; N], [0.0; N]);
+        self.each_row(is_backward, |row, gap, phi| {
+            let carried = times(phi, &sum);
+            times_gaps = plus(times(phi, &times_gaps), gap.min(f64::MAX), &carried);
+            let halfway = plus(carried, 0.5 * weights[row], &loadings);
+            for (slot, [a, b]) in readers.iter().enumerate() {
+                products[slot * weights.len() + row] += dot(a, &halfway) + dot(b, &times_gaps);
+            }
+            sum = plus(carried, weights[row], &loadings);
+        });
+    }
+
+    /// Adds a segment's part of the slopes.
+    fn add_slopes<const N: usize>(
+        &self,
+        smoothed: &Smoothed,
+        means: &[StateMeans],
+        slopes: &mut [ByBlock],
+    ) {
+        let (phis, qs) = smoothed.steps.get::<N>();
+        let covariances = self.covariances_in::<N>(&smoothed.rows, &smoothed.steps);
+        let means =
+            Vec::from_iter(means.iter().map(|means| self.means_in(means, &smoothed.rows, phis)));
+        for (j, row) in smoothed.rows.clone().enumerate() {
+            let (mut p, gain) = (squares(&covariances)[j + 1], &vectors::<N>(&self.gains)[row]);
+            subtract_outer(&mut p, gain, &scaled(-self.variances[row], *gain));
+            let (mut n, gap) = (squares::<N>(&smoothed.adjoints)[j], smoothed.gaps[j]);
+            // `n` becomes N − λλᵀ, and this −λ·m⁻ᵀ.
+            let mut of_means = [[0.0; N]; N];
+            for SegmentMeans { filtered, adjoints } in &means {
+                subtract_outer(&mut n, &adjoints[j], &adjoints[j]);
+                subtract_outer(&mut of_means, &adjoints[j], &times(&phis[j], &filtered[j]));
+            }
+            // An entry of the generator F moves m⁻ by Δ·Fm⁻, and P⁻ by Δ·(FP⁻ + P⁻Fᵀ).
+            let by_generator = |i: usize, k: usize| -dot(&n[i], &p[k]) - of_means[i][k];
+            for (block, [by_variance, by_rate, by_frequency]) in
+                self.dynamics.blocks.iter().zip(&mut *slopes)
+            {
+                let order = block.order;
+                let states = block.first..block.first + block.term.states();
+                *by_variance -= 0.5 * states.clone().map(|i| dot(&n[i], &qs[j][i])).sum::<f64>();
+                if gap == f64::INFINITY || block.rate * gap >= FORGOTTEN {
+                    continue;
+                }
+                let (mut decay, mut turn) = (0.0, 0.0);
+                for first in states.step_by(order) {
+                    decay += block
+                        .generator
+                        .iter()
+                        .map(|&(i, k, entry)| entry * by_generator(first + i, first + k))
+                        .sum::<f64>();
+                    // The rate also sets how fast noise enters.
+                    decay -= block
+                        .diffusion
+                        .iter()
+                        .map(|&(i, inflow)| block.variance * inflow * n[first + i][first + i])
+                        .sum::<f64>();
+                    if first > block.first {
+                        turn = (first..first + order)
+                            .map(|i| by_generator(i, i - order) - by_generator(i - order, i))
+                            .sum();
+                    }
+                }
+                *by_rate += (block.rate * gap) * decay;
+                *by_frequency += block.frequency() * (gap * turn);
+            }
+        }
+    }
+}
+
+impl Kalman {
+    pub(super) fn likelihood_derivatives(
+        &self,
+        request: Differentiation<'_>,
+    ) -> Result<Derivatives> {
+        let Differentiation { solution, weights: alphas, jitter, multiplicand, .. } = request;
+        let (dynamics, means, n) =
+            (&self.dynamics, self.all_state_means(solution), self.noise.len());
+        let (mut slopes, mut by_noise) = (vec![[0.0; 3]; dynamics.blocks.len()], memory::zeros(n)?);
+        self.sweep(true, &mut |smoothed| {
+            vector::add_scaled(&mut by_noise[smoothed.rows.clone()], -0.5, &smoothed.precisions);
+            sized!(dynamics.width, N => self.add_slopes::<N>(smoothed, means, &mut slopes));
+        });
+        self.timeline.order.unsort(&mut by_noise);
+        let half_trace = -vector::sum(&by_noise);
+        for a in solution.corrections.iter().chain(alphas.chunks(n)) {
+            vector::zip_map(&mut by_noise, a, |slope, a| slope + 0.5 * a * a);
+        }
+        let (of_noise, mut gradient) = (vector::sum(&by_noise), vec![0.0; dynamics.theta.len()]);
+        for (block, slopes) in dynamics.blocks.iter().zip(&slopes) {
+            dynamics.each_slot(block, |slot, rates| {
+                gradient[slot] += jitter * of_noise * rates[0] + dot(slopes, &rates)
+            });
+        }
+        gradient.extend([of_noise, vector::sum(alphas)]);
+        let sensitivity = (of_noise + 2.0 * half_trace) * dynamics.variance();
+        let products = multiplicand.map_or(Ok(Vec::new()), |vector| self.products(vector))?;
+        Ok(Derivatives { gradient, sensitivity, by_noise, products })
+    }
+}

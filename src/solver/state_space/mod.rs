@@ -1,0 +1,37 @@
+//! The exact solver for points on a line, in linear time.
+//!
+//! A sum of [Markov terms](crate::kernels::MarkovTerm) is read from the state of a Markov process, so a Kalman
+//! filter factors its covariance. Rows are sorted by time and cut into *segments*. Matrices are kept
+//! only at the ends of those, and are found again within one when a query falls there.
+
+/// Evaluates `$work` with `$n` as a constant that is equal to `$width`, one of `WIDTHS`.
+macro_rules! sized {
+    ($width:expr, $n:ident => $work:expr) => {
+        sized!(@ $width, $n, $work, 2 3 6 12)
+    };
+    (@ $width:expr, $n:ident, $work:expr, $($size:literal)*) => {
+        match $width {
+            $($size => {
+                const $n: usize = $size;
+                $work
+            })*
+            _ => {
+                const $n: usize = crate::kernels::MOST_STATES;
+                $work
+            }
+        }
+    };
+}
+
+mod dynamics;
+mod factoring;
+mod gradient;
+mod joint;
+mod kalman;
+mod means;
+mod predictions;
+mod smoother;
+mod states;
+mod timeline;
+
+pub(crate) use factoring::StateSpace;
