@@ -1,6 +1,6 @@
 //! The rules that say how much a point is worth trying.
 
-use crate::numeric::log_cdf;
+use crate::numeric::normal::log_cdf;
 use crate::{Error, Result};
 use std::f64::consts::PI;
 use std::fmt;

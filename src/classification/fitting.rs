@@ -24,7 +24,7 @@ impl Classifier {
     }
 
     /// The posterior at the parameters that maximise the method's marginal likelihood, times any
-    /// priors. The search and its report are those of [`Gp::fit`].
+    /// priors. The search and its report are those of [`Gp::fit`](crate::Gp::fit).
     ///
     /// # Errors
     /// As [`condition`](Self::condition).

@@ -22,7 +22,7 @@ mod prior;
 #[cfg(feature = "serde")]
 mod saved;
 
-pub use crate::gp::LatentFunction;
+pub use crate::gp::predict::LatentFunction;
 pub use likelihood::Likelihood;
 pub use posterior::ClassPosterior;
 pub use prediction::ClassPrediction;

@@ -99,7 +99,7 @@ impl JointPrediction {
     }
 
     /// The covariance of each pair. It is exactly symmetric, and its diagonal is the variance that
-    /// [`predict`](super::ProcessExt::predict) gives.
+    /// [`predict`](crate::ProcessExt::predict) gives.
     pub fn covariance(&self) -> &DMatrix<f64> {
         &self.covariance
     }

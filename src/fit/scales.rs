@@ -1,6 +1,6 @@
 //! The sizes of things in the data, from which the search takes its units.
 
-use crate::numeric::average;
+use crate::numeric::vector::average;
 
 /// The root mean square, safe from overflow and underflow.
 fn rms(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {

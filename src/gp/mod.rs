@@ -6,7 +6,7 @@
 mod fitting;
 mod mean;
 mod posterior;
-mod predict;
+pub(crate) mod predict;
 mod prior;
 mod process_ext;
 mod sample;
@@ -17,16 +17,17 @@ mod tests;
 
 pub use crate::distribution::{Gaussian, JointPrediction, Mixture, Prediction};
 pub use crate::solver::LikelihoodTerms;
-pub(crate) use fitting::search;
-pub(crate) use mean::Trend;
 pub use mean::{Basis, Mean};
-pub(crate) use posterior::MultipleTargets;
 pub use posterior::{Component, Posterior};
-pub use predict::{Derivative, LatentFunction, Process};
-pub(crate) use predict::{Predictor, PriorAt, sealed};
+pub use predict::{Derivative, Process};
 pub use prior::Gp;
-pub(crate) use prior::Values;
 pub use process_ext::ProcessExt;
 pub use sample::{ApproximateFunction, SampledFunction};
+
+pub(crate) use fitting::search;
+pub(crate) use mean::Trend;
+pub(crate) use posterior::MultipleTargets;
+pub(crate) use predict::{LatentFunction, Predictor, PriorAt, sealed};
+pub(crate) use prior::Values;
 #[cfg(feature = "serde")]
 pub(crate) use saved::SavedGp;

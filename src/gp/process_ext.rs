@@ -59,7 +59,7 @@ pub trait ProcessExt: Process {
     ///
     /// # Errors
     /// As [`predict`](Self::predict), and if the covariance would pass the
-    /// [memory limit](Gp::with_memory_limit).
+    /// [memory limit](crate::Gp::with_memory_limit).
     fn predict_joint(&self, x: &(impl Inputs + ?Sized)) -> Result<JointPrediction> {
         on_points(self, x, |predictor, x| predictor.joint(x))
     }

@@ -1,7 +1,7 @@
 //! Φ(y·f), for labels of ±1.
 
 use super::{Expansion, ObservationModel};
-use crate::numeric::{Bend, LogCdf, normal};
+use crate::numeric::{Bend, normal, normal::LogCdf};
 
 pub(crate) struct Probit;
 

@@ -1,7 +1,7 @@
 //! Integrals against brute force.
 
 use super::{Expansion, Logistic, ObservationModel, Probit};
-use crate::numeric::{Bend, log_cdf, log_sum_exp};
+use crate::numeric::{Bend, log_sum_exp, normal::log_cdf};
 use crate::params::{Kind, NamedParam};
 use approx::assert_relative_eq;
 use std::f64::consts::TAU;

@@ -3,7 +3,7 @@
 use super::coupled::{Coupled, Coupling, prefix};
 use crate::error::ensure_within;
 use crate::fit::ParamTable;
-use crate::numeric::DEFAULT_LIMIT;
+use crate::numeric::memory::DEFAULT_LIMIT;
 use crate::params::{NamedParam, Param, ParamChange, Table, Tabulated};
 use crate::{Error, Gp, Kernel, Result};
 use std::fmt;

@@ -135,7 +135,7 @@ impl<V: Variant> NeuralPosterior<V> {
         mut queries: Set,
         noise: &[f32],
         draws: usize,
-    ) -> Result<(Vec<Moments>, Vec<f64>)> {
+    ) -> Result<(Vec<NeuralMoments>, Vec<f64>)> {
         let zeros = || memory::zero_matrix(queries.len, draws);
         let (units, prior) = (&self.design.y, &self.support.y);
         let mut all =
@@ -167,7 +167,7 @@ impl<V: Variant> NeuralPosterior<V> {
     }
 }
 
-type Moments = [DMatrix<f64>; 2];
+type NeuralMoments = [DMatrix<f64>; 2];
 
 impl NeuralPosterior<Conditional> {
     /// A Gaussian at each point, for each output.

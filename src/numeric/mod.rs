@@ -14,12 +14,10 @@ pub use linalg::Points;
 
 pub(crate) use linalg::{
     BAND, Band, Cholesky, EDGE, InverseFactor, LEAST_EXPONENT, LeastSquares, Panels, PivotedFactor,
-    average, blocks, cos_pi, differences, exp, ln_1p, log_sum_exp, row_major, select_columns,
-    sin_pi, upper_inverse, vector,
+    blocks, cos_pi, differences, exp, ln_1p, log_sum_exp, row_major, select_columns, sin_pi,
+    upper_inverse, vector,
 };
-pub(crate) use memory::DEFAULT_LIMIT;
 pub(crate) use neighbours::{KdForest, squared_distance};
-pub(crate) use normal::{LogCdf, log_cdf};
 pub(crate) use optimize::{Bounds, Evaluation, GradientAndCurvature, LimitedMemory, Search, State};
 pub(crate) use quadrature::Bend;
 pub(crate) use scratch::Scratch;

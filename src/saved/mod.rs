@@ -17,7 +17,7 @@ pub(crate) use outermost::{Named, deserialize, serialize};
 pub(crate) use param::{SavedParam, SavedParams};
 
 use crate::data::Label;
-use crate::numeric::DEFAULT_LIMIT;
+use crate::numeric::memory::DEFAULT_LIMIT;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 

@@ -17,6 +17,8 @@ mod query;
 mod solution;
 mod solved;
 mod state_space;
+#[cfg(test)]
+mod tests;
 
 pub use solution::LikelihoodTerms;
 

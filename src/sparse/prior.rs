@@ -44,7 +44,7 @@ impl SparseGp {
         Self { gp, points: Choice::Count(count), optimizes_points: false }
     }
 
-    /// With these inducing points. Shards that are to be [merged](Summary::merge) need the same ones.
+    /// With these inducing points. Shards that are to be [merged](crate::sparse::Summary::merge) need the same ones.
     pub fn at(gp: Gp, points: &(impl Inputs + ?Sized)) -> Self {
         Self { gp, points: Choice::Given(read_points(points, INDUCING)), optimizes_points: false }
     }

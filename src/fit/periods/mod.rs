@@ -8,7 +8,7 @@ use super::space::{Axis, Space};
 use crate::numeric::Points;
 use crate::params::Role;
 use nalgebra::DVector;
-use spectrum::Spectrum;
+use spectrum::Periodogram;
 
 /// The peaks that are tried for each period.
 const PEAKS: usize = 6;
@@ -18,7 +18,7 @@ const PAIRS: usize = 6;
 pub(super) struct Periods<'a> {
     space: &'a Space<'a>,
     /// The spectrum of each column that a period measures.
-    spectra: Vec<Option<Spectrum>>,
+    spectra: Vec<Option<Periodogram>>,
 }
 
 impl<'a> Periods<'a> {
@@ -33,10 +33,10 @@ impl<'a> Periods<'a> {
         columns.dedup();
 
         let spectrum =
-            |column: usize| Spectrum::new(x.column(column), y, space.extents[column].spacing);
+            |column: usize| Periodogram::new(x.column(column), y, space.extents[column].spacing);
         let spectra =
             (0..x.columns()).map(|column| columns.contains(&column).then(|| spectrum(column)));
-        let mut spectra: Vec<Option<Spectrum>> = spectra.collect();
+        let mut spectra: Vec<Option<Periodogram>> = spectra.collect();
         let pairs = columns
             .iter()
             .enumerate()
@@ -53,7 +53,7 @@ impl<'a> Periods<'a> {
         Self { space, spectra }
     }
 
-    fn spectra(&self, axis: &Axis) -> impl Iterator<Item = &Spectrum> {
+    fn spectra(&self, axis: &Axis) -> impl Iterator<Item = &Periodogram> {
         let columns =
             if axis.role == Role::Period { self.space.varying_columns(axis) } else { Vec::new() };
         columns.into_iter().filter_map(|column| self.spectra[column].as_ref())

@@ -14,7 +14,7 @@ const BEYOND_NYQUIST: f64 = 4.0;
 /// Enough that some lie within any bounds that the user has set.
 const PEAKS: usize = 100;
 
-pub(super) struct Spectrum {
+pub(super) struct Periodogram {
     /// Likely periods with their power, which runs from 0 to 1, strongest first.
     pub peaks: Vec<(f64, f64)>,
     /// The step of the grid that the points lie on or near, if they do.
@@ -23,7 +23,7 @@ pub(super) struct Spectrum {
     is_exact_grid: bool,
 }
 
-impl Spectrum {
+impl Periodogram {
     /// `x` must not be constant. `spacing` is its typical gap.
     pub fn new(x: &[f64], y: &[f64], spacing: f64) -> Self {
         let mut pairs: Vec<(f64, f64)> = x.iter().copied().zip(y.iter().copied()).collect();

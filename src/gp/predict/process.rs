@@ -9,9 +9,9 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 /// A distribution over functions: a prior such as [`Gp`], a posterior, a
-/// [`Component`](crate::gp::Component) or a [`Derivative`].
+/// [`Component`](crate::gp::Component) or a [`Derivative`](crate::gp::Derivative).
 ///
-/// Its methods are in [`ProcessExt`], which the prelude brings with it. They are generic over the
+/// Its methods are in [`ProcessExt`](crate::ProcessExt), which the prelude brings with it. They are generic over the
 /// type of the points, so they stand apart to let `dyn Process` exist.
 ///
 /// ```

@@ -90,7 +90,7 @@ impl Posterior {
     /// # Errors
     /// If `features` is not from 1 to 2²⁰, if they would pass the
     /// [memory limit](Gp::with_memory_limit), or if a term has no random features: a kernel of your
-    /// own, or a polynomial of degree above 16.
+    /// own, `Brownian`, `Wendland`, or a polynomial of degree above 16.
     pub fn sample_approximate_function(
         &self,
         features: usize,

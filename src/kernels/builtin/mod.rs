@@ -18,7 +18,7 @@ macro_rules! registry {
         }
 
         #[cfg(feature = "serde")]
-        pub(super) const REGISTRY: &[Entry] = &[$(Entry::of::<$file::$type>(stringify!($file))),*];
+        pub(super) const REGISTRY: &[Registration] = &[$(Registration::of::<$file::$type>(stringify!($file))),*];
 
         /// Gives the macro `then` every kernel's type.
         #[cfg(feature = "serde")]
@@ -110,7 +110,7 @@ registry! {
 
 /// How one type of kernel is saved and restored.
 #[cfg(feature = "serde")]
-pub(super) struct Entry {
+pub(super) struct Registration {
     pub name: &'static str,
     pub keys: &'static [(&'static str, KeyType)],
     /// `None` for a leaf of another type.
@@ -119,7 +119,7 @@ pub(super) struct Entry {
 }
 
 #[cfg(feature = "serde")]
-impl Entry {
+impl Registration {
     const fn of<K: BuiltIn + Kernel>(name: &'static str) -> Self {
         let settings = |leaf: &dyn std::any::Any| leaf.downcast_ref().map(K::settings);
         Self { name, keys: K::KEYS, settings, restore: |spec| K::restore(spec).map(K::boxed) }

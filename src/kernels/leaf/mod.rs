@@ -17,9 +17,7 @@ pub(crate) use hyper_dual::{HyperDual, HyperDuals, Moving, unit_tangents};
 pub(crate) use markov::{Cascade, FORGOTTEN, MarkovProcess, MarkovTerm};
 pub(crate) use phases::{Phases, fold_squared_sines, reduced_turns};
 pub(crate) use radial::{DrawPrecision, MOST_COLUMNS, Radial, Scales, Shape};
-pub(crate) use spec::KeyValue;
-#[cfg(feature = "serde")]
-pub(crate) use spec::{KernelSpec, KeyType, Settings};
+pub(crate) use spec::{KernelSpec, KeyType, KeyValue, Settings};
 pub(crate) use spectrum::{FeatureFactor, FeatureSampler, HighFrequencies};
 pub(crate) use traits::{
     BuiltIn, FLOPS_PER_ENTRY, Framed, InputDerivatives, Leaf, Spectrum, provides,

@@ -31,4 +31,3 @@ mod tests;
 
 pub(crate) use elementary::{LEAST_EXPONENT, cos_pi, exp, ln_1p, sin_pi};
 pub(crate) use points::{row_major, select_columns};
-pub(crate) use vector::average;

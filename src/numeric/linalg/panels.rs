@@ -30,7 +30,7 @@ pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Shape {
+pub(super) enum Storage {
     Full,
     Lower,
     Upper,
@@ -41,7 +41,7 @@ pub(super) enum Shape {
 struct Layout {
     isa: Isa,
     height: usize,
-    shape: Shape,
+    shape: Storage,
     first_column: usize,
     end_column: usize,
 }
@@ -50,9 +50,9 @@ impl Layout {
     /// The columns stored in the panel that starts at `row`.
     fn columns(&self, row: usize) -> Range<usize> {
         match self.shape {
-            Shape::Full => self.first_column..self.end_column,
-            Shape::Lower => self.first_column..row + self.height,
-            Shape::Upper => row..self.end_column,
+            Storage::Full => self.first_column..self.end_column,
+            Storage::Lower => self.first_column..row + self.height,
+            Storage::Upper => row..self.end_column,
         }
     }
 
@@ -83,7 +83,7 @@ pub(super) type PanelView<'a> = Panels<&'a [f64]>;
 impl Panels {
     /// Zeros, with these rows and columns. Both must start on a multiple of [`EDGE`].
     pub fn full(rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
-        Self::zeros(Isa::detect(), Shape::Full, rows, columns)
+        Self::zeros(Isa::detect(), Storage::Full, rows, columns)
     }
 
     /// The numbers that a [`lower`](Self::lower) triangle stores.
@@ -93,12 +93,12 @@ impl Panels {
 
     /// Zeros, for the lower triangle of a matrix of order `n`.
     pub fn lower(n: usize) -> Result<Self> {
-        Self::zeros(Isa::detect(), Shape::Lower, 0..n, 0..n)
+        Self::zeros(Isa::detect(), Storage::Lower, 0..n, 0..n)
     }
 
     pub(super) fn zeros(
         isa: Isa,
-        shape: Shape,
+        shape: Storage,
         rows: Range<usize>,
         columns: Range<usize>,
     ) -> Result<Self> {

@@ -1,6 +1,6 @@
 //! The pivoted Cholesky factorisation, for matrices that may be singular.
 
-use super::panels::Shape;
+use super::panels::Storage;
 use super::{BAND, Panels, blocks, vector};
 use crate::numeric::{memory, parallel};
 use crate::{Error, Result};
@@ -51,7 +51,7 @@ impl PivotedFactor {
                 left[pivot] = 0.0;
                 width += 1;
             }
-            let mut block = Panels::zeros(residual.isa(), Shape::Full, 0..order, 0..width)?;
+            let mut block = Panels::zeros(residual.isa(), Storage::Full, 0..order, 0..width)?;
             block.write_block(0..order, 0..width, &columns);
             let flops = (order as f64).powi(2) * width as f64;
             parallel::map(residual.bands(BAND).into_iter().rev(), flops, |mut band| {
@@ -79,7 +79,7 @@ impl PivotedFactor {
         for (draws, out) in
             blocks(0..count, BAND).zip(product.as_mut_slice().chunks_mut(self.order * BAND))
         {
-            let zeros = |rows, columns| Panels::zeros(isa, Shape::Full, 0..rows, 0..columns);
+            let zeros = |rows, columns| Panels::zeros(isa, Storage::Full, 0..rows, 0..columns);
             let negated = self.blocks.iter().map(|_| zeros(draws.len(), BAND));
             let mut negated = negated.collect::<Result<Vec<_>>>()?;
             for draw in 0..draws.len() {

@@ -1,6 +1,6 @@
 //! The blocked matrix product.
 
-use super::panels::{PanelView, Shape, overlap};
+use super::panels::{PanelView, Storage, overlap};
 use super::{BAND, Band, Panels, blocks};
 use crate::Result;
 use nalgebra::DMatrix;
@@ -27,7 +27,7 @@ impl Panels {
 
     /// A block of −self·selfᵀ that lies below the diagonal, or the lower triangle of one on it.
     pub fn negated_square(&self, rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
-        let shape = if rows == columns { Shape::Lower } else { Shape::Full };
+        let shape = if rows == columns { Storage::Lower } else { Storage::Full };
         let mut block = Self::zeros(self.isa(), shape, rows.clone(), columns.clone())?;
         block.subtract_product(&self.view_of(rows), &self.view_of(columns));
         Ok(block)

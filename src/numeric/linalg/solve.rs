@@ -1,7 +1,7 @@
 //! Triangular solves with a Cholesky factor.
 
 use super::cholesky::solve_columns;
-use super::panels::Shape;
+use super::panels::Storage;
 use super::tile::Place;
 use super::{BAND, Band, Cholesky, EDGE, Panels, blocks, vector};
 use crate::numeric::{Scratch, parallel};
@@ -78,8 +78,8 @@ impl Cholesky {
         }
         parallel::map(columns.chunks_mut(EDGE * n), flops, |columns| {
             let count = columns.len() / n;
-            let rows =
-                (count >= 4).then(|| Panels::zeros(self.lower.isa(), Shape::Full, 0..count, 0..n));
+            let rows = (count >= 4)
+                .then(|| Panels::zeros(self.lower.isa(), Storage::Full, 0..count, 0..n));
             let Some(Ok(mut rows)) = rows else {
                 return columns.chunks_exact_mut(n).for_each(|column| one(self, column));
             };

@@ -1,6 +1,6 @@
 //! Every routine against nalgebra, for every tile shape and for sizes around each block's edge.
 
-use super::panels::Shape;
+use super::panels::Storage;
 use super::tile::Isa;
 use super::*;
 use crate::Result;
@@ -23,7 +23,7 @@ fn positive_definite(n: usize) -> DMatrix<f64> {
     &root * root.transpose() / n as f64 + DMatrix::identity(n, n)
 }
 
-fn store(isa: Isa, shape: Shape, matrix: &DMatrix<f64>) -> Panels {
+fn store(isa: Isa, shape: Storage, matrix: &DMatrix<f64>) -> Panels {
     let (rows, columns) = matrix.shape();
     let mut panels = Panels::zeros(isa, shape, 0..rows, 0..columns).unwrap();
     panels.write_block(0..rows, 0..columns, matrix.as_slice());
@@ -37,7 +37,7 @@ fn load(panels: &Panels, rows: usize, columns: usize) -> DMatrix<f64> {
 }
 
 fn factor(isa: Isa, matrix: &DMatrix<f64>) -> Result<Cholesky, usize> {
-    Cholesky::new(store(isa, Shape::Lower, matrix), matrix.nrows())
+    Cholesky::new(store(isa, Storage::Lower, matrix), matrix.nrows())
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn factor_and_solves_match_nalgebra() {
         }
 
         let b = random(29, n);
-        let mut rows = store(isa, Shape::Full, &b);
+        let mut rows = store(isa, Storage::Full, &b);
         ours.solve_rows(&mut rows);
         let expected = theirs.l().solve_lower_triangular(&b.transpose()).unwrap().transpose();
         assert_abs_diff_eq!(load(&rows, 29, n), expected, epsilon = 1e-13);
@@ -119,7 +119,7 @@ fn pivoted_factor_recovers_a_matrix_of_low_rank() {
         let rank = n.div_ceil(2);
         let root = random(n, rank);
         let matrix = &root * root.transpose();
-        let lower = store(isa, Shape::Lower, &matrix);
+        let lower = store(isa, Storage::Lower, &matrix);
         let factor = PivotedFactor::new(lower, matrix.diagonal().as_slice(), "x").unwrap();
         let identity = DMatrix::<f64>::identity(rank, rank);
         let mut entries = identity.iter().copied();
@@ -131,7 +131,7 @@ fn pivoted_factor_recovers_a_matrix_of_low_rank() {
 #[test]
 fn pivoted_factor_refuses_an_indefinite_matrix() {
     let matrix = DMatrix::from_row_slice(2, 2, &[1.0, 1.5, 1.5, 1.0]);
-    let lower = store(Isa::detect(), Shape::Lower, &matrix);
+    let lower = store(Isa::detect(), Storage::Lower, &matrix);
     assert!(PivotedFactor::new(lower, &[1.0, 1.0], "x").is_err());
 }
 

@@ -1,6 +1,6 @@
 //! Adds and removes a factor's rows in O(n²) each.
 
-use super::panels::Shape;
+use super::panels::Storage;
 use super::{BAND, Cholesky, Panels, blocks, vector};
 use crate::Result;
 use crate::numeric::Scratch;
@@ -54,7 +54,7 @@ impl Cholesky {
             let mut row = Scratch::new(new.end);
             // A few rows are quicker one by one than padded to a panel.
             let solved = if new.len() < 4 { 0 } else { new.start };
-            let mut band = Panels::zeros(self.lower.isa(), Shape::Full, 0..new.len(), 0..solved)?;
+            let mut band = Panels::zeros(self.lower.isa(), Storage::Full, 0..new.len(), 0..solved)?;
             for (i, j) in new.clone().enumerate().filter(|_| solved > 0) {
                 column(0..solved, j, &mut row[..solved]);
                 (0..solved).for_each(|k| *band.get_mut(i, k) = row[k]);
@@ -84,7 +84,7 @@ impl Cholesky {
     /// is still LLᵀ + vvᵀ. Each panel applies all the earlier rotations, then finds its own.
     pub fn without(&self, gone: usize) -> Result<Self> {
         let (order, height) = (self.order - 1, self.lower.height());
-        let mut lower = Panels::zeros(self.lower.isa(), Shape::Lower, 0..order, 0..order)?;
+        let mut lower = Panels::zeros(self.lower.isa(), Storage::Lower, 0..order, 0..order)?;
         let mut rotations: Vec<(f64, f64)> = Vec::with_capacity(order - gone);
         let mut lost = Scratch::new(height);
         for rows in blocks(0..order, height) {
