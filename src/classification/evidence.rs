@@ -39,9 +39,12 @@ impl Classifier {
         let method = match self.inference {
             Inference::Laplace => Method::Laplace,
             Inference::Variational => Method::Variational,
-            _ => Method::ExpectationPropagation,
+            Inference::ExpectationPropagation | Inference::LeastSquares => {
+                Method::ExpectationPropagation
+            }
         };
-        let (theta, mean) = (&slots[gram.slots()..slots.len() - 1], slots[slots.len() - 1]);
+        // No likelihood of labels has parameters.
+        let (theta, mean) = (&[], slots[gram.slots()]);
         let model = |class| LatentModel {
             plan,
             gram,

@@ -98,8 +98,13 @@ impl<'a> LeastSquaresModel<'a> {
         limit: u64,
     ) -> Result<Self> {
         let plan = Plan::new(kernel.term(table.slot_values()), examples.data.points(), limit);
-        let most_at_once =
-            plan.check_search_memory(1.0, table.owners().len(), 3.0 * examples.data.size())?;
+        let most_at_once = plan.check_search_memory(
+            1.0,
+            table.owners().len(),
+            3.0 * examples.data.size()
+                + MultipleTargets::COPIES
+                    * (examples.data.len() * examples.modelled().len()) as f64,
+        )?;
         Ok(Self { kernel, table, examples, plan, most_at_once })
     }
 

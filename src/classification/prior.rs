@@ -169,8 +169,10 @@ impl Classifier {
             Inference::Variational => "variational",
             Inference::LeastSquares => return writeln!(f, "inference: least squares"),
         };
-        let likelihood =
-            if self.likelihood == Some(Likelihood::Logistic) { "logistic" } else { "probit" };
+        let likelihood = match self.likelihood.unwrap_or_default() {
+            Likelihood::Logistic => "logistic",
+            Likelihood::Probit => "probit",
+        };
         writeln!(f, "inference: {method}, {likelihood}")
     }
 }

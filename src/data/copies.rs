@@ -10,14 +10,24 @@ use std::collections::BTreeMap;
 
 /// Targets are told apart by their values if under this share of all pairs of them are equal.
 const RARE_TIES: f64 = 0.05;
+/// One row in this many is few. So few copies hardly narrow a posterior, and no designed grid has them.
+pub(crate) const FEW_COPIES: usize = 10;
 
 fn pairs(rows: &[usize]) -> f64 {
     0.5 * rows.len() as f64 * (rows.len() - 1) as f64
 }
 
+/// Whether a column could be a serial number or a time of entry: all different, and whole or in order.
+fn numbers_the_rows(values: &[f64]) -> bool {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.is_sorted_by(|a, b| a < b)
+        && (sorted == values || values.iter().all(|value| value.fract() == 0.0))
+}
+
 impl Observations {
     /// The rows, in ascending order, that repeat an earlier one and are not replicates. A copy may have
-    /// been rounded, or have its own row number or batch among its inputs.
+    /// been rounded, or have its own row number among its inputs, or if copies are few, its own batch.
     pub fn copies(&self) -> Vec<usize> {
         let (y, points) = (self.y.as_slice(), self.points());
         let mut by_target = Vec::from_iter(0..self.len());
@@ -41,9 +51,14 @@ impl Observations {
         let Some((labels, _)) = counts.into_iter().max_by_key(|&(_, count)| count) else {
             return copies;
         };
-        match self.equal_rows(&other_rows(columns.len(), &labels)) {
-            (relabelled, false) if relabelled.len() > copies.len() => relabelled,
-            _ => copies,
+        let (relabelled, has_replicates) = self.equal_rows(&other_rows(columns.len(), &labels));
+        // A simulator's grid with an input that has no effect looks like a table in several batches.
+        let is_labelled = FEW_COPIES * relabelled.len() <= self.len()
+            || labels.iter().any(|&j| numbers_the_rows(points.column(j)));
+        if is_labelled && !has_replicates && relabelled.len() > copies.len() {
+            relabelled
+        } else {
+            copies
         }
     }
 
@@ -71,11 +86,11 @@ impl Observations {
         let has_replicates = sites().count() + copies.len() < self.len();
         if !has_replicates {
             return (copies, false);
-        } else if 20 * copies.len() <= self.len() {
+        } else if 2 * FEW_COPIES * copies.len() <= self.len() {
             return (Vec::new(), true);
         }
 
-        // Copying ties most of a point's distinct targets. A list price or a zero ties one.
+        // Copying ties over two thirds of a point's distinct targets. A list price or a zero ties one.
         let distinct =
             sites().map(|site| Vec::from_iter(site.chunk_by(|a, b| by_target(a, b).is_eq())));
         let replicates = Vec::from_iter(distinct.filter(|groups| groups.len() > 1).flatten());
@@ -90,7 +105,8 @@ impl Observations {
         let step = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
         let squares = sites().map(|site| site.len() as f64 * self.y.select_rows(site).variance());
         let std_dev = (squares.sum::<f64>() / (self.len() - sites().count()) as f64).sqrt();
-        let by_chance = sites().map(pairs).sum::<f64>() * step / (3.545 * std_dev);
+        let by_chance =
+            sites().map(pairs).sum::<f64>() * step / (2.0 * std::f64::consts::PI.sqrt() * std_dev);
         (if groups().map(pairs).sum::<f64>() > 3.0 * by_chance { copies } else { Vec::new() }, true)
     }
 }

@@ -21,6 +21,7 @@ pub use multi_targets::{MultiOutputs, MultiTargets};
 pub use point::{Number, Point};
 pub use targets::{Outputs, Targets};
 
+pub(crate) use copies::FEW_COPIES;
 pub(crate) use inputs::{ensure_columns, read_points};
 pub(crate) use known_noise::{NoiseLevels, typical_noise};
 pub(crate) use labels::{Classes, ensure_one_each};

@@ -46,9 +46,12 @@ pub(super) fn without_rounding<'a>(
             if !may_be_rounded || !is_within(&loose) {
                 continue;
             }
-            // A common target, such as 0, is no evidence. The points must then be closer than neighbours.
+            // A common target, such as 0, is no evidence, and on a line smooth data looks rounded. The points
+            // must then be closer than neighbours.
             let gaps = || Vec::from_iter(columns.iter().map(|x| 0.3 * usual_gap(x)));
-            if (is_tied(i) || is_tied(j)) && !is_within(strict.get_or_insert_with(gaps)) {
+            if (columns.len() == 1 || is_tied(i) || is_tied(j))
+                && !is_within(strict.get_or_insert_with(gaps))
+            {
                 continue;
             }
             let mut numbers = columns.iter().map(|x| [x[a], x[b]]).chain([[y[i], y[j]]]);

@@ -36,7 +36,11 @@ pub(crate) trait Marginal {
 
 pub(super) fn crps_by_quadrature(marginal: &(impl Marginal + ?Sized), y: f64) -> f64 {
     let [least, most] = marginal.support();
-    let (within, tolerance) = (y.clamp(least, most), 1e-13 * (most - least));
+    let within = y.clamp(least, most);
+    // The score is of the size of the distance to a quartile, however far a faint part lies.
+    let [lower, upper] =
+        [Tail::Lower, Tail::Upper].map(|tail| (marginal.tail_end(tail, 0.25) - within).abs());
+    let tolerance = (1e-12 * lower.max(upper)).max(1e-30 * (most - least));
     let side =
         |tail, ends| quadrature::monotone(&|x| marginal.tail(tail, x).powi(2), ends, tolerance);
     side(Tail::Lower, [least, within]) + side(Tail::Upper, [within, most]) + (y - within).abs()

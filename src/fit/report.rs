@@ -1,6 +1,7 @@
 //! What a fit says about itself.
 
 use super::{Objective, Warning};
+use crate::data::FEW_COPIES;
 use crate::params::{NamedParam, Role};
 use crate::{Error, Result};
 use std::fmt;
@@ -184,7 +185,7 @@ impl FitReport {
             return false;
         }
         self.warn(Warning::Copies { rows: copies.iter().map(|&copy| rows[copy]).collect() });
-        10 * copies.len() > rows.len()
+        FEW_COPIES * copies.len() > rows.len()
     }
 
     /// Adds a warning about one output.

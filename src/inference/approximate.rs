@@ -113,7 +113,7 @@ impl LatentModel<'_> {
         scores
     }
 
-    /// The curvature is that of regression on the sites, and for the likelihood's parameters the sum of
+    /// The curvature is [that of regression](Request::slopes) on the sites, and for the likelihood's parameters the sum of
     /// the squares of the rows' scores.
     pub fn slopes(
         &self,

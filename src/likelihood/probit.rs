@@ -1,7 +1,8 @@
 //! Φ(y·f), for labels of ±1.
 
 use super::{Expansion, ObservationModel};
-use crate::numeric::{Bend, normal, normal::LogCdf};
+use crate::numeric::Bend;
+use crate::numeric::normal::{self, LogCdf};
 
 pub(crate) struct Probit;
 

@@ -9,7 +9,7 @@ use crate::gp::{self, Gp};
 use crate::kernels::Matern;
 use crate::numeric::{KdForest, memory, parallel};
 use crate::params::Tabulated;
-use crate::solver::Plan;
+use crate::solver::Effort;
 use crate::{Error, Result};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
@@ -125,9 +125,7 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
     let centres = &sample[..(2 * n).div_ceil(size).min(if n <= size { 1 } else { MOST_REGIONS })];
     let regions = parallel::map(
         centres,
-        100.0
-            * centres.len() as f64
-            * Plan::unstructured(size, memory::DEFAULT_LIMIT).cost.effort.flops,
+        100.0 * centres.len() as f64 * Effort::cubic(size).flops,
         |&centre| {
             let point = scaled(store.point(centre), &input_scales);
             let rows = Vec::from_iter(index.nearest(&point, size).into_iter().map(|(row, _)| row));

@@ -10,7 +10,7 @@ use crate::distribution::{Gaussian, Mixture};
 use crate::fit::{self, Warning};
 use crate::gp::{Gp, ProcessExt};
 use crate::numeric::{KdForest, Points, memory, parallel, row_major, squared_distance};
-use crate::solver::Plan;
+use crate::solver::Effort;
 use crate::{Error, Kernel, Result};
 use std::fmt;
 
@@ -104,8 +104,8 @@ impl LocalPosterior {
 
     fn mixtures(&self, x: Points<'_>, with_noise: bool) -> Result<Vec<Mixture>> {
         ensure_columns("columns in the query", self.store.columns, x.columns())?;
-        let flops = (x.len() * self.store.outputs) as f64
-            * Plan::unstructured(self.model.neighbours, memory::DEFAULT_LIMIT).cost.effort.flops;
+        let flops =
+            (x.len() * self.store.outputs) as f64 * Effort::cubic(self.model.neighbours).flops;
         let at = |row| {
             self.parts(&row_major(x.row(row)), with_noise)
                 .map_err(|error| error.within("query", row))

@@ -11,7 +11,7 @@ use crate::data::{Inputs, MultiObservations, MultiOutputs, other_rows};
 use crate::fit::{
     self, FitOptions, FitReport, Found, Hints, Model, OutputScales, Request, TargetScale, Warning,
 };
-use crate::gp::{Gp, Posterior};
+use crate::gp::{Gp, MultipleTargets, Posterior};
 use crate::numeric::{Evaluation, Points};
 use crate::params::{NamedParam, Param, Table};
 use crate::solver::Effort;
@@ -143,6 +143,7 @@ fn fit_together(
         outputs: &outputs,
         is_constant: &is_constant,
         columns: data.x.ncols(),
+        targets: data.y.len(),
     };
     let limit = model.memory_limit;
     let Found { values, mut report } = match coupled.coupling {
@@ -242,11 +243,13 @@ struct OutputTask<'a> {
     outputs: &'a OutputScales,
     is_constant: &'a [bool],
     columns: usize,
+    targets: usize,
 }
 
 impl<'a> OutputTask<'a> {
     fn search(self, likelihood: impl OutputLikelihood, options: &FitOptions<'_>) -> Result<Found> {
-        let more = 3.0 * (self.columns + 3) as f64 * likelihood.plan().cost.effort.rows as f64;
+        let more = 3.0 * (self.columns + 3) as f64 * likelihood.plan().cost.effort.rows as f64
+            + MultipleTargets::COPIES * self.targets as f64;
         let most_at_once = likelihood.plan().check_search_memory(
             likelihood.factors(),
             self.coupled.layout().noises.start,

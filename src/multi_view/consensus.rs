@@ -193,7 +193,7 @@ impl Model for Consensus<'_> {
     }
 
     fn effort(&self) -> Effort {
-        Plan::unstructured(self.rows.len(), memory::DEFAULT_LIMIT).cost.effort
+        Effort::cubic(self.rows.len())
     }
 
     /// Labels are scarce, so up to half of the rows are labelled ones, whether chosen or not.

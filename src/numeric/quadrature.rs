@@ -39,7 +39,8 @@ pub fn about_gaussian(centre: f64, deviation: f64, bend: Bend, mut add: impl FnM
     }
 }
 
-/// The integral of a monotone function, by adaptive Simpson's rule. Each panel is right to `tolerance`.
+/// The integral of a monotone function, by adaptive Simpson's rule. Each panel is right to `tolerance`
+/// or to 12 digits.
 /// It has nodes at its ends, so no step can hide between panels.
 pub fn monotone(f: &dyn Fn(f64) -> f64, [from, to]: [f64; 2], tolerance: f64) -> f64 {
     let (mut total, mut panels) = (0.0, vec![(from, to, [from, from.midpoint(to), to].map(f))]);
@@ -48,7 +49,7 @@ pub fn monotone(f: &dyn Fn(f64) -> f64, [from, to]: [f64; 2], tolerance: f64) ->
         let [b, d] = [from.midpoint(middle), middle.midpoint(to)].map(f);
         let fine = width / 12.0 * (a + 4.0 * b + 2.0 * c + 4.0 * d + e);
         let error = fine - width / 6.0 * (a + 4.0 * c + e);
-        if error.abs() > tolerance && from < middle && middle < to {
+        if error.abs() > tolerance.max(1e-12 * fine.abs()) && from < middle && middle < to {
             panels.extend([(from, middle, [a, b, c]), (middle, to, [c, d, e])]);
         } else {
             total += fine + error / 15.0;

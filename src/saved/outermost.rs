@@ -7,7 +7,7 @@
 use super::keys::{Keys, Names};
 use super::writer::Writer;
 use super::{Saved, TYPE_KEY};
-use crate::numeric::{memory, memory::DEFAULT_LIMIT};
+use crate::numeric::memory::{self, DEFAULT_LIMIT};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeOwned, Error as _, MapAccess, Visitor};
 use serde::ser::Error as _;

@@ -22,7 +22,8 @@ impl Plan {
         Self::of(DenseSolver { rows }, memory_limit)
     }
 
-    /// The same, whose refusal says what suits a plain regression on this many `columns` instead.
+    /// If a plain regression on this many `columns` is too large for the dense solver, the error is to name the
+    /// models that suit it.
     pub fn of_regression(mut self, columns: usize) -> Self {
         self.cost.advice = match (self.cost.advice, columns) {
             (FEWER_POINTS, 1) => {

@@ -3,6 +3,7 @@
 use super::query::Predict;
 use super::{Covariance, Gram, Solution};
 use crate::Result;
+use crate::kernels::FLOPS_PER_ENTRY;
 use crate::numeric::{Band, Scratch};
 use nalgebra::DVector;
 use std::any::Any;
@@ -37,7 +38,8 @@ pub(crate) struct Cost {
     pub size: f64,
     /// Its rounding errors are those of a sum of this many terms.
     pub rounding_rows: usize,
-    /// The same, rounded so that most updates leave the jitter as it is.
+    /// The n of a posterior's jitter, which is a multiple of n·ε. It moves in steps, so that most updates
+    /// leave the jitter as it is.
     pub jitter_rows: usize,
     /// The error in a mean, for each unit of weight and of prior variance. A solver for which this is 0
     /// must itself refuse a matrix that is singular to rounding.
@@ -61,7 +63,13 @@ pub(crate) struct Effort {
 
 impl Effort {
     /// What any evaluation costs, however small.
-    pub const OVERHEAD: f64 = 1e6;
+    const OVERHEAD: f64 = 1e6;
+
+    /// That of a Cholesky factor and its inverse.
+    pub fn cubic(rows: usize) -> Self {
+        let flops = (rows as f64).powi(2) * (rows as f64 + 4.0 * FLOPS_PER_ENTRY) + Self::OVERHEAD;
+        Self { rows, flops, is_threaded: rows > MOST_ROWS_TOGETHER }
+    }
 
     pub fn linear(rows: usize, flops_per_row: f64) -> Self {
         Self { rows, flops: rows as f64 * flops_per_row + Self::OVERHEAD, is_threaded: false }

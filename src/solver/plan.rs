@@ -30,8 +30,8 @@ impl Plan {
         search_jitter(self.cost.rounding_rows)
     }
 
-    /// Refuses some `new` factorizations and `more` numbers if there is no room. Those that are `held`
-    /// already count only against the user's own limit.
+    /// Refuses work that makes `new` factorizations, and holds `more` numbers beside them, if there is no room.
+    /// Factorizations that are `held` already count only against the user's own limit.
     pub fn check_memory(&self, what: &'static str, [held, new]: [f64; 2], more: f64) -> Result<()> {
         let Cost { size, advice, .. } = self.cost;
         memory::check_beside(what, held * size, new * size + more, self.memory_limit, advice)

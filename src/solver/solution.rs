@@ -27,7 +27,8 @@ pub(crate) struct Solution {
 pub(crate) struct Corrections {
     /// G = WᵀQ.
     pub matrix: DMatrix<f64>,
-    /// Q. For a basis, WH = QR, and this has R⁻¹ too.
+    /// Q, which only a root that has no [predictions](super::Root::predictions) of its own may leave empty.
+    /// For a basis, WH = QR, and this has R⁻¹ too.
     pub whitened: LeastSquares,
 }
 

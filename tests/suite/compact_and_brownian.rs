@@ -115,6 +115,18 @@ fn a_walk_is_fitted_the_same_wherever_the_origin_is() {
     }
 }
 
+#[test]
+fn a_walk_within_a_product_keeps_its_noise() {
+    let x = grid(0.0, 79.0, 80);
+    for seed in 0..8 {
+        let walk = Gp::new(Brownian::new()).sample(&x, 1, &mut rng(seed)).unwrap();
+        let posterior = Gp::new(Brownian::new() * Rbf::new(1.0))
+            .fit(&x, &observe(&walk, |y| *y, 1.0, seed))
+            .unwrap();
+        assert!(posterior.gp().param("noise_variance").unwrap() > 0.1, "{posterior}");
+    }
+}
+
 #[cfg(feature = "serde")]
 #[test]
 fn both_are_saved() {

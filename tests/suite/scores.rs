@@ -54,3 +54,17 @@ fn crps_is_the_integral_of_the_squared_gap() {
         assert_relative_eq!(many.crps(&[y]).unwrap(), few.crps(&[y]).unwrap(), max_relative = 1e-9);
     }
 }
+
+#[test]
+fn a_faint_far_part_does_not_blur_a_large_mixtures_crps() {
+    for far in [normal(0.0, 1e20), normal(0.0, 1e30), normal(1e12, 1.0)] {
+        let [few, many] = [1, 200].map(|copies| {
+            let usual = vec![(1.0 / copies as f64, normal(0.0, 1.0)); copies];
+            Mixture::new(usual.into_iter().chain([(1e-12, far.clone())]))
+                .unwrap()
+                .crps(&[0.5])
+                .unwrap()
+        });
+        assert_relative_eq!(many, few, max_relative = 1e-8);
+    }
+}

@@ -107,3 +107,23 @@ fn a_hundred_thousand_labelled_times_take_little_memory() {
             && latent.coverage(&truth, 0.95).unwrap() > 0.93
     );
 }
+
+#[test]
+fn the_memory_limit_counts_every_column_of_targets() {
+    let (times, limit) = (grid(0.0, 100.0, 10_000), 8 << 20);
+    let (table, classes) =
+        (scatter(10_000, 100, 0), Vec::from_iter((0..10_000).map(|row| row % 40)));
+    let shared =
+        MultiGp::shared(Matern::new(1.0), 100).with_noise_variance(0.1).with_memory_limit(limit);
+    let classifier = Classifier::new(Matern::new(1.0))
+        .with_inference(Inference::LeastSquares)
+        .with_memory_limit(limit);
+    for outcome in [
+        shared.condition(&times, &table).map(drop),
+        shared.fit(&times, &table).map(drop),
+        classifier.condition(&times, &classes).map(drop),
+        classifier.fit(&times, &classes).map(drop),
+    ] {
+        assert!(matches!(outcome, Err(covary::Error::TooLarge { .. })), "{outcome:?}");
+    }
+}

@@ -163,6 +163,17 @@ fn copies_with_their_own_row_number_or_batch_count_once() {
 }
 
 #[test]
+fn a_numbered_table_that_was_entered_twice_counts_once() {
+    let (x, all) = (grid(0.0, 1.0, 40), Vec::from_iter(0..40));
+    let table = Vec::from_iter(
+        with_copies(&x, &all).into_iter().zip(0..).map(|(x, row)| [f64::from(row), x]),
+    );
+    let y = with_copies(&observe(&x, wave, 0.3, 0), &all);
+    let posterior = Gp::new(Matern::new(1.0).on([1])).fit(&table, &y).unwrap();
+    assert_eq!(copies(warnings(posterior.fit_report())), Vec::from_iter(40..80));
+}
+
+#[test]
 fn neighbours_that_agree_are_not_copies() {
     let (t, gp) = (grid(0.0, 1.0, 401), Gp::new(Matern::new(1.0).on([0])));
     let noisy = observe(&t, wave, 0.02, 0);
@@ -176,6 +187,19 @@ fn neighbours_that_agree_are_not_copies() {
         for posterior in [gp.fit(&t, &y).unwrap(), gp.fit(&table, &y).unwrap()] {
             assert_eq!(copies(warnings(posterior.fit_report())), [0; 0]);
         }
+    }
+    // A line through the origin, and a simulator's grid with an input that has no effect.
+    let fixed = |kernel: BoxedKernel| Gp::new(kernel).with_noise_variance(Param::fixed(1e-6));
+    let x = grid(0.0, 1.0, 200);
+    let posterior =
+        fixed(Rbf::new(1.0).boxed()).fit(&x, &observe(&x, |x| x.sin(), 0.0, 0)).unwrap();
+    assert_eq!(copies(warnings(posterior.fit_report())), [0; 0]);
+    let design =
+        Vec::from_iter((0..100).map(|i| [f64::from(i / 4) / 24.0, f64::from(i % 4) / 3.0]));
+    let y = observe(&design, |x| (9.0 * x[0]).sin(), 0.0, 0);
+    for gp in [fixed(Matern::ard([1.0; 2]).boxed()), Gp::new(Rbf::ard([1.0; 2]))] {
+        let posterior = gp.fit(&design, &y).unwrap();
+        assert!(posterior.predict(&design).unwrap().rmse(&y).unwrap() < 1e-4, "{posterior}");
     }
     // Careful readings, each taken twice.
     let x = grid(0.0, 1.0, 10).repeat(2);

@@ -28,6 +28,11 @@ impl Posterior {
             gp.plan(data),
             Arc::new(Observations { y: DVector::zeros(data.len()), ..data.clone() }),
         );
+        plan.check_memory(
+            "conditioning",
+            [0.0, 1.0],
+            MultipleTargets::COPIES * targets.len() as f64,
+        )?;
         let posterior = Self::by(&plan, gp, data.clone())?;
         let solved =
             posterior.solved.for_targets(memory::copy(targets.as_slice()), targets.ncols());
@@ -45,8 +50,12 @@ impl Posterior {
     }
 }
 
-/// A method's `posterior` is the one that these came with, or the same with a kernel that reaches further.
+/// A method's `posterior` is the one that these came with, or that [with a kernel for the
+/// queries](Posterior::with_query_kernel).
 impl MultipleTargets {
+    /// The copies of the targets that are held at the peak of conditioning or of a search, the caller's included.
+    pub const COPIES: f64 = 8.0;
+
     pub fn log_likelihood(&self) -> f64 {
         self.0.log_likelihood()
     }

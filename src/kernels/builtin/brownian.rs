@@ -146,12 +146,12 @@ impl InputDerivatives for Brownian {
 }
 
 impl Framed for Brownian {
-    fn placement(&self, _: &[NamedParam], x: Points<'_>, has_intercept: bool) -> Option<Placement> {
+    /// It moves within a product too. A row of no prior variance, met by a free mean, would drive the noise to 0.
+    fn placement(&self, _: &[NamedParam], x: Points<'_>, _: bool) -> Option<Placement> {
         let [first, last] =
             [f64::min, f64::max].map(|pick| x.column(0).iter().copied().reduce(pick));
         let frame = Frame { origin: vec![Param::new(first?)], unit: Vec::new() };
-        has_intercept
-            .then_some(Placement { frame, offset: Param::new((last? - first?).min(f64::MAX)) })
+        Some(Placement { frame, offset: Param::new((last? - first?).min(f64::MAX)) })
     }
 
     fn placed(&self, placement: Placement) -> (Vec<NamedParam>, Arc<dyn Leaf>) {

@@ -53,11 +53,11 @@ impl Wendland {
     /// Turns each r² into `scale` times the profile, after −(1/r)·d/dr has been applied this many `times`.
     /// That turns the profile for q into a multiple of the one for q − 1, with the same j.
     fn differentiated(&self, times: i32, mut scale: f64, shape: Shape<'_>, block: &mut [f64]) {
-        let whole = self.smoothness as i32;
-        let (power, q) = ((shape.columns / 2) as i32 + whole + 1, whole - times);
+        let smoothness = self.smoothness as i32;
+        let (power, q) = ((shape.columns / 2) as i32 + smoothness + 1, smoothness - times);
         let j = f64::from(power);
-        for q in (q.max(0) + 1..=whole).map(f64::from) {
-            scale *= (j + 2.0 * q - 1.0) * (j + 2.0 * q) / (2.0 * q - 1.0);
+        for passed in (q.max(0) + 1..=smoothness).map(f64::from) {
+            scale *= (j + 2.0 * passed - 1.0) * (j + 2.0 * passed) / (2.0 * passed - 1.0);
         }
         let [a, b, c] = match q {
             1 => [j + 1.0, 0.0, 0.0],
@@ -69,10 +69,12 @@ impl Wendland {
             ],
             _ => [0.0; 3],
         };
-        vector::map(block, move |r2| match (r2.sqrt(), q) {
-            (1.0.., _) | (0.0, ..0) => 0.0,
-            (r, ..0) => scale * j * (1.0 - r).powi(power - 1) / r,
-            (r, _) => scale * (1.0 - r).powi(power + q) * (1.0 + r * (a + r * (b + r * c))),
+        vector::map(block, move |r2| match r2.sqrt() {
+            1.0.. => 0.0,
+            r if q >= 0 => scale * (1.0 - r).powi(power + q) * (1.0 + r * (a + r * (b + r * c))),
+            // One step past q = 0, where there is a corner at r = 0.
+            0.0 => 0.0,
+            r => scale * j * (1.0 - r).powi(power - 1) / r,
         });
     }
 }

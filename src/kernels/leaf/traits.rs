@@ -109,8 +109,8 @@ pub(crate) trait Spectrum {
 }
 
 pub(crate) trait Framed {
-    /// The frame that suits these points, unless moving to it would change which functions the kernel can
-    /// be. The model `has_intercept` if some other part of it takes up a constant.
+    /// The frame that suits these points, unless the origin is to stay as part of the model.
+    /// The model `has_intercept` if some other part of it takes up a constant.
     fn placement(
         &self,
         slots: &[NamedParam],

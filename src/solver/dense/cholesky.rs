@@ -3,11 +3,8 @@
 use super::Weights;
 use super::contract::stripes;
 use crate::Result;
-use crate::kernels::FLOPS_PER_ENTRY;
 use crate::numeric::{Band, Cholesky, InverseFactor, Panels, memory};
-use crate::solver::factorization::{
-    Cost, Differentiation, Factorization, MOST_ROWS_TOGETHER, Solver,
-};
+use crate::solver::factorization::{Cost, Differentiation, Factorization, Solver};
 use crate::solver::{
     CachedCovariance, Covariance, Derivatives, Effort, Gram, Root, Solution, Workspace,
 };
@@ -22,10 +19,9 @@ pub(crate) struct DenseSolver {
 
 impl Solver for DenseSolver {
     fn cost(&self) -> Cost {
-        let (rows, n) = (self.rows, self.rows as f64);
-        let flops = n * n * (n + 4.0 * FLOPS_PER_ENTRY) + Effort::OVERHEAD;
+        let rows = self.rows;
         Cost {
-            effort: Effort { rows, flops, is_threaded: rows > MOST_ROWS_TOGETHER },
+            effort: Effort::cubic(rows),
             size: Panels::triangle_size(rows),
             rounding_rows: rows,
             // The steps fall at 7·2ᵏ, away from the usual sizes of a window.

@@ -32,7 +32,7 @@ pub(super) struct TermStates {
     /// λ.
     pub rate: f64,
     period: Option<f64>,
-    /// What its process says of itself.
+    /// The process's number of states, its F, and where noise enters it.
     pub order: usize,
     pub generator: Vec<(usize, usize, f64)>,
     pub diffusion: Vec<(usize, f64)>,
