@@ -17,6 +17,7 @@ LAYERS = [
     "error",
     "numeric",
     "data",
+    "validation",
     "params",
     "saved",
     "distribution",

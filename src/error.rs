@@ -251,6 +251,13 @@ impl Error {
         }
     }
 
+    pub(crate) fn is_about_memory(&self) -> bool {
+        match self {
+            Self::Within { cause, .. } => cause.is_about_memory(),
+            error => matches!(error, Self::TooLarge { .. }),
+        }
+    }
+
     /// The same error for targets that were divided by `unit`, in their own units.
     pub(crate) fn in_units(mut self, unit: f64) -> Self {
         if let Self::NeedsNoise { rows, miss } = &mut self {

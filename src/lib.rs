@@ -94,6 +94,7 @@ pub mod params;
 mod saved;
 mod solver;
 pub mod sparse;
+pub mod validation;
 
 pub use error::{Error, Result};
 pub use prelude::*;

@@ -1,9 +1,11 @@
 //! Reads the tables under `COVARY_DATA`.
 
 use crate::Outcome;
+use flate2::read::GzDecoder;
 use nalgebra::{DMatrix, DVector};
 use serde::de::DeserializeOwned;
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::path::PathBuf;
 
 pub struct Data {
@@ -69,6 +71,11 @@ fn records<T: DeserializeOwned>(name: &str) -> Outcome<Vec<T>> {
     let folder = std::env::var_os("COVARY_DATA")
         .ok_or("set COVARY_DATA to the folder that holds the data")?;
     let path = PathBuf::from(folder).join(format!("{name}.csv"));
-    let rows = csv::Reader::from_path(&path).and_then(|mut reader| reader.deserialize().collect());
+    let rows = match File::open(path.with_extension("csv.gz")) {
+        Ok(zipped) => csv::Reader::from_reader(GzDecoder::new(zipped)).deserialize().collect(),
+        Err(_) => {
+            csv::Reader::from_path(&path).and_then(|mut reader| reader.deserialize().collect())
+        }
+    };
     Ok(rows.map_err(|error| format!("{}: {error}", path.display()))?)
 }

@@ -5,6 +5,7 @@
 //! ```
 
 mod bayes_opt;
+mod calibration;
 mod classification;
 #[path = "../../tests/suite/common.rs"]
 #[allow(dead_code)]
@@ -14,8 +15,12 @@ mod fit;
 mod flow;
 mod gp;
 mod large;
+#[path = "../../tests/suite/misfit_data.rs"]
+mod misfit_data;
 mod multi_output;
 mod multi_view;
+#[path = "../../tests/suite/scant.rs"]
+mod scant;
 #[path = "../../tests/suite/trials.rs"]
 #[cfg_attr(test, allow(dead_code))]
 mod trials;
@@ -25,9 +30,10 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 11] = [
     ("gp", gp::run),
     ("fit", fit::run),
+    ("calibration", calibration::run),
     ("multi_output", multi_output::run),
     ("flow", flow::run),
     ("classification", classification::run),

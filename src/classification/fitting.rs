@@ -4,7 +4,7 @@ use super::evidence::Labelled;
 use super::{ClassPosterior, Classifier, Examples, Inference, LeastSquaresModel};
 use crate::Result;
 use crate::data::{Inputs, Label};
-use crate::fit::{self, FitOptions, Found};
+use crate::fit::{self, Breadth, Doubt, FitOptions, Found, Learned, Model};
 use crate::params::Tabulated;
 
 impl Classifier {
@@ -55,23 +55,40 @@ impl Classifier {
         {
             model = Self { kernel, ..model }.tabulated();
         }
-        let Found { values, report } = model.search(&examples, &options)?;
+        let (Found { values, report }, draws) = match model.inference {
+            Inference::LeastSquares => {
+                let regression = LeastSquaresModel::new(
+                    &model.kernel,
+                    &model.table,
+                    examples.without_copies(),
+                    model.memory_limit,
+                )?;
+                model.search(&regression, &options.timed())?
+            }
+            _ => model.search(&Labelled::new(&model, examples.clone())?, &options.timed())?,
+        };
         let condition = |model| ClassPosterior::new(model, classes.clone(), examples.clone());
-        fit::conditioned(&model, values, condition)?.reported(report)
+        fit::conditioned(&model, values, condition)?.reported(report)?.with_doubt(Doubt::at(draws))
     }
 
-    fn search(&self, examples: &Examples, options: &FitOptions<'_>) -> Result<Found> {
-        match self.inference {
-            Inference::LeastSquares => fit::search(
-                &LeastSquaresModel::new(
-                    &self.kernel,
-                    &self.table,
-                    examples.without_copies(),
-                    self.memory_limit,
-                )?,
-                options,
-            ),
-            _ => fit::search(&Labelled::new(self, examples.clone())?, options),
-        }
+    /// The best values, and draws of them if the rows are few.
+    fn search(
+        &self,
+        evidence: &impl Model,
+        options: &FitOptions<'_>,
+    ) -> Result<(Found, Vec<Vec<f64>>)> {
+        let mut found = fit::search(evidence, options)?;
+        let learned = Learned::new(self.params(), &found.report);
+        // Under the large variances that a vague prior allows, Laplace's method says ½ everywhere.
+        let breadth = if self.inference == Inference::Laplace {
+            Breadth::Weak
+        } else {
+            Breadth::VagueButNoisy
+        };
+        let draws = match fit::needs_draws(evidence.effort().rows, learned.total()) {
+            true => fit::draws(evidence, &found.values, breadth, &mut found.report, options)?,
+            false => Vec::new(),
+        };
+        Ok((found, draws))
     }
 }

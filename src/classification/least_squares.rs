@@ -56,7 +56,7 @@ impl Regressed {
 
     /// Warns unless held-out labels are predicted clearly better than by the classes' shares.
     pub fn examine(&self, examples: &Examples, report: &mut FitReport) {
-        if self.calibration.score < examples.log_base_rate() + 2.0 {
+        if self.calibration.score() < examples.log_base_rate() + 2.0 {
             report.warn(Warning::AllNoise);
         }
     }

@@ -21,6 +21,8 @@ mod prediction;
 mod prior;
 #[cfg(feature = "serde")]
 mod saved;
+mod softmax;
+mod solution;
 
 pub use crate::gp::predict::LatentFunction;
 pub use likelihood::Likelihood;

@@ -1,18 +1,15 @@
 //! A classifier given labels.
 
-use super::evidence::{TOLERANCE, check_iteration};
-use super::{ClassPrediction, Classifier, Examples, Inference, LeastSquaresModel, Regressed};
+use super::solution::{ClassSolution, gradient};
+use super::{ClassPrediction, Classifier, Examples, Inference};
+use crate::Result;
 use crate::data::{Inputs, Label, QUERY, read_points};
-use crate::error::ensure_finite;
-use crate::fit::{FitReport, Model, ParamTable, Request, Warning, model_methods};
-use crate::gp::{LatentFunction, PriorAt};
-use crate::inference::{Approximation, LatentModel, Sites};
-use crate::numeric::memory;
-use crate::solver::Covariance;
-use crate::{Error, ProcessExt, Result};
+use crate::fit::{Doubt, Ensemble, FitReport, ParamTable, Warning, model_methods};
+use crate::gp::LatentFunction;
+use crate::numeric::log_sum_exp;
+use crate::params::Tabulated;
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
-use std::sync::Arc;
 
 /// A [`Classifier`] given labels of your own type `L`. It prints as a table of its parameters.
 ///
@@ -38,136 +35,8 @@ pub struct ClassPosterior<L> {
     pub(super) examples: Examples,
     solution: ClassSolution,
     pub(super) report: Option<FitReport>,
-}
-
-#[derive(Clone)]
-struct ClassSolution {
-    latents: Vec<LatentFunction>,
-    log_evidence: f64,
-    has_converged: bool,
-    /// Each latent's sites, or else the regression.
-    sites: Vec<Sites>,
-    regressed: Option<Regressed>,
-}
-
-impl ClassSolution {
-    fn new(model: &Classifier, examples: &Examples) -> Result<Self> {
-        model.check_examples(examples)?;
-        let slots = model.table.slot_values();
-        let mut solution = Self {
-            latents: Vec::new(),
-            log_evidence: 0.0,
-            has_converged: true,
-            sites: Vec::new(),
-            regressed: None,
-        };
-        if model.inference == Inference::LeastSquares {
-            let regressed =
-                Regressed::new(model.gp().with_noise_variance(slots[slots.len() - 1]), examples)?;
-            return Ok(Self {
-                latents: regressed.latents(),
-                log_evidence: regressed.log_likelihood,
-                regressed: Some(regressed),
-                ..solution
-            });
-        }
-        let plan = model.plan(examples);
-        check_iteration(&plan, "a factor for each class", [0, examples.modelled().len() - 1])?;
-        let prior = Arc::new(PriorAt { gp: model.gp(), points: examples.data.x.clone() });
-        model.each_class(&plan, examples, slots, TOLERANCE, |latent, method| {
-            let found =
-                latent.approximate(method, None)?.filter(|found| found.log_evidence.is_finite());
-            let Approximation { posterior, log_evidence, has_converged } =
-                found.ok_or_else(|| unsolvable(model, latent))?;
-            solution.log_evidence += log_evidence;
-            solution.has_converged &= has_converged;
-            solution.sites.push(posterior.sites);
-            solution.latents.push(LatentFunction {
-                prior: prior.clone(),
-                solved: posterior.solved.into_root().into(),
-                mean: latent.mean,
-            });
-            Ok(Some(()))
-        })?;
-        Ok(solution)
-    }
-
-    fn predict<L: Label>(
-        &self,
-        model: &Classifier,
-        classes: &[L],
-        x: &DMatrix<f64>,
-    ) -> Result<ClassPrediction<L>> {
-        memory::check(
-            "the prediction",
-            3.0 * x.nrows() as f64 * classes.len() as f64,
-            model.memory_limit,
-            "ask for fewer at a time",
-        )?;
-        if let Some(regressed) = &self.regressed {
-            return regressed.predict(&regressed.posterior, classes, x);
-        }
-        let latents =
-            self.latents.iter().map(|latent| latent.predict(x)).collect::<Result<Vec<_>>>()?;
-        let logs = DMatrix::from_fn(x.nrows(), classes.len(), |i, class| {
-            let (latent, sign) = if classes.len() == 2 {
-                (&latents[0], [-1.0, 1.0][class])
-            } else {
-                (&latents[class], 1.0)
-            };
-            // Rasmussen & Williams (3.10).
-            model
-                .likelihood
-                .unwrap_or_default()
-                .model()
-                .tilted(&[], sign, latent.mean[i], latent.variance[i])
-                .log
-        });
-        ClassPrediction::normalised(classes, logs)
-    }
-
-    /// How much of a training label's probability the first latent function's variance takes away, on
-    /// average.
-    fn lost_confidence(&self, model: &Classifier, examples: &Examples) -> Result<f64> {
-        let latent = self.latents[0].predict(&examples.data.x)?;
-        let likelihood = model.likelihood.unwrap_or_default().model();
-        let margins = latent.mean.component_mul(&examples.signs(examples.modelled().start));
-        let loss = |margin, variance| {
-            likelihood.log_density(&[], 1.0, margin).0.log.exp()
-                - likelihood.tilted(&[], 1.0, margin, variance).log.exp()
-        };
-        Ok(margins.zip_map(&latent.variance, loss).mean())
-    }
-
-    /// Adds the warnings that are particular to classification.
-    fn examine(&self, examples: &Examples, report: &mut FitReport) {
-        let by_share = |share: f64| share * share.ln() + (1.0 - share) * (-share).ln_1p();
-        let by_shares: f64 =
-            examples.modelled().map(|class| by_share(examples.shares[class])).sum();
-        match &self.regressed {
-            Some(regressed) => regressed.examine(examples, report),
-            None if !self.has_converged => report.warn(Warning::InferenceNotConverged),
-            None if self.log_evidence < by_shares * examples.data.len() as f64 + 1.0 => {
-                report.warn(Warning::AllNoise)
-            }
-            None => {}
-        }
-    }
-}
-
-fn unsolvable(model: &Classifier, latent: &LatentModel<'_>) -> Error {
-    let variances = DVector::from(latent.gram.diagonal());
-    if let Err(error) =
-        ensure_finite("the covariance of x", (&variances * latent.len() as f64).as_slice())
-    {
-        return error;
-    }
-    let largest = variances.max();
-    let reason = format!(
-        "with a variance of {largest:.1e} and a mean of {:.1e}, it gives no posterior; use latent values nearer to 1, and test any kernel of your own with `check_kernel`",
-        latent.mean
-    );
-    Error::kernel(&model.kernel.to_string(), reason)
+    /// Of a fitted classifier. With draws, its probabilities are their average.
+    pub(super) doubt: Option<Ensemble<ClassSolution>>,
 }
 
 impl<L: Label> ClassPosterior<L> {
@@ -178,7 +47,29 @@ impl<L: Label> ClassPosterior<L> {
             classes,
             examples,
             report: None,
+            doubt: None,
         })
+    }
+
+    /// With the doubt about its values, and about the scale of its scores.
+    pub(super) fn with_doubt(self, doubt: Doubt) -> Result<Self> {
+        let (model, examples) = (&self.model, &self.examples);
+        let ensemble = Ensemble::new(doubt, |_, values| {
+            ClassSolution::new(&model.with_values(values), examples)?.calibrated(model, examples)
+        })?;
+        Ok(Self {
+            solution: self.solution.calibrated(model, examples)?,
+            doubt: Some(ensemble),
+            ..self
+        })
+    }
+
+    /// The same with the fitted values taken as known, as if it came from [`Classifier::condition`].
+    #[must_use]
+    pub fn plug_in(&self) -> Self {
+        let mut plain = Self { doubt: None, ..self.clone() };
+        plain.solution.softmax = None;
+        plain
     }
 
     pub(super) fn reported(self, mut report: FitReport) -> Result<Self> {
@@ -211,7 +102,7 @@ impl<L: Label> ClassPosterior<L> {
         self.examples.of_row.iter().map(|&class| self.classes[class].clone()).collect()
     }
 
-    /// The latent function of each class. Two classes have only the second's.
+    /// The latent function of each class, at the fitted values. Two classes have only the second's.
     pub fn latents(&self) -> &[LatentFunction] {
         &self.solution.latents
     }
@@ -219,10 +110,20 @@ impl<L: Label> ClassPosterior<L> {
     /// The probability of each class at each point, averaged over the latent function's posterior.
     /// With more than two classes, each one's probability against the rest is divided by their sum.
     ///
+    /// After `fit`, those are first raised to the power that best predicts held-out labels. With few rows for the
+    /// parameters, the probabilities are averaged over likely values of those too.
+    ///
     /// # Errors
     /// As [`ProcessExt::predict`], and if the answer would pass the memory limit.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<ClassPrediction<L>> {
-        self.solution.predict(&self.model, &self.classes, &read_points(x, QUERY)?)
+        let x = read_points(x, QUERY)?;
+        let predict = |solution: &ClassSolution| solution.predict(&self.model, &self.classes, &x);
+        let members = self.doubt.as_ref().map_or(&[][..], |ensemble| &ensemble.members);
+        let [first, others @ ..] = members else { return predict(&self.solution) };
+        let total = others.iter().try_fold(predict(first)?.logs, |total, member| {
+            Ok(total.zip_map(&predict(member)?.logs, |a, b| log_sum_exp([a, b].into_iter())))
+        })?;
+        ClassPrediction::normalised(&self.classes, total)
     }
 
     /// The method's approximation to log p(labels | x), summed over the [`latents`](Self::latents). For
@@ -247,45 +148,6 @@ impl<L: Label> ClassPosterior<L> {
     }
 
     model_methods!(fit_report);
-}
-
-fn gradient(
-    model: &Classifier,
-    examples: &Examples,
-    solution: &ClassSolution,
-) -> Result<DVector<f64>> {
-    let (table, slots) = (&model.table, model.table.slot_values());
-    let not_finite = || Error::Overflow { what: "the likelihood's gradient", row: None };
-    let mut gradient = DVector::zeros(table.params().len());
-    if solution.regressed.is_some() {
-        let directions = Vec::from_iter(table.owners().iter().map(|&owner| Some((owner, 1.0))));
-        let request = Request {
-            slots,
-            directions: &directions,
-            coordinates: gradient.len(),
-            worth_above: f64::NEG_INFINITY,
-            warm: &[],
-            extra: &[],
-        };
-        let evaluation =
-            LeastSquaresModel::new(&model.kernel, table, examples.clone(), model.memory_limit)?
-                .evaluate(&request)?;
-        gradient =
-            evaluation.and_then(|evaluation| evaluation.slopes).ok_or_else(not_finite)?.gradient;
-    } else {
-        let (plan, mut sites) = (model.plan(examples), solution.sites.iter().cloned());
-        check_iteration(&plan, "the likelihood's gradient", [solution.sites.len(), 0])?;
-        model.each_class(&plan, examples, slots, TOLERANCE, |latent, method| {
-            let mut found = latent.approximate(method, sites.next())?.ok_or_else(not_finite)?;
-            gradient += DVector::from(
-                table.gather(&latent.derivatives(method, &mut found.posterior)?.gradient),
-            );
-            Ok(Some(()))
-        })?;
-    }
-    Some(gradient)
-        .filter(|gradient| gradient.iter().all(|slope| slope.is_finite()))
-        .ok_or_else(not_finite)
 }
 
 /// The kernel, the method, the likelihood, a table of the parameters and any warnings.

@@ -23,7 +23,7 @@ use std::fmt::Debug;
 pub struct ClassPrediction<L> {
     classes: Vec<L>,
     /// In logs, so that a confident mistake still has a finite score.
-    logs: DMatrix<f64>,
+    pub(super) logs: DMatrix<f64>,
 }
 
 impl<L: Label> ClassPrediction<L> {

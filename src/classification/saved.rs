@@ -3,7 +3,7 @@
 use super::{ClassPosterior, Classifier, Examples, Inference, Likelihood};
 use crate::Result;
 use crate::data::{Classes, Label};
-use crate::fit::FitReport;
+use crate::fit::{Doubt, FitReport};
 use crate::kernels::{BoxedKernel, SavedKernel};
 use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
 use serde::{Deserialize, Serialize};
@@ -80,6 +80,8 @@ pub(crate) struct SavedClassPosterior<L> {
     labels: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fit_report: Option<FitReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<Doubt>,
 }
 
 impl<L: Label> Saved for ClassPosterior<L> {
@@ -97,6 +99,7 @@ impl<L: Label> Saved for ClassPosterior<L> {
             inputs: saved::rows(self.inputs()),
             labels: self.examples.of_row.clone(),
             fit_report: self.report.clone().filter(|report| report.suits(self.model.params())),
+            doubt: self.doubt.as_ref().map(|ensemble| ensemble.doubt.clone()),
         })
     }
 
@@ -107,7 +110,9 @@ impl<L: Label> Saved for ClassPosterior<L> {
             Examples::read(&form.inputs, &restore_labels(&form.classes, &form.labels)?)?;
         let mut posterior = Self::new(model, classes, examples)?;
         posterior.report = report;
-        Ok(posterior)
+        let doubt =
+            form.doubt.map(|doubt| doubt.checked(posterior.model.params(), 0)).transpose()?;
+        doubt.into_iter().try_fold(posterior, Self::with_doubt)
     }
 }
 

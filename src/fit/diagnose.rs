@@ -46,6 +46,9 @@ pub(super) fn diagnose(
 
     let mut reading = Reading { space, values, curvature, findings: vec![None; space.axes.len()] };
     let errors = reading.classify();
+    warnings.extend(space.axes.iter().filter_map(|axis| unequal_columns(space, axis, values)));
+    // Where some distance is known, the function is. A spare term or shape is then a finding, and no doubt.
+    let is_anchored = reading.knows_a_distance();
     for ((axis, finding), error) in space.axes.iter().zip(reading.findings).zip(errors) {
         let (estimate, value) = (&mut estimates[axis.param], values[axis.param]);
         estimate.finding = finding;
@@ -59,11 +62,28 @@ pub(super) fn diagnose(
         let name = estimate.name.clone();
         warnings.extend(match finding {
             Some(Finding::AtBound) => Some(Warning::AtBound { name, bound: value }),
-            Some(Finding::Undetermined) => Some(Warning::Undetermined { name }),
+            Some(Finding::Undetermined) if !is_anchored => Some(Warning::Undetermined { name }),
             _ => None,
         });
     }
     (estimates, warnings)
+}
+
+/// Warns of a length scale that is far beyond the span of a quarter of its columns, when those are under a
+/// tenth of the widest.
+fn unequal_columns(space: &Space<'_>, axis: &Axis, values: &[f64]) -> Option<Warning> {
+    let param = space.param(axis);
+    let is_length = axis.fine.is_some()
+        && axis.role == Role::Scale
+        && param.kind.x_power == 1.0
+        && param.kind.sphere.is_none();
+    let mut spans = Vec::from_iter(
+        space.varying_columns(axis).into_iter().map(|column| space.extents[column].span),
+    );
+    spans.sort_by(f64::total_cmp);
+    let narrow = *spans.get(spans.len().checked_sub(1)? / 4)?;
+    (is_length && 10.0 * narrow < spans[spans.len() - 1] && 3.0 * narrow < values[axis.param])
+        .then(|| Warning::UnequalColumns { name: param.name().into() })
 }
 
 struct Reading<'a> {
@@ -114,6 +134,15 @@ impl Reading<'_> {
         errors
     }
 
+    /// Whether the data has measured some length or period.
+    fn knows_a_distance(&self) -> bool {
+        self.space.axes.iter().enumerate().any(|(i, axis)| {
+            self.space.param(axis).kind.x_power != 0.0
+                && self.findings[i].is_none()
+                && !self.is_flat(i)
+        })
+    }
+
     fn coordinate(&self, axis: &Axis) -> f64 {
         axis.coordinate(self.values[axis.param]).unwrap_or(0.0)
     }
@@ -140,13 +169,8 @@ impl Reading<'_> {
     fn mark_limits(&mut self) {
         let (space, errors) = (self.space, self.standard_errors(|axis| !axis.is_amplitude));
         let x_power = |axis: &Axis| space.param(axis).kind.x_power;
-        let is_measured = |(i, axis): (usize, &Axis)| {
-            x_power(axis) != 0.0 && self.findings[i].is_none() && !self.is_flat(i)
-        };
         let is_fixed_distance = |param: &NamedParam| !param.is_free() && param.kind.x_power != 0.0;
-        if !(space.axes.iter().enumerate().any(is_measured)
-            || space.table.params().iter().any(is_fixed_distance))
-        {
+        if !(self.knows_a_distance() || space.table.params().iter().any(is_fixed_distance)) {
             return;
         }
         let is_loose = |i: usize, axis: &Axis| {

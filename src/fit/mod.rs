@@ -17,14 +17,19 @@
 
 mod amplitudes;
 mod diagnose;
+mod doubt;
+mod draws;
 mod global;
+mod held_out;
 mod methods;
+mod misfit;
 mod model;
 mod moves;
 mod options;
 mod order;
 mod outliers;
 mod periods;
+mod priors;
 mod race;
 mod redundancy;
 mod refine;
@@ -42,9 +47,14 @@ pub use options::{FitOptions, Objective, Progress};
 pub use report::{Finding, FitReport, Optimum, Stop};
 pub use warning::Warning;
 
+pub(crate) use doubt::{Doubt, Ensemble, Learned};
+pub(crate) use draws::{draws, needs_draws};
+pub(crate) use held_out::HeldOut;
 pub(crate) use methods::model_methods;
+pub(crate) use misfit::{Residuals, are_correlated};
 pub(crate) use model::{Hints, Model, OutputScales, Request};
-pub(crate) use outliers::{about_outliers, outliers, sentinels};
+pub(crate) use outliers::{about_outliers, sentinels};
+pub(crate) use priors::{Breadth, default_priors};
 pub(crate) use refine::{Climber, LocalOptimum, refine};
 pub(crate) use scales::TargetScale;
 pub(crate) use search::{Found, conditioned, ensure_points, search};

@@ -28,6 +28,7 @@ pub struct FitOptions<'a> {
     pub(super) is_local: bool,
     /// Whether the values come from an earlier fit, which may have left some with no slope.
     pub(super) revives: bool,
+    pub(super) plugs_in: bool,
     pub(super) objective: Objective,
     pub(super) max_starts: Option<usize>,
     pub(super) max_evaluations: Option<usize>,
@@ -92,6 +93,30 @@ impl<'a> FitOptions<'a> {
         self.objective
     }
 
+    /// The same, for a fit whose clock starts now unless it is already running.
+    pub(crate) fn timed(&self) -> Self {
+        Self { began: self.began.or(Some(Instant::now())), ..self.clone() }
+    }
+
+    pub(super) fn is_late(&self) -> bool {
+        self.began.zip(self.time_limit).is_some_and(|(began, limit)| began.elapsed() >= limit)
+    }
+
+    /// For a fit that is one step of another method, which has its own account of doubt.
+    pub(crate) fn plugging_in(self) -> Self {
+        Self { plugs_in: true, ..self }
+    }
+
+    /// Whether it is the global search, with no limits, and so may take on further work.
+    pub(crate) fn is_unlimited(&self) -> bool {
+        let limits = (self.max_starts, self.max_evaluations, self.time_limit);
+        !self.is_local && limits == (None, None, None)
+    }
+
+    pub(crate) fn carries_doubt(&self) -> bool {
+        !self.plugs_in
+    }
+
     pub(crate) fn reviving(self) -> Self {
         Self { revives: true, ..self }
     }
@@ -109,7 +134,7 @@ impl<'a> FitOptions<'a> {
     /// Options for each of several fits that make up one. They share the clock and the callback,
     /// which hears of their progress together and stops them all.
     pub(crate) fn parts(&self, count: usize) -> Vec<Self> {
-        let whole = Self { began: self.began.or(Some(Instant::now())), ..self.clone() };
+        let whole = self.timed();
         let state =
             Arc::new(Mutex::new((vec![None::<Progress>; count], ControlFlow::Continue(()))));
         let part = |index: usize| {

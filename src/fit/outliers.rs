@@ -1,6 +1,6 @@
 //! Names the rows whose targets look wrong, in any model of regression.
 
-use super::Warning;
+use super::{HeldOut, Warning};
 use crate::Result;
 use crate::data::{Observations, other_rows};
 use crate::numeric::memory;
@@ -12,18 +12,17 @@ const MOST_OUTLIERS: usize = 20;
 /// Gives a column of the targets' precision P.
 type PrecisionColumn<'a> = dyn Fn(usize) -> Result<DVector<f64>> + 'a;
 
-/// A warning about any rows that are [`sentinels`], or that the others do not predict. The `weights` are
-/// α = P(y − m), and the `precisions` P's diagonal.
+/// A warning about any rows that are [`sentinels`], or that the others do not predict. Those of the second
+/// kind are taken out of `held_out`.
 pub(crate) fn outliers(
     data: &Observations,
-    weights: DVector<f64>,
-    precisions: DVector<f64>,
+    held_out: &mut HeldOut,
     column: &PrecisionColumn<'_>,
 ) -> Result<Option<Warning>> {
     let mut found = sentinels(data);
     // Sentinels ruin a fit, whose residuals then blame their neighbours.
     if found.is_empty() {
-        found = unpredicted(&data.y, weights, precisions, column)?;
+        found = unpredicted(&data.y, held_out, column)?;
     }
     Ok(about_outliers(found.into_iter().map(|row| data.rows[row])))
 }
@@ -81,17 +80,14 @@ fn is_code(value: f64) -> bool {
 /// An outlier spoils its neighbours' residuals, so each is removed before the next is sought.
 fn unpredicted(
     y: &DVector<f64>,
-    mut weights: DVector<f64>,
-    mut precisions: DVector<f64>,
+    HeldOut { weights, precisions, .. }: &mut HeldOut,
     column: &PrecisionColumn<'_>,
 ) -> Result<Vec<usize>> {
     let n = y.len();
     let spread = y.add_scalar(-y.mean()).norm() / (n as f64).sqrt();
     let mut removed: Vec<(usize, DVector<f64>)> = Vec::new();
     while removed.len() < MOST_OUTLIERS.min(n / 5) {
-        let kept =
-            (0..n).filter(|&i| precisions[i] > 0.0 && removed.iter().all(|(row, _)| *row != i));
-        // Row i's residual is αᵢ/Pᵢᵢ, with variance 1/Pᵢᵢ: Rasmussen & Williams (5.12).
+        let kept = (0..n).filter(|&i| precisions[i] > 0.0);
         let mut scores: Vec<(f64, usize)> =
             kept.map(|i| (weights[i].abs() / precisions[i].sqrt(), i)).collect();
         scores.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
@@ -117,7 +113,8 @@ fn unpredicted(
         removed.iter().for_each(|(_, earlier)| column.axpy(-earlier[worst], earlier, 1.0));
         column /= precisions[worst].sqrt();
         weights.axpy(-weights[worst] / column[worst], &column, 1.0);
-        precisions -= column.component_mul(&column);
+        *precisions -= column.component_mul(&column);
+        precisions[worst] = 0.0;
         removed.push((worst, column));
     }
     Ok(removed.into_iter().map(|(row, _)| row).collect())

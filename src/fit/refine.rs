@@ -8,7 +8,6 @@ use super::{FitOptions, Found, Model, Optimum, Stop, starts};
 use crate::Result;
 use crate::numeric::{Bounds, Evaluation, LimitedMemory, State};
 use nalgebra::DVector;
-use std::time::Instant;
 
 const MOST_STEPS: usize = 3000;
 
@@ -39,7 +38,7 @@ pub(crate) fn refine(
     climbs: impl FnOnce(&mut Climber<'_, '_>, &[Vec<f64>]) -> Result<LocalOptimum>,
 ) -> Result<Found> {
     options.check()?;
-    let options = FitOptions { began: options.began.or(Some(Instant::now())), ..options.clone() };
+    let options = options.timed();
     let space = Space::new(model)?;
     let mut race = Race::new(model, &space, &options);
     let mut starts = vec![starts::written(&space)];

@@ -228,6 +228,7 @@ impl FitReport {
             for mut warning in part.warnings.iter().cloned() {
                 if let Warning::AtBound { name, .. }
                 | Warning::Undetermined { name }
+                | Warning::UnequalColumns { name }
                 | Warning::ConstantColumn { name, .. } = &mut warning
                 {
                     name.insert_str(0, &prefix(output));

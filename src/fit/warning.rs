@@ -60,7 +60,40 @@ pub enum Warning {
         /// The later rows, as they were given and in ascending order.
         rows: Vec<usize>,
     },
-
+    /// Some rows that lie together are all too high, or all too low.
+    #[non_exhaustive]
+    RunOfOutliers {
+        /// The rows, as they were given and in ascending order.
+        rows: Vec<usize>,
+    },
+    /// The targets jump, and stay at their new level.
+    #[non_exhaustive]
+    LevelShift {
+        /// The column along which they do.
+        column: usize,
+        /// The first row after the jump, as it was given.
+        row: usize,
+    },
+    /// The targets are counts, whose noise is not Gaussian.
+    Counts,
+    /// The residuals reach much further on one side.
+    Skew,
+    /// The residuals have heavier tails than a Gaussian.
+    HeavyTails,
+    /// The noise is much larger in some places than in others.
+    #[non_exhaustive]
+    VaryingNoise {
+        /// The column along which it varies most clearly, or `None` if it follows the function's value.
+        column: Option<usize>,
+    },
+    /// Rows that are near each other have residuals that are alike, so the kernel lacks a term.
+    CorrelatedResiduals,
+    /// One length scale measures columns whose ranges are so unequal that it cannot see the narrow ones.
+    #[non_exhaustive]
+    UnequalColumns {
+        /// Its name.
+        name: String,
+    },
     /// The prior variance is so far above the targets' that rounding hides their detail, and sets
     /// the noise.
     LowPrecision,
@@ -86,6 +119,15 @@ impl fmt::Display for Warning {
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
             Self::Outliers { rows } => write!(f, "rows {} look like outliers; check them, and drop any that are wrong or give them a known noise", listed(rows)),
             Self::Copies { rows } => write!(f, "rows {} are copies of earlier rows, so the fit counted each once; drop them, or if the data truly has no noise, fix `noise_variance` at 0", listed(rows)),
+            Self::RunOfOutliers { rows } => write!(f, "rows {} are a run of outliers, which bends the fit around them; drop them if they are wrong, or add a column that marks them, with a `Linear` term on it", listed(rows)),
+            Self::LevelShift { column, row } => write!(f, "the level shifts for good at row {row}, along column {column}; keep the rows, and add a step there with `Mean::basis`, or fit each side alone"),
+            Self::Counts => f.write_str("the targets are counts, whose noise grows with their mean and which cannot be negative; fit their square roots and square the intervals, or if they are only 0 and 1 use a `Classifier`"),
+            Self::Skew => f.write_str("the residuals are skewed, so the intervals are too short on one side; transform the targets, such as by their logarithm if they are positive, and transform the intervals back"),
+            Self::HeavyTails => f.write_str("the residuals have heavy tails, so wide intervals hold less than they say and wild rows pull the mean; check the wildest in `leave_one_out`, and give them a larger known noise"),
+            Self::VaryingNoise { column: Some(column) } => write!(f, "the noise varies along column {column}, so the intervals are too wide in places and too narrow in others; give each row a known noise with `Targets::with_noise_variances`"),
+            Self::VaryingNoise { column: None } => f.write_str("the noise varies with the function's value, so the intervals are too wide in places and too narrow in others; transform the targets, such as by their logarithm, or give each row a known noise"),
+            Self::CorrelatedResiduals => f.write_str("the residuals are correlated, so the kernel lacks a term; add a rough one such as `Matern::new(1.0).with_nu(0.5)`, or a periodic one for a season, on a column for time if the rows are in order of time"),
+            Self::UnequalColumns { name } => write!(f, "{name:?} measures columns of very unequal ranges, and so ignores the narrow ones; give each its own with `ard`, or standardise them"),
             Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and if a linear kernel is a factor of a product, subtract an origin near the data from x"),
             Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its probabilities may be off; bound the kernel's variance, or use another method of inference"),
             Self::Underconfident => f.write_str("the classes all but separate, so Laplace's method leaves the probabilities much too near 1/2; use expectation propagation"),

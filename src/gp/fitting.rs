@@ -3,10 +3,14 @@
 use super::{Gp, Posterior, Values};
 use crate::Result;
 use crate::data::{Inputs, Observations, Outputs};
-use crate::fit::{self, FitOptions, Hints, Model, Objective, Request, Warning};
+use crate::fit::{
+    self, Breadth, Doubt, FitOptions, FitReport, HeldOut, Hints, Learned, Model, Objective,
+    Request, Warning,
+};
 use crate::inference::GaussianLikelihood;
+use crate::kernels::Matern;
 use crate::numeric::{Evaluation, vector};
-use crate::params::{Param, Role, Tabulated};
+use crate::params::{NamedParam, Param, Role, Tabulated};
 use crate::solver::{Covariance, Effort, Gram, LARGEST_MISS, Plan, Precision};
 use nalgebra::{DMatrix, DVector};
 use std::sync::Arc;
@@ -41,12 +45,60 @@ impl Gp {
         self.fit_to(Observations::new(x, y)?, &options)
     }
 
+    /// The same model with a prior on each parameter that `fit` would learn and that has none.
+    ///
+    /// The priors are wide, and scaled from the data. All but the mean's are log-normal: for a length scale around the span
+    /// of the points, longer the more columns there are, and for a variance or the noise around the targets' or a tenth of it.
+    /// Under them `fit` finds a mode that is never at zero or infinity, which often predicts better
+    /// when the columns are many for the rows.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// let (x, y) = ([0.0, 1.0, 2.0, 3.0, 4.0], [0.0, 0.8, 0.9, 0.1, -0.8]);
+    /// let gp = Gp::new(Matern::new(1.0)).with_default_priors(&x, &y)?;
+    /// assert!(gp.params().iter().all(|param| param.prior().is_some()));
+    /// println!("{}", gp.fit(&x, &y)?);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the data or a parameter is invalid, or there are no points.
+    pub fn with_default_priors(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+    ) -> Result<Self> {
+        self.with_priors_for(&Observations::new(x, y)?, |_| true)
+    }
+
+    /// The same for the `chosen` parameters.
+    pub(crate) fn with_priors_for(
+        &self,
+        data: &Observations,
+        chosen: impl Fn(&NamedParam) -> bool,
+    ) -> Result<Self> {
+        self.check_data(data)?;
+        fit::ensure_points(data.len())?;
+        let mut gp = self.centred_on(data.points()).into_owned();
+        let priors =
+            fit::default_priors(&Regression::new(&gp, data, Objective::MarginalLikelihood)?)?;
+        let table = gp.table.clone();
+        for (slot, &owner) in gp.slots_mut().zip(table.owners()) {
+            let own =
+                priors.iter().find(|(param, _)| *param == owner && chosen(&table.params()[owner]));
+            own.into_iter().for_each(|(_, prior)| slot.prior = Some(prior.clone()));
+        }
+        Ok(gp.tabulated())
+    }
+
     pub(crate) fn fit_to(&self, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
         fit(self, data, options)
     }
 }
 
 fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
+    let options = &options.timed();
     gp.check_data(&data)?;
     check_memory(gp, &data, options.objective())?;
     let copies = data.copies();
@@ -65,9 +117,68 @@ fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterio
         // If no trial had a value, this says why.
         posterior.leave_one_out()?;
     }
-    posterior.examine(&mut report)?;
+    let held_out = posterior.held_out()?;
+    if options.carries_doubt() {
+        posterior = with_doubt(posterior, &held_out, &mut report, options)?;
+    }
+    let is_busy = held_out.freedom() > held_out.len() as f64 / ROWS_PER_FREEDOM;
+    posterior.examine(&mut report, &held_out, || {
+        is_busy && options.is_unlimited() && lacks_a_rough_term(&posterior).unwrap_or(false)
+    })?;
     posterior.report = Some(report);
     Ok(posterior)
+}
+
+/// Adds the doubt about the values that were fitted.
+fn with_doubt(
+    posterior: Posterior,
+    held_out: &HeldOut,
+    report: &mut FitReport,
+    options: &FitOptions<'_>,
+) -> Result<Posterior> {
+    let (gp, data) = (posterior.gp.without_level().into_owned(), posterior.data.clone());
+    let learned = Learned::new(gp.params(), report);
+    if fit::needs_draws(data.len(), learned.total()) {
+        let distinct = data.skipping(&data.copies());
+        let model = Regression::new(&gp, &distinct, Objective::MarginalLikelihood)?;
+        let fitted = Vec::from_iter(gp.params().iter().map(NamedParam::value));
+        let draws = fit::draws(&model, &fitted, Breadth::Vague, report, options)?;
+        if !draws.is_empty() {
+            return posterior.with_draws(draws, held_out.clone(), learned);
+        }
+    }
+    let doubt = Doubt::of_many_rows(std::slice::from_ref(held_out), learned);
+    posterior.with_doubt(doubt.with_periods(gp.params(), report))
+}
+
+/// A kernel that has taken up correlated noise spends a degree of freedom on fewer rows than this.
+const ROWS_PER_FREEDOM: f64 = 12.0;
+/// The rows on which that is tested, and the nats by which a rough term must do better.
+const STRETCH: usize = 200;
+const ROUGH_MARGIN: f64 = 5.0;
+
+/// Whether the start of a series is much likelier with autoregressive noise. A kernel can follow such noise by
+/// giving up its long scales, and then leaves no trace of it in the residuals.
+fn lacks_a_rough_term(posterior: &Posterior) -> Result<bool> {
+    let (gp, data) = (&posterior.gp, &posterior.data);
+    if data.x.ncols() > 1 || gp.kernel().tree().size > 1 {
+        return Ok(false);
+    }
+    let mut rows = Vec::from_iter(0..data.len());
+    rows.select_nth_unstable_by(STRETCH.min(data.len()) - 1, |&a, &b| {
+        data.x[a].total_cmp(&data.x[b])
+    });
+    rows.truncate(STRETCH);
+    rows.sort_unstable();
+    let stretch = data.select(&rows);
+    let height = |gp: &Gp, options| {
+        let report = search(gp, &stretch, &options)?.report;
+        Ok(report.optima().first().map_or(f64::NAN, |best| best.objective() + best.log_prior()))
+    };
+    let spacing = (stretch.x.max() - stretch.x.min()) / rows.len() as f64;
+    let rough = gp.with_kernel(gp.kernel().clone() + Matern::new(4.0 * spacing).with_nu(0.5));
+    Ok(height(&rough, FitOptions::new().with_max_starts(4))?
+        > height(gp, FitOptions::local())? + ROUGH_MARGIN)
 }
 
 fn plan(gp: &Gp, data: &Observations, objective: Objective) -> Plan {
@@ -89,14 +200,7 @@ fn check_memory(gp: &Gp, data: &Observations, objective: Objective) -> Result<us
 /// The best values, with no posterior.
 pub(crate) fn search(gp: &Gp, data: &Observations, options: &FitOptions<'_>) -> Result<fit::Found> {
     gp.check_data(data)?;
-    let objective = options.objective();
-    let (plan, most_at_once) = (plan(gp, data, objective), check_memory(gp, data, objective)?);
-    let mut model =
-        Regression { gp, data: data.clone(), plan, basis: None, objective, most_at_once };
-    if gp.mean.constant().is_none() {
-        let centred = gp.mean.centre(data, gp.memory_limit)?;
-        (model.data.y, model.basis) = (centred.targets, centred.design.map(|design| design.values));
-    }
+    let model = Regression::new(gp, data, options.objective())?;
     let fit::Found { values, mut report } = fit::search(&model, options)?;
     if model.is_blurred_by_jitter(&values) && !report.warnings().contains(&Warning::ConstantTargets)
     {
@@ -121,6 +225,19 @@ struct RegressionTrial<'a> {
     mean_shift: f64,
     /// For leave-one-out.
     precision: Option<Precision>,
+}
+
+impl<'a> Regression<'a> {
+    fn new(gp: &'a Gp, data: &Observations, objective: Objective) -> Result<Self> {
+        let (plan, most_at_once) = (plan(gp, data, objective), check_memory(gp, data, objective)?);
+        let mut model = Self { gp, data: data.clone(), plan, basis: None, objective, most_at_once };
+        if gp.mean.constant().is_none() {
+            let centred = gp.mean.centre(data, gp.memory_limit)?;
+            (model.data.y, model.basis) =
+                (centred.targets, centred.design.map(|design| design.values));
+        }
+        Ok(model)
+    }
 }
 
 impl Regression<'_> {

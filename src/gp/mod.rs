@@ -9,6 +9,7 @@ mod posterior;
 pub(crate) mod predict;
 mod prior;
 mod process_ext;
+mod refitting;
 mod sample;
 #[cfg(feature = "serde")]
 mod saved;

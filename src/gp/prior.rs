@@ -98,9 +98,14 @@ impl Gp {
     /// The model that is fitted to these points: if it learns an intercept, with its origins among them.
     pub(crate) fn centred_on(&self, x: Points<'_>) -> Cow<'_, Self> {
         match self.mean.has_intercept().then(|| self.kernel.centred_on(x)).flatten() {
-            Some(kernel) => Cow::Owned(Self { kernel, ..self.clone() }.tabulated()),
+            Some(kernel) => Cow::Owned(self.with_kernel(kernel)),
             None => Cow::Borrowed(self),
         }
+    }
+
+    /// The same model with another kernel.
+    pub(crate) fn with_kernel(&self, kernel: BoxedKernel) -> Self {
+        Self { kernel, ..self.clone() }.tabulated()
     }
 
     /// Checks the parameters, and that the kernel suits points with these columns.

@@ -98,7 +98,7 @@ pub trait ProcessExt: Process {
     /// # Errors
     /// As [`predict`](Self::predict).
     fn predict_at(&self, point: &(impl Point + ?Sized)) -> Result<(f64, f64)> {
-        on_point(self, point, |predictor, point| predictor.moments_at(point, true))
+        on_point(self, point, |predictor, point| predictor.marginal_at(point))
     }
 
     /// One exact draw of the function, which can be evaluated later, anywhere.
@@ -135,7 +135,7 @@ pub trait ProcessExt: Process {
     /// # Errors
     /// As [`mean_gradient`](Self::mean_gradient).
     fn variance_gradient(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
-        on_points(self, x, |predictor, x| predictor.gradients(x, Moment::Variance))
+        on_points(self, x, |predictor, x| predictor.variance_gradients(x))
     }
 
     /// The function's derivative by one column, as a process with its own error bars and draws.

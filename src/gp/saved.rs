@@ -2,7 +2,7 @@
 
 use super::mean::MeanForm;
 use super::{Basis, Gp, Mean, Posterior};
-use crate::fit::FitReport;
+use crate::fit::{Doubt, FitReport};
 use crate::kernels::{BoxedKernel, SavedKernel};
 use crate::saved::{self, Limit, Saved, SavedData, SavedParam, Version, saved_type};
 use crate::{Error, Result};
@@ -75,6 +75,8 @@ pub(crate) struct SavedPosterior {
     data: SavedData,
     #[serde(skip_serializing_if = "Option::is_none")]
     fit_report: Option<FitReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<Doubt>,
 }
 
 impl Saved for Posterior {
@@ -91,13 +93,18 @@ impl Saved for Posterior {
             prior: self.gp.to_form()?,
             data: SavedData::of(&self.data),
             fit_report,
+            doubt: self.doubt.as_ref().map(|ensemble| ensemble.doubt.clone()),
         })
     }
 
     fn from_form(form: SavedPosterior) -> Result<Self> {
         let gp = Gp::from_form(form.prior)?;
         let report = form.fit_report.map(|report| report.checked(gp.params())).transpose()?;
-        Ok(Self { report, ..Self::new(gp, form.data.restore()?)? })
+        let doubt =
+            form.doubt.map(|doubt| doubt.checked(gp.without_level().params(), 1)).transpose()?;
+        let mut posterior = Self::new(gp, form.data.restore()?)?;
+        posterior.report = report;
+        doubt.into_iter().try_fold(posterior, Self::with_doubt)
     }
 }
 

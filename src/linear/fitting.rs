@@ -4,7 +4,10 @@ use super::scan::{condensed, likely_weight_variance};
 use super::solver::{self, WeightPosterior};
 use super::{LinearModel, LinearPosterior};
 use crate::data::{Inputs, Observations, Outputs};
-use crate::fit::{self, FitOptions, Found, Hints, Model, Request, TargetScale, Warning};
+use crate::fit::{
+    self, Breadth, Doubt, FitOptions, Found, HeldOut, Hints, Learned, Model, Request, Residuals,
+    TargetScale, Warning,
+};
 use crate::gp::Trend;
 use crate::kernels::Term;
 use crate::numeric::{Evaluation, GradientAndCurvature, LeastSquares, memory, vector};
@@ -60,6 +63,7 @@ fn fit(
     options: &FitOptions<'_>,
 ) -> Result<LinearPosterior> {
     options.ensure_likelihood("a linear model")?;
+    let options = &options.timed();
     fit::ensure_points(data.len())?;
     let numbers = 2.0 * data.size() + 10.0 * data.len() as f64;
     memory::check("the fit", numbers, model.memory_limit, "use fewer rows")?;
@@ -80,9 +84,27 @@ fn fit(
     let are_skipped =
         report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
     let mut posterior =
-        LinearPosterior::new(fitted, if are_skipped { search.observed } else { given })?;
+        LinearPosterior::new(fitted, if are_skipped { search.observed.clone() } else { given })?;
     if !report.warnings().contains(&Warning::ConstantTargets) {
-        outliers(&posterior)?.into_iter().for_each(|warning| report.warn(warning));
+        let held_out = held_out(&posterior)?;
+        let solve = |vector| precision_times(&posterior, &held_out.noises, vector);
+        let scores = Vec::from_iter(held_out.rows().map(|row| held_out.score(row)));
+        let residuals = Residuals { data: &posterior.data, held_out: &held_out, solve: &solve };
+        let warnings = residuals.warnings(|| fit::are_correlated(&scores))?;
+        warnings.into_iter().for_each(|warning| report.warn(warning));
+        let learned = Learned::new(model.params(), &report);
+        let draws = match fit::needs_draws(held_out.len(), learned.total()) {
+            true => fit::draws(&search, &values, Breadth::Vague, &mut report, options)?,
+            false => Vec::new(),
+        };
+        let mut ensemble = posterior.ensemble(Doubt::at(draws))?;
+        if ensemble.members.is_empty() {
+            ensemble.doubt = Doubt::of_many_rows(&[held_out], learned);
+        } else {
+            let drawn = ensemble.members.iter().map(|member| Ok(vec![self::held_out(member)?]));
+            ensemble.doubt.weigh(&[held_out], &drawn.collect::<Result<Vec<_>>>()?, learned);
+        }
+        posterior = posterior.with_doubt(ensemble);
     }
     posterior.report = Some(report);
     Ok(posterior)
@@ -119,9 +141,8 @@ fn standardised(model: &LinearModel, data: &Observations) -> Result<LinearModel>
 }
 
 /// The targets' precision is P = N⁻¹ − N⁻¹·UUᵀ·N⁻¹, for their noise N and the posterior's loadings U = ΦS.
-fn outliers(posterior: &LinearPosterior) -> Result<Option<Warning>> {
-    let (data, trend) = (&*posterior.data, posterior.trend()?);
-    let prediction = posterior.predict(&data.x)?;
+fn held_out(posterior: &LinearPosterior) -> Result<HeldOut> {
+    let (data, prediction) = (&*posterior.data, posterior.predict(&posterior.data.x)?);
     let noises =
         DVector::from(data.known_noise.clone()).add_scalar(posterior.model().slots[1].value);
     let precisions = prediction.variance.zip_map(&noises, |variance, noise| {
@@ -129,17 +150,26 @@ fn outliers(posterior: &LinearPosterior) -> Result<Option<Warning>> {
             .filter(|precision| precision * noise > 1e-9)
             .unwrap_or(0.0)
     });
-    let column = |row: usize| {
-        let loadings = trend.features.matrix(data.points().row(row), &[row])? * &trend.spread;
-        let weights = &trend.spread * loadings.transpose() / noises[row];
-        let mut column = DVector::from_fn(data.len(), |i, _| f64::from(i == row));
-        for chunk in solver::chunks(trend, data) {
-            let (rows, values) = chunk?;
-            column.rows_range_mut(rows).gemv(-1.0, &values, &weights.column(0), 1.0);
-        }
-        Ok(column.component_div(&noises))
-    };
-    fit::outliers(data, (&data.y - prediction.mean).component_div(&noises), precisions, &column)
+    Ok(HeldOut { weights: (&data.y - prediction.mean).component_div(&noises), precisions, noises })
+}
+
+fn precision_times(
+    posterior: &LinearPosterior,
+    noises: &DVector<f64>,
+    mut vector: DVector<f64>,
+) -> Result<DVector<f64>> {
+    let (trend, scaled) = (posterior.trend()?, vector.component_div(noises));
+    let mut moments = DVector::zeros(trend.features.count);
+    for chunk in solver::chunks(trend, &posterior.data) {
+        let (rows, values) = chunk?;
+        moments.gemv_tr(1.0, &values, &scaled.rows_range(rows), 1.0);
+    }
+    let weights = &trend.spread * trend.spread.tr_mul(&moments);
+    for chunk in solver::chunks(trend, &posterior.data) {
+        let (rows, values) = chunk?;
+        vector.rows_range_mut(rows).gemv(-1.0, &values, &weights, 1.0);
+    }
+    Ok(vector.component_div(noises))
 }
 
 struct WeightSpace<'a> {

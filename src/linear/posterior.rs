@@ -4,9 +4,10 @@ use super::{LinearModel, solver};
 use crate::data::{Observations, ensure_columns};
 use crate::distribution::JointPrediction;
 use crate::error::ensure_finite;
-use crate::fit::{FitReport, ParamTable, model_methods};
+use crate::fit::{Doubt, Ensemble, FitReport, ParamTable, model_methods};
 use crate::gp::{Predictor, Process, Trend, sealed};
 use crate::numeric::{Points, memory};
+use crate::params::Tabulated;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
@@ -39,6 +40,8 @@ pub struct LinearPosterior {
     log_evidence: f64,
     pub(super) report: Option<FitReport>,
     typical_noise: OnceLock<f64>,
+    /// The doubt about fitted values, with the weights and the noise variance that carry it.
+    pub(super) doubt: Option<(Doubt, Trend, f64)>,
 }
 
 impl LinearPosterior {
@@ -57,7 +60,29 @@ impl LinearPosterior {
             log_evidence,
             report: None,
             typical_noise: OnceLock::new(),
+            doubt: None,
         })
+    }
+
+    pub(super) fn ensemble(&self, doubt: Doubt) -> Result<Ensemble<Self>> {
+        Ensemble::new(doubt, |_, values| {
+            Self::new(self.model.with_values(values), Observations::clone(&self.data))
+        })
+    }
+
+    /// The weights stay Gaussian, so no member is kept.
+    pub(super) fn with_doubt(self, Ensemble { doubt, members }: Ensemble<Self>) -> Self {
+        let noise = |of: &Self| of.model.slots[1].value;
+        let noise = doubt.noise_variance(noise(&self), members.iter().map(noise));
+        let others = members.iter().filter_map(|member| member.weights.as_ref());
+        let weights = self.weights.as_ref().map(|own| own.with_doubt(&doubt, others));
+        Self { doubt: weights.map(|weights| (doubt, weights, noise)), ..self }
+    }
+
+    /// The same with the fitted values taken as known, as in [`Posterior::plug_in`](crate::Posterior::plug_in).
+    #[must_use]
+    pub fn plug_in(&self) -> Self {
+        Self { doubt: None, ..self.clone() }
     }
 
     /// The prior, with any fitted values in it.
@@ -110,17 +135,23 @@ impl LinearPosterior {
     pub(super) fn trend(&self) -> Result<&Trend> {
         let reason =
             "there are no points to show how many weights there are; condition on at least one";
-        self.weights.as_ref().ok_or_else(|| Error::argument("data", reason))
+        let doubted = self.doubt.as_ref().map(|(_, weights, _)| weights);
+        doubted.or(self.weights.as_ref()).ok_or_else(|| Error::argument("data", reason))
     }
 }
 
 impl sealed::Process for LinearPosterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let Some(weights) = &self.weights else { return self.model.predictor(x) };
+        let Ok(weights) = self.trend() else { return self.model.predictor(x) };
         ensure_columns("columns in the query", self.data.x.ncols(), x.columns())?;
         let predictor = self.model.predictor_of(Some(Cow::Borrowed(weights)), self.data.x.ncols());
         Ok(Predictor {
             known_noise: Some((&self.data.known_noise, &self.typical_noise)),
+            noise_variance: self
+                .doubt
+                .as_ref()
+                .map(|(.., noise)| *noise)
+                .or(predictor.noise_variance),
             ..predictor
         })
     }

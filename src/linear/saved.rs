@@ -2,7 +2,7 @@
 
 use super::{LinearModel, LinearPosterior};
 use crate::Result;
-use crate::fit::FitReport;
+use crate::fit::{Doubt, FitReport};
 use crate::gp::Basis;
 use crate::saved::{self, Limit, Saved, SavedData, SavedParam, Version, saved_type};
 use serde::{Deserialize, Serialize};
@@ -78,6 +78,8 @@ pub(crate) struct SavedLinearPosterior {
     data: SavedData,
     #[serde(skip_serializing_if = "Option::is_none")]
     fit_report: Option<FitReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<Doubt>,
 }
 
 impl Saved for LinearPosterior {
@@ -94,6 +96,7 @@ impl Saved for LinearPosterior {
             prior: self.model().to_form()?,
             data: SavedData::of(&self.data),
             fit_report,
+            doubt: self.doubt.as_ref().map(|(doubt, ..)| doubt.clone()),
         })
     }
 
@@ -101,7 +104,9 @@ impl Saved for LinearPosterior {
         let mut posterior = Self::new(LinearModel::from_form(form.prior)?, form.data.restore()?)?;
         posterior.report =
             form.fit_report.map(|report| report.checked(posterior.model().params())).transpose()?;
-        Ok(posterior)
+        let Some(doubt) = form.doubt else { return Ok(posterior) };
+        let ensemble = posterior.ensemble(doubt.checked(posterior.model().params(), 1)?)?;
+        Ok(posterior.with_doubt(ensemble))
     }
 }
 

@@ -42,6 +42,11 @@ impl LocalGp {
         self.check_points(&data)?;
         fit(self, data)
     }
+
+    /// The rows from which a region learns its parameters.
+    pub(super) fn region_size(&self) -> usize {
+        self.neighbours.saturating_mul(2).clamp(200, 1000)
+    }
 }
 
 impl LocalPosterior {
@@ -121,7 +126,7 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
         });
         gps.collect::<Result<_>>().map(|gps| Region { centre, gps })
     };
-    let size = model.neighbours.saturating_mul(2).clamp(200, 1000);
+    let size = model.region_size();
     let centres = &sample[..(2 * n).div_ceil(size).min(if n <= size { 1 } else { MOST_REGIONS })];
     let regions = parallel::map(
         centres,
@@ -159,6 +164,7 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
         regions,
         overall,
         warnings: Vec::new(),
+        carries_doubt: true,
     })
 }
 

@@ -37,6 +37,8 @@ pub struct LocalPosterior {
     /// For each output, the parameters of rows from all over.
     pub(super) overall: Vec<Gp>,
     pub(super) warnings: Vec<Warning>,
+    /// False only if it was saved in format 1.
+    pub(super) carries_doubt: bool,
 }
 
 impl LocalPosterior {
@@ -155,7 +157,10 @@ impl LocalPosterior {
         let total: f64 = weighted.iter().map(|(weight, _)| weight).sum();
         weighted.iter_mut().for_each(|(weight, _)| *weight /= total);
         weighted.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let remoteness = self.remoteness(&rows, distances[0]);
+        // How far the query is outside a quarter of the rows, and outside the few nearest.
+        let [remoteness, isolation] =
+            self.remoteness(&rows, distances[0]).map(|share| share.max(0.0));
+        let isolation = if self.carries_doubt { 1.0 - (1.0 - isolation).sqrt() } else { 0.0 };
         let parts = |output: usize| {
             // Close rows look flat, so their own kernel cannot say how far the function drifts.
             let drift = if remoteness > 0.0 {
@@ -175,13 +180,18 @@ impl LocalPosterior {
                 let Fitted { posterior, shift, shift_variance, scale, .. } =
                     &expert.outputs[output];
                 let (mean, variance) = posterior.predict_at(query)?;
-                let noise = if with_noise { posterior.gp().values().noise_variance } else { 0.0 };
+                let (scale, noise) =
+                    (scale * self.doubt_scale(output), posterior.gp().values().noise_variance);
+                // Rows from all over take for noise what varies on scales between theirs and the expert's. In a
+                // gap, that and the expert's own variation count twice: at the query, and at the rows.
+                let coarse = self.overall[output].values().noise_variance - scale * noise;
+                let unseen = if experts.len() == 1 { 2.0 * coarse.max(0.0) } else { 0.0 };
+                let own = scale * (variance + shift_variance) * (1.0 + isolation);
+                let noise = if with_noise { scale * noise + known } else { 0.0 };
                 Ok(Gaussian {
                     weight,
                     mean: mean + shift,
-                    variance: (scale * (variance + shift_variance)).max(drift)
-                        + scale * noise
-                        + known,
+                    variance: own.max(drift) + isolation * unseen + noise,
                 })
             });
             Ok((parts.collect::<Result<_>>()?, known))
@@ -189,14 +199,27 @@ impl LocalPosterior {
         (0..self.store.outputs).map(parts).collect()
     }
 
-    /// From 0 to 1, how far outside the `rows` a query is, at this squared distance from the nearest.
-    fn remoteness(&self, rows: &[usize], beyond: f64) -> f64 {
+    /// For the parameters that a region learned from its rows, as if each were a regressor.
+    fn doubt_scale(&self, output: usize) -> f64 {
+        let rows = self.rows().min(self.model.region_size()) as f64;
+        let free = self.overall[output]
+            .params()
+            .iter()
+            .filter(|param| self.carries_doubt && param.is_free());
+        let share = (free.count() as f64 / rows).min(0.5);
+        (1.0 + share) / (1.0 - share)
+    }
+
+    /// One less the squared distance from the nearest of the `rows` to its neighbours, over that to a query `beyond`
+    /// it. The neighbours are a quarter of the rows, and then a twelfth.
+    fn remoteness(&self, rows: &[usize], beyond: f64) -> [f64; 2] {
         let place = |&row: &usize| scaled(self.store.point(row), &self.input_scales);
         let nearest = place(&rows[0]);
         let mut within =
             Vec::from_iter(rows.iter().map(|row| squared_distance(&place(row), &nearest)));
-        let within = *within.select_nth_unstable_by(rows.len() / 4, f64::total_cmp).1;
-        if beyond > within { 1.0 - within / beyond } else { 0.0 }
+        [4, 12].map(|part| {
+            1.0 - *within.select_nth_unstable_by(rows.len() / part, f64::total_cmp).1 / beyond
+        })
     }
 }
 

@@ -56,6 +56,8 @@ pub(crate) struct SavedLocalPosterior {
     noise_variances: Option<Vec<Vec<f64>>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<crate::fit::Warning>,
+    #[serde(default)]
+    doubt: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,6 +97,7 @@ impl Saved for LocalPosterior {
             inputs: rows(&store.x, store.columns),
             targets: rows(&store.y, store.outputs),
             warnings: self.warnings.clone(),
+            doubt: self.carries_doubt,
             noise_variances: has_noise.then(|| rows(&store.known_noise, store.outputs)),
         })
     }
@@ -125,6 +128,7 @@ impl Saved for LocalPosterior {
             .map(|SavedRegion { centre, priors }| Ok(Region { centre, gps: gps(priors)? }));
         let mut posterior = Self {
             warnings: form.warnings,
+            carries_doubt: form.doubt,
             model: LocalGp::from_form(form.model)?,
             store: Store {
                 columns,

@@ -1,6 +1,5 @@
 //! Unbounded coordinates for the parameters, in which the sampler moves.
 
-use crate::fit::Finding;
 use crate::params::{Domain, NamedParam, Prior, Role, Transform};
 use crate::{Error, Posterior, Result};
 use rand::{Rng, RngExt};
@@ -64,29 +63,20 @@ impl SampledParam {
 impl Coordinates {
     pub fn new(fitted: &Posterior) -> Result<Self> {
         let (params, report) = (fitted.gp().params(), fitted.fit_report());
-        let (mut axes, mut improper) = (Vec::new(), Vec::new());
+        let mut axes = Vec::new();
         for (index, named) in params.iter().enumerate().filter(|(_, named)| named.is_free()) {
             let axis = SampledParam::new(
                 index,
                 named,
                 report.and_then(|report| report.standard_error(named.name()).ok()?),
             );
-            let is_held =
-                report.and_then(|report| report.finding(named.name()).ok()?) == Some(Finding::Held);
+            // Any other is one that the fit held, and so has no default prior.
             if named.prior().is_some()
                 || (axis.upper - axis.lower).is_finite()
                 || named.kind.role == Role::Mean
             {
                 axes.push(axis);
-            } else if !is_held {
-                improper.push(named.name());
             }
-        }
-        if let Some(first) = improper.first() {
-            let reason = format!(
-                "it has no prior, so its posterior may not exist; give each of {improper:?} a prior or finite bounds, or fix it"
-            );
-            return Err(Error::param(first, reason));
         }
         if axes.is_empty() {
             return Err(Error::argument(

@@ -1,7 +1,6 @@
 //! Hyperparameters integrated out, by Markov chain Monte Carlo. Needs the feature `mcmc`.
 //!
-//! [`Gp::fit`] settles on one value for each parameter, so with few points its error bars are too
-//! narrow. [`Gp::mcmc`] draws the parameters from their posterior with the No-U-Turn sampler of
+//! [`Gp::fit`] predicts a Gaussian around the best values. [`Gp::mcmc`] draws the parameters from their posterior with the No-U-Turn sampler of
 //! nuts-rs, and predicts with the mixture over those draws.
 
 mod chain;
@@ -18,6 +17,7 @@ pub use posterior::McmcPosterior;
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::{FitOptions, Warning};
 use crate::numeric::{memory, parallel};
+use crate::params::{NamedParam, Role};
 use crate::{Gp, Result};
 use coordinates::Coordinates;
 use nalgebra::DMatrix;
@@ -27,13 +27,13 @@ use rand::{Rng, SeedableRng};
 impl Gp {
     /// Draws the parameters from their posterior given `y` at `x`. Needs the feature `mcmc`.
     ///
-    /// Each free parameter needs a prior, or else finite bounds, between which it is uniform. A
-    /// constant mean with neither has a flat prior, and a variance that `fit` would hold is held.
+    /// A free parameter with no prior is uniform between its bounds, if they are finite, and otherwise gets its
+    /// [default prior](Self::with_default_priors). A constant mean with neither has a flat one, and a variance that `fit` would hold is held.
     /// Chains start around the optima that `fit` finds. The default run takes some 30,000 gradients of
     /// the likelihood, so it suits up to a few hundred points.
     ///
     /// # Errors
-    /// As [`fit`](Self::fit), and if no parameter is free or one has neither a prior nor bounds.
+    /// As [`fit`](Self::fit), and if no parameter is free.
     pub fn mcmc(
         &self,
         x: &(impl Inputs + ?Sized),
@@ -72,7 +72,12 @@ fn run(
         gp.memory_limit,
         "draw fewer",
     )?;
-    let fitted = gp.fit_to(data.clone(), &FitOptions::new())?;
+    let is_improper = |param: &NamedParam| {
+        param.kind.role != Role::Mean
+            && !param.bounds().is_some_and(|(lower, upper)| (upper - lower).is_finite())
+    };
+    let gp = &gp.with_priors_for(&data, is_improper)?;
+    let fitted = gp.fit_to(data.clone(), &FitOptions::new().plugging_in())?;
     let is_about_rows =
         |warning: &&Warning| matches!(warning, Warning::Outliers { .. } | Warning::Copies { .. });
     let warnings = fitted

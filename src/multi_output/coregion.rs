@@ -1,13 +1,37 @@
 //! The covariance of several outputs, as a kernel on their index.
 
 use crate::kernels::{BoxedKernel, Contraction, Leaf};
-use crate::numeric::{Points, Scratch};
+use crate::numeric::{Points, Scratch, vector};
 use crate::params::NamedParam;
 
 /// B = WWᵀ + diag(κ). Its slots are W, a row after another, and then κ.
 pub(super) struct Coregion {
     pub outputs: usize,
     pub rank: usize,
+    /// Without κ it is the covariance of shared noise.
+    pub has_diagonal: bool,
+}
+
+/// 1 between cells of one row of the table, by its number. Queries have a negative one, and share no noise.
+pub(super) struct SameRow;
+
+impl Leaf for SameRow {
+    fn label(&self) -> String {
+        "rows".into()
+    }
+
+    fn fill(&self, _: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
+        vector::outer_map(block, a.column(0), b.column(0), |_, a, b| f64::from(a == b && a >= 0.0));
+    }
+
+    fn diagonal(&self, _: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
+        diagonal
+            .iter_mut()
+            .zip(x.column(0))
+            .for_each(|(entry, &row)| *entry = f64::from(row >= 0.0));
+    }
+
+    fn differentiate(&self, _: &[f64], _: Points<'_>, _: Points<'_>, _: &mut Contraction<'_>) {}
 }
 
 impl Coregion {
@@ -17,7 +41,8 @@ impl Coregion {
 
     pub fn covariance(&self, theta: &[f64], a: usize, b: usize) -> f64 {
         let loadings = |output: usize| &theta[output * self.rank..][..self.rank];
-        let own = if a == b { theta[self.outputs * self.rank + a] } else { 0.0 };
+        let own =
+            if a == b && self.has_diagonal { theta[self.outputs * self.rank + a] } else { 0.0 };
         loadings(a).iter().zip(loadings(b)).map(|(a, b)| a * b).sum::<f64>() + own
     }
 }
@@ -69,8 +94,10 @@ impl Leaf for Coregion {
                 tabulate(a, b, &mut derivative, |a, b| term(a, b) + term(b, a));
                 sink.add(output * self.rank + factor, &mut derivative);
             }
-            tabulate(a, b, &mut derivative, |a, b| f64::from(a == output && b == output));
-            sink.add(self.outputs * self.rank + output, &mut derivative);
+            if self.has_diagonal {
+                tabulate(a, b, &mut derivative, |a, b| f64::from(a == output && b == output));
+                sink.add(self.outputs * self.rank + output, &mut derivative);
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use std::ops::Range;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Coupling {
     Shared,
-    Correlated { rank: usize },
+    Correlated { rank: usize, noise_rank: usize },
 }
 
 /// Its slots are the kernel's, and then those of `own`.
@@ -23,7 +23,7 @@ pub(super) struct Coupled {
     pub kernel: BoxedKernel,
     pub coupling: Coupling,
     pub outputs: usize,
-    /// Shared: the noise, the scales, the means. Correlated: W by rows, κ, the noises, the means.
+    /// Shared: the noise, the scales, the means. Correlated: W by rows, κ, V by rows, the noises, the means.
     pub own: Vec<Param>,
 }
 
@@ -33,6 +33,8 @@ pub(super) struct SlotLayout {
     pub loadings: Range<usize>,
     /// The scales, or κ.
     pub variances: Range<usize>,
+    /// V, by which the noise has the covariance VVᵀ + diag(noises).
+    pub noise_loadings: Range<usize>,
     pub noises: Range<usize>,
     pub means: Range<usize>,
 }
@@ -66,11 +68,47 @@ impl Coupled {
     }
 
     pub fn rank(&self) -> usize {
-        if let Coupling::Correlated { rank } = self.coupling { rank } else { 0 }
+        if let Coupling::Correlated { rank, .. } = self.coupling { rank } else { 0 }
+    }
+
+    pub fn noise_rank(&self) -> usize {
+        if let Coupling::Correlated { noise_rank, .. } = self.coupling { noise_rank } else { 0 }
+    }
+
+    /// The same correlated outputs with this many sources of shared noise. New loadings are 0.
+    pub fn with_noise_rank(&self, noise_rank: usize) -> Self {
+        let (old, first) = (self.layout().noise_loadings, self.kernel.tree().slots);
+        let loading = |slot: usize| match (slot / noise_rank, slot % noise_rank) {
+            (j, r) if r < self.noise_rank() => {
+                self.own(old.clone())[j * self.noise_rank() + r].clone()
+            }
+            _ => Param::default_of(0.0),
+        };
+        let mut own = self.own.clone();
+        own.splice(old.start - first..old.end - first, (0..self.outputs * noise_rank).map(loading));
+        Self {
+            coupling: Coupling::Correlated { rank: self.rank(), noise_rank },
+            own,
+            ..self.clone()
+        }
+    }
+
+    /// The covariance of two outputs' noise at one row.
+    pub fn noise_covariance(&self, slots: &[f64], a: usize, b: usize) -> f64 {
+        let (layout, rank) = (self.layout(), self.noise_rank());
+        let loadings =
+            |output: usize| &slots[layout.noise_loadings.start + output * rank..][..rank];
+        let own = if a == b { slots[layout.noises.start + a] } else { 0.0 };
+        loadings(a).iter().zip(loadings(b)).map(|(a, b)| a * b).sum::<f64>() + own
+    }
+
+    /// Whether `fit` solves for this output's mean.
+    pub fn has_plain_mean(&self, output: usize) -> bool {
+        self.own(self.layout().means)[output].is_plain()
     }
 
     pub fn coregion(&self) -> Coregion {
-        Coregion { outputs: self.outputs, rank: self.rank() }
+        Coregion { outputs: self.outputs, rank: self.rank(), has_diagonal: true }
     }
 
     pub fn layout(&self) -> SlotLayout {
@@ -81,12 +119,22 @@ impl Coupled {
         };
         let (kernel, loadings) = (next(self.kernel.tree().slots), next(m * self.rank()));
         match self.coupling {
-            Coupling::Shared => {
-                SlotLayout { kernel, loadings, noises: next(1), variances: next(m), means: next(m) }
-            }
-            _ => {
-                SlotLayout { kernel, loadings, variances: next(m), noises: next(m), means: next(m) }
-            }
+            Coupling::Shared => SlotLayout {
+                kernel,
+                loadings,
+                noises: next(1),
+                variances: next(m),
+                noise_loadings: next(0),
+                means: next(m),
+            },
+            _ => SlotLayout {
+                kernel,
+                loadings,
+                variances: next(m),
+                noise_loadings: next(m * self.noise_rank()),
+                noises: next(m),
+                means: next(m),
+            },
         }
     }
 
@@ -117,6 +165,17 @@ impl Coupled {
             let within = |range: &Range<usize>| range.contains(&slot).then(|| slot - range.start);
             let of =
                 |output, name: &str, kind: Kind| (prefix(output) + name, kind.of_output(output));
+            if let Some(index) = within(&layout.noise_loadings) {
+                let kind = Kind {
+                    is_of_noise: true,
+                    ..Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mixing)
+                };
+                return of(
+                    index / self.noise_rank(),
+                    &format!("noise_loading[{}]", index % self.noise_rank()),
+                    kind,
+                );
+            }
             match (
                 within(&layout.loadings),
                 within(&layout.variances),
@@ -163,7 +222,12 @@ impl fmt::Display for Coupling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Shared => f.write_str("with a shared kernel"),
-            Self::Correlated { rank } => write!(f, "coregionalised with rank {rank}"),
+            Self::Correlated { rank, noise_rank: 0 } => {
+                write!(f, "coregionalised with rank {rank}")
+            }
+            Self::Correlated { rank, noise_rank } => {
+                write!(f, "coregionalised with rank {rank}, and shared noise of rank {noise_rank}")
+            }
         }
     }
 }

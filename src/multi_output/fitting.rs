@@ -1,22 +1,18 @@
-//! Outputs that share a kernel, as a model for `fit`.
+//! Several outputs meet their data.
 
 use super::coupled::{Coupled, Coupling, prefix};
-use super::kronecker::{self, Kronecker};
-use super::likelihood::{OutputLikelihood, OutputTrial};
+use super::noise::with_shared_noise;
 use super::prior::MultiForm;
-use super::shared::Shared;
-use super::stacked::Stacked;
-use super::{MultiGp, MultiPosterior, independent, starts};
+use super::search::with_search;
+use super::{MultiGp, MultiPosterior, independent};
 use crate::data::{Inputs, MultiObservations, MultiOutputs, other_rows};
 use crate::fit::{
-    self, FitOptions, FitReport, Found, Hints, Model, OutputScales, Request, TargetScale, Warning,
+    self, Breadth, Doubt, FitOptions, FitReport, Found, HeldOut, Learned, Residuals, Warning,
 };
-use crate::gp::{Gp, MultipleTargets, Posterior};
-use crate::numeric::{Evaluation, Points};
-use crate::params::{NamedParam, Param, Table};
-use crate::solver::Effort;
+use crate::gp::{Gp, Posterior};
+use crate::numeric::Points;
+use crate::params::Tabulated;
 use crate::{Error, Result};
-use std::borrow::Cow;
 
 impl MultiGp {
     /// The posterior given the table `y` at `x`, with every parameter as written. With no points it is
@@ -31,7 +27,7 @@ impl MultiGp {
         y: &(impl MultiOutputs + ?Sized),
     ) -> Result<MultiPosterior> {
         self.form()?;
-        MultiPosterior::new(self.clone(), MultiObservations::new(x, y, self.outputs())?)
+        MultiPosterior::new(self.clone(), MultiObservations::new(x, y, self.outputs())?, false)
     }
 
     /// The posterior at the parameters that maximise the marginal likelihood, times any priors. Each
@@ -103,7 +99,13 @@ fn fit_each(
     let model = model.with_form(MultiForm::Independent(
         posteriors.iter().map(|posterior| posterior.gp().clone()).collect(),
     ));
-    Ok(MultiPosterior { model, data, solution: independent::joined(posteriors)?, report })
+    Ok(MultiPosterior {
+        model,
+        data,
+        solution: independent::joined(posteriors)?,
+        report,
+        doubt: None,
+    })
 }
 
 fn fit_together(
@@ -114,219 +116,85 @@ fn fit_together(
 ) -> Result<MultiPosterior> {
     options.ensure_likelihood("a model whose outputs share a kernel")?;
     coupled.check(&model.table, &data)?;
+    let options = &options.timed();
     let (copies, given) = (data.copies(), data);
     let data = given.select(&other_rows(given.len(), &copies));
-    let coupled = &coupled.centred_on(Points::of(&data.x));
-    let means = coupled.own(coupled.layout().means);
-    let scale = |j: usize| {
-        let own = data.output(j);
-        TargetScale::new(
-            own.y.as_slice(),
-            &own.known_noise,
-            means[j].is_fixed.then_some(means[j].value),
-        )
-    };
-    let scales: Vec<TargetScale> = (0..data.outputs()).map(scale).collect();
-    let is_constant: Vec<bool> =
-        scales.iter().map(|scale| scale.is_constant && scale.size == scale.spread).collect();
-
-    let searched = without_closed_forms(coupled, &scales, &is_constant);
-    let table = Table::new(searched.named_slots());
-    let outputs = OutputScales {
-        carry_the_scale: pinned_output(coupled).is_none(),
-        starts: starts::mixing(coupled, &table, &data, &scales),
-        scales,
-    };
-    let task = OutputTask {
-        coupled,
-        table: &table,
-        outputs: &outputs,
-        is_constant: &is_constant,
-        columns: data.x.ncols(),
-        targets: data.y.len(),
-    };
+    let coupled = coupled.centred_on(Points::of(&data.x));
     let limit = model.memory_limit;
-    let Found { values, mut report } = match coupled.coupling {
-        Coupling::Shared => {
-            task.search(Shared::new(coupled, data.clone(), &is_constant, limit), options)
-        }
-        _ if kronecker::applies(&data) => {
-            task.search(Kronecker::new(coupled, data.clone(), limit), options)
-        }
-        _ => task.search(Stacked::new(coupled, &data, limit)?, options),
-    }?;
-    for output in (0..data.outputs()).filter(|&output| is_constant[output]) {
-        report.warn_about(output, Warning::ConstantTargets);
-    }
-    let mut fitted = coupled.clone();
-    table.assign(&values, fitted.slots_mut());
-    let fitted = model.with_form(MultiForm::Coupled(fitted));
+    let found = with_search(&coupled, &data, limit, |search| fit::search(search, options))?;
+    let (coupled, Found { values, mut report }) =
+        match options.is_unlimited() && found.report.converged() {
+            true => with_shared_noise(coupled, found, &data, limit)?,
+            false => (coupled, found),
+        };
+    let (learned, draws) = with_search(&coupled, &data, limit, |search| {
+        let learned = Learned::new(search.params(), &report);
+        let draws = match options.carries_doubt() && needs_draws(&coupled, &data, learned) {
+            true => fit::draws(search, &values, Breadth::Vague, &mut report, options)?,
+            false => Vec::new(),
+        };
+        search
+            .constant_outputs()
+            .for_each(|output| report.warn_about(output, Warning::ConstantTargets));
+        Ok((learned, draws))
+    })?;
+    let is_shared = coupled.coupling == Coupling::Shared;
+    let fitted = model.with_form(MultiForm::Coupled(coupled)).with_values(&values);
     let are_skipped =
         report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
     let data = if are_skipped { data } else { given };
-    let values = fitted.params().iter().map(NamedParam::value).collect();
-    let posterior =
-        fit::conditioned(&fitted, values, |model| MultiPosterior::new(model, data.clone()))?;
-    for (output, warning) in posterior.solution.solver.outliers(&data)? {
-        report.warn_about(output, warning);
+    let mut posterior = fit::conditioned(&fitted, values, |model| {
+        MultiPosterior::new(model, data.clone(), options.carries_doubt())
+    })?;
+    let held_out = posterior.solution.held_out(&data)?;
+    for (output, held_out) in held_out.iter().enumerate() {
+        let solve = |vector| Ok(posterior.solution.solver.precision_times(output, &vector));
+        let warnings =
+            Residuals { data: &data.output(output), held_out, solve: &solve }.warnings(|| false)?;
+        warnings.into_iter().for_each(|warning| report.warn_about(output, warning));
+    }
+    if options.carries_doubt() {
+        let mut ensemble = posterior.ensemble(Doubt::at(draws))?;
+        if ensemble.members.is_empty() {
+            ensemble = posterior.ensemble(
+                Doubt::of_many_rows(&held_out, learned).with_periods(fitted.params(), &report),
+            )?;
+        } else {
+            let drawn = ensemble.members.iter().map(|member| member.held_out(&data));
+            ensemble.doubt.weigh(&held_out, &drawn.collect::<Result<Vec<_>>>()?, learned);
+            // An output's own variance rests on its own rows, however many the others have.
+            for (share, own) in
+                ensemble.doubt.shares.iter_mut().zip(&held_out).filter(|_| !is_shared)
+            {
+                *share *= student_widening(own.len().saturating_sub(1));
+            }
+        }
+        if is_shared {
+            // So does its scale, which is solved for and so is the same in every draw.
+            let widening = student_widening(
+                held_out.iter().map(HeldOut::len).min().unwrap_or(0).saturating_sub(1),
+            );
+            ensemble.doubt.scale *= widening;
+            ensemble.doubt.noise_scale *= widening;
+        }
+        posterior = posterior.with_doubt(ensemble);
     }
     Ok(MultiPosterior { report: Some(report), ..posterior })
 }
 
-/// The model as the search sees it, with those values fixed that the likelihood solves for, and
-/// those of constant outputs, which would otherwise run off to zero.
-fn without_closed_forms(
-    coupled: &Coupled,
-    scales: &[TargetScale],
-    is_constant: &[bool],
-) -> Coupled {
-    let (mut searched, layout, rank) = (coupled.clone(), coupled.layout(), coupled.rank());
-    let is_shared = coupled.coupling == Coupling::Shared;
-    let are_means_solved =
-        is_shared || coupled.own(layout.means.clone()).iter().all(Param::is_plain);
-    for (j, scale) in scales.iter().enumerate() {
-        let mut fix = |slot: usize, value: f64| {
-            let param = &mut searched.own_mut(slot..slot + 1)[0];
-            if param.is_plain() {
-                *param = Param::fixed(value);
-            }
-        };
-        let least = ((1e-9 * scale.spread).powi(2)).max(f64::MIN_POSITIVE);
-        if are_means_solved || is_constant[j] {
-            fix(layout.means.start + j, scale.average);
-        }
-        if is_shared {
-            fix(
-                layout.variances.start + j,
-                if is_constant[j] { least } else { scale.size.powi(2) },
-            );
-        } else if is_constant[j] {
-            (0..rank).for_each(|r| fix(layout.loadings.start + j * rank + r, 0.0));
-            fix(layout.variances.start + j, 0.0);
-            fix(layout.noises.start + j, least);
-        }
-    }
-    searched
+/// The variance of the Gaussian that has the 95% interval of Student's t, to 12%.
+fn student_widening(freedom: usize) -> f64 {
+    let inverse = (freedom.max(1) as f64).recip();
+    (1.0 + inverse * (1.21 + inverse * (1.44 + 2.83 * inverse))).powi(2)
 }
 
-/// An output whose variance the user has tied down, with that variance. With none, the outputs can
-/// take up any scale of the kernel.
-fn pinned_output(coupled: &Coupled) -> Option<(usize, f64)> {
-    let (layout, rank) = (coupled.layout(), coupled.rank());
-    let pinned = |param: &Param| {
-        if param.is_fixed || param.prior.is_some() || param.bounds.is_some() {
-            param.value
-        } else {
-            0.0
-        }
-    };
-    let variance = |j: usize| {
-        let loadings = &coupled.own(layout.loadings.clone())[j * rank..][..rank];
-        pinned(&coupled.own(layout.variances.clone())[j])
-            + loadings.iter().map(|loading| pinned(loading).powi(2)).sum::<f64>()
-    };
-    let by_output =
-        (0..coupled.outputs).map(|j| (j, variance(j))).find(|&(_, variance)| variance > 0.0);
-    // A shared kernel's noise is relative, so tying that down leaves the kernel's own scale to be found.
-    let noise = coupled
-        .own(layout.noises.clone())
-        .first()
-        .map(pinned)
-        .filter(|&noise| noise > 0.0 && coupled.coupling == Coupling::Shared);
-    by_output.or(noise.map(|noise| (usize::MAX, noise)))
-}
+/// An output with fewer rows than the first number has loadings and a variance that are in doubt, however
+/// many rows the others have. Past the second number of cells, draws would take many times as long as the fit.
+const SCARCE: (usize, usize) = (30, 1500);
 
-#[derive(Clone, Copy)]
-struct OutputTask<'a> {
-    coupled: &'a Coupled,
-    table: &'a Table,
-    outputs: &'a OutputScales,
-    is_constant: &'a [bool],
-    columns: usize,
-    targets: usize,
-}
-
-impl<'a> OutputTask<'a> {
-    fn search(self, likelihood: impl OutputLikelihood, options: &FitOptions<'_>) -> Result<Found> {
-        let more = 3.0 * (self.columns + 3) as f64 * likelihood.plan().cost.effort.rows as f64
-            + MultipleTargets::COPIES * self.targets as f64;
-        let most_at_once = likelihood.plan().check_search_memory(
-            likelihood.factors(),
-            self.coupled.layout().noises.start,
-            more,
-        )?;
-        fit::search(&OutputSearch { task: self, likelihood, most_at_once }, options)
-    }
-
-    fn hints<'b>(self, likelihood: &'b impl OutputLikelihood, most_at_once: usize) -> Hints<'b>
-    where
-        'a: 'b,
-    {
-        // The size that the kernel is to have.
-        let size = match pinned_output(self.coupled) {
-            Some((output, variance)) => self
-                .outputs
-                .scales
-                .get(output)
-                .map_or(10.0 * variance.sqrt(), |scale| scale.size / variance.sqrt()),
-            None => 1.0,
-        };
-        let (x, signal) = likelihood.signal(&|output, y| {
-            let scale = self.outputs.scales[output];
-            let mean = &self.coupled.own(self.coupled.layout().means)[output];
-            let centre = if scale.has_free_mean { scale.average } else { mean.value };
-            if self.is_constant[output] { 0.0 } else { size * (y - centre) / scale.size }
-        });
-        let has_free_means = self.outputs.scales.iter().all(|scale| scale.has_free_mean);
-        let scale = TargetScale::new(signal.as_slice(), &[], (!has_free_means).then_some(0.0));
-        let (table, kernel, signal, outputs) =
-            (self.table, self.coupled.kernel.tree(), Cow::Owned(signal), Some(self.outputs));
-        Hints {
-            table,
-            kernel,
-            x,
-            signal,
-            scale,
-            outputs,
-            amplitude: None,
-            is_restrained: false,
-            most_at_once,
-        }
-    }
-}
-
-struct OutputSearch<'a, L> {
-    task: OutputTask<'a>,
-    likelihood: L,
-    most_at_once: usize,
-}
-
-impl<L: OutputLikelihood> Model for OutputSearch<'_, L> {
-    fn hints(&self) -> Hints<'_> {
-        self.task.hints(&self.likelihood, self.most_at_once)
-    }
-
-    fn effort(&self) -> Effort {
-        self.likelihood.plan().cost.effort
-    }
-
-    fn subset(&self, rows: &[usize]) -> Self {
-        Self { likelihood: self.likelihood.subset(rows), ..*self }
-    }
-
-    /// Fills in what the likelihood solves for, and moves the jitter into each noise that is free.
-    fn fold_jitter_into_noise(&self, values: &mut [f64]) {
-        let (table, noises) = (self.task.table, self.task.coupled.layout().noises);
-        let Ok(Some(OutputTrial { slots, jitters, .. })) =
-            self.likelihood.evaluate(&Request::value_at(&table.spread(values)))
-        else {
-            return;
-        };
-        table.owners().iter().zip(slots).for_each(|(&owner, value)| values[owner] = value);
-        noises.zip(jitters).for_each(|(slot, jitter)| table.raise(values, slot, jitter));
-    }
-
-    fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
-        Ok(self.likelihood.evaluate(request)?.map(|trial| trial.evaluation))
-    }
+fn needs_draws(coupled: &Coupled, data: &MultiObservations, learned: Learned) -> bool {
+    let rows = || (0..data.outputs()).map(|output| data.observed(output).len());
+    let (cells, is_scarce) = (rows().sum(), rows().any(|rows| rows < SCARCE.0));
+    fit::needs_draws(cells, learned.total())
+        || (coupled.rank() > 0 && is_scarce && cells <= SCARCE.1)
 }

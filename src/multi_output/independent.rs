@@ -41,8 +41,7 @@ pub(super) fn each_output(
 
 pub(super) fn joined(posteriors: Vec<Posterior>) -> Result<MultiSolution> {
     let outputs = posteriors.len();
-    let noise_variances =
-        posteriors.iter().map(|posterior| posterior.gp().noise_variance.value).collect();
+    let noise_variances = posteriors.iter().map(Posterior::expected_noise_variance).collect();
     let log_likelihood = posteriors.iter().map(Posterior::log_marginal_likelihood).sum();
     let groups = posteriors
         .into_iter()

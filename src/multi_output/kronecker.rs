@@ -1,6 +1,6 @@
 //! Correlated outputs that were all observed at the same points.
 //!
-//! The covariance is B ⊗ K + D ⊗ I, for the noise variances D. An m × m matrix T makes B and D
+//! The covariance is B ⊗ K + D ⊗ I, for the noise's covariance D. An m × m matrix T makes B and D
 //! diagonal together, and so turns the outputs into m independent processes with covariances
 //! bₖK + dₖI. Their m Cholesky factors cost far less than one eigendecomposition of K.
 
@@ -10,6 +10,7 @@ use super::likelihood::{OutputLikelihood, OutputTrial, Standard, leading_output}
 use super::solution::MultiSolution;
 use crate::data::MultiObservations;
 use crate::fit::Request;
+use crate::gp::Basis;
 use crate::inference::GaussianLikelihood;
 use crate::kernels::{BoxedKernel, Constant};
 use crate::numeric::{GradientAndCurvature, LeastSquares, Points};
@@ -38,14 +39,23 @@ impl Decoupling {
     /// digits that forming B would lose. Fails with an output that the others fix exactly.
     fn new(coupled: &Coupled, slots: &[f64], noises: &[f64], level: f64) -> Result<Self, usize> {
         let (m, rank, layout) = (coupled.outputs, coupled.rank(), coupled.layout());
-        let roots = DMatrix::from_fn(rank + 2 * m, m, |i, j| match i {
+        let sources = coupled.noise_rank();
+        let roots = DMatrix::from_fn(rank + 2 * m + sources, m, |i, j| match i {
             _ if i < rank => level.sqrt() * slots[layout.loadings.start + j * rank + i],
             _ if i == rank + j => level.sqrt() * slots[layout.variances.start + j].sqrt(),
             _ if i == rank + m + j => noises[j].sqrt(),
+            _ if i >= rank + 2 * m => {
+                slots[layout.noise_loadings.start + j * sources + i - rank - 2 * m]
+            }
             _ => 0.0,
         });
         let qr = LeastSquares::new(roots.clone())?;
-        let svd = qr.q.rows(rank + m, m).into_owned().try_svd(false, true, f64::EPSILON, 1000 * m);
+        let svd = qr.q.rows(rank + m, m + sources).into_owned().try_svd(
+            false,
+            true,
+            f64::EPSILON,
+            1000 * m,
+        );
         let rotation = svd.and_then(|svd| svd.v_t).ok_or(0usize)?.transpose();
         let rotated = &qr.q * &rotation;
         let squares = |rows: std::ops::Range<usize>| {
@@ -56,7 +66,7 @@ impl Decoupling {
             mixing: roots.tr_mul(&rotated),
             log_determinant: -0.5 * qr.log_determinant(),
             signals: squares(0..rank + m).into_iter().map(|square| square / level).collect(),
-            noises: squares(rank + m..rank + 2 * m),
+            noises: squares(rank + m..roots.nrows()),
         })
     }
 
@@ -80,6 +90,7 @@ pub(super) fn condition(
     slots: &[f64],
     data: &MultiObservations,
     limit: u64,
+    has_levels: bool,
 ) -> Result<MultiSolution> {
     let (layout, m) = (coupled.layout(), coupled.outputs);
     coupled.plan(&data.x, limit).check_memory("a factor for each output", [0.0, m as f64], 0.0)?;
@@ -102,11 +113,13 @@ pub(super) fn condition(
             factor: loadings[output],
             inverse: decoupling.whitening[(k, output)],
         };
+        let has_level = has_levels && (0..m).any(|output| coupled.has_plain_mean(output));
+        let posterior = posterior.with_level(has_level.then(|| Basis::polynomial(0)));
         groups.push(Group::single(posterior, (0..m).map(loading).collect()));
     }
     let solver = Arc::new(Latents { outputs: m, groups });
-    MultiSolution { solver, means: means.into(), noise_variances: noises.into(), log_likelihood }
-        .checked()
+    let noise_variances = (0..m).map(|j| coupled.noise_covariance(slots, j, j)).collect();
+    MultiSolution { solver, means: means.into(), noise_variances, log_likelihood }.checked()
 }
 
 pub(super) struct Kronecker<'a> {
@@ -154,10 +167,16 @@ impl<'a> Kronecker<'a> {
             latent.set_diagonal(&DVector::from_fn(m, |k, _| 2.0 * each[k].gradient[slot]));
             t.tr_mul(&latent) * t * 0.5
         };
-        let by_noise = by_matrix(alphas.tr_mul(&alphas), p + 1).diagonal();
+        let by_noise_covariance = by_matrix(alphas.tr_mul(&alphas), p + 1);
+        let by_noise = by_noise_covariance.diagonal();
         let by_coregion = by_matrix(alphas.tr_mul(&smoothed), p)
             + DMatrix::from_diagonal(&by_noise) * (jitter * level);
         let loadings = DMatrix::from_row_slice(m, rank, &request.slots[layout.loadings.clone()]);
+        let sources = DMatrix::from_row_slice(
+            m,
+            self.coupled.noise_rank(),
+            &request.slots[layout.noise_loadings.clone()],
+        );
         let (weights, smoothed) = (alphas * t, smoothed * t);
 
         let theta = &request.slots[layout.coregion()];
@@ -172,23 +191,27 @@ impl<'a> Kronecker<'a> {
         };
         gram.add_trace_gradient(by_level / n as f64, &mut gradient);
         gradient.extend((&by_coregion * &loadings * 2.0).transpose().iter());
-        gradient.extend(by_coregion.diagonal().iter().chain(&by_noise).chain(&weights.row_sum()));
+        gradient.extend(by_coregion.diagonal().iter());
+        gradient.extend((by_noise_covariance * &sources * 2.0).transpose().iter());
+        gradient.extend(by_noise.iter().chain(&weights.row_sum()));
 
         let mut curvature = DMatrix::zeros(request.coordinates, request.coordinates);
-        let through = &smoothed * &loadings;
+        // B multiplies K·α, and D multiplies α.
+        let factors = [(&smoothed, &loadings), (&weights, &sources)]
+            .map(|(table, loadings)| (table, loadings, table * loadings));
         for (k, process) in processes.iter().enumerate() {
-            let latent_loadings = t.row(k) * &loadings;
             let of_kernel =
                 each[k].products.chunks_exact(n).take(p).map(DVector::from_column_slice);
-            let of_loadings = (0..m * rank).map(|slot| {
-                let (j, r) = (slot / rank, slot % rank);
-                through.column(r) * t[(k, j)] + smoothed.column(j) * latent_loadings[r]
+            let of_factors = factors.iter().flat_map(|(table, loadings, through)| {
+                let (latent_loadings, rank) = (t.row(k) * *loadings, loadings.ncols());
+                let of_loadings = (0..m * rank).map(move |slot| {
+                    let (j, r) = (slot / rank, slot % rank);
+                    through.column(r) * t[(k, j)] + table.column(j) * latent_loadings[r]
+                });
+                of_loadings.chain((0..m).map(move |j| table.column(j) * t[(k, j)]))
             });
-            let of_diagonals = [&smoothed, &weights]
-                .into_iter()
-                .flat_map(|table| (0..m).map(move |j| table.column(j) * t[(k, j)]));
             let of_means = (0..m).map(|j| DVector::repeat(n, 2f64.sqrt() * t[(k, j)]));
-            let vectors = of_kernel.chain(of_loadings).chain(of_diagonals).chain(of_means);
+            let vectors = of_kernel.chain(of_factors).chain(of_means);
             curvature += process.solved.information(
                 request.project_vectors(n, vectors.map(|vector| Vec::from(vector.data)))?,
             );
@@ -198,9 +221,9 @@ impl<'a> Kronecker<'a> {
     }
 }
 
-impl OutputLikelihood for Kronecker<'_> {
-    fn subset(&self, rows: &[usize]) -> Self {
-        Self::new(self.coupled, self.data.select(rows), self.plan.memory_limit)
+impl<'a> OutputLikelihood<'a> for Kronecker<'a> {
+    fn subset(&self, rows: &[usize]) -> Box<dyn OutputLikelihood<'a> + 'a> {
+        Box::new(Self::new(self.coupled, self.data.select(rows), self.plan.memory_limit))
     }
 
     fn plan(&self) -> &Plan {

@@ -2,7 +2,6 @@
 
 use super::solution::OutputProcesses;
 use crate::data::MultiObservations;
-use crate::fit::{self, Warning};
 use crate::gp::MultipleTargets;
 use crate::numeric::{Points, memory};
 use crate::{Posterior, ProcessExt, Result};
@@ -80,40 +79,39 @@ impl OutputProcesses for Latents {
 
     /// An output's weights are those of its processes, each times its inverse loading, and its precision
     /// likewise with the squares.
-    fn outliers(&self, data: &MultiObservations) -> Result<Vec<(usize, Warning)>> {
-        let (mut terms, mut diagonals) = (vec![Vec::new(); self.outputs], Vec::new());
-        for (index, group) in self.groups.iter().enumerate() {
-            diagonals.push(group.posterior.precision_diagonal()?);
-            for (process, loadings) in group.loadings.iter().enumerate() {
-                loadings.iter().for_each(|loading| {
-                    terms[loading.output].push((index, process, loading.inverse))
-                });
+    fn weights_and_precisions(&self, data: &MultiObservations) -> Result<Vec<[DVector<f64>; 2]>> {
+        let zeros = |output| [(); 2].map(|()| DVector::zeros(data.observed(output).len()));
+        let mut sums = Vec::from_iter((0..self.outputs).map(zeros));
+        for Group { posterior, targets, loadings } in &self.groups {
+            let diagonal = posterior.precision_diagonal()?;
+            for (process, loadings) in loadings.iter().enumerate() {
+                let own = targets.as_ref().map_or_else(
+                    || posterior.weights().clone(),
+                    |all| all.weights().column(process).into(),
+                );
+                for &Loading { output, inverse, .. } in loadings {
+                    sums[output][0].axpy(inverse, &own, 1.0);
+                    sums[output][1].axpy(inverse * inverse, &diagonal, 1.0);
+                }
             }
         }
-        let mut found = Vec::new();
-        for (output, terms) in terms.iter().enumerate() {
-            let own = data.output(output);
-            let sum = |power, of: &dyn Fn(usize, usize) -> DVector<f64>| {
-                let each = terms
-                    .iter()
-                    .map(|&(group, process, inverse)| of(group, process) * inverse.powi(power));
-                each.fold(DVector::zeros(own.len()), |sum, term| sum + term)
-            };
-            let weights = sum(1, &|group, process| match &self.groups[group] {
-                Group { targets: Some(targets), .. } => targets.weights().column(process).into(),
-                Group { posterior, .. } => posterior.weights().clone(),
-            });
-            let column =
-                |row| Ok(sum(2, &|group, _| self.groups[group].posterior.precision_column(row)));
-            let warning = fit::outliers(
-                &own,
-                weights,
-                sum(2, &|group, _| diagonals[group].clone()),
-                &column,
-            )?;
-            found.extend(warning.map(|warning| (output, warning)));
+        Ok(sums)
+    }
+
+    fn precision_times(&self, output: usize, vector: &DVector<f64>) -> DVector<f64> {
+        let mut sum = DVector::zeros(vector.len());
+        for group in &self.groups {
+            for loading in
+                group.loadings.iter().flatten().filter(|loading| loading.output == output)
+            {
+                sum.axpy(
+                    loading.inverse.powi(2),
+                    &group.posterior.precision_times(vector.clone()),
+                    1.0,
+                );
+            }
         }
-        Ok(found)
+        sum
     }
 
     fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>> {

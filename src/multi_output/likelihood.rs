@@ -12,7 +12,7 @@ use std::borrow::Cow;
 pub(super) type Standard<'a> = dyn Fn(usize, f64) -> f64 + Sync + 'a;
 
 /// One way to evaluate the likelihood, on the slots of a [`Coupled`](super::coupled::Coupled).
-pub(super) trait OutputLikelihood: Sync {
+pub(super) trait OutputLikelihood<'a>: Sync {
     fn plan(&self) -> &Plan;
 
     /// How many factorizations an evaluation holds.
@@ -23,7 +23,7 @@ pub(super) trait OutputLikelihood: Sync {
     /// The points of its rows, and the [signal](crate::fit::Hints::signal) there.
     fn signal(&self, standard: &Standard<'_>) -> (Cow<'_, DMatrix<f64>>, DVector<f64>);
 
-    fn subset(&self, rows: &[usize]) -> Self;
+    fn subset(&self, rows: &[usize]) -> Box<dyn OutputLikelihood<'a> + 'a>;
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<OutputTrial>>;
 }

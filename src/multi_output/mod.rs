@@ -8,15 +8,18 @@
 
 mod coregion;
 mod coupled;
+mod doubt;
 mod fitting;
 mod independent;
 mod kronecker;
 mod latents;
 mod likelihood;
+mod noise;
 mod posterior;
 mod prior;
 #[cfg(feature = "serde")]
 mod saved;
+mod search;
 mod shared;
 mod solution;
 mod stacked;

@@ -7,8 +7,9 @@ use super::{MultiGp, independent, kronecker, shared, stacked};
 use crate::data::{Inputs, MultiObservations, QUERY, read_points};
 use crate::distribution::JointPrediction;
 use crate::error::{counted, ensure_finite};
-use crate::fit::{FitReport, ParamTable, model_methods};
+use crate::fit::{Doubt, Ensemble, FitReport, ParamTable, model_methods};
 use crate::numeric::memory;
+use crate::params::Tabulated;
 use crate::{Error, Posterior, Prediction, Result};
 use nalgebra::DMatrix;
 use rand::Rng;
@@ -37,25 +38,84 @@ pub struct MultiPosterior {
     pub(super) data: MultiObservations,
     pub(super) solution: MultiSolution,
     pub(crate) report: Option<FitReport>,
+    /// What the solution carries, unless the outputs are independent and each has its own.
+    pub(super) doubt: Option<Doubt>,
 }
 
 impl MultiPosterior {
-    pub(super) fn new(model: MultiGp, data: MultiObservations) -> Result<Self> {
+    /// If it `has_levels`, outputs that share a kernel carry the doubt about their means.
+    pub(super) fn new(model: MultiGp, data: MultiObservations, has_levels: bool) -> Result<Self> {
         let (slots, limit) = (model.table.slot_values(), model.memory_limit);
         let solution = match model.form()? {
             MultiForm::Independent(gps) => independent::condition(gps, &data, limit)?,
             MultiForm::Coupled(coupled) => {
                 coupled.check(&model.table, &data)?;
                 match coupled.coupling {
-                    Coupling::Shared => shared::condition(coupled, slots, &data, limit)?,
-                    _ if kronecker::applies(&data) => {
-                        kronecker::condition(coupled, slots, &data, limit)?
+                    Coupling::Shared => {
+                        shared::condition(coupled, slots, &data, limit, has_levels)?
                     }
-                    _ => stacked::condition(coupled, slots, &data, limit)?,
+                    _ if kronecker::applies(&data) => {
+                        kronecker::condition(coupled, slots, &data, limit, has_levels)?
+                    }
+                    _ => stacked::condition(coupled, slots, &data, limit, has_levels)?,
                 }
             }
         };
-        Ok(Self { model, data, solution, report: None })
+        Ok(Self { model, data, solution, report: None, doubt: None })
+    }
+
+    pub(super) fn ensemble(&self, doubt: Doubt) -> Result<Ensemble<MultiSolution>> {
+        let posteriors = self.solution.solver.posteriors();
+        let size = posteriors
+            .iter()
+            .map(|posterior| posterior.gp.plan(&posterior.data).cost.size)
+            .sum::<f64>();
+        let (what, limit) = ("the doubt about the fitted values", self.model.memory_limit);
+        memory::check_beside(
+            what,
+            size,
+            doubt.values.len() as f64 * size,
+            limit,
+            "use fewer rows",
+        )?;
+        Ensemble::new(doubt, |_, values| {
+            Ok(Self::new(self.model.with_values(values), self.data.clone(), true)?.solution)
+        })
+    }
+
+    pub(super) fn with_doubt(self, ensemble: Ensemble<MultiSolution>) -> Self {
+        Self {
+            doubt: Some(ensemble.doubt.clone()),
+            solution: self.solution.with_doubt(ensemble),
+            ..self
+        }
+    }
+
+    /// The same with the fitted values taken as known, as in [`Posterior::plug_in`]. It conditions afresh.
+    ///
+    /// # Errors
+    /// If that would pass the memory limit.
+    pub fn plug_in(&self) -> Result<Self> {
+        Ok(Self {
+            report: self.report.clone(),
+            ..Self::new(self.model.clone(), self.data.clone(), false)?
+        })
+    }
+
+    /// The covariance of the outputs' noise at one row, beside any that is known. It is diagonal unless they are
+    /// [coregionalised](MultiGp::coregionalized) and share some.
+    pub fn noise_covariance(&self) -> DMatrix<f64> {
+        let (m, slots) = (self.model.outputs(), self.model.table.slot_values());
+        DMatrix::from_fn(m, m, |a, b| match &self.model.form {
+            Ok(MultiForm::Coupled(coupled)) if coupled.coupling != Coupling::Shared => {
+                coupled.noise_covariance(slots, a, b)
+            }
+            Ok(MultiForm::Coupled(coupled)) if a == b => {
+                slots[coupled.layout().noises.start] * slots[coupled.layout().variances.start + a]
+            }
+            Ok(MultiForm::Independent(gps)) if a == b => gps[a].values().noise_variance,
+            _ => 0.0,
+        })
     }
 
     /// The prior, with any fitted values in it.
@@ -152,7 +212,9 @@ impl MultiPosterior {
         self.check_memory(
             "the joint covariance",
             &x,
-            x.nrows() as f64 * self.model.outputs() as f64,
+            x.nrows() as f64
+                * self.model.outputs() as f64
+                * if self.doubt.is_some() { 2.0 } else { 1.0 },
         )?;
         let covariance = self.solution.solver.covariance(&x)?;
         ensure_finite("the variance", covariance.diagonal().as_slice())?;
@@ -171,7 +233,11 @@ impl MultiPosterior {
         mut rng: &mut (impl Rng + ?Sized),
     ) -> Result<Vec<DMatrix<f64>>> {
         let x = read_points(x, QUERY)?;
-        self.check_memory("the samples", &x, 2.0 * count as f64)?;
+        self.check_memory(
+            "the samples",
+            &x,
+            count as f64 * if self.doubt.is_some() { 4.0 } else { 2.0 },
+        )?;
         let mut draws = self.solution.solver.sample(&x, count, &mut rng)?;
         for (draws, mean) in draws.iter_mut().zip(&self.solution.means) {
             draws.as_mut_slice().iter_mut().for_each(|draw| *draw += mean);
@@ -191,7 +257,7 @@ impl MultiPosterior {
     }
 
     fn marginals(&self, x: &DMatrix<f64>, with_noise: bool) -> Result<Vec<Prediction>> {
-        self.check_memory("the prediction", x, 5.0)?;
+        self.check_memory("the prediction", x, if self.doubt.is_some() { 8.0 } else { 5.0 })?;
         let MultiSolution { solver, means, noise_variances, .. } = &self.solution;
         let [mean, variance] = solver.marginals(x)?;
         let mean = shifted(mean, means)?;

@@ -84,6 +84,10 @@ impl MultiGp {
     /// Beside the kernel's, its parameters are W as `output[j].loading[r]`, which are 0 until set or
     /// fitted, κ as `output[j].own_variance`, `output[j].noise_variance` and `output[j].mean`. A rank
     /// of 1 or 2 suits most data, and `outputs` − 1 allows any correlations.
+    ///
+    /// If the rank is not 0, the noise variances are free, and the data shows that outputs share their noise,
+    /// `fit` adds `output[j].noise_loading[r]`. They are a matrix V, and the noise at a row then has the covariance
+    /// VVᵀ + diag(`noise_variance`): see [`noise_covariance`](super::MultiPosterior::noise_covariance).
     pub fn coregionalized(kernel: impl Kernel, outputs: usize, rank: usize) -> Self {
         Self::of(check_count(outputs, MOST_CORRELATED).and_then(|()| {
             if rank > outputs {
@@ -94,7 +98,7 @@ impl MultiGp {
             }
             Ok(MultiForm::Coupled(Coupled::new(
                 kernel.boxed(),
-                Coupling::Correlated { rank },
+                Coupling::Correlated { rank, noise_rank: 0 },
                 outputs,
             )))
         }))
@@ -172,9 +176,9 @@ impl MultiGp {
     /// # Errors
     /// If no parameter has this name, or the new one is invalid. The model is then as it was.
     pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
-        self.param(name)?;
+        self.reaching_to(name).param(name)?;
         let Ok(MultiForm::Independent(gps)) = &mut self.form else {
-            return self.changed(name, change).map(|changed| *self = changed);
+            return self.reaching_to(name).changed(name, change).map(|changed| *self = changed);
         };
         let own = |(output, gp)| Some((output, gp, name.strip_prefix(&prefix(output))?));
         if let Some((output, gp, name)) = gps.iter_mut().enumerate().find_map(own) {
@@ -222,6 +226,21 @@ impl Tabulated for MultiGp {
         let coupled =
             if let Ok(MultiForm::Coupled(coupled)) = &mut self.form { Some(coupled) } else { None };
         coupled.into_iter().flat_map(Coupled::slots_mut)
+    }
+
+    fn reaching_to(&self, name: &str) -> Self {
+        let source = name
+            .split_once(".noise_loading[")
+            .and_then(|(_, rest)| rest.strip_suffix(']')?.parse().ok());
+        match (&self.form, source) {
+            (Ok(MultiForm::Coupled(coupled)), Some(source))
+                if coupled.coupling != Coupling::Shared
+                    && (coupled.noise_rank()..coupled.outputs).contains(&source) =>
+            {
+                self.with_form(MultiForm::Coupled(coupled.with_noise_rank(source + 1)))
+            }
+            _ => self.clone(),
+        }
     }
 
     fn tabulated(self) -> Self {

@@ -2,9 +2,9 @@
 
 use super::coupled::Coupling;
 use super::prior::MultiForm;
-use super::{MultiGp, MultiPosterior};
+use super::{MultiGp, MultiPosterior, independent};
 use crate::data::{MultiObservations, MultiTargets};
-use crate::fit::FitReport;
+use crate::fit::{Doubt, FitReport};
 use crate::kernels::{BoxedKernel, SavedKernel};
 use crate::numeric::memory;
 use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
@@ -25,6 +25,8 @@ pub(crate) struct SavedMultiGp {
     kernel: Option<SavedKernel>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     rank: Option<usize>,
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
+    noise_rank: Option<usize>,
     /// Those that are not the kernel's, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     params: BTreeMap<String, SavedParam>,
@@ -49,6 +51,7 @@ impl Saved for MultiGp {
             independent: Vec::new(),
             kernel: None,
             rank: None,
+            noise_rank: None,
             params,
             memory_limit,
         };
@@ -60,6 +63,7 @@ impl Saved for MultiGp {
                 self.table.check()?;
                 form.kernel = Some(coupled.kernel.to_form()?);
                 form.rank = (coupled.coupling != Coupling::Shared).then(|| coupled.rank());
+                form.noise_rank = Some(coupled.noise_rank()).filter(|&rank| rank > 0);
                 let own = coupled.named_slots().into_iter().skip(coupled.layout().kernel.end);
                 form.params = own
                     .filter_map(|slot| Some((slot.name, SavedParam::if_written(&slot.param)?)))
@@ -86,6 +90,10 @@ impl Saved for MultiGp {
             }
         };
         if let Ok(MultiForm::Coupled(coupled)) = &mut model.form {
+            if let Some(noise_rank) = form.noise_rank.filter(|_| form.rank.is_some()) {
+                crate::error::ensure_within("noise rank", noise_rank, 0..=coupled.outputs)?;
+                *coupled = coupled.with_noise_rank(noise_rank);
+            }
             let names = coupled.named_slots().into_iter().skip(coupled.layout().kernel.end);
             for (slot, named) in coupled.own.iter_mut().zip(names) {
                 *slot = SavedParam::or_default(form.params.remove(&named.name), slot.value);
@@ -125,6 +133,9 @@ pub(crate) struct SavedMultiPosterior {
     outputs: Vec<SavedOutput>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fit_report: Option<FitReport>,
+    /// One for each independent output, or one for them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    doubt: Vec<Doubt>,
 }
 
 impl Saved for MultiPosterior {
@@ -151,12 +162,20 @@ impl Saved for MultiPosterior {
                 targets: own.y.data.into(),
             }
         };
+        let of_outputs =
+            self.solution.solver.posteriors().into_iter().filter_map(|own| own.doubt.as_deref());
         Ok(SavedMultiPosterior {
             covary_format: Version,
             prior: self.model.to_form()?,
             inputs: saved::rows(&self.data.x),
             outputs: (0..self.data.outputs()).map(output).collect(),
             fit_report: self.report.clone().filter(|report| report.suits(self.model.params())),
+            doubt: self
+                .doubt
+                .iter()
+                .chain(of_outputs.map(|ensemble| &ensemble.doubt))
+                .cloned()
+                .collect(),
         })
     }
 
@@ -194,7 +213,26 @@ impl Saved for MultiPosterior {
         let targets = MultiTargets::new(&y).with_noise_variances(&noise).skip_missing();
         let data = MultiObservations::new(&form.inputs, &targets, model.outputs())?;
         let report = form.fit_report.map(|report| report.checked(model.params())).transpose()?;
-        Ok(Self { report, ..Self::new(model, data)? })
+        let mut posterior = Self { report, ..Self::new(model, data, !form.doubt.is_empty())? };
+        match (posterior.model.form()?, &form.doubt[..]) {
+            (_, []) => {}
+            (MultiForm::Coupled(_), [doubt]) => {
+                let doubt =
+                    doubt.clone().checked(posterior.model.params(), posterior.model.outputs())?;
+                let ensemble = posterior.ensemble(doubt)?;
+                posterior = posterior.with_doubt(ensemble);
+            }
+            (MultiForm::Independent(gps), doubts) if doubts.len() == gps.len() => {
+                let each = posterior.solution.solver.posteriors().into_iter().zip(doubts);
+                let each = each.map(|(own, doubt)| {
+                    own.share()
+                        .with_doubt(doubt.clone().checked(own.gp.without_level().params(), 1)?)
+                });
+                posterior.solution = independent::joined(each.collect::<Result<_>>()?)?;
+            }
+            _ => return Err(saved::damaged("its doubt does not match its outputs")),
+        }
+        Ok(posterior)
     }
 }
 

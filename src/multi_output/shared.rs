@@ -6,6 +6,7 @@ use super::likelihood::{OutputLikelihood, OutputTrial, Standard, leading_output}
 use super::solution::MultiSolution;
 use crate::data::MultiObservations;
 use crate::fit::Request;
+use crate::gp::Basis;
 use crate::inference::GaussianLikelihood;
 use crate::numeric::{GradientAndCurvature, Points, vector};
 use crate::solver::{Gram, Plan};
@@ -39,6 +40,7 @@ pub(super) fn condition(
     slots: &[f64],
     data: &MultiObservations,
     limit: u64,
+    has_levels: bool,
 ) -> Result<MultiSolution> {
     let layout = coupled.layout();
     let noise = slots[layout.noises.start];
@@ -70,6 +72,8 @@ pub(super) fn condition(
             - 0.5 * part.len() as f64 * outputs.iter().map(|&j| scales[j].ln()).sum::<f64>();
         let loadings =
             outputs.iter().map(|&output| Loading::sole(output, scales[output].sqrt())).collect();
+        let has_level = has_levels && outputs.iter().any(|&output| coupled.has_plain_mean(output));
+        let posterior = posterior.with_level(has_level.then(|| Basis::polynomial(0)));
         groups.push(Group { posterior, targets: Some(targets), loadings });
     }
     let solver = Arc::new(Latents { outputs: coupled.outputs, groups });
@@ -106,9 +110,14 @@ impl<'a> Shared<'a> {
     }
 }
 
-impl OutputLikelihood for Shared<'_> {
-    fn subset(&self, rows: &[usize]) -> Self {
-        Self::new(self.coupled, self.data.select(rows), self.is_constant, self.plan.memory_limit)
+impl<'a> OutputLikelihood<'a> for Shared<'a> {
+    fn subset(&self, rows: &[usize]) -> Box<dyn OutputLikelihood<'a> + 'a> {
+        Box::new(Self::new(
+            self.coupled,
+            self.data.select(rows),
+            self.is_constant,
+            self.plan.memory_limit,
+        ))
     }
 
     fn plan(&self) -> &Plan {

@@ -1,10 +1,13 @@
-//! Correlated outputs with gaps or known noise, as one process whose last input is the output's index.
+//! Correlated outputs with gaps or known noise, as one process with two more inputs: the row's number and
+//! the output's index.
 
+use super::coregion::{Coregion, SameRow};
 use super::coupled::Coupled;
 use super::likelihood::{OutputLikelihood, OutputTrial, Standard};
 use super::solution::{MultiSolution, OutputProcesses};
 use crate::data::{MultiObservations, Observations, ensure_columns};
-use crate::fit::{self, Request, Warning};
+use crate::fit::Request;
+use crate::gp::Basis;
 use crate::inference::GaussianLikelihood;
 use crate::kernels::{BoxedKernel, Kernel};
 use crate::numeric::{Points, memory};
@@ -23,8 +26,10 @@ fn stack(data: &MultiObservations) -> Observations {
         .collect();
     let columns = data.x.ncols();
     Observations {
-        x: DMatrix::from_fn(cells.len(), columns + 1, |i, j| {
-            if j < columns { data.x[(cells[i].0, j)] } else { cells[i].1 as f64 }
+        x: DMatrix::from_fn(cells.len(), columns + 2, |i, j| match j.checked_sub(columns) {
+            None => data.x[(cells[i].0, j)],
+            Some(0) => cells[i].0 as f64,
+            Some(_) => cells[i].1 as f64,
         }),
         y: DVector::from_iterator(cells.len(), cells.iter().map(|&cell| data.y[cell])),
         known_noise: cells.iter().map(|&cell| data.known_noise[cell]).collect(),
@@ -38,7 +43,13 @@ fn outputs(stacked: &Observations) -> Vec<usize> {
     stacked.x.column(stacked.x.ncols() - 1).iter().map(|&output| output as usize).collect()
 }
 
-/// k·B, for points of this many `columns` and an index. Its slots are the first of the model's.
+/// One output's rows among those that were stacked.
+fn rows_of(posterior: &Posterior, output: usize) -> std::ops::Range<usize> {
+    let outputs = outputs(&posterior.data);
+    outputs.partition_point(|&own| own < output)..outputs.partition_point(|&own| own <= output)
+}
+
+/// k·B and any shared noise, for points of this many `columns` and those two. Its slots are the first of the model's.
 fn product(coupled: &Coupled, slots: &[f64], columns: usize) -> BoxedKernel {
     let slot = |slot: usize| {
         NamedParam::new(
@@ -48,7 +59,13 @@ fn product(coupled: &Coupled, slots: &[f64], columns: usize) -> BoxedKernel {
         )
     };
     let coregion = coupled.coregion().with_slots(coupled.layout().coregion().map(slot).collect());
-    coupled.kernel.with_slots_fixed(slots).on(0..columns) * coregion.on([columns])
+    let signal = coupled.kernel.with_slots_fixed(slots).on(0..columns) * coregion.on([columns + 1]);
+    if coupled.noise_rank() == 0 {
+        return signal;
+    }
+    let noise = Coregion { rank: coupled.noise_rank(), has_diagonal: false, ..coupled.coregion() };
+    let noise = noise.with_slots(coupled.layout().noise_loadings.map(slot).collect());
+    signal + noise.on([columns + 1]) * BoxedKernel::leaf(Vec::new(), SameRow).on([columns])
 }
 
 pub(super) fn condition(
@@ -56,9 +73,10 @@ pub(super) fn condition(
     slots: &[f64],
     data: &MultiObservations,
     limit: u64,
+    has_levels: bool,
 ) -> Result<MultiSolution> {
     let layout = coupled.layout();
-    let (noises, means) = (&slots[layout.noises], &slots[layout.means]);
+    let (noises, means) = (&slots[layout.noises.clone()], &slots[layout.means.clone()]);
     // Jitter and its checks are relative to the largest variance, so the outputs are made alike.
     let theta = &slots[coupled.layout().coregion()];
     let size = |j| {
@@ -69,9 +87,12 @@ pub(super) fn condition(
     let sizes: Vec<f64> = (0..coupled.outputs).map(size).collect();
     let mut unit = slots.to_vec();
     for (j, size) in sizes.iter().enumerate() {
-        unit[layout.loadings.start + j * coupled.rank()..][..coupled.rank()]
-            .iter_mut()
-            .for_each(|loading| *loading /= size);
+        for (first, rank) in [
+            (layout.loadings.start, coupled.rank()),
+            (layout.noise_loadings.start, coupled.noise_rank()),
+        ] {
+            unit[first + j * rank..][..rank].iter_mut().for_each(|loading| *loading /= size);
+        }
         unit[layout.variances.start + j] /= size * size;
     }
     let mut stacked = stack(data);
@@ -84,15 +105,28 @@ pub(super) fn condition(
     let largest = sizes.iter().copied().fold(0.0, f64::max);
     let mut solver = Stack { coupled: coupled.clone(), unit, sizes, limit, posterior: None };
     if stacked.len() > 0 {
+        let levels =
+            Vec::from_iter((0..coupled.outputs).filter(|&j| {
+                has_levels && coupled.has_plain_mean(j) && !data.observed(j).is_empty()
+            }));
+        let indicators = (!levels.is_empty()).then(|| {
+            Basis::new(move |point| {
+                Vec::from_iter(
+                    levels.iter().map(|&j| f64::from(point[point.len() - 1] == j as f64)),
+                )
+            })
+        });
         let posterior = Posterior::new(solver.prior(data.x.ncols()), stacked)
             .map_err(|error| error.in_units(largest))?;
         log_likelihood += posterior.log_marginal_likelihood();
-        solver.posterior = Some(posterior);
+        solver.posterior = Some(posterior.with_level(indicators));
     }
     MultiSolution {
         solver: Arc::new(solver),
         means: means.into(),
-        noise_variances: noises.into(),
+        noise_variances: (0..coupled.outputs)
+            .map(|j| coupled.noise_covariance(slots, j, j))
+            .collect(),
         log_likelihood,
     }
     .checked()
@@ -120,15 +154,16 @@ impl Stack {
         question: impl FnOnce(&dyn gp::Process, &DMatrix<f64>) -> Result<R>,
     ) -> Result<R> {
         let (q, columns) = x.shape();
-        let mut indexed = memory::zero_matrix(q * self.sizes.len(), columns + 1)?;
+        let mut indexed = memory::zero_matrix(q * self.sizes.len(), columns + 2)?;
+        indexed.column_mut(columns).fill(-1.0);
         for output in 0..self.sizes.len() {
             indexed.view_mut((output * q, 0), (q, columns)).copy_from(x);
-            indexed.view_mut((output * q, columns), (q, 1)).fill(output as f64);
+            indexed.view_mut((output * q, columns + 1), (q, 1)).fill(output as f64);
         }
         let Some(posterior) = &self.posterior else {
             return question(&self.prior(columns), &indexed);
         };
-        ensure_columns("columns in the query", posterior.inputs().ncols() - 1, columns)?;
+        ensure_columns("columns in the query", posterior.inputs().ncols() - 2, columns)?;
         question(posterior, &indexed)
     }
 
@@ -144,19 +179,25 @@ impl OutputProcesses for Stack {
         self.posterior.iter().collect()
     }
 
-    fn outliers(&self, data: &MultiObservations) -> Result<Vec<(usize, Warning)>> {
+    fn weights_and_precisions(&self, _: &MultiObservations) -> Result<Vec<[DVector<f64>; 2]>> {
         let Some(posterior) = &self.posterior else { return Ok(Vec::new()) };
-        let (precisions, mut first, mut found) = (posterior.precision_diagonal()?, 0, Vec::new());
-        for (output, size) in self.sizes.iter().enumerate() {
-            let own = data.output(output);
-            let part = |all: &DVector<f64>, power| all.rows(first, own.len()) / size.powi(power);
-            let column = |row| Ok(part(&posterior.precision_column(first + row), 2));
-            let warning =
-                fit::outliers(&own, part(posterior.weights(), 1), part(&precisions, 2), &column)?;
-            found.extend(warning.map(|warning| (output, warning)));
-            first += own.len();
-        }
-        Ok(found)
+        let precisions = posterior.precision_diagonal()?;
+        let own = |(output, size): (usize, &f64)| {
+            let rows = rows_of(posterior, output);
+            [
+                posterior.weights().rows_range(rows.clone()) / *size,
+                precisions.rows_range(rows) / (size * size),
+            ]
+        };
+        Ok(self.sizes.iter().enumerate().map(own).collect())
+    }
+
+    fn precision_times(&self, output: usize, vector: &DVector<f64>) -> DVector<f64> {
+        let Some(posterior) = &self.posterior else { return vector.clone() };
+        let (rows, mut all) =
+            (rows_of(posterior, output), DVector::zeros(posterior.targets().len()));
+        all.rows_range_mut(rows.clone()).copy_from(vector);
+        posterior.precision_times(all).rows_range(rows) / self.sizes[output].powi(2)
     }
 
     fn means(&self, x: &DMatrix<f64>) -> Result<DMatrix<f64>> {
@@ -200,7 +241,7 @@ pub(super) struct Stacked<'a> {
 impl<'a> Stacked<'a> {
     pub fn new(coupled: &'a Coupled, data: &MultiObservations, limit: u64) -> Result<Self> {
         let kernel = product(coupled, &vec![1.0; coupled.layout().means.end], data.x.ncols());
-        kernel.check_columns(data.x.ncols() + 1).map_err(|_| {
+        kernel.check_columns(data.x.ncols() + 2).map_err(|_| {
             Error::kernel(&coupled.kernel.name(), "it is too large to be coregionalised")
         })?;
         let data = stack(data);
@@ -208,16 +249,16 @@ impl<'a> Stacked<'a> {
     }
 }
 
-impl OutputLikelihood for Stacked<'_> {
-    fn subset(&self, rows: &[usize]) -> Self {
+impl<'a> OutputLikelihood<'a> for Stacked<'a> {
+    fn subset(&self, rows: &[usize]) -> Box<dyn OutputLikelihood<'a> + 'a> {
         let mut rows = rows.to_vec();
         rows.sort_unstable();
-        Self {
+        Box::new(Self {
             coupled: self.coupled,
             kernel: self.kernel.clone(),
             data: self.data.select(&rows),
             plan: Plan::unstructured(rows.len(), self.plan.memory_limit),
-        }
+        })
     }
 
     fn plan(&self) -> &Plan {
@@ -226,7 +267,7 @@ impl OutputLikelihood for Stacked<'_> {
 
     fn signal(&self, standard: &Standard<'_>) -> (Cow<'_, DMatrix<f64>>, DVector<f64>) {
         let (outputs, x) =
-            (outputs(&self.data), self.data.x.clone().remove_column(self.data.x.ncols() - 1));
+            (outputs(&self.data), self.data.x.columns(0, self.data.x.ncols() - 2).into_owned());
         (Cow::Owned(x), self.data.y.map_with_location(|i, _, y| standard(outputs[i], y)))
     }
 

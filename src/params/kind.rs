@@ -62,6 +62,8 @@ pub struct Kind {
     pub(crate) output: Option<usize>,
     /// Whether a magnitude is measured from the middle of the points, and not from 0.
     pub(crate) is_centred: bool,
+    /// Whether a part of the outputs' covariance is of their noise, and so does not multiply the kernel.
+    pub(crate) is_of_noise: bool,
 }
 
 /// The input columns of latitude and longitude, and the radius of their sphere.
@@ -105,6 +107,7 @@ impl Kind {
             sphere: None,
             output: None,
             is_centred: false,
+            is_of_noise: false,
         }
     }
 

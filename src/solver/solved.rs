@@ -48,6 +48,19 @@ impl Solved {
         Ok(solved)
     }
 
+    /// The same means, with the variances that they would have if the coefficients of a `basis` were unknown.
+    /// `None` if the rows do not determine them.
+    pub fn doubting(&self, mut basis: DMatrix<f64>) -> Option<Self> {
+        self.factor.whiten(basis.as_mut_slice());
+        let coefficients = Some(DVector::zeros(basis.ncols()));
+        let solution =
+            Solution { coefficients, cache: Default::default(), ..self.solution.clone() };
+        Some(
+            Self { factor: self.factor.clone(), solution }
+                .with_corrections(LeastSquares::new(basis).ok()?),
+        )
+    }
+
     /// With G = WᵀQ.
     pub fn with_corrections(mut self, whitened: LeastSquares) -> Self {
         let mut matrix = whitened.q.clone();

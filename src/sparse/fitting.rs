@@ -7,13 +7,16 @@ use super::residuals::SparseResiduals;
 use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
 use crate::data::{Inputs, Observations, Outputs, ensure_columns};
-use crate::fit::{self, Climber, FitOptions, Found, Hints, LocalOptimum, Model, Request, Warning};
+use crate::fit::{
+    self, Climber, Doubt, Ensemble, FitOptions, Found, Hints, Learned, LocalOptimum, Model,
+    Request, Residuals, Warning,
+};
 use crate::gp::{self, Gp, Posterior};
 use crate::kernels::FLOPS_PER_ENTRY;
 use crate::numeric::{Evaluation, GradientAndCurvature, Points, memory};
 use crate::params::Tabulated;
 use crate::solver::Effort;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
 use std::borrow::Cow;
@@ -116,7 +119,22 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
         {
             report.warn(Warning::FewInducingPoints);
         }
-        residuals.outliers(&centred)?.into_iter().for_each(|warning| report.warn(warning));
+        let held_out = residuals.held_out();
+        let solve = |vector: DVector<f64>| Ok(vector.component_mul(&held_out.precisions));
+        let residuals = Residuals { data: &centred, held_out: &held_out, solve: &solve };
+        // Too few points leave residuals of every bad kind.
+        let is_coarse = report.warnings().contains(&Warning::FewInducingPoints);
+        let warnings = residuals.warnings(|| false)?.into_iter();
+        warnings
+            .filter(|warning| !is_coarse || matches!(warning, Warning::Outliers { .. }))
+            .for_each(|warning| report.warn(warning));
+        let mut learned = Learned::new(gp.params(), &report);
+        // It has no sums from which to find the doubt about its mean, which so counts as one more parameter.
+        learned.others += usize::from(gp.level().is_some());
+        posterior.doubt = Some(Ensemble {
+            doubt: Doubt::of_many_rows(&[held_out], learned),
+            members: Vec::new(),
+        });
     }
     posterior.report = Some(report);
     Ok(posterior)

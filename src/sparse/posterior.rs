@@ -5,7 +5,8 @@ use super::{SparseGp, Summary};
 use crate::Result;
 use crate::data::{Inputs, Observations, Outputs};
 use crate::error::ensure_finite;
-use crate::fit::{self, FitReport, model_methods};
+use crate::fit::{self, Ensemble, FitReport, model_methods};
+use crate::gp::predict::Members;
 use crate::gp::{Gp, LatentFunction, Predictor, Process, sealed};
 use crate::numeric::{Cholesky, Points};
 use crate::solver::Solved;
@@ -35,6 +36,8 @@ pub struct SparsePosterior {
     /// The known noise to expect of a new row.
     typical_noise: OnceLock<f64>,
     pub(super) report: Option<FitReport>,
+    /// It has no members, which would each need their own sums.
+    pub(super) doubt: Option<Ensemble<LatentFunction>>,
 }
 
 impl SparseGp {
@@ -103,6 +106,7 @@ impl SparsePosterior {
             function: LatentFunction { prior, solved, mean },
             bounds,
             report: None,
+            doubt: None,
         })
     }
 
@@ -140,6 +144,12 @@ impl SparsePosterior {
 
     model_methods!(fit_report);
 
+    /// The same with the fitted values taken as known, as in [`Posterior::plug_in`](crate::Posterior::plug_in).
+    #[must_use]
+    pub fn plug_in(&self) -> Self {
+        Self { doubt: None, ..self.clone() }
+    }
+
     /// Adds rows, with the parameters and the inducing points as they are. Each call also costs O(m³),
     /// so for a stream [`update`](Summary::update) a summary, and take its posterior when you need one.
     ///
@@ -152,7 +162,7 @@ impl SparsePosterior {
     ) -> Result<()> {
         let mut summary = self.summary.clone();
         summary.update(x, y)?;
-        Self::new(summary).map(|updated| *self = updated)
+        Self::new(summary).map(|updated| *self = Self { doubt: self.doubt.take(), ..updated })
     }
 }
 
@@ -160,7 +170,8 @@ impl sealed::Process for SparsePosterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
         let (noise_variance, known_noise) =
             (Some(self.gp().values().noise_variance), Some((&[][..], &self.typical_noise)));
-        Ok(Predictor { noise_variance, known_noise, ..self.function.predictor(x)? })
+        let members = self.doubt.as_ref().map(|ensemble| ensemble as &dyn Members);
+        Ok(Predictor { noise_variance, known_noise, members, ..self.function.predictor(x)? })
     }
 
     fn shared(&self) -> Arc<dyn Process> {

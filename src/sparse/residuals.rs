@@ -2,7 +2,7 @@
 
 use super::SparsePosterior;
 use crate::data::Observations;
-use crate::fit::{self, Warning};
+use crate::fit::HeldOut;
 use crate::numeric::{parallel, vector};
 use crate::{ProcessExt, Result};
 use nalgebra::DVector;
@@ -17,13 +17,16 @@ const PROBES: usize = 2000;
 pub(super) struct SparseResiduals {
     values: DVector<f64>,
     variances: DVector<f64>,
+    noises: DVector<f64>,
 }
 
 impl SparseResiduals {
     pub fn new(posterior: &SparsePosterior, data: &Observations) -> Result<Self> {
         let prediction =
             posterior.predict_observed(&data.x)?.with_noise_variances(&data.known_noise)?;
-        Ok(Self { values: &data.y - prediction.mean, variances: prediction.variance })
+        let noises = DVector::from(data.known_noise.clone())
+            .add_scalar(posterior.gp().values().noise_variance);
+        Ok(Self { values: &data.y - prediction.mean, variances: prediction.variance, noises })
     }
 
     /// Whether they pass a hundredth of the targets' deviation. Without noise, any residuals have structure.
@@ -65,12 +68,14 @@ impl SparseResiduals {
         f64::abs(products) > f64::max(0.1 * squares, 5.0 * f64::sqrt(scatter))
     }
 
-    pub fn outliers(&self, data: &Observations) -> Result<Option<Warning>> {
+    /// Their variances are those of rows that were not held out, which differ little.
+    pub fn held_out(&self) -> HeldOut {
         let precisions = self.variances.map(f64::recip);
-        let column = |row| {
-            Ok(DVector::from_fn(data.len(), |i, _| if i == row { precisions[i] } else { 0.0 }))
-        };
-        fit::outliers(data, self.values.component_mul(&precisions), precisions.clone(), &column)
+        HeldOut {
+            weights: self.values.component_mul(&precisions),
+            precisions,
+            noises: self.noises.clone(),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use super::prior::{Choice, INDUCING};
 use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
 use crate::data::read_points;
-use crate::fit::FitReport;
+use crate::fit::{Doubt, Ensemble, FitReport};
 use crate::gp::{Gp, PriorAt, SavedGp};
 use crate::saved::{self, Saved, Version, damaged, saved_type};
 use serde::{Deserialize, Serialize};
@@ -141,6 +141,8 @@ pub(crate) struct SavedSparsePosterior {
     summary: SavedSummary,
     #[serde(skip_serializing_if = "Option::is_none")]
     fit_report: Option<FitReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<Doubt>,
 }
 
 impl Saved for SparsePosterior {
@@ -155,6 +157,7 @@ impl Saved for SparsePosterior {
             covary_format: Version,
             summary: self.summary.to_form()?,
             fit_report: self.report.clone(),
+            doubt: self.doubt.as_ref().map(|ensemble| ensemble.doubt.clone()),
         })
     }
 
@@ -162,6 +165,10 @@ impl Saved for SparsePosterior {
         let mut posterior = Self::new(Summary::from_form(form.summary)?)?;
         posterior.report =
             form.fit_report.map(|report| report.checked(posterior.gp().params())).transpose()?;
+        let doubt =
+            form.doubt.map(|doubt| doubt.checked(posterior.gp().params(), 0)).transpose()?;
+        let doubt = doubt.map(|doubt| Doubt { values: Vec::new(), ..doubt });
+        posterior.doubt = doubt.map(|doubt| Ensemble { doubt, members: Vec::new() });
         Ok(posterior)
     }
 }

@@ -17,12 +17,15 @@ mod flow;
 #[cfg(feature = "serde")]
 mod formats;
 mod functions;
+mod intervals;
 mod known_noise;
 mod linear;
 mod local;
 mod maps;
 #[cfg(feature = "mcmc")]
 mod mcmc;
+mod misfit_data;
+mod misfits;
 mod multi_output;
 mod multi_view;
 #[cfg(feature = "neural")]
@@ -37,6 +40,8 @@ mod raw_data;
 mod sampling;
 #[cfg(feature = "serde")]
 mod saving;
+#[allow(dead_code)]
+mod scant;
 mod scores;
 mod search;
 mod slopes;

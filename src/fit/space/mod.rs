@@ -194,6 +194,7 @@ impl<'a> Space<'a> {
         match (kind.output.zip(self.outputs), kind.role) {
             (None, _) => self.targets,
             (Some((output, all)), Role::Mean | Role::Noise) => all.scales[output],
+            (Some((output, all)), _) if kind.is_of_noise => all.scales[output],
             (Some((output, all)), _) => all.scales[output].times(self.targets.size.recip()),
         }
     }

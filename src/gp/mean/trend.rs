@@ -3,6 +3,7 @@
 use super::basis::Features;
 use crate::distribution::JointPrediction;
 use crate::error::ensure_finite;
+use crate::fit::Doubt;
 use crate::numeric::{BAND, Points, Scratch, blocks, memory, vector};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -34,6 +35,21 @@ impl Trend {
             vector::add_product(loadings, &values, spread);
         }
         Ok(())
+    }
+
+    /// With the `doubt` about fitted values added, given the trend at each of the other values.
+    pub fn with_doubt<'a>(&self, doubt: &Doubt, members: impl Iterator<Item = &'a Self>) -> Self {
+        let [a, b] = doubt.weights(0).map(f64::sqrt);
+        let mut root = self.spread.transpose() * doubt.scale.sqrt();
+        for member in members {
+            let (held, more) = (root.nrows(), member.spread.ncols());
+            root.resize_vertically_mut(held + more + 1, 0.0);
+            root.rows_mut(held, more).tr_copy_from(&(&member.spread * a));
+            root.row_mut(held + more)
+                .tr_copy_from(&((&member.coefficients - &self.coefficients) * b));
+            root = root.qr().unpack_r();
+        }
+        Self { spread: root.transpose(), ..self.clone() }
     }
 
     /// Draws of the coefficients, a column each.

@@ -1,10 +1,10 @@
 //! One term of a sum, given the data.
 
 use super::Posterior;
+use crate::gp::predict::Part;
 use crate::gp::{Predictor, Process, sealed};
-use crate::kernels::{Term, Tree};
+use crate::kernels::Tree;
 use crate::numeric::Points;
-use crate::solver::Evidence;
 use crate::{Error, Result};
 use std::fmt;
 use std::ops::Range;
@@ -73,14 +73,11 @@ impl Posterior {
 
 impl sealed::Process for Component {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let whole = Predictor { noise_variance: None, ..self.posterior.predictor(x)? };
-        Ok(match &self.term {
-            Some((tree, slots)) => {
-                let kernel = Term { tree, theta: &whole.kernel.theta[slots.clone()] };
-                Predictor { kernel, first_slot: slots.start, offset: 0.0, trend: None, ..whole }
-            }
-            None => Predictor { kernel: Term::ZERO, evidence: Evidence::none(), ..whole },
-        })
+        let part = match &self.term {
+            Some((tree, slots)) => Part::Term { tree, first_slot: slots.start },
+            None => Part::Mean,
+        };
+        Ok(self.posterior.predictor(x)?.of_part(part))
     }
 
     fn shared(&self) -> Arc<dyn Process> {

@@ -2,11 +2,12 @@
 
 use crate::data::{Inputs, Observations, Outputs};
 use crate::distribution::JointPrediction;
-use crate::fit::{FitReport, ParamTable, model_methods};
+use crate::fit::{Ensemble, FitReport, ParamTable, model_methods};
 use crate::gp::mean::Centred;
-use crate::gp::{Gp, Predictor, Process, Trend, Values, sealed};
+use crate::gp::predict::Members;
+use crate::gp::{Basis, Gp, Predictor, Process, Trend, Values, sealed};
 use crate::kernels::BoxedKernel;
-use crate::numeric::Points;
+use crate::numeric::{Points, memory};
 use crate::solver::{Gram, LikelihoodTerms, Plan, Solved, System, Workspace};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -42,12 +43,31 @@ pub struct Posterior {
     pub(crate) report: Option<FitReport>,
     /// The known noise to expect of a new row, once it has been needed.
     pub(crate) typical_noise: OnceLock<f64>,
+    /// The doubt about fitted values.
+    pub(crate) doubt: Option<Arc<Ensemble<Posterior>>>,
+    pub(super) level: Option<Level>,
+}
+
+/// Constant means that were fitted, as basis functions whose coefficients are known to be about 0.
+#[derive(Clone)]
+pub(super) struct Level {
+    pub basis: Basis,
+    /// The same means as without it, and the variances of Rasmussen & Williams (2.42). It waits until
+    /// it is needed, so that a run of updates does not pay for it.
+    solved: OnceLock<Option<Arc<(Solved, Trend)>>>,
+}
+
+impl Level {
+    pub fn new(basis: Basis) -> Self {
+        Self { basis, solved: OnceLock::new() }
+    }
 }
 
 /// Copies the factor if an update would have to.
 impl Clone for Posterior {
     fn clone(&self) -> Self {
-        Self { solved: self.solved.unshared(), ..self.share() }
+        let level = self.level.as_ref().map(|level| level.basis.clone());
+        Self { solved: self.solved.unshared(), ..self.share() }.with_level(level)
     }
 }
 
@@ -88,10 +108,11 @@ impl Gp {
 
 impl sealed::Process for Posterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let predictor =
-            Predictor::of_gp(&self.gp, x, self.solved.at(self.data.points()), self.trend.as_ref())?;
+        let (solved, trend) = self.solved_with_level()?;
+        let predictor = Predictor::of_gp(&self.gp, x, solved.at(self.data.points()), trend)?;
         Ok(Predictor {
             known_noise: Some((&self.data.known_noise, &self.typical_noise)),
+            members: self.doubt.as_deref().map(|ensemble| ensemble as &dyn Members),
             ..predictor
         })
     }
@@ -133,7 +154,56 @@ impl Posterior {
                 spread: solved.solution.corrections.whitened.inverse.clone(),
             },
         );
-        Self { gp, data, solved, jitter, trend, report: None, typical_noise: OnceLock::new() }
+        let typical_noise = OnceLock::new();
+        Self {
+            gp,
+            data,
+            solved,
+            jitter,
+            trend,
+            report: None,
+            typical_noise,
+            doubt: None,
+            level: None,
+        }
+    }
+
+    /// With the doubt about the coefficients of a `basis`, for a mean that has none of its own.
+    pub(crate) fn with_level(self, basis: Option<Basis>) -> Self {
+        Self { level: basis.map(Level::new), ..self }
+    }
+
+    /// What predictions are made from.
+    pub(crate) fn solved_with_level(&self) -> Result<(&Solved, Option<&Trend>)> {
+        let plain = (&*self.solved, self.trend.as_ref());
+        let Some(level) = self.level.as_ref().filter(|_| self.data.len() > 0) else {
+            return Ok(plain);
+        };
+        if level.solved.get().is_none() {
+            let features = level.basis.features(self.data.points().row(0), &[])?;
+            let numbers = (5 * features.count + 2) as f64 * self.data.len() as f64;
+            memory::check(
+                "the doubt about the mean",
+                numbers,
+                self.gp.memory_limit,
+                "use `plug_in`",
+            )?;
+            let solved =
+                self.solved.doubting(features.matrix(self.data.points(), &self.data.rows)?);
+            let with_trend = |solved: Solved| {
+                let spread = solved.solution.corrections.whitened.inverse.clone();
+                Arc::new((
+                    solved,
+                    Trend { coefficients: DVector::zeros(features.count), features, spread },
+                ))
+            };
+            level.solved.get_or_init(|| solved.map(with_trend));
+        }
+        Ok(level
+            .solved
+            .get()
+            .and_then(Option::as_deref)
+            .map_or(plain, |(solved, trend)| (solved, Some(trend))))
     }
 
     /// A copy that shares the factor.
@@ -146,6 +216,8 @@ impl Posterior {
             jitter: self.jitter,
             trend: self.trend.clone(),
             report: self.report.clone(),
+            doubt: self.doubt.clone(),
+            level: self.level.clone(),
         }
     }
 
@@ -207,7 +279,13 @@ impl Posterior {
     /// If the mean has no basis, or a coefficient is beyond the range of `f64`.
     pub fn mean_coefficients(&self) -> Result<JointPrediction> {
         let reason = "it has no coefficients; use `Mean::linear` or `Mean::basis`";
-        self.trend.as_ref().ok_or_else(|| Error::argument("mean", reason))?.distribution()
+        let trend = self.trend.as_ref().ok_or_else(|| Error::argument("mean", reason))?;
+        let Some(Ensemble { doubt, members }) = self.doubt.as_deref() else {
+            return trend.distribution();
+        };
+        trend
+            .with_doubt(doubt, members.iter().filter_map(|member| member.trend.as_ref()))
+            .distribution()
     }
 
     /// The variance that was added to each diagonal entry so that the matrix would factor.

@@ -2,6 +2,7 @@
 
 mod component;
 mod conditioned;
+mod doubt;
 mod multiple_targets;
 mod residuals;
 mod update;
@@ -11,3 +12,4 @@ pub use component::Component;
 pub use conditioned::Posterior;
 
 pub(crate) use multiple_targets::MultipleTargets;
+pub(crate) use validation::grouped;

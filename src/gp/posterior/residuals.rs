@@ -3,14 +3,14 @@
 use super::Posterior;
 use crate::Result;
 use crate::data::Observations;
-use crate::fit::{self, FitReport, Warning};
+use crate::fit::{self, FitReport, HeldOut, Residuals, Warning};
 use crate::params::{NamedParam, Role};
 use crate::solver::{Solved, Workspace};
 use nalgebra::DVector;
 use std::f64::consts::TAU;
 
-/// Whether the kernel has not earned its parameters over white noise, by the Bayesian information
-/// criterion, and a row's neighbours say little about it.
+/// Whether the kernel has not earned its parameters over white noise. With only a few, a row's
+/// neighbours must also say little about it; many can be tuned until they seem to say much.
 ///
 /// A free period is chosen among at least n² that the points can tell apart, and more if it is
 /// sharply known. One of those will predict noise well, so then the criterion alone decides, and
@@ -29,7 +29,10 @@ fn explains_nothing(posterior: &Posterior, report: &FitReport, precisions: &DVec
         .map(|period| choices(period).ln())
         .sum();
     let unexplained = posterior.weights().component_div(precisions).norm_squared();
-    if for_periods == 0.0 && unexplained < 0.5 * deviations.norm_squared() {
+    let of_kernel = free()
+        .filter(|param| !matches!(param.kind.role, Role::Noise | Role::Mean | Role::Origin))
+        .count() as f64;
+    if for_periods == 0.0 && of_kernel < 5.0 && unexplained < 0.5 * deviations.norm_squared() {
         return false;
     }
     let unknown =
@@ -39,33 +42,49 @@ fn explains_nothing(posterior: &Posterior, report: &FitReport, precisions: &DVec
         .zip(known)
         .map(|(d, known)| -0.5 * (d * d / (known + unknown) + (TAU * (known + unknown)).ln()))
         .sum();
-    let of_kernel = free()
-        .filter(|param| !matches!(param.kind.role, Role::Noise | Role::Mean | Role::Origin))
-        .count();
-    posterior.log_marginal_likelihood() - white < 0.5 * of_kernel as f64 * n.ln() + for_periods
+    // By chance, each parameter gains half a nat.
+    let chance = (0.5 * of_kernel * n.ln()).min(0.5 * of_kernel.min(2.0 * n) + 2.5);
+    posterior.log_marginal_likelihood() - white < chance + for_periods
 }
 
 impl Posterior {
-    /// Adds the warnings that are particular to regression.
-    pub(crate) fn examine(&self, report: &mut FitReport) -> Result<()> {
+    /// Adds the warnings that are particular to regression. `lacks_a_term` is a dearer test for correlated
+    /// residuals, which the kernel may have taken up.
+    pub(crate) fn examine(
+        &self,
+        report: &mut FitReport,
+        held_out: &HeldOut,
+        lacks_a_term: impl FnOnce() -> bool,
+    ) -> Result<()> {
         if report.warnings().contains(&Warning::ConstantTargets) {
             return Ok(());
         }
-        // Row i's residual is αᵢ/Pᵢᵢ, with variance 1/Pᵢᵢ: Rasmussen & Williams (5.12).
-        let precisions = self.precision_diagonal()?;
         // Any other mean may explain the data itself.
-        if self.gp.mean.constant().is_some() && explains_nothing(self, report, &precisions) {
+        if self.gp.mean.constant().is_some() && explains_nothing(self, report, &held_out.precisions)
+        {
             report.warn(Warning::AllNoise);
         }
         let data = Observations {
             y: self.gp.mean.without_function(&self.data)?,
             ..Observations::clone(&self.data)
         };
-        let column = |row| Ok(self.precision_column(row));
-        if let Some(warning) = fit::outliers(&data, self.weights().clone(), precisions, &column)? {
-            report.warn(warning);
-        }
+        let solve = |vector| Ok(self.precision_times(vector));
+        let is_correlated =
+            || fit::are_correlated(self.solved.solution.whitened.as_slice()) || lacks_a_term();
+        let warnings =
+            Residuals { data: &data, held_out, solve: &solve }.warnings(is_correlated)?;
+        warnings.into_iter().for_each(|warning| report.warn(warning));
         Ok(())
+    }
+
+    pub(crate) fn held_out(&self) -> Result<HeldOut> {
+        let noise = self.gp.values().noise_variance + self.jitter;
+        Ok(HeldOut::new(
+            self.weights().clone(),
+            self.precision_diagonal()?,
+            noise,
+            &self.data.known_noise,
+        ))
     }
 
     /// The diagonal of the targets' precision P.
@@ -75,9 +94,9 @@ impl Posterior {
         Ok(self.solved.precisions(factor.inverse_diagonal(&mut Workspace::default())?))
     }
 
-    pub(crate) fn precision_column(&self, row: usize) -> DVector<f64> {
-        let mut column = DVector::from_fn(self.data.len(), |i, _| f64::from(i == row));
-        self.solved.solve(&mut column);
-        column
+    /// P times a `vector`.
+    pub(crate) fn precision_times(&self, mut vector: DVector<f64>) -> DVector<f64> {
+        self.solved.solve(&mut vector);
+        vector
     }
 }

@@ -43,7 +43,8 @@ impl Posterior {
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<()> {
-        self.add(&Observations::new(x, y)?)
+        let more = Observations::new(x, y)?;
+        self.change_rows(self.data.len() + more.len(), |posterior| posterior.add(&more))
     }
 
     fn add(&mut self, more: &Observations) -> Result<()> {
@@ -107,7 +108,8 @@ impl Posterior {
             };
             return Err(Error::argument("rows", fault));
         }
-        self.discard(&Vec::from_iter(gone))
+        let gone = Vec::from_iter(gone);
+        self.change_rows(self.data.len(), |posterior| posterior.discard(&gone))
     }
 
     /// `given` is in ascending order.

@@ -11,9 +11,34 @@ use nalgebra::DVector;
 use std::collections::HashMap;
 use std::hash::Hash;
 
+/// The rows of each distinct label, of which there must be one for each of the `rows`.
+pub(crate) fn grouped(
+    labels: impl IntoIterator<Item: Eq + Hash>,
+    rows: usize,
+    advice: &'static str,
+) -> Result<Vec<Vec<usize>>> {
+    let mut labels = labels.into_iter();
+    let (mut index, mut groups, mut found) = (HashMap::new(), Vec::<Vec<usize>>::new(), 0);
+    for label in labels.by_ref().take(rows) {
+        let group = *index.entry(label).or_insert(groups.len());
+        groups.resize(index.len(), Vec::new());
+        groups[group].push(found);
+        found += 1;
+    }
+    // An endless iterator is counted only so far.
+    found += labels.take(rows + 1_000_000).count();
+    match found == rows {
+        true => Ok(groups),
+        false => Err(Error::Mismatch { what: "group labels", expected: rows, found, advice }),
+    }
+}
+
 impl Posterior {
     /// Each training observation as predicted from all the others, with the parameters as they are:
     /// Rasmussen & Williams (5.12). It costs about as much as conditioning.
+    ///
+    /// Every row had a say in fitted values, so with few rows for each parameter this flatters a model.
+    /// [`Gp::cross_validate`](crate::Gp::cross_validate) does not.
     ///
     /// Each variance includes that row's noise, both the model's and any known. Score it against
     /// [`targets`](Self::targets), which has the rows that were kept.
@@ -37,7 +62,7 @@ impl Posterior {
         if let Some(row) = precisions.iter().position(|&precision| precision == 0.0) {
             return Err(self.indispensable(row));
         }
-        self.held_out(self.weights().component_div(&precisions), precisions.map(f64::recip))
+        self.predicted(self.weights().component_div(&precisions), precisions.map(f64::recip))
     }
 
     /// Each training observation as predicted from the rows outside its group, in the manner of
@@ -62,27 +87,15 @@ impl Posterior {
     /// # Errors
     /// As [`leave_one_out`](Self::leave_one_out), and if the labels are not one for each row.
     pub fn cross_validate(&self, groups: impl IntoIterator<Item: Eq + Hash>) -> Result<Prediction> {
-        let (n, mut labels) = (self.data.len(), groups.into_iter());
+        let n = self.data.len();
         memory::check(
             "cross-validation",
             4.0 * self.data.size(),
             self.gp.memory_limit,
             "use fewer rows",
         )?;
-        let (mut index, mut groups, mut found) = (HashMap::new(), Vec::<Vec<usize>>::new(), 0);
-        for label in labels.by_ref().take(n) {
-            let group = *index.entry(label).or_insert(groups.len());
-            groups.resize(index.len(), Vec::new());
-            groups[group].push(found);
-            found += 1;
-        }
-        // An endless iterator is counted only so far.
-        found += labels.take(n + 1_000_000).count();
-        if found != n {
-            let advice =
-                "give one for each row of `inputs()`, which leaves out any that were skipped";
-            return Err(Error::Mismatch { what: "group labels", expected: n, found, advice });
-        }
+        let advice = "give one for each row of `inputs()`, which leaves out any that were skipped";
+        let groups = grouped(groups, n, advice)?;
         let share = groups.iter().map(Vec::len).max().unwrap_or(0) as f64 / n.max(1) as f64;
         match Precision::new(&self.solved, share, self.gp.memory_limit)? {
             Some(precision) => self.hold_out_groups(&precision, &groups),
@@ -110,7 +123,7 @@ impl Posterior {
                 variances[row] = prediction.variance[i] + noise + self.data.known_noise[row];
             }
         }
-        self.held_out(residuals, variances)
+        self.predicted(residuals, variances)
     }
 
     fn hold_out_groups(&self, precision: &Precision, groups: &[Vec<usize>]) -> Result<Prediction> {
@@ -131,10 +144,10 @@ impl Posterior {
                 .enumerate()
                 .for_each(|(i, &row)| (residuals[row], variances[row]) = (own[i], spreads[i]));
         }
-        self.held_out(residuals, variances)
+        self.predicted(residuals, variances)
     }
 
-    fn held_out(&self, residuals: DVector<f64>, variance: DVector<f64>) -> Result<Prediction> {
+    fn predicted(&self, residuals: DVector<f64>, variance: DVector<f64>) -> Result<Prediction> {
         let mean = self.targets() - residuals;
         ensure_finite("the held-out mean", mean.as_slice())?;
         ensure_finite("the held-out variance", variance.as_slice())?;

@@ -1,6 +1,7 @@
 //! Predictions of any process: a prior, a posterior, a component or a derivative.
 
 mod derivative;
+mod doubt;
 mod gradients;
 mod joint;
 mod latent;
@@ -13,5 +14,5 @@ pub use process::Process;
 
 pub(crate) use gradients::Moment;
 pub(crate) use latent::PriorAt;
-pub(crate) use predictor::Predictor;
+pub(crate) use predictor::{Members, Part, Predictor};
 pub(crate) use process::sealed;

@@ -4,10 +4,10 @@
 //! *loadings* u = Sᵀh − Gᵀk*. A prior is the case with no data, a component the case with part of the
 //! kernel, and a derivative the case with k* and h differentiated.
 
-use crate::data::{QUERY, ensure_columns, typical_noise};
-use crate::distribution::Prediction;
+use crate::data::{QUERY, ensure_columns};
+use crate::fit::Doubt;
 use crate::gp::{Gp, Trend};
-use crate::kernels::Term;
+use crate::kernels::{Term, Tree};
 use crate::numeric::{Points, Scratch, blocks, memory, parallel, vector};
 use crate::solver::{Evidence, Moments, Query};
 use crate::{Error, Result};
@@ -33,6 +33,24 @@ pub struct Predictor<'a> {
     pub(crate) known_noise: Option<(&'a [f64], &'a OnceLock<f64>)>,
     pub(crate) evidence: Evidence<'a>,
     pub(crate) memory_limit: u64,
+    /// Of a fitted process. The methods in this file leave them out.
+    pub(crate) members: Option<&'a dyn Members>,
+    /// Which part of its process it is, unless the whole.
+    pub(crate) part: Option<Part<'a>>,
+}
+
+/// The same process at other values of its parameters.
+pub(crate) trait Members: Sync {
+    fn doubt(&self) -> &Doubt;
+
+    /// For a query that the fitted process has checked.
+    fn predictor(&self, index: usize) -> Result<Predictor<'_>>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Part<'a> {
+    Term { tree: &'a Tree, first_slot: usize },
+    Mean,
 }
 
 impl<'a> Predictor<'a> {
@@ -62,6 +80,8 @@ impl<'a> Predictor<'a> {
             known_noise: None,
             evidence,
             memory_limit: gp.memory_limit,
+            members: None,
+            part: None,
         })
     }
 
@@ -84,6 +104,8 @@ impl<'a> Predictor<'a> {
             known_noise: None,
             evidence: Evidence::none(),
             memory_limit,
+            members: None,
+            part: None,
         }
     }
 
@@ -153,7 +175,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// The means, and the variances if they are wanted.
-    fn moments(&self, x: Points<'_>, with_variances: bool) -> Result<[DVector<f64>; 2]> {
+    pub(super) fn moments(&self, x: Points<'_>, with_variances: bool) -> Result<[DVector<f64>; 2]> {
         let (mut means, mut variances) =
             (memory::zeros(x.len())?, memory::zeros(x.len() * usize::from(with_variances))?);
         if !x.is_empty() {
@@ -205,20 +227,6 @@ impl<'a> Predictor<'a> {
             },
         )?;
         Ok(Projection { mean: mean[0], variance: variance[0], solved, loadings })
-    }
-
-    pub(crate) fn marginals(&self, x: Points<'_>, with_noise: bool) -> Result<Prediction> {
-        let Some(noise_variance) = (if with_noise { self.noise_variance } else { Some(0.0) })
-        else {
-            let reason = "a component, a derivative or a latent function is never observed, so it has no noise; use `predict`";
-            return Err(Error::argument("process", reason));
-        };
-        let [means, variances] = self.moments(x, true)?;
-        let (prediction, known) =
-            (Prediction::new(means, variances), self.known_noise.filter(|_| with_noise));
-        let known = known
-            .map_or(0.0, |(rows, kept)| *kept.get_or_init(|| typical_noise(rows, noise_variance)));
-        if with_noise { prediction.observed(noise_variance, known) } else { Ok(prediction) }
     }
 }
 

@@ -5,6 +5,7 @@
 
 use crate::data::{Inputs, Point, QUERY, ensure_columns, read_point, read_points};
 use crate::error::ensure_finite;
+use crate::fit::Ensemble;
 use crate::gp::predict::Moment;
 use crate::gp::{Gp, Posterior, Predictor, Trend, sealed};
 use crate::kernels::RandomFeatures;
@@ -52,6 +53,10 @@ pub struct ApproximateFunction {
     /// For the targets less this draw's own.
     solved: Option<Arc<Solved<dyn Root>>>,
     trend: Option<Trend>,
+    /// The weights of its posterior mean and of its deviation from that.
+    weights: [f64; 2],
+    /// Further draws that are added to it, for the doubt about fitted values.
+    members: Vec<Self>,
 }
 
 /// g(x) = Σ Re(wⱼ·φⱼ(x)), for complex normal weights.
@@ -96,16 +101,32 @@ impl Posterior {
         features: usize,
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<ApproximateFunction> {
-        let prior =
-            ApproximateFunction::of_prior(&self.gp, features, Xoshiro256PlusPlus::from_rng(rng))?;
-        self.update_draw(prior, Xoshiro256PlusPlus::from_rng(rng))
+        let Some(Ensemble { doubt, members }) = self.doubt.as_deref() else {
+            return self.weighted_draw(features, [1.0; 2], rng);
+        };
+        let [a, b] = doubt.weights(0).map(f64::sqrt);
+        let shifts =
+            Vec::from_iter(members.iter().map(|_| b * rng.sample::<f64, _>(StandardNormal)));
+        let weights = [1.0 - shifts.iter().sum::<f64>(), doubt.scale.sqrt()];
+        let mut draw = self.weighted_draw(features, weights, rng)?;
+        let each = if a > 0.0 { features.div_ceil(members.len().max(1)) } else { 1 };
+        for (member, shift) in members.iter().zip(shifts) {
+            draw.members.push(member.weighted_draw(each, [shift, a], rng)?);
+        }
+        Ok(draw)
     }
 
-    fn update_draw(
+    /// A multiple of the mean, plus a multiple of a draw's deviation from it.
+    fn weighted_draw(
         &self,
-        draw: ApproximateFunction,
-        mut rng: Xoshiro256PlusPlus,
+        features: usize,
+        weights: [f64; 2],
+        rng: &mut (impl Rng + ?Sized),
     ) -> Result<ApproximateFunction> {
+        let prior =
+            ApproximateFunction::of_prior(&self.gp, features, Xoshiro256PlusPlus::from_rng(rng))?;
+        let (draw, mut rng) =
+            (ApproximateFunction { weights, ..prior }, Xoshiro256PlusPlus::from_rng(rng));
         let points = self.data.points();
         let numbers = 3.0 * self.data.size();
         memory::check("the draw", numbers, self.gp.memory_limit, "use fewer rows")?;
@@ -113,13 +134,17 @@ impl Posterior {
         draw.add_prior(points, points, shortfalls.as_mut_slice())?;
         let noise_variance = self.gp.values().noise_variance + self.jitter;
         for (shortfall, known) in shortfalls.iter_mut().zip(&self.data.known_noise) {
-            *shortfall += (noise_variance + known).sqrt() * rng.sample::<f64, _>(StandardNormal);
+            *shortfall +=
+                weights[1] * (noise_variance + known).sqrt() * rng.sample::<f64, _>(StandardNormal);
         }
-        let shift = self.solved.whiten(&mut shortfalls);
+        let (solved, trend) = self.solved_with_level()?;
+        let shift = solved.whiten(&mut shortfalls);
         let solved =
-            Some(self.solved.means_for(&self.solved.solution.whitened - shortfalls).into());
-        let trend = self.trend.as_ref().zip(shift).map(|(trend, shift)| Trend {
-            coefficients: &trend.coefficients - shift,
+            Some(solved.means_for(&solved.solution.whitened * weights[0] - shortfalls).into());
+        let trend = trend.or(self.gp.mean.known_function()).map(|trend| Trend {
+            coefficients: shift
+                .iter()
+                .fold(&trend.coefficients * weights[0], |sum, shift| sum - shift),
             ..trend.clone()
         });
         Ok(ApproximateFunction { points: self.data.x.clone(), solved, trend, ..draw })
@@ -142,6 +167,8 @@ impl ApproximateFunction {
             points: DMatrix::zeros(0, 0),
             solved: None,
             trend: None,
+            weights: [1.0; 2],
+            members: Vec::new(),
         })
     }
 
@@ -153,10 +180,13 @@ impl ApproximateFunction {
     /// points.
     pub fn values(&self, x: &(impl Inputs + ?Sized)) -> Result<DVector<f64>> {
         let x = read_points(x, QUERY)?;
-        let x = Points::of(&x);
+        self.values_at(Points::of(&x))
+    }
+
+    fn values_at(&self, x: Points<'_>) -> Result<DVector<f64>> {
         let mut values = self.mean_part(x)?.means(x)?;
         self.add_prior(x, Points::NONE, values.as_mut_slice())?;
-        Ok(values)
+        self.members.iter().try_fold(values, |sum, member| Ok(sum + member.values_at(x)?))
     }
 
     /// The function's value at one point.
@@ -164,11 +194,13 @@ impl ApproximateFunction {
     /// # Errors
     /// As [`values`](Self::values).
     pub fn value_at(&self, point: &(impl Point + ?Sized)) -> Result<f64> {
-        let coordinates = read_point(point, QUERY)?;
-        let x = Points::one(&coordinates);
+        self.value_of(Points::one(&read_point(point, QUERY)?))
+    }
+
+    fn value_of(&self, x: Points<'_>) -> Result<f64> {
         let mut value = [self.mean_part(x)?.moments_at(x, false)?.0];
         self.add_prior(x, Points::NONE, &mut value)?;
-        Ok(value[0])
+        self.members.iter().try_fold(value[0], |sum, member| Ok(sum + member.value_of(x)?))
     }
 
     /// The gradient at a checked point. The prior's part must be drawn, as a posterior's is.
@@ -183,7 +215,7 @@ impl ApproximateFunction {
                 gradient.as_mut_slice(),
             );
         }
-        Ok(gradient)
+        self.members.iter().try_fold(gradient, |sum, member| Ok(sum + member.gradient_at(point)?))
     }
 
     fn mean_part(&self, x: Points<'_>) -> Result<Predictor<'_>> {
@@ -191,7 +223,8 @@ impl ApproximateFunction {
             .solved
             .as_ref()
             .map_or(Evidence::none(), |solved| solved.at(Points::of(&self.points)));
-        Predictor::of_gp(&self.gp, x, evidence, self.trend.as_ref())
+        let predictor = Predictor::of_gp(&self.gp, x, evidence, self.trend.as_ref())?;
+        Ok(Predictor { offset: self.weights[0] * predictor.offset, ..predictor })
     }
 
     /// Adds g(x). If g is not drawn yet, its origin is the first of `near`, or zero.
@@ -236,7 +269,9 @@ impl ApproximateFunction {
             self.features as f64 * kernel.tree.size as f64 * 2.0 * (origin.columns() + 4) as f64;
         memory::check("the random features", numbers, self.gp.memory_limit, "use fewer")?;
         let features = RandomFeatures::new(kernel, origin, self.features, &mut rng)?;
-        let mut weight = |_| rng.sample::<f64, _>(StandardNormal) / (self.features as f64).sqrt();
+        let mut weight = |_| {
+            self.weights[1] * rng.sample::<f64, _>(StandardNormal) / (self.features as f64).sqrt()
+        };
         let weights = [(); 2].map(|()| (0..self.features).map(&mut weight).collect());
         Ok(PriorDraw { columns: origin.columns(), features, weights })
     }

@@ -86,7 +86,8 @@ impl SampledFunction {
         let predictor = self.process.predictor(x)?;
         let most = self.anchors.normals.len() + x.len();
         let numbers = Panels::triangle_size(most)
-            + (most + 4) as f64 * predictor.evidence.points.len() as f64;
+            + (most + 4) as f64
+                * (predictor.evidence.points.len() * (1 + predictor.each_member().len())) as f64;
         let advice = "use `sample_approximate_function`, whose memory does not grow";
         memory::check("an exact draw at these points", numbers, predictor.memory_limit, advice)?;
 
@@ -105,6 +106,46 @@ impl SampledFunction {
     }
 }
 
+/// One point's share of a covariance that is a weighted sum.
+struct Terms {
+    variance: f64,
+    /// That of its rounding.
+    scale: f64,
+    /// With each anchor, in the prior.
+    covariances: Vec<f64>,
+    /// v and u, each times the root of its weight.
+    explained: Vec<f64>,
+    added: Vec<f64>,
+}
+
+impl Terms {
+    fn new(anchors: usize) -> Self {
+        let (explained, added) = (Vec::new(), Vec::new());
+        Self { variance: 0.0, scale: 0.0, covariances: vec![0.0; anchors], explained, added }
+    }
+
+    /// Adds a process with this `weight`, and returns its mean.
+    fn add(
+        &mut self,
+        of: &Predictor<'_>,
+        weight: f64,
+        [point, anchors]: [Points<'_>; 2],
+        row: usize,
+    ) -> Result<f64> {
+        let projection = of.project_one(point, row)?;
+        self.variance += weight * projection.variance;
+        self.scale += weight * of.prior_variance(point, &projection.loadings, 0);
+        vector::add_scaled(
+            &mut self.covariances,
+            weight,
+            &of.query(point).covariances(anchors, true),
+        );
+        self.explained.extend(projection.solved.iter().map(|v| weight.sqrt() * v));
+        self.added.extend(projection.loadings.iter().map(|u| weight.sqrt() * u));
+        Ok(projection.mean)
+    }
+}
+
 impl Anchors {
     /// One more step of the Cholesky factorisation of the process's covariance.
     fn draw(
@@ -114,16 +155,26 @@ impl Anchors {
         row: usize,
         normal: f64,
     ) -> Result<f64> {
-        let projection = predictor.project_one(point, row)?;
-        let (variance, scale) =
-            (projection.variance, predictor.prior_variance(point, &projection.loadings, 0));
-        let mut both = [&projection.solved[..], &projection.loadings].concat();
-        let mut covariances = predictor.query(point).covariances(Points::of(&self.points), true);
+        let ([own, a, b], mut terms) = (predictor.doubt_weights(), Terms::new(self.normals.len()));
+        let centre = terms.add(predictor, own, [point, Points::of(&self.points)], row)?;
+        for member in predictor.each_member() {
+            let member = member?;
+            let other = match a > 0.0 {
+                true => terms.add(&member, a, [point, Points::of(&self.points)], row)?,
+                false => member.moments_at(point, false)?.0,
+            };
+            let gap = b.sqrt() * (other - centre);
+            terms.added.push(gap);
+            terms.variance += gap * gap;
+            terms.scale += gap * gap;
+        }
+        let Terms { variance, scale, mut covariances, explained, added } = terms;
+        let mut both = [&explained[..], &added].concat();
         for (covariance, other) in covariances.iter_mut().zip(&self.projections) {
             *covariance += vector::dot(other, &both);
         }
         self.factor.solve_lower(&mut covariances);
-        let mean = projection.mean + vector::dot(&covariances, &self.normals);
+        let mean = centre + vector::dot(&covariances, &self.normals);
         let left = variance - vector::dot(&covariances, &covariances);
         if !(mean + left).is_finite() {
             return Err(Error::Overflow { what: "the draw", row: Some(row) });
@@ -140,7 +191,7 @@ impl Anchors {
         let count = self.normals.len();
         self.points.resize_mut(count + 1, point.columns(), 0.0);
         self.points.row_mut(count).copy_from_slice(&row_major(point));
-        both[..projection.solved.len()].iter_mut().for_each(|v| *v = -*v);
+        both[..explained.len()].iter_mut().for_each(|v| *v = -*v);
         self.projections.push(both);
         self.normals.push(normal);
         Ok(mean + (left + jitter).sqrt() * normal)

@@ -258,6 +258,15 @@ impl<D: DerefMut<Target = [f64]>> Panels<D> {
         self.data.iter_mut().for_each(|entry| *entry = -*entry);
     }
 
+    pub fn scale(&mut self, factor: f64) {
+        self.data.iter_mut().for_each(|entry| *entry *= factor);
+    }
+
+    /// Adds a multiple of a matrix of the same shape.
+    pub fn add_scaled(&mut self, factor: f64, other: &Self) {
+        self.data.iter_mut().zip(&*other.data).for_each(|(sum, entry)| *sum += factor * entry);
+    }
+
     /// Multiplies the first columns of a full matrix by `scales`.
     pub fn scale_columns(&mut self, scales: &[f64]) {
         let height = self.height();

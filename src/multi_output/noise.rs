@@ -1,0 +1,71 @@
+//! Whether coregionalised outputs share their noise, as when two sensors feel one vibration.
+//!
+//! Taken for independent, shared noise looks like a rough signal, and the fit follows it.
+
+use super::coupled::{Coupled, Coupling};
+use super::search::with_search;
+use crate::Result;
+use crate::data::MultiObservations;
+use crate::fit::{self, FitOptions, Found};
+use crate::params::Param;
+
+/// With more outputs the search would be too slow, and with fewer rows it cannot tell.
+const MOST_OUTPUTS: usize = 64;
+const LEAST_ROWS: usize = 10;
+const MOST_RANK: usize = 4;
+/// A larger table is tried on this many of its rows first.
+const PILOT_ROWS: usize = 100;
+const STARTS: usize = 6;
+/// In nats for each row, about what a correlation of 0.45 gains. Taken for signal, what two outputs share at a
+/// row helps to fill a gap in that row, and taken for noise it does not. So a weak sharing is left as signal.
+const LEAST_GAIN_WITH_GAPS: f64 = 0.11;
+
+/// The model with as many sources of shared noise as the Bayesian information criterion supports, and its
+/// best values, given those that were `found` with none.
+pub(super) fn with_shared_noise(
+    mut coupled: Coupled,
+    mut found: Found,
+    data: &MultiObservations,
+    limit: u64,
+) -> Result<(Coupled, Found)> {
+    let Coupling::Correlated { rank: 1.., noise_rank: 0 } = coupled.coupling else {
+        return Ok((coupled, found));
+    };
+    let is_paired = |row: &usize| data.y.row(*row).iter().filter(|y| !y.is_nan()).count() > 1;
+    let paired = Vec::from_iter((0..data.len()).filter(is_paired));
+    let is_open = coupled.own(coupled.layout().noises).iter().all(Param::is_plain);
+    if !is_open || coupled.outputs > MOST_OUTPUTS || paired.len() < LEAST_ROWS {
+        return Ok((coupled, found));
+    }
+    let search = |coupled: &Coupled, data: &MultiObservations, starts| {
+        with_search(coupled, data, limit, |search| {
+            fit::search(search, &FitOptions::new().with_max_starts(starts))
+        })
+    };
+    let height = |found: &Found| {
+        found.report.optima().first().map_or(f64::NAN, |best| best.objective() + best.log_prior())
+    };
+    let pilot = (paired.len() > 2 * PILOT_ROWS).then(|| data.select(&paired[..PILOT_ROWS]));
+    let pilot =
+        pilot.filter(|pilot| (0..data.outputs()).all(|output| !pilot.observed(output).is_empty()));
+    let for_gaps = if data.has_gaps() { LEAST_GAIN_WITH_GAPS * paired.len() as f64 } else { 0.0 };
+    for noise_rank in 1..coupled.outputs.min(MOST_RANK + 1) {
+        let richer = coupled.with_noise_rank(noise_rank);
+        // The correlations that one more source can set, and one to spare.
+        let cost =
+            |rows: usize| 0.5 * (coupled.outputs + 1 - noise_rank) as f64 * (rows as f64).ln();
+        if let Some(pilot) = &pilot {
+            let gain = height(&search(&richer, pilot, 2)?) - height(&search(&coupled, pilot, 2)?);
+            if gain < 0.5 * cost(PILOT_ROWS) {
+                break;
+            }
+        }
+        let Ok(better) = search(&richer, data, STARTS) else { break };
+        let gain = height(&better) - height(&found);
+        if gain.is_nan() || gain < cost(paired.len()).max(for_gaps) {
+            break;
+        }
+        (coupled, found) = (richer, better);
+    }
+    Ok((coupled, found))
+}
