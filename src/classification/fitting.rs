@@ -68,7 +68,7 @@ impl Classifier {
             _ => model.search(&Labelled::new(&model, examples.clone())?, &options.timed())?,
         };
         let condition = |model| ClassPosterior::new(model, classes.clone(), examples.clone());
-        fit::conditioned(&model, values, condition)?.reported(report)?.with_doubt(Doubt::at(draws))
+        fit::conditioned(&model, values, condition)?.with_doubt(Doubt::at(draws))?.reported(report)
     }
 
     /// The best values, and draws of them if the rows are few.
@@ -79,11 +79,10 @@ impl Classifier {
     ) -> Result<(Found, Vec<Vec<f64>>)> {
         let mut found = fit::search(evidence, options)?;
         let learned = Learned::new(self.params(), &found.report);
-        // Under the large variances that a vague prior allows, Laplace's method says ½ everywhere.
-        let breadth = if self.inference == Inference::Laplace {
-            Breadth::Weak
-        } else {
-            Breadth::VagueButNoisy
+        // At the extremes that vague priors reach, Laplace's method says ½ everywhere and least squares interpolates.
+        let breadth = match self.inference {
+            Inference::ExpectationPropagation | Inference::Variational => Breadth::Vague,
+            Inference::Laplace | Inference::LeastSquares => Breadth::Weak,
         };
         let draws = match fit::needs_draws(evidence.effort().rows, learned.total()) {
             true => fit::draws(evidence, &found.values, breadth, &mut found.report, options)?,

@@ -72,11 +72,23 @@ impl<L: Label> ClassPosterior<L> {
         plain
     }
 
+    /// Those whose probabilities it averages. There is at least one.
+    fn solutions(&self) -> &[ClassSolution] {
+        let drawn = self
+            .doubt
+            .as_ref()
+            .map(|ensemble| &ensemble.members[..])
+            .filter(|members| !members.is_empty());
+        drawn.unwrap_or(std::slice::from_ref(&self.solution))
+    }
+
     pub(super) fn reported(self, mut report: FitReport) -> Result<Self> {
-        if self.model.inference == Inference::Laplace
-            && self.solution.lost_confidence(&self.model, &self.examples)? > 0.1
-        {
-            report.warn(Warning::Underconfident);
+        if self.model.inference == Inference::Laplace {
+            let lost =
+                self.solutions().iter().map(|own| own.lost_confidence(&self.model, &self.examples));
+            if lost.sum::<Result<f64>>()? > 0.1 * self.solutions().len() as f64 {
+                report.warn(Warning::Underconfident);
+            }
         }
         self.solution.examine(&self.examples, &mut report);
         Ok(Self { report: Some(report), ..self })
@@ -118,9 +130,9 @@ impl<L: Label> ClassPosterior<L> {
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<ClassPrediction<L>> {
         let x = read_points(x, QUERY)?;
         let predict = |solution: &ClassSolution| solution.predict(&self.model, &self.classes, &x);
-        let members = self.doubt.as_ref().map_or(&[][..], |ensemble| &ensemble.members);
-        let [first, others @ ..] = members else { return predict(&self.solution) };
-        let total = others.iter().try_fold(predict(first)?.logs, |total, member| {
+        let first = predict(&self.solutions()[0])?;
+        let others @ [_, ..] = &self.solutions()[1..] else { return Ok(first) };
+        let total = others.iter().try_fold(first.logs, |total, member| {
             Ok(total.zip_map(&predict(member)?.logs, |a, b| log_sum_exp([a, b].into_iter())))
         })?;
         ClassPrediction::normalised(&self.classes, total)

@@ -85,9 +85,9 @@ impl Doubt {
         let p = (learned.others as f64).min(0.5 * n);
         let freedom = fitted.iter().map(HeldOut::freedom).sum::<f64>().max(p).max(1.0);
         let squares = fitted.iter().flat_map(|own| own.rows().map(|row| own.score(row).powi(2)));
-        // With Student's correction for the scale, which is learned too.
-        let misfit =
-            (squares.sum::<f64>() / n).max(1.0) * (1.0 + 2.0 * learned.noises.max(1) as f64 / n);
+        // What their mean has beyond two standard errors, and Student's correction for a scale that is learned.
+        let misfit = (squares.sum::<f64>() / n - 2.0 * (2.0 / n).sqrt()).max(1.0);
+        let misfit = misfit * (1.0 + 2.0 * learned.noises.max(1) as f64 / n);
         let noise_scale = if learned.noises > 0 { misfit * n / (n - p) } else { 1.0 };
         Self { scale: misfit * (1.0 + p / freedom), noise_scale, ..Self::NONE }
     }

@@ -5,7 +5,7 @@
 
 use super::priors::{Breadth, default_prior};
 use super::space::Space;
-use super::{Finding, FitOptions, FitReport, Model, Stop, starts};
+use super::{Finding, FitOptions, FitReport, Model, Optimum, Stop, starts};
 use crate::Result;
 use crate::numeric::{Evaluation, Search, State, hamiltonian, parallel, upper_inverse};
 use crate::params::Role;
@@ -22,6 +22,8 @@ const KEPT: [usize; 2] = [3, 5];
 /// The fit's optima from which a mode is sought, and the steps to each mode.
 const OPTIMA: usize = 3;
 const STEPS: usize = 20;
+/// One that is more nats below the best is no guide.
+const RIVAL: f64 = 10.0;
 /// The share of the variance that noise may have, if a column is to be called irrelevant.
 const MOST_NOISE: f64 = 0.15;
 /// Modes whose heights are this near are one.
@@ -42,7 +44,7 @@ pub(crate) fn draws(
     options: &FitOptions<'_>,
 ) -> Result<Vec<Vec<f64>>> {
     let trajectories = KEPT[KEPT.len() - 1];
-    let evaluations = (OPTIMA + 1) * STEPS + CHAINS * trajectories * hamiltonian::LEAPFROGS;
+    let evaluations = (OPTIMA + 2) * STEPS + CHAINS * trajectories * hamiltonian::LEAPFROGS;
     let has_room =
         options.max_evaluations.is_none_or(|most| report.evaluations + evaluations <= most);
     if !(has_room && matches!(report.stop, Stop::Converged | Stop::Stalled)) {
@@ -56,11 +58,13 @@ pub(crate) fn draws(
     let flops =
         if space.most_at_once > 1 { evaluations as f64 * model.effort().flops } else { 0.0 };
 
-    let others = report.optima.iter().skip(1).map(|optimum| optimum.values());
+    let height = |optimum: &Optimum| optimum.objective() + optimum.log_prior();
+    let is_rival = |other: &&Optimum| height(other) > height(&report.optima[0]) - RIVAL;
+    let others = report.optima.iter().skip(1).filter(is_rival).map(Optimum::values);
     let optima = [fitted].into_iter().chain(others).take(OPTIMA);
     let mut starts =
         Vec::from_iter(optima.map(|values| starts::revived(&space, &space.point_of(values))));
-    starts.push(starts::central(&space));
+    starts.extend([starts::central(&space), starts::smooth(&space)]);
     let mut modes: Vec<Mode> = Vec::new();
     for mode in parallel::map(starts, flops, |start| target.mode(start)) {
         let is_new =
@@ -108,7 +112,7 @@ fn review_limits(space: &Space<'_>, draws: &[Vec<f64>], report: &mut FitReport) 
 
 /// A mode for each chain, in proportion to their probabilities by Laplace's method.
 fn shared_among(modes: &[Mode]) -> Vec<&Mode> {
-    let log_mass = |mode: &Mode| mode.height + mode.root.diagonal().map(f64::ln).sum();
+    let log_mass = |mode: &Mode| mode.height + mode.root.diagonal().abs().map(f64::ln).sum();
     let most = modes.iter().map(log_mass).fold(f64::NEG_INFINITY, f64::max);
     let mut total = 0.0;
     let cumulative = Vec::from_iter(modes.iter().map(|mode| {
@@ -185,16 +189,18 @@ impl<'a, 'o, M: Model> Target<'a, 'o, M> {
     fn mode(&self, start: DVector<f64>) -> Result<Option<Mode>> {
         let begin = |first| Search::new(start.clone(), first, self.space.bounds(&start));
         let Some(mut search) = self.evaluate(&start)?.and_then(begin) else { return Ok(None) };
-        while search.state() == State::Climbing
-            && search.predicted_gain() > 1e-3
-            && search.steps() < STEPS
-        {
+        while search.state() == State::Climbing && search.steps() < STEPS {
             search.advance(self.evaluate(&search.trial())?);
         }
+        // So that a kernel has the same draws whether it is written with a length or its inverse.
+        let sign = |j: usize| {
+            if self.space.param(&self.space.axes[j]).kind.x_power < 0.0 { -1.0 } else { 1.0 }
+        };
         Ok(search.curvature().clone().cholesky().map(|factor| Mode {
             point: search.point().clone(),
             height: search.value(),
-            root: upper_inverse(&factor.l().transpose()),
+            root: upper_inverse(&factor.l().transpose())
+                .map_with_location(|_, j, entry| sign(j) * entry),
             stiffness: search.curvature().diagonal(),
         }))
     }

@@ -4,7 +4,7 @@
 //! to matter, since among many rows every model is wrong.
 
 use super::outliers::outliers;
-use super::{HeldOut, Warning};
+use super::{FitReport, HeldOut, Warning};
 use crate::Result;
 use crate::data::Observations;
 use crate::numeric::parallel;
@@ -40,13 +40,20 @@ struct Offset {
 
 impl Residuals<'_> {
     /// All that is wrong with them. A gross fault spoils the tests for lesser ones, which are then left out.
-    pub fn warnings(&self, is_correlated: impl FnOnce() -> bool) -> Result<Vec<Warning>> {
+    pub fn warnings(
+        &self,
+        report: &FitReport,
+        is_correlated: impl FnOnce() -> bool,
+    ) -> Result<Vec<Warning>> {
         let (n, mut cleaned) = (self.data.len(), self.held_out.clone());
         let column = |row| (self.solve)(DVector::from_fn(n, |i, _| f64::from(i == row)));
         let outliers = outliers(self.data, &mut cleaned, &column)?;
         let has_sentinels =
             outliers.is_some() && cleaned.rows().count() == self.held_out.rows().count();
-        if has_sentinels || !self.can_show_misfit() {
+        if has_sentinels
+            || report.warnings().iter().any(explains_any_misfit)
+            || !self.can_show_misfit()
+        {
             return Ok(Vec::from_iter(outliers));
         }
         match self.shift_or_run()? {
@@ -196,6 +203,20 @@ impl Residuals<'_> {
             if is_skewed { Some(Warning::Skew) } else { is_heavy.then_some(Warning::HeavyTails) };
         varying.map(|column| Warning::VaryingNoise { column }).into_iter().chain(tails).collect()
     }
+}
+
+/// Whether the fit is already known to be held back.
+fn explains_any_misfit(warning: &Warning) -> bool {
+    use Warning::*;
+    matches!(
+        warning,
+        AtBound { .. }
+            | UnequalColumns { .. }
+            | LowPrecision
+            | BudgetSpent
+            | NotConverged
+            | FewInducingPoints
+    )
 }
 
 /// The rows in order of their `keys`. Ties are scattered, so that they do not pass the rows' own order on.

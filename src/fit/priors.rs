@@ -13,20 +13,18 @@ pub(crate) enum Breadth {
     /// For the doubt about fitted values. It must leave room for a simulator that has no noise and is all but
     /// linear in most of its inputs.
     Vague,
-    /// The same for labels, whose noise is never small.
-    VagueButNoisy,
 }
 
 /// The mean and the standard deviation of an axis's coordinate.
 pub(super) fn default_prior(space: &Space<'_>, axis: &Axis, breadth: Breadth) -> (f64, f64) {
-    let (kind, is_vague) = (&space.param(axis).kind, breadth != Breadth::Weak);
+    let (kind, is_vague) = (&space.param(axis).kind, breadth == Breadth::Vague);
     let (mean, std_dev) = match axis.role {
         // Under a long length scale the level may lie far from the targets.
         Role::Mean => (0.0, 100.0),
         Role::Location => (axis.centre(), 4.0),
         _ if !axis.is_logarithmic() => (0.0, 1.5),
         // The log of its share of the targets' variance.
-        Role::Noise if breadth == Breadth::Vague => (-11.0, 5.0),
+        Role::Noise if is_vague => (-11.0, 5.0),
         Role::Noise => (-4.0, 2.0),
         // An output is seldom fixed by the others, and a few rows cannot show that it is.
         Role::Mixing => (-1.2, 1.5),

@@ -31,6 +31,19 @@ pub(super) fn central(space: &Space<'_>) -> DVector<f64> {
     )
 }
 
+/// The reading in which the function is smooth, and much is noise.
+pub(super) fn smooth(space: &Space<'_>) -> DVector<f64> {
+    let mut point = central(space);
+    for (z, axis) in point.iter_mut().zip(&space.axes) {
+        if axis.role == Role::Noise
+            || (axis.fine.is_some() && space.param(axis).kind.x_power >= 0.0)
+        {
+            *z = axis.likely.1;
+        }
+    }
+    point
+}
+
 /// The values as written. Those never set, and zeros that have no logarithm, come from the data.
 pub(super) fn written(space: &Space<'_>) -> DVector<f64> {
     let own = |axis: &Axis| {

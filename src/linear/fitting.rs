@@ -90,7 +90,7 @@ fn fit(
         let solve = |vector| precision_times(&posterior, &held_out.noises, vector);
         let scores = Vec::from_iter(held_out.rows().map(|row| held_out.score(row)));
         let residuals = Residuals { data: &posterior.data, held_out: &held_out, solve: &solve };
-        let warnings = residuals.warnings(|| fit::are_correlated(&scores))?;
+        let warnings = residuals.warnings(&report, || fit::are_correlated(&scores))?;
         warnings.into_iter().for_each(|warning| report.warn(warning));
         let learned = Learned::new(model.params(), &report);
         let draws = match fit::needs_draws(held_out.len(), learned.total()) {

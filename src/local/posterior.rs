@@ -14,6 +14,9 @@ use crate::solver::Effort;
 use crate::{Error, Kernel, Result};
 use std::fmt;
 
+/// As many as surround a cell of a map.
+const FEW_PLACES: usize = 8;
+
 /// Local experts with their data, from [`LocalGp::fit`].
 ///
 /// ```
@@ -158,9 +161,8 @@ impl LocalPosterior {
         weighted.iter_mut().for_each(|(weight, _)| *weight /= total);
         weighted.sort_by(|a, b| b.0.total_cmp(&a.0));
         // How far the query is outside a quarter of the rows, and outside the few nearest.
-        let [remoteness, isolation] =
-            self.remoteness(&rows, distances[0]).map(|share| share.max(0.0));
-        let isolation = if self.carries_doubt { 1.0 - (1.0 - isolation).sqrt() } else { 0.0 };
+        let [remoteness, isolation] = self.remoteness(&rows, distances[0]);
+        let isolation = if self.carries_doubt { isolation } else { 0.0 };
         let parts = |output: usize| {
             // Close rows look flat, so their own kernel cannot say how far the function drifts.
             let drift = if remoteness > 0.0 {
@@ -210,16 +212,18 @@ impl LocalPosterior {
         (1.0 + share) / (1.0 - share)
     }
 
-    /// One less the squared distance from the nearest of the `rows` to its neighbours, over that to a query `beyond`
-    /// it. The neighbours are a quarter of the rows, and then a twelfth.
+    /// From 0 to 1, how far a query is outside a quarter of the `rows`, and outside the few places around the
+    /// nearest, from which it is at this squared distance.
     fn remoteness(&self, rows: &[usize], beyond: f64) -> [f64; 2] {
         let place = |&row: &usize| scaled(self.store.point(row), &self.input_scales);
         let nearest = place(&rows[0]);
         let mut within =
             Vec::from_iter(rows.iter().map(|row| squared_distance(&place(row), &nearest)));
-        [4, 12].map(|part| {
-            1.0 - *within.select_nth_unstable_by(rows.len() / part, f64::total_cmp).1 / beyond
-        })
+        within.sort_unstable_by(f64::total_cmp);
+        let others = &within[within.partition_point(|&square| square == 0.0)..];
+        let few = others.get(FEW_PLACES - 1).unwrap_or(&f64::INFINITY);
+        [1.0 - within[rows.len() / 4] / beyond, 1.0 - (few / beyond).sqrt()]
+            .map(|share| share.max(0.0))
     }
 }
 

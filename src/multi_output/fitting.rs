@@ -149,8 +149,8 @@ fn fit_together(
     let held_out = posterior.solution.held_out(&data)?;
     for (output, held_out) in held_out.iter().enumerate() {
         let solve = |vector| Ok(posterior.solution.solver.precision_times(output, &vector));
-        let warnings =
-            Residuals { data: &data.output(output), held_out, solve: &solve }.warnings(|| false)?;
+        let warnings = Residuals { data: &data.output(output), held_out, solve: &solve }
+            .warnings(&report, || false)?;
         warnings.into_iter().for_each(|warning| report.warn_about(output, warning));
     }
     if options.carries_doubt() {

@@ -122,12 +122,7 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
         let held_out = residuals.held_out();
         let solve = |vector: DVector<f64>| Ok(vector.component_mul(&held_out.precisions));
         let residuals = Residuals { data: &centred, held_out: &held_out, solve: &solve };
-        // Too few points leave residuals of every bad kind.
-        let is_coarse = report.warnings().contains(&Warning::FewInducingPoints);
-        let warnings = residuals.warnings(|| false)?.into_iter();
-        warnings
-            .filter(|warning| !is_coarse || matches!(warning, Warning::Outliers { .. }))
-            .for_each(|warning| report.warn(warning));
+        residuals.warnings(&report, || false)?.into_iter().for_each(|warning| report.warn(warning));
         let mut learned = Learned::new(gp.params(), &report);
         // It has no sums from which to find the doubt about its mean, which so counts as one more parameter.
         learned.others += usize::from(gp.level().is_some());

@@ -124,7 +124,7 @@ fn draws_on_a_long_grid_agree_too() {
 #[test]
 fn slopes_match_differences_of_the_joint_distribution() {
     for posterior in posteriors() {
-        let (at, step) = (6.4, 1e-3);
+        let (at, step) = (6.4, 1e-3f64);
         let pair = posterior.predict_joint(&[at - step, at + step]).unwrap();
         let c = pair.covariance();
         let of_slope = (c[(0, 0)] + c[(1, 1)] - 2.0 * c[(0, 1)]) / (2.0 * step).powi(2);
@@ -181,8 +181,8 @@ fn a_learned_mean_alone_has_the_doubt_of_ordinary_kriging() {
 
 #[test]
 fn a_period_that_is_learned_lets_the_phase_drift() {
-    let (x, far) = (grid(0.0, 20.0, 350), grid(300.0, 303.0, 30));
-    let coverage = average(8, |seed| {
+    let (x, far) = (grid(0.0, 20.0, 350), grid(80.0, 83.0, 30));
+    let coverage = average(20, |seed| {
         let posterior = Gp::new(Cosine::new(3.0)).fit_with(
             &x,
             &observe(&x, |x| (2.1 * x).sin(), 0.3, seed),
@@ -195,7 +195,7 @@ fn a_period_that_is_learned_lets_the_phase_drift() {
             .coverage(&observe(&far, |x| (2.1 * x).sin(), 0.0, 0), 0.95)
             .unwrap()
     });
-    assert!(coverage > 0.85, "{coverage}");
+    assert!(coverage > 0.88, "{coverage}");
 }
 
 #[test]
@@ -236,13 +236,13 @@ fn the_doubt_survives_saving() {
     use crate::saving::reloaded;
     for posterior in posteriors() {
         assert_eq!(
-            reloaded(&posterior).predict_observed(&QUERIES).unwrap(),
+            reloaded(&posterior)[0].predict_observed(&QUERIES).unwrap(),
             posterior.predict_observed(&QUERIES).unwrap()
         );
     }
     for posterior in several_outputs() {
         assert_eq!(
-            reloaded(&posterior).predict_observed(&QUERIES).unwrap(),
+            reloaded(&posterior)[0].predict_observed(&QUERIES).unwrap(),
             posterior.predict_observed(&QUERIES).unwrap()
         );
     }
@@ -413,22 +413,27 @@ fn noise_that_is_not_shared_gets_no_loadings() {
 
 #[test]
 fn an_output_seen_twice_is_in_doubt() {
-    for seen in [[0, 4], [0, 10], [4, 6], [2, 9]] {
+    for seen in [[0, 4], [0, 10], [6, 10], [2, 9]] {
         assert!(scant::scarce_output(seen) > 0.88, "{seen:?}");
     }
 }
 
 #[test]
 fn local_experts_are_in_doubt_within_a_gap() {
-    // A rough field has detail at every scale, and the experts see only the finest.
-    let kernel = Matern::new(0.5).with_nu(0.5) + Matern::new(0.12).with_nu(1.5);
-    let points = DMatrix::from_fn(2500, 2, |i, j| [i / 50, i % 50][j] as f64 / 50.0);
-    let is_hidden = |row: &usize| points.row(*row).iter().all(|x| (0.1..0.4).contains(&(x % 0.5)));
-    let (hidden, seen): (Vec<usize>, Vec<usize>) = (0..2500).partition(is_hidden);
-    let y = Gp::new(kernel).sample(&points, 1, &mut rng(0)).unwrap();
+    // The experts see only the finest of these scales, and a sample from all over only the coarsest.
+    let kernel =
+        Rbf::new(150.0).with_variance(9.0) + Rbf::new(12.0) + Rbf::new(2.0).with_variance(0.2);
+    let field = Gp::new(kernel).sample_approximate_function(100, &mut rng(0)).unwrap();
+    let points = DMatrix::from_fn(160_000, 2, |i, j| [i / 400, i % 400][j] as f64);
+    let is_hidden =
+        |row: &usize| [row / 400, row % 400].iter().all(|place| (20..60).contains(&(place % 80)));
+    let (hidden, seen): (Vec<usize>, Vec<usize>) = (0..160_000).partition(is_hidden);
+    let hidden = Vec::from_iter(hidden.into_iter().step_by(37));
+    let y = DVector::from(observe(&field.values(&points).unwrap(), |f| *f, 0.1, 0));
     let experts = LocalGp::new().fit(&points.select_rows(&seen), &y.select_rows(&seen)).unwrap();
     let prediction = experts.predict_observed(&points.select_rows(&hidden)).unwrap().remove(0);
-    assert!(prediction.coverage(&y.select_rows(&hidden).column(0), 0.95).unwrap() > 0.9);
+    let coverage = prediction.coverage(&y.select_rows(&hidden), 0.95).unwrap();
+    assert!(coverage > 0.9, "{coverage}");
 }
 
 #[test]

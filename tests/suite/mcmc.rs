@@ -86,12 +86,8 @@ fn a_short_run_is_repeatable_and_says_that_it_is_short() {
 }
 
 #[test]
-fn improper_models_and_bad_options_are_refused() {
+fn bad_options_are_refused() {
     let (x, y) = data();
-    assert_says(
-        Gp::new(Rbf::new(1.0)).mcmc(&x, &y, &mut rng(1)),
-        &["no prior", "rbf.length_scale"],
-    );
     let with = |options| two_parameters(1.0, 0.1).mcmc_with(&x, &y, options, &mut rng(1));
     assert_says(with(McmcOptions::new().with_chains(0)), &["chains"]);
     assert_says(with(McmcOptions::new().with_draws(usize::MAX)), &["draws"]);

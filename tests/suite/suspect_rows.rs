@@ -107,7 +107,7 @@ fn a_table_or_a_track_that_was_entered_twice_fits_and_loads() {
     let twice = model.fit(&with_copies(&x, &all), &with_copies(&table, &all)).unwrap();
     assert_eq!(twice.predict(&x), model.fit(&x, &table).unwrap().predict(&x));
     assert_eq!(
-        twice.predict(&x),
+        twice.plug_in().unwrap().predict(&x),
         twice.model().condition(twice.inputs(), twice.targets()).unwrap().predict(&x)
     );
 
@@ -290,7 +290,7 @@ fn with_free_noise_a_fit_never_needs_noise() {
             Rbf::new(50.0) + Periodic::new(Param::fixed(4.0)) * Rbf::new(50.0) + Matern::new(1.0);
         for kernel in [Matern::new(1.0).boxed(), Rbf::new(1.0).boxed(), season] {
             let posterior = Gp::new(kernel).with_mean(Mean::linear()).fit(&x, &y).unwrap();
-            let later = posterior.predict_observed(&[f64::from(n) + 3.5]).unwrap();
+            let later = posterior.plug_in().predict_observed(&[f64::from(n) + 3.5]).unwrap();
             assert_relative_eq!(later.mean()[0], 0.5 * (f64::from(n) + 3.5), epsilon = 1.0);
             assert!(later.std_dev()[0] < 1.0, "{posterior}");
         }

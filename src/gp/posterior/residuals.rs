@@ -72,7 +72,7 @@ impl Posterior {
         let is_correlated =
             || fit::are_correlated(self.solved.solution.whitened.as_slice()) || lacks_a_term();
         let warnings =
-            Residuals { data: &data, held_out, solve: &solve }.warnings(is_correlated)?;
+            Residuals { data: &data, held_out, solve: &solve }.warnings(report, is_correlated)?;
         warnings.into_iter().for_each(|warning| report.warn(warning));
         Ok(())
     }

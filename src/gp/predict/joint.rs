@@ -123,7 +123,9 @@ impl Predictor<'_> {
         normal: &mut dyn FnMut() -> f64,
     ) -> Result<Option<DMatrix<f64>>> {
         if let Some(trend) = self.trend.as_ref().filter(|_| self.kernel.is_zero()) {
-            return trend.sample(x, self.by, count, normal).map(Some);
+            let mut draws = trend.sample(x, self.by, count, normal)?;
+            draws.add_scalar_mut(self.offset);
+            return Ok(Some(draws));
         }
         let query = self.query(x);
         let deviations = match self.evidence.points.is_empty() && self.rank() == 0 {
