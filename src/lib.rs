@@ -116,6 +116,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/scikit-learn.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/fitting.md")]
+#[doc = include_str!("../docs/intervals.md")]
 #[doc = include_str!("../docs/posterior.md")]
 #[doc = include_str!("../docs/large.md")]
 #[doc = include_str!("../docs/outputs.md")]

@@ -242,7 +242,7 @@ pub(super) fn default_gp(space: &UnitCube, spread: f64, is_noise_free: bool) -> 
 /// A local search from the last fit, and a global one each time the results have grown by a fifth.
 fn refit(gp: &Gp, data: Observations, results: usize, last: Option<&LastFit>) -> Result<Posterior> {
     let stage = |results: usize| (results as f64).log(1.2) as usize;
-    let global = FitOptions::new().with_max_starts(8).plugging_in();
+    let global = FitOptions::new().with_max_starts(8).without_doubt();
     let warm = last.and_then(|last| {
         let (gp, data) = (gp.with_values(&last.values), data.clone());
         let posterior = if last.results == results {
@@ -250,7 +250,7 @@ fn refit(gp: &Gp, data: Observations, results: usize, last: Option<&LastFit>) ->
         } else if stage(last.results) < stage(results) {
             gp.fit_to(data, &global)
         } else {
-            gp.fit_to(data, &FitOptions::local().reviving().plugging_in())
+            gp.fit_to(data, &FitOptions::local().reviving().without_doubt())
         };
         posterior.ok()
     });

@@ -68,7 +68,9 @@ impl Classifier {
             _ => model.search(&Labelled::new(&model, examples.clone())?, &options.timed())?,
         };
         let condition = |model| ClassPosterior::new(model, classes.clone(), examples.clone());
-        fit::conditioned(&model, values, condition)?.with_doubt(Doubt::at(draws))?.reported(report)
+        let posterior = fit::conditioned(&model, values, condition)?;
+        let doubt = options.carries_doubt().then(|| Doubt::at(draws));
+        doubt.into_iter().try_fold(posterior, ClassPosterior::with_doubt)?.reported(report)
     }
 
     /// The best values, and draws of them if the rows are few.
@@ -84,7 +86,9 @@ impl Classifier {
             Inference::ExpectationPropagation | Inference::Variational => Breadth::Vague,
             Inference::Laplace | Inference::LeastSquares => Breadth::Weak,
         };
-        let draws = match fit::needs_draws(evidence.effort().rows, learned.total()) {
+        let draws = match options.carries_doubt()
+            && fit::needs_draws(evidence.effort().rows, learned.total())
+        {
             true => fit::draws(evidence, &found.values, breadth, &mut found.report, options)?,
             false => Vec::new(),
         };

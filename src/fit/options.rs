@@ -102,8 +102,10 @@ impl<'a> FitOptions<'a> {
         self.began.zip(self.time_limit).is_some_and(|(began, limit)| began.elapsed() >= limit)
     }
 
-    /// For a fit that is one step of another method, which has its own account of doubt.
-    pub(crate) fn plugging_in(self) -> Self {
+    /// Takes the fitted values as known, which gives the posterior's [`plug_in`](crate::Posterior::plug_in).
+    /// With few rows that saves about 250 evaluations, and leaves the error bars too narrow.
+    #[must_use]
+    pub fn without_doubt(self) -> Self {
         Self { plugs_in: true, ..self }
     }
 
@@ -182,6 +184,7 @@ impl fmt::Debug for FitOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FitOptions")
             .field("is_local", &self.is_local)
+            .field("plugs_in", &self.plugs_in)
             .field("objective", &self.objective)
             .field("max_starts", &self.max_starts)
             .field("max_evaluations", &self.max_evaluations)

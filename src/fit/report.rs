@@ -304,7 +304,7 @@ pub enum Finding {
     Unused,
     /// It is at a bound.
     AtBound,
-    /// The data does not determine it.
+    /// The data does not determine it. It is a warning only if no length scale or period is determined.
     Undetermined,
 }
 

@@ -5,13 +5,13 @@ use super::solver::{self, WeightPosterior};
 use super::{LinearModel, LinearPosterior};
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::{
-    self, Breadth, Doubt, FitOptions, Found, HeldOut, Hints, Learned, Model, Request, Residuals,
-    TargetScale, Warning,
+    self, Breadth, Doubt, FitOptions, FitReport, Found, HeldOut, Hints, Learned, Model, Request,
+    Residuals, TargetScale, Warning,
 };
 use crate::gp::Trend;
 use crate::kernels::Term;
 use crate::numeric::{Evaluation, GradientAndCurvature, LeastSquares, memory, vector};
-use crate::params::{Table, Tabulated};
+use crate::params::{NamedParam, Table, Tabulated};
 use crate::solver::Effort;
 use crate::{ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
@@ -92,22 +92,35 @@ fn fit(
         let residuals = Residuals { data: &posterior.data, held_out: &held_out, solve: &solve };
         let warnings = residuals.warnings(&report, || fit::are_correlated(&scores))?;
         warnings.into_iter().for_each(|warning| report.warn(warning));
-        let learned = Learned::new(model.params(), &report);
-        let draws = match fit::needs_draws(held_out.len(), learned.total()) {
-            true => fit::draws(&search, &values, Breadth::Vague, &mut report, options)?,
-            false => Vec::new(),
-        };
-        let mut ensemble = posterior.ensemble(Doubt::at(draws))?;
-        if ensemble.members.is_empty() {
-            ensemble.doubt = Doubt::of_many_rows(&[held_out], learned);
-        } else {
-            let drawn = ensemble.members.iter().map(|member| Ok(vec![self::held_out(member)?]));
-            ensemble.doubt.weigh(&[held_out], &drawn.collect::<Result<Vec<_>>>()?, learned);
+        if options.carries_doubt() {
+            posterior = with_doubt(posterior, &search, held_out, &mut report, options)?;
         }
-        posterior = posterior.with_doubt(ensemble);
     }
     posterior.report = Some(report);
     Ok(posterior)
+}
+
+fn with_doubt(
+    posterior: LinearPosterior,
+    search: &WeightSpace<'_>,
+    held_out: HeldOut,
+    report: &mut FitReport,
+    options: &FitOptions<'_>,
+) -> Result<LinearPosterior> {
+    let learned = Learned::new(posterior.model().params(), report);
+    let values = Vec::from_iter(posterior.model().params().iter().map(NamedParam::value));
+    let draws = match fit::needs_draws(held_out.len(), learned.total()) {
+        true => fit::draws(search, &values, Breadth::Vague, report, options)?,
+        false => Vec::new(),
+    };
+    let mut ensemble = posterior.ensemble(Doubt::at(draws))?;
+    if ensemble.members.is_empty() {
+        ensemble.doubt = Doubt::of_many_rows(&[held_out], learned);
+    } else {
+        let drawn = ensemble.members.iter().map(|member| Ok(vec![self::held_out(member)?]));
+        ensemble.doubt.weigh(&[held_out], &drawn.collect::<Result<Vec<_>>>()?, learned);
+    }
+    Ok(posterior.with_doubt(ensemble))
 }
 
 /// The model with a Σ that suits the data, unless the user has said anything of the weights' size.

@@ -126,7 +126,7 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
         let mut learned = Learned::new(gp.params(), &report);
         // It has no sums from which to find the doubt about its mean, which so counts as one more parameter.
         learned.others += usize::from(gp.level().is_some());
-        posterior.doubt = Some(Ensemble {
+        posterior.doubt = options.carries_doubt().then(|| Ensemble {
             doubt: Doubt::of_many_rows(&[held_out], learned),
             members: Vec::new(),
         });

@@ -248,6 +248,39 @@ fn the_doubt_survives_saving() {
     }
 }
 
+#[cfg(feature = "serde")]
+#[test]
+fn kept_files_still_have_their_doubt() {
+    use crate::saving::assert_still_opens;
+    let (x, labels) = ([0.0, 1.0, 2.0, 3.0, 4.0, 5.0], [0, 0, 1, 1, 2, 2]);
+    let y = x.map(f64::sin);
+    let moments = |all: Prediction| [all.mean()[0], all.variance()[0]];
+    assert_still_opens(
+        "2-doubted-posterior",
+        || Gp::new(Matern::new(1.0)).fit(&x, &y).unwrap(),
+        |posterior| posterior.predict_observed(&[6.5]).into_iter().flat_map(moments).collect(),
+    );
+    assert_still_opens(
+        "2-doubted-linear-posterior",
+        || LinearModel::new(Basis::polynomial(1)).fit(&x, &y).unwrap(),
+        |posterior| posterior.predict_observed(&[6.5]).into_iter().flat_map(moments).collect(),
+    );
+    assert_still_opens(
+        "2-doubted-shared-noise",
+        || several_outputs().remove(2),
+        |posterior| {
+            posterior.predict_observed(&[6.5]).into_iter().flatten().flat_map(moments).collect()
+        },
+    );
+    assert_still_opens(
+        "2-doubted-class-posterior",
+        || Classifier::new(Rbf::new(1.0)).fit(&x, &labels).unwrap(),
+        |posterior| {
+            posterior.predict(&[2.4]).map_or(Vec::new(), |all| all.probabilities().data.into())
+        },
+    );
+}
+
 #[cfg(feature = "mcmc")]
 #[test]
 fn the_doubt_is_about_that_of_mcmc_which_needs_no_priors() {

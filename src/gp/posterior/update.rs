@@ -16,8 +16,9 @@ use std::sync::Arc;
 impl Posterior {
     /// Adds observations after those held, in O(n²) each, with the parameters as they are.
     ///
-    /// The result is that of conditioning on all the rows, to rounding. A [`fit_report`](Self::fit_report)
-    /// no longer describes them, and is dropped. On the rare step that changes the
+    /// The result is that of conditioning on all the rows, to rounding, with any doubt about fitted values
+    /// still in it. A [`fit_report`](Self::fit_report) no longer describes the rows, and is dropped.
+    /// On the rare step that changes the
     /// [`jitter`](Self::jitter), the model is conditioned afresh. With the state-space solver it
     /// always is, in O(n).
     ///

@@ -91,6 +91,8 @@ fn task(name: &str, Problem { x, y, query, target }: Problem) -> Option<Task> {
 fn options(name: &str, target: f64) -> FitOptions<'static> {
     let options =
         if name.starts_with("fit_local") { FitOptions::local() } else { FitOptions::new() };
+    // No peer finds the doubt about its fitted values.
+    let options = options.without_doubt();
     options.with_progress(move |progress| match progress.best() {
         Some(best) if best >= target => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
