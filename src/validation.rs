@@ -77,8 +77,8 @@ fn divide(
         rows.partition_point(|&row| x[(row, widest)] < edge),
         rows.partition_point(|&row| x[(row, widest)] <= edge),
     ];
-    let (first, second) =
-        rows.split_at_mut(if wanted - before <= after - wanted { before } else { after });
+    let is_before = after == rows.len() || (before > 0 && wanted - before <= after - wanted);
+    let (first, second) = rows.split_at_mut(if is_before { before } else { after });
     divide(x, first, blocks.start..blocks.start + half, folds);
     divide(x, second, blocks.start + half..blocks.end, folds);
 }

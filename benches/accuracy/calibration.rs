@@ -101,14 +101,18 @@ fn judged(kernel: &str, trial: &Trial) -> covary::Result<Vector4<f64>> {
 fn other_models(marks: &mut Marks) {
     let [together, apart] =
         [MultiGp::coregionalized(Rbf::new(1.0), 2, 1), MultiGp::independent(Rbf::new(1.0), 2)];
-    let figure =
-        |model, index: usize| average(SEEDS, |seed| scant::two_thermometers(model, seed)[index]);
-    marks.at_least("One reading in °C and °F: coverage", figure(&together, 0), 0.88);
-    marks.at_most(
-        "  error, over that of independent outputs",
-        figure(&together, 1) / figure(&apart, 1),
-        1.1,
-    );
+    for (is_rounded, name) in [(false, "exact"), (true, "rounded")] {
+        let figure = |model, index: usize| {
+            average(SEEDS, |seed| scant::two_thermometers(model, is_rounded, seed)[index])
+        };
+        let name = format!("One reading in °C and °F, {name}: coverage");
+        marks.at_least(&name, figure(&together, 0), 0.88);
+        marks.at_most(
+            "  error, over that of independent outputs",
+            figure(&together, 1) / figure(&apart, 1),
+            1.1,
+        );
+    }
     let pairs =
         Vec::from_iter((0..11).flat_map(|second| (0..second).map(move |first| [first, second])));
     marks.at_least(

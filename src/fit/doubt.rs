@@ -85,9 +85,8 @@ impl Doubt {
         let p = (learned.others as f64).min(0.5 * n);
         let freedom = fitted.iter().map(HeldOut::freedom).sum::<f64>().max(p).max(1.0);
         let squares = fitted.iter().flat_map(|own| own.rows().map(|row| own.score(row).powi(2)));
-        // What their mean has beyond two standard errors, and Student's correction for a scale that is learned.
-        let misfit = (squares.sum::<f64>() / n - 2.0 * (2.0 / n).sqrt()).max(1.0);
-        let misfit = misfit * (1.0 + 2.0 * learned.noises.max(1) as f64 / n);
+        // With Student's correction for a scale that is learned.
+        let misfit = excess(squares, n) * (1.0 + 2.0 * learned.noises.max(1) as f64 / n);
         let noise_scale = if learned.noises > 0 { misfit * n / (n - p) } else { 1.0 };
         Self { scale: misfit * (1.0 + p / freedom), noise_scale, ..Self::NONE }
     }
@@ -136,6 +135,28 @@ impl Doubt {
         self.noise_scale = if learned.noises > 0 { self.scale } else { 1.0 };
     }
 
+    /// Widens it if rows that came after the fit show it to be too narrow, given all the rows at the `fitted`
+    /// values and at each of those `drawn`.
+    pub fn review(&mut self, fitted: &HeldOut, drawn: &[HeldOut]) {
+        let [own, between] = self.weights(0);
+        let square = |row: usize| {
+            let members = drawn.iter().filter(|member| member.precisions[row] > 0.0);
+            let doubt = members.map(|member| {
+                own * member.function_variance(row)
+                    + between * (member.residual(row) - fitted.residual(row)).powi(2)
+            });
+            let noise =
+                self.noise_variance(fitted.noises[row], drawn.iter().map(|all| all.noises[row]));
+            let function = self.scale * fitted.function_variance(row) + doubt.sum::<f64>();
+            fitted.residual(row).powi(2) / (function + noise)
+        };
+        let widening = excess(fitted.rows().map(square), fitted.len() as f64);
+        if widening.is_finite() {
+            (self.scale, self.spread) = (widening * self.scale, widening * self.spread);
+            self.noise_scale *= widening;
+        }
+    }
+
     pub fn has_draws(&self) -> bool {
         !self.shares.is_empty()
     }
@@ -174,6 +195,11 @@ impl Doubt {
             "it does not match the model's parameters; remove `doubt` from the saved model";
         is_sound.then_some(self).ok_or_else(|| crate::Error::argument("doubt", reason))
     }
+}
+
+/// The mean of `n` squared scores less two standard errors, or 1 if that is more.
+fn excess(squares: impl Iterator<Item = f64>, n: f64) -> f64 {
+    (squares.sum::<f64>() / n - 2.0 * (2.0 / n).sqrt()).max(1.0)
 }
 
 /// A model's doubt, with its posterior at each of the other values.

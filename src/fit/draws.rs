@@ -5,7 +5,7 @@
 
 use super::priors::{Breadth, default_prior};
 use super::space::Space;
-use super::{Finding, FitOptions, FitReport, Model, Optimum, Stop, starts};
+use super::{Finding, FitOptions, FitReport, Model, Optimum, starts};
 use crate::Result;
 use crate::numeric::{Evaluation, Search, State, hamiltonian, parallel, upper_inverse};
 use crate::params::Role;
@@ -47,7 +47,7 @@ pub(crate) fn draws(
     let evaluations = (OPTIMA + 2) * STEPS + CHAINS * trajectories * hamiltonian::LEAPFROGS;
     let has_room =
         options.max_evaluations.is_none_or(|most| report.evaluations + evaluations <= most);
-    if !(has_room && matches!(report.stop, Stop::Converged | Stop::Stalled)) {
+    if !(has_room && report.is_complete()) {
         return Ok(Vec::new());
     }
     let space = Space::new(model)?;

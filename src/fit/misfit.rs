@@ -10,6 +10,7 @@ use crate::data::Observations;
 use crate::numeric::parallel;
 use nalgebra::DVector;
 use std::f64::consts::PI;
+use std::ops::Range;
 
 const FALSE_ALARMS: f64 = 0.003;
 /// Fewer rows cannot show any of these.
@@ -75,11 +76,19 @@ impl Residuals<'_> {
         self.held_out.freedom() < (1.0 - share) * self.held_out.len() as f64
     }
 
-    /// Whether they are enough, and pass a fiftieth of the targets' deviation.
+    /// The targets' variance about a line along any one column, since a steep trend makes no misfit harmless.
+    fn variation(&self) -> f64 {
+        let standard = |values: DVector<f64>| values.add_scalar(-values.mean()).normalize();
+        let y = standard(self.data.y.clone());
+        let explained = self.data.x.column_iter().map(|x| standard(x.into()).dot(&y).powi(2));
+        self.data.y.variance() * (1.0 - explained.fold(0.0, f64::max)).max(1e-4)
+    }
+
+    /// Whether they are enough, and pass a fiftieth of that deviation.
     fn can_show_misfit(&self) -> bool {
         let squares = self.held_out.rows().map(|row| self.held_out.residual(row).powi(2));
         self.data.len() >= LEAST_ROWS
-            && squares.sum::<f64>() > 4e-4 * self.data.y.variance() * self.data.len() as f64
+            && squares.sum::<f64>() > 4e-4 * self.variation() * self.data.len() as f64
     }
 
     /// A lasting shift in level or a run of outliers, if one explains more than any single row does.
@@ -134,11 +143,14 @@ impl Residuals<'_> {
         runs.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let single = held_out.rows().map(|row| held_out.score(row).powi(2)).fold(0.0, f64::max);
-        let least = (0.1 * self.data.y.variance().sqrt()).max(1.5 * held_out.noises.mean().sqrt());
+        let least = (0.1 * self.variation().sqrt()).max(1.5 * held_out.noises.mean().sqrt());
         let spans = runs.into_iter().take(3).map(|run| (run, false)).chain([(step, true)]);
         let mut offsets = Vec::new();
         // One that does not stand out by three deviations from others of its length is not worth a solve.
-        for ((_, span), is_lasting) in spans.filter(|((score, _), _)| *score > 9.0) {
+        for ((_, mut span), mut is_lasting) in spans.filter(|((score, _), _)| *score > 9.0) {
+            if let Some(edge) = self.sole_jump(&order, &span).filter(|_| !is_lasting) {
+                (span, is_lasting) = (edge..n, true);
+            }
             let (rows, mut indicator) = (order[span.clone()].to_vec(), DVector::zeros(n));
             rows.iter().for_each(|&row| indicator[row] = 1.0);
             let (sum, information) = (
@@ -160,10 +172,27 @@ impl Residuals<'_> {
         Ok(offsets)
     }
 
+    /// The end of a `span` of rows in some `order` at which the targets jump, if they plainly do not at the other.
+    /// A kernel rounds a shift off, which leaves the rows beside it looking like a run.
+    fn sole_jump(&self, order: &[usize], span: &Range<usize>) -> Option<usize> {
+        let total = |from: usize| {
+            Some(order.get(from..from + 3)?.iter().map(|&row| self.data.y[row]).sum::<f64>())
+        };
+        let slope = (total(order.len() - 3)? - total(0)?) / (order.len() - 3) as f64;
+        let jump =
+            |edge: usize| Some(((total(edge)? - total(edge.checked_sub(3)?)?) / 3.0 - slope).abs());
+        let (first, last) = (jump(span.start)?, jump(span.end)?);
+        let margin = (3.0 * self.held_out.noises.mean().sqrt()).max(0.5 * first.max(last));
+        ((first - last).abs() > margin).then_some(if first > last { span.start } else { span.end })
+    }
+
     /// Counts, noise that varies, skew and heavy tails.
     fn shape(&self) -> Vec<Warning> {
         let (data, held_out) = (self.data, self.held_out);
-        let rows = Vec::from_iter(held_out.rows().step_by(data.len().div_ceil(MOST_ROWS)));
+        // A row whose noise another output gives away shows nothing of it.
+        let is_blind = |row: &usize| held_out.precisions[*row] * held_out.noises[*row] < 1e4;
+        let rows = held_out.rows().filter(is_blind);
+        let rows = Vec::from_iter(rows.step_by(data.len().div_ceil(MOST_ROWS)));
         let of_rows =
             |value: &dyn Fn(usize) -> f64| Vec::from_iter(rows.iter().map(|&row| value(row)));
         let mut scores = of_rows(&|row| held_out.score(row));
@@ -194,7 +223,14 @@ impl Residuals<'_> {
                 .filter(|(mean, variance)| **mean < 2.0 * variance.sqrt());
             let (mean, variance) =
                 (means.iter().sum::<f64>() / n, variances.iter().sum::<f64>() / n);
-            let is_poisson = (0.75..1.5).contains(&(variance / mean));
+            // A variance in proportion to the mean must be likelier than a constant one, too.
+            let deviance = |power: i32| {
+                let sizes = means.iter().map(|mean| mean.max(0.5).powi(power));
+                let squares = rows.iter().map(|&row| held_out.residual(row).powi(2));
+                let total = squares.zip(sizes.clone()).map(|(square, size)| square / size);
+                n * total.sum::<f64>().ln() + sizes.map(f64::ln).sum::<f64>()
+            };
+            let is_poisson = (0.75..1.5).contains(&(variance / mean)) && deviance(1) < deviance(0);
             if below_zero.count() as f64 > 0.1 * n || is_poisson || varying == Some(None) {
                 return vec![Warning::Counts];
             }

@@ -95,6 +95,8 @@ pub(crate) struct OutputScales {
     pub carry_the_scale: bool,
     /// For some parameters, where to start, in units of their output's size.
     pub starts: HashMap<usize, f64>,
+    /// The least share of an output's variance that its own noise may have.
+    pub least_noise: f64,
 }
 
 /// Where to evaluate the objective, and in which coordinates to give its slopes.

@@ -1,5 +1,6 @@
 //! How far to search, and how to watch.
 
+use super::FitReport;
 use crate::{Error, Result};
 use std::fmt;
 use std::ops::ControlFlow;
@@ -103,16 +104,35 @@ impl<'a> FitOptions<'a> {
     }
 
     /// Takes the fitted values as known, which gives the posterior's [`plug_in`](crate::Posterior::plug_in).
-    /// With few rows that saves about 250 evaluations, and leaves the error bars too narrow.
+    /// With few rows that saves about 250 evaluations, and leaves the error bars too narrow. Nor is a series
+    /// fitted again to see whether its kernel lacks a rough term.
     #[must_use]
     pub fn without_doubt(self) -> Self {
         Self { plugs_in: true, ..self }
     }
 
-    /// Whether it is the global search, with no limits, and so may take on further work.
-    pub(crate) fn is_unlimited(&self) -> bool {
-        let limits = (self.max_starts, self.max_evaluations, self.time_limit);
-        !self.is_local && limits == (None, None, None)
+    /// For each of some more `searches` from this many `starts`, within what the one that made this `report`
+    /// has left of the limits. There are none after a local search, or one that was cut short.
+    pub(crate) fn further(
+        &self,
+        report: &FitReport,
+        searches: usize,
+        starts: usize,
+    ) -> Option<Self> {
+        let share = |most: usize| most.saturating_sub(report.evaluations) / searches;
+        let max_evaluations = self.max_evaluations.map(share);
+        let max_starts = Some(self.max_starts.map_or(starts, |most| most.min(starts)));
+        (!self.is_local && report.is_complete() && max_evaluations != Some(0)).then(|| Self {
+            max_starts,
+            max_evaluations,
+            time_limit: self.time_limit,
+            began: self.began,
+            ..Self::new()
+        })
+    }
+
+    pub(crate) fn localised(self) -> Self {
+        Self { is_local: true, ..self }
     }
 
     pub(crate) fn carries_doubt(&self) -> bool {

@@ -54,6 +54,11 @@ pub(super) struct Estimate {
 }
 
 impl FitReport {
+    /// Whether the search ran its course.
+    pub(crate) fn is_complete(&self) -> bool {
+        matches!(self.stop, Stop::Converged | Stop::Stalled)
+    }
+
     /// Whether the search ran its course and ended at an optimum.
     pub fn converged(&self) -> bool {
         self.stop == Stop::Converged

@@ -48,8 +48,11 @@ impl Gp {
 
     /// The same model with a prior on each parameter that `fit` would learn and that has none.
     ///
-    /// The priors are wide, and scaled from the data. All but the mean's are log-normal: for a length scale around the span
-    /// of the points, longer the more columns there are, and for a variance or the noise around the targets' or a tenth of it.
+    /// The priors are wide, and scaled from the data. Those of positive parameters are log-normal, with the
+    /// mode below a typical value and the median as far above it. For a length scale that value is a third of
+    /// the points' span, times the number of columns. For a variance it is the targets' variance, and for the
+    /// noise a fiftieth of that.
+    ///
     /// Under them `fit` finds a mode that is never at zero or infinity, which often predicts better
     /// when the columns are many for the rows.
     ///
@@ -123,8 +126,9 @@ fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterio
         posterior = with_doubt(posterior, &held_out, &mut report, options)?;
     }
     let is_busy = held_out.freedom() > held_out.len() as f64 / ROWS_PER_FREEDOM;
+    let further = options.further(&report, 2, 4).filter(|_| is_busy && options.carries_doubt());
     posterior.examine(&mut report, &held_out, || {
-        is_busy && options.is_unlimited() && lacks_a_rough_term(&posterior).unwrap_or(false)
+        further.is_some_and(|options| lacks_a_rough_term(&posterior, options).unwrap_or(false))
     })?;
     posterior.report = Some(report);
     Ok(posterior)
@@ -160,7 +164,7 @@ const ROUGH_MARGIN: f64 = 5.0;
 
 /// Whether the start of a series is much likelier with autoregressive noise. A kernel can follow such noise by
 /// giving up its long scales, and then leaves no trace of it in the residuals.
-fn lacks_a_rough_term(posterior: &Posterior) -> Result<bool> {
+fn lacks_a_rough_term(posterior: &Posterior, options: FitOptions<'_>) -> Result<bool> {
     let (gp, data) = (&posterior.gp, &posterior.data);
     if data.x.ncols() > 1 || gp.kernel().tree().size > 1 {
         return Ok(false);
@@ -178,8 +182,7 @@ fn lacks_a_rough_term(posterior: &Posterior) -> Result<bool> {
     };
     let spacing = (stretch.x.max() - stretch.x.min()) / rows.len() as f64;
     let rough = gp.with_kernel(gp.kernel().clone() + Matern::new(4.0 * spacing).with_nu(0.5));
-    Ok(height(&rough, FitOptions::new().with_max_starts(4))?
-        > height(gp, FitOptions::local())? + ROUGH_MARGIN)
+    Ok(height(&rough, options.clone())? > height(gp, options.localised())? + ROUGH_MARGIN)
 }
 
 fn plan(gp: &Gp, data: &Observations, objective: Objective) -> Plan {

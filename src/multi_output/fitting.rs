@@ -121,13 +121,10 @@ fn fit_together(
     let data = given.select(&other_rows(given.len(), &copies));
     let coupled = coupled.centred_on(Points::of(&data.x));
     let limit = model.memory_limit;
-    let found = with_search(&coupled, &data, limit, |search| fit::search(search, options))?;
+    let found = with_search(&coupled, &data, limit, false, |search| fit::search(search, options))?;
     let (coupled, Found { values, mut report }) =
-        match options.is_unlimited() && found.report.converged() {
-            true => with_shared_noise(coupled, found, &data, limit)?,
-            false => (coupled, found),
-        };
-    let (learned, draws) = with_search(&coupled, &data, limit, |search| {
+        with_shared_noise(coupled, found, &data, limit, options)?;
+    let (learned, draws) = with_search(&coupled, &data, limit, false, |search| {
         let learned = Learned::new(search.params(), &report);
         let draws = match options.carries_doubt() && needs_draws(&coupled, &data, learned) {
             true => fit::draws(search, &values, Breadth::Vague, &mut report, options)?,

@@ -27,6 +27,7 @@ pub(super) fn with_shared_noise(
     mut found: Found,
     data: &MultiObservations,
     limit: u64,
+    options: &FitOptions<'_>,
 ) -> Result<(Coupled, Found)> {
     let Coupling::Correlated { rank: 1.., noise_rank: 0 } = coupled.coupling else {
         return Ok((coupled, found));
@@ -37,32 +38,43 @@ pub(super) fn with_shared_noise(
     if !is_open || coupled.outputs > MOST_OUTPUTS || paired.len() < LEAST_ROWS {
         return Ok((coupled, found));
     }
-    let search = |coupled: &Coupled, data: &MultiObservations, starts| {
-        with_search(coupled, data, limit, |search| {
-            fit::search(search, &FitOptions::new().with_max_starts(starts))
-        })
+    let ranks = 1..coupled.outputs.min(MOST_RANK + 1);
+    let further = |starts| options.further(&found.report, 4 * ranks.len().max(1), starts);
+    let (Some(brief), Some(thorough)) = (further(2), further(STARTS)) else {
+        return Ok((coupled, found));
     };
-    let height = |found: &Found| {
-        found.report.optima().first().map_or(f64::NAN, |best| best.objective() + best.log_prior())
+    // What a search finds, and its height, which is NaN if it was cut short.
+    let search = |coupled: &Coupled, data: &MultiObservations, options: &FitOptions<'_>| {
+        with_search(coupled, data, limit, true, |search| {
+            let found = fit::search(search, options)?;
+            let height = if found.report.is_complete() { search.height(&found)? } else { f64::NAN };
+            Ok((found, height))
+        })
     };
     let pilot = (paired.len() > 2 * PILOT_ROWS).then(|| data.select(&paired[..PILOT_ROWS]));
     let pilot =
         pilot.filter(|pilot| (0..data.outputs()).all(|output| !pilot.observed(output).is_empty()));
     let for_gaps = if data.has_gaps() { LEAST_GAIN_WITH_GAPS * paired.len() as f64 } else { 0.0 };
-    for noise_rank in 1..coupled.outputs.min(MOST_RANK + 1) {
+    for noise_rank in ranks {
         let richer = coupled.with_noise_rank(noise_rank);
         // The correlations that one more source can set, and one to spare.
         let cost =
             |rows: usize| 0.5 * (coupled.outputs + 1 - noise_rank) as f64 * (rows as f64).ln();
         if let Some(pilot) = &pilot {
-            let gain = height(&search(&richer, pilot, 2)?) - height(&search(&coupled, pilot, 2)?);
+            let gain = search(&richer, pilot, &brief)?.1 - search(&coupled, pilot, &brief)?.1;
             if gain < 0.5 * cost(PILOT_ROWS) {
                 break;
             }
         }
-        let Ok(better) = search(&richer, data, STARTS) else { break };
-        let gain = height(&better) - height(&found);
-        if gain.is_nan() || gain < cost(paired.len()).max(for_gaps) {
+        let Ok((better, height)) = search(&richer, data, &thorough) else { break };
+        let mut before = with_search(&coupled, data, limit, true, |search| search.height(&found))?;
+        let mut price = cost(paired.len());
+        if before.is_nan() {
+            // The outputs' own noise has vanished, so shared noise only takes its place.
+            (before, price) = (search(&coupled, data, &thorough)?.1, 0.5);
+        }
+        let gain = height - before;
+        if gain.is_nan() || gain < price.max(for_gaps) {
             break;
         }
         (coupled, found) = (richer, better);

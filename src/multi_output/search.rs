@@ -8,7 +8,7 @@ use super::stacked::Stacked;
 use super::starts;
 use crate::Result;
 use crate::data::MultiObservations;
-use crate::fit::{Hints, Model, OutputScales, Request, TargetScale};
+use crate::fit::{Found, Hints, Model, OutputScales, Request, TargetScale};
 use crate::gp::MultipleTargets;
 use crate::numeric::Evaluation;
 use crate::params::{NamedParam, Param, Table};
@@ -16,10 +16,15 @@ use crate::solver::Effort;
 use std::borrow::Cow;
 
 /// Lends that model to some `work`. Every output must have a target.
+///
+/// Where one output is an exact multiple of another, noise and all, the likelihood grows without limit as their
+/// own noises vanish. Only the jitter would then hold it, which the search could shrink by giving up the signal.
+/// So outputs that share noise, or `may_share` it, keep some of their own, far above the jitter.
 pub(super) fn with_search<R>(
     coupled: &Coupled,
     data: &MultiObservations,
     limit: u64,
+    may_share: bool,
     work: impl FnOnce(&OutputSearch<'_>) -> Result<R>,
 ) -> Result<R> {
     let means = coupled.own(coupled.layout().means);
@@ -37,18 +42,21 @@ pub(super) fn with_search<R>(
 
     let searched = without_closed_forms(coupled, &scales, &is_constant);
     let table = Table::new(searched.named_slots());
-    let outputs = OutputScales {
-        carry_the_scale: pinned_output(coupled).is_none(),
-        starts: starts::mixing(coupled, &table, data, &scales),
-        scales,
-    };
-    let task = OutputTask { coupled, table: &table, outputs: &outputs, is_constant: &is_constant };
+    let outputs;
     let likelihood: Box<dyn OutputLikelihood<'_>> = match coupled.coupling {
         Coupling::Shared => Box::new(Shared::new(coupled, data.clone(), &is_constant, limit)),
         _ if kronecker::applies(data) => Box::new(Kronecker::new(coupled, data.clone(), limit)),
         _ => Box::new(Stacked::new(coupled, data, limit)?),
     };
     let plan = likelihood.plan();
+    let least_noise = (10.0 * data.y.len() as f64 * plan.search_jitter()).clamp(1e-8, 1e-4);
+    outputs = OutputScales {
+        carry_the_scale: pinned_output(coupled).is_none(),
+        starts: starts::mixing(coupled, &table, data, &scales),
+        scales,
+        least_noise: if may_share || coupled.noise_rank() > 0 { least_noise } else { 0.0 },
+    };
+    let task = OutputTask { coupled, table: &table, outputs: &outputs, is_constant: &is_constant };
     let more = 3.0 * ((data.x.ncols() + 4) * plan.cost.effort.rows) as f64
         + MultipleTargets::COPIES * data.y.len() as f64;
     let most_at_once =
@@ -177,6 +185,18 @@ impl OutputSearch<'_> {
     /// The model's, with those fixed that the search does not move.
     pub fn params(&self) -> &[NamedParam] {
         self.task.table.params()
+    }
+
+    /// The log of the likelihood times the priors, at what was `found`. It is NaN if a noise there is less than
+    /// this search allows.
+    pub fn height(&self, found: &Found) -> Result<f64> {
+        let (slots, all) = (self.task.table.spread(&found.values), self.task.outputs);
+        let noises = slots[self.task.coupled.layout().noises].iter().zip(&all.scales);
+        let is_allowed = noises.zip(self.task.is_constant).all(|((noise, scale), is_constant)| {
+            *is_constant || *noise > 0.99 * all.least_noise * scale.spread.powi(2)
+        });
+        let evaluation = self.evaluate(&Request::value_at(&slots))?.filter(|_| is_allowed);
+        Ok(evaluation.map_or(f64::NAN, |at| at.value + found.report.log_prior()))
     }
 
     pub fn constant_outputs(&self) -> impl Iterator<Item = usize> {

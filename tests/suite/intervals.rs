@@ -221,13 +221,16 @@ fn the_doubt_survives_updates_and_failures() {
 
 #[test]
 fn a_fit_to_few_rows_stays_honest_when_many_more_come() {
-    let (first, more) = (scant::wide_table(12, 4, 0), scant::wide_table(1100, 4, 1));
-    let mut posterior = ard(&first).fit(&first.x, &first.y).unwrap();
-    posterior.update(&more.x, &more.y).unwrap();
-    assert!(
-        posterior.predict_observed(&more.queries).unwrap().coverage(&more.observed, 0.95).unwrap()
-            > 0.88
-    );
+    for rows in [100, 1100] {
+        let coverage = average(4, |seed| {
+            let (first, more) = (scant::wide_table(8, 4, seed), scant::wide_table(rows, 4, !seed));
+            let mut posterior = ard(&first).fit(&first.x, &first.y).unwrap();
+            posterior.update(&more.x, &more.y).unwrap();
+            let prediction = posterior.predict_observed(&more.queries).unwrap();
+            prediction.coverage(&more.observed, 0.95).unwrap()
+        });
+        assert!(coverage > 0.88, "{rows}: {coverage}");
+    }
 }
 
 #[cfg(feature = "serde")]
@@ -425,12 +428,24 @@ fn shared_noise_matches_the_explicit_matrix() {
 fn one_reading_in_two_units_is_not_taken_for_two() {
     let models =
         [MultiGp::coregionalized(Rbf::new(1.0), 2, 1), MultiGp::independent(Rbf::new(1.0), 2)];
-    let [together, apart] = models.map(|model| {
-        (0..6)
-            .map(|seed| DVector::from_row_slice(&scant::two_thermometers(&model, seed)) / 6.0)
-            .sum::<DVector<f64>>()
-    });
-    assert!(together[0] > 0.88 && together[1] < 1.1 * apart[1], "{together} {apart}");
+    for is_rounded in [false, true] {
+        let [together, apart] = models.each_ref().map(|model| {
+            let figures = |seed| scant::two_thermometers(model, is_rounded, seed);
+            (0..6).map(|seed| DVector::from_row_slice(&figures(seed)) / 6.0).sum::<DVector<f64>>()
+        });
+        assert!(together[0] > 0.88 && together[1] < 1.1 * apart[1], "{together} {apart}");
+    }
+}
+
+#[test]
+fn limits_that_are_not_reached_do_not_hide_shared_noise() {
+    let x = grid(0.0, 6.0, 40);
+    let y = Vec::from_iter(observe(&x, |x| x.sin(), 0.2, 0).into_iter().map(|y| [y, 2.0 * y]));
+    let options = FitOptions::new()
+        .with_max_evaluations(100_000)
+        .with_time_limit(std::time::Duration::from_secs(3600));
+    let posterior = MultiGp::coregionalized(Rbf::new(1.0), 2, 1).fit_with(&x, &y, options).unwrap();
+    assert_relative_eq!(posterior.noise_covariance()[(0, 1)], 0.08, max_relative = 0.5);
 }
 
 #[test]
@@ -521,4 +536,6 @@ fn blocks_tile_a_map_and_keep_repeats_together() {
     assert!((0..64).all(|i| folds[i] == folds[i / 32 * 32 + i % 8 / 4 * 4]));
     assert!((0..4).all(|fold| folds.iter().filter(|&&own| own == fold).count() == 16));
     assert_eq!(validation::blocks(&[0.0, 1.0, 1.0, 1.0, 1.0, 2.0], 2).unwrap(), [0, 1, 1, 1, 1, 1]);
+    let days = [1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0, 3.0];
+    assert_eq!(validation::blocks(&days, 3).unwrap(), [0, 0, 0, 0, 1, 1, 2, 2]);
 }

@@ -31,6 +31,39 @@ fn a_level_shift_is_not_called_outliers() {
     assert!(warning.to_string().contains("keep the rows"));
 }
 
+fn warnings_of(gp: Gp, f: impl Fn(f64) -> f64, noise: f64, seed: u64) -> Vec<Warning> {
+    let x = grid(0.0, 10.0, 200);
+    gp.fit(&x, &observe(&x, |x| f(*x), noise, seed))
+        .unwrap()
+        .fit_report()
+        .unwrap()
+        .warnings()
+        .into()
+}
+
+#[test]
+fn a_plateau_or_a_steep_trend_does_not_hide_a_shift() {
+    let plateau = |x: f64| x.sin() + f64::from((3.0..7.0).contains(&x));
+    let steep = |x: f64| 30.0 * x + x.sin() + f64::from(x > 6.0);
+    for (f, seed) in
+        (0..3).flat_map(|seed| [(&plateau as &dyn Fn(f64) -> f64, seed), (&steep, seed)])
+    {
+        let warnings = warnings_of(Gp::new(Rbf::new(1.0)), f, 0.1, seed);
+        assert!(matches!(warnings[..], [Warning::LevelShift { .. }]), "{warnings:?}");
+    }
+}
+
+#[test]
+fn rounded_measurements_are_not_counts() {
+    let x = grid(0.0, 10.0, 200);
+    for seed in 0..4 {
+        let y = observe(&x, |x| 36.0 + 18.0 * x.sin(), 6.0, seed);
+        let y = Vec::from_iter(y.into_iter().map(|y| y.round().max(0.0)));
+        let posterior = Gp::new(Rbf::new(1.0)).fit(&x, &y).unwrap();
+        assert!(!posterior.fit_report().unwrap().warnings().contains(&Warning::Counts));
+    }
+}
+
 #[test]
 fn other_models_name_misfits_too() {
     let x = grid(0.0, 10.0, 300);

@@ -157,11 +157,12 @@ pub const ISHIGAMI: Simulator = Simulator {
     function: |x| x[0].sin() * (1.0 + 0.1 * x[2].powi(4)) + 7.0 * x[1].sin().powi(2),
 };
 
-/// One noisy reading in °C and in °F, each rounded to a hundredth: the coverage of the first function and its
-/// error, for this `model`.
-pub fn two_thermometers(model: &MultiGp, seed: u64) -> [f64; 2] {
+/// One noisy reading in °C and in °F, which may each be rounded to a hundredth: the coverage of the first
+/// function and its error, for this `model`.
+pub fn two_thermometers(model: &MultiGp, is_rounded: bool, seed: u64) -> [f64; 2] {
     let trial = Trial::of(uniform(60, 1, seed), |x| 20.0 + 3.0 * (6.0 * x[0]).sin(), 60, 0.5, seed);
-    let rounded = |degrees: f64| (100.0 * degrees).round() / 100.0;
+    let rounded =
+        |degrees: f64| if is_rounded { (100.0 * degrees).round() / 100.0 } else { degrees };
     let y =
         Vec::from_iter(trial.y.iter().map(|&celsius| [celsius, 1.8 * celsius + 32.0].map(rounded)));
     let first = model.fit(&trial.x, &y).unwrap().predict(&trial.queries).unwrap().remove(0);

@@ -39,6 +39,8 @@ pub(super) struct Setting {
     pub dimensions: usize,
     /// Where the model says that it is to start, in its unit.
     pub start: Option<f64>,
+    /// As a share of the targets' variance.
+    pub least_noise: f64,
 }
 
 /// What the data suggests for a parameter. Ranges are in its coordinate.
@@ -64,7 +66,7 @@ impl Suggestion {
     /// Bounds are so wide that a parameter stops mattering long before it reaches one.
     fn new(
         kind: &Kind,
-        Setting { targets, extent, rows, columns, dimensions, .. }: Setting,
+        Setting { targets, extent, rows, columns, dimensions, least_noise, .. }: Setting,
     ) -> Self {
         let width = if kind.role == Role::Magnitude { 0.0 } else { extent.width };
         let length =
@@ -84,7 +86,7 @@ impl Suggestion {
                 targets.spread.powi(2),
                 1.0,
                 (1e-3, 0.5),
-                (1e-18, 1e4 / detail.powi(2)),
+                (least_noise.max(1e-18), 1e4 / detail.powi(2)),
             ),
             // Amplitudes are not drawn from their range, but balanced against the targets.
             _ if kind.y_power != 0.0 => {

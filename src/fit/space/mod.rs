@@ -127,10 +127,11 @@ impl<'a> Space<'a> {
         let (targets, extent, columns) =
             (self.targets_of(kind), self.extent(kind), self.columns(kind).len());
         let start = self.outputs.and_then(|all| all.starts.get(&param)).copied();
+        let (rows, least_noise) = (self.rows(), self.outputs.map_or(0.0, |all| all.least_noise));
         Axis::new(
             param,
             kind,
-            Setting { targets, extent, columns, rows: self.rows(), leaf, dimensions, start },
+            Setting { targets, extent, columns, rows, leaf, dimensions, start, least_noise },
         )
     }
 

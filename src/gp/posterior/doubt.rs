@@ -89,6 +89,25 @@ impl Posterior {
         memory::check_beside(what, size, count as f64 * size, self.gp.memory_limit, advice)
     }
 
+    /// Its doubt for the same values on `more` rows. Those that are newer than the fit judge it fairly.
+    fn reviewed(&self, more: Self) -> Result<Self> {
+        let held_out = more.held_out()?;
+        let Some(ours) = self.doubt.as_ref().filter(|_| more.data.len() <= MOST_ROWS_WITH_DRAWS)
+        else {
+            let noises = usize::from(!self.gp.noise_variance.is_fixed);
+            let learned = Learned { noises, others: self.gp.kernel().tree().slots };
+            return more.with_doubt(Doubt::of_many_rows(&[held_out], learned));
+        };
+        let mut more = more.with_doubt(ours.doubt.clone())?;
+        if let Some(Ensemble { doubt, members }) = more.doubt.as_mut().map(Arc::make_mut) {
+            doubt.review(
+                &held_out,
+                &members.iter().map(Self::held_out).collect::<Result<Vec<_>>>()?,
+            );
+        }
+        Ok(more)
+    }
+
     /// Makes a `change` to its rows, after which there are `rows`, and to those of each member. If it fails,
     /// all are as they were.
     pub(super) fn change_rows(
@@ -99,16 +118,12 @@ impl Posterior {
         let (mut doubt, level) =
             (self.doubt.clone(), self.level.as_ref().map(|level| level.basis.clone()));
         let has_draws = doubt.as_ref().is_some_and(|ensemble| ensemble.doubt.has_draws());
-        if has_draws && rows > MOST_ROWS_WITH_DRAWS {
+        // A review costs what conditioning does, so there is one each time that the rows grow by √2.
+        let stage = |rows: usize| (rows * rows).checked_ilog2();
+        if has_draws && (rows > MOST_ROWS_WITH_DRAWS || stage(rows) > stage(self.data.len())) {
             let mut changed = self.plug_in();
             change(&mut changed)?;
-            // Most rows are newer than the fit, so those held out judge it fairly.
-            let learned = Learned {
-                noises: usize::from(!self.gp.noise_variance.is_fixed),
-                others: self.gp.kernel().tree().slots,
-            };
-            let doubt = Doubt::of_many_rows(&[changed.held_out()?], learned);
-            return changed.with_doubt(doubt).map(|changed| *self = changed);
+            return self.reviewed(changed).map(|changed| *self = changed);
         }
         if let Some(held) = &doubt {
             self.check_members(&self.data, held.members.len())?;

@@ -35,7 +35,8 @@ pub(crate) fn grouped(
 
 impl Posterior {
     /// Each training observation as predicted from all the others, with the parameters as they are:
-    /// Rasmussen & Williams (5.12). It costs about as much as conditioning.
+    /// Rasmussen & Williams (5.12). So it carries no doubt about fitted values. It costs about as much as
+    /// conditioning.
     ///
     /// Every row had a say in fitted values, so with few rows for each parameter this flatters a model.
     /// [`Gp::cross_validate`](crate::Gp::cross_validate) does not.
