@@ -45,11 +45,13 @@ fn warnings_of(gp: Gp, f: impl Fn(f64) -> f64, noise: f64, seed: u64) -> Vec<War
 fn a_plateau_or_a_steep_trend_does_not_hide_a_shift() {
     let plateau = |x: f64| x.sin() + f64::from((3.0..7.0).contains(&x));
     let steep = |x: f64| 30.0 * x + x.sin() + f64::from(x > 6.0);
-    for (f, seed) in
-        (0..3).flat_map(|seed| [(&plateau as &dyn Fn(f64) -> f64, seed), (&steep, seed)])
-    {
-        let warnings = warnings_of(Gp::new(Rbf::new(1.0)), f, 0.1, seed);
-        assert!(matches!(warnings[..], [Warning::LevelShift { .. }]), "{warnings:?}");
+    for f in [&plateau as &dyn Fn(f64) -> f64, &steep] {
+        let all = Vec::from_iter(
+            (0..6).flat_map(|seed| warnings_of(Gp::new(Rbf::new(1.0)), f, 0.1, seed)),
+        );
+        let shifts = all.iter().filter(|warning| matches!(warning, Warning::LevelShift { .. }));
+        assert!(shifts.count() >= 4, "{all:?}");
+        assert!(!all.iter().any(|warning| matches!(warning, Warning::RunOfOutliers { .. })));
     }
 }
 

@@ -196,9 +196,10 @@ fn a_needless_term_is_a_finding() {
     let posterior = Gp::new(Linear::new() + bounded).fit(&x, &y).unwrap();
     let report = posterior.fit_report().unwrap();
     assert_eq!(report.finding("matern.variance").unwrap(), Some(Finding::Negligible));
+    // The errors alternate, and nothing else is wrong.
     assert_eq!(
         (report.finding("matern.length_scale").unwrap(), report.warnings()),
-        (Some(Finding::Unused), &[][..])
+        (Some(Finding::Unused), &[Warning::CorrelatedResiduals][..])
     );
 }
 
