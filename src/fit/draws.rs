@@ -26,6 +26,9 @@ const STEPS: usize = 20;
 const RIVAL: f64 = 10.0;
 /// The share of the variance that noise may have, if a column is to be called irrelevant.
 const MOST_NOISE: f64 = 0.15;
+/// No kernel is quite right, so the evidence overstates the case for one reading of few rows against another.
+/// The modes' probabilities are raised to this power.
+const TEMPERING: f64 = 0.25;
 /// Modes whose heights are this near are one.
 const SAME_MODE: f64 = 0.1;
 
@@ -44,7 +47,7 @@ pub(crate) fn draws(
     options: &FitOptions<'_>,
 ) -> Result<Vec<Vec<f64>>> {
     let trajectories = KEPT[KEPT.len() - 1];
-    let evaluations = (OPTIMA + 2) * STEPS + CHAINS * trajectories * hamiltonian::LEAPFROGS;
+    let evaluations = (OPTIMA + 3) * STEPS + CHAINS * trajectories * hamiltonian::LEAPFROGS;
     let has_room =
         options.max_evaluations.is_none_or(|most| report.evaluations + evaluations <= most);
     if !(has_room && report.is_complete()) {
@@ -64,7 +67,7 @@ pub(crate) fn draws(
     let optima = [fitted].into_iter().chain(others).take(OPTIMA);
     let mut starts =
         Vec::from_iter(optima.map(|values| starts::revived(&space, &space.point_of(values))));
-    starts.extend([starts::central(&space), starts::smooth(&space)]);
+    starts.extend([starts::central, starts::smooth, starts::rough].map(|start| start(&space)));
     let mut modes: Vec<Mode> = Vec::new();
     for mode in parallel::map(starts, flops, |start| target.mode(start)) {
         let is_new =
@@ -110,13 +113,13 @@ fn review_limits(space: &Space<'_>, draws: &[Vec<f64>], report: &mut FitReport) 
     }
 }
 
-/// A mode for each chain, in proportion to their probabilities by Laplace's method.
+/// A mode for each chain, in proportion to their tempered probabilities by Laplace's method.
 fn shared_among(modes: &[Mode]) -> Vec<&Mode> {
     let log_mass = |mode: &Mode| mode.height + mode.root.diagonal().abs().map(f64::ln).sum();
     let most = modes.iter().map(log_mass).fold(f64::NEG_INFINITY, f64::max);
     let mut total = 0.0;
     let cumulative = Vec::from_iter(modes.iter().map(|mode| {
-        total += (log_mass(mode) - most).exp();
+        total += (TEMPERING * (log_mass(mode) - most)).exp();
         total
     }));
     let levels = (0..CHAINS).map(|chain| total * (chain as f64 + 0.5) / CHAINS as f64);

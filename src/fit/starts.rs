@@ -44,6 +44,16 @@ pub(super) fn smooth(space: &Space<'_>) -> DVector<f64> {
     point
 }
 
+/// The reading in which the function has fine detail, and next to nothing is noise.
+pub(super) fn rough(space: &Space<'_>) -> DVector<f64> {
+    let mut point = central(space);
+    for (z, axis) in point.iter_mut().zip(&space.axes) {
+        let own = if axis.role == Role::Noise { Some(axis.likely.0 - 4.0) } else { axis.fine };
+        *z = axis.clamp(own.unwrap_or(*z));
+    }
+    point
+}
+
 /// The values as written. Those never set, and zeros that have no logarithm, come from the data.
 pub(super) fn written(space: &Space<'_>) -> DVector<f64> {
     let own = |axis: &Axis| {
