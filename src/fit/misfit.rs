@@ -63,6 +63,11 @@ impl Residuals<'_> {
             Some(run) => return Ok(outliers.into_iter().chain([run]).collect()),
             None => {}
         }
+        // If outliers made most of the fitted noise, the other rows' residuals come from smoothing too much.
+        let squares = |all: &HeldOut| all.rows().map(|row| all.score(row).powi(2)).sum::<f64>();
+        if squares(&cleaned) < 0.2 * squares(self.held_out) {
+            return Ok(Vec::from_iter(outliers));
+        }
         let mut warnings = Residuals { held_out: &cleaned, ..*self }.shape();
         if warnings.is_empty() && outliers.is_none() && self.is_noisy(0.02) && is_correlated() {
             warnings.push(Warning::CorrelatedResiduals);
@@ -212,7 +217,7 @@ impl Residuals<'_> {
         // Their variances for a normal sample are 0.1866/n and 0.0883/n, about 0 and 0.1226: Hosking (1990).
         let excess = kurtosis - 0.1226;
         let is_skewed = skewness.abs() > (3.1 * (0.1866 / n).sqrt()).max(0.08).max(1.25 * excess);
-        let is_heavy = has_wild_rows || excess > (3.1 * (0.0883 / n).sqrt()).max(0.05);
+        let is_heavy = has_wild_rows || excess > (2.75 * (0.0883 / n).sqrt()).max(0.05);
 
         // Large whole numbers are as often rounded measurements, and as good as continuous.
         if data.y.iter().all(|&y| y >= 0.0 && y.fract() == 0.0) && data.y.mean() < 200.0 {
