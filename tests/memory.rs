@@ -45,8 +45,11 @@ fn one_point_allocates_nothing() {
     let x = points(100, 3);
     let prior = Gp::new(kernel).with_noise_variance(0.1);
     let posterior = prior.condition(&x, &x.column(0)).unwrap();
+    let line = Gp::new(Matern::new(1.0)).with_mean(Mean::linear()).with_noise_variance(0.1);
+    let line = line.condition(&points(1000, 1), &points(1000, 1).map(f64::sin)).unwrap();
     let ask = || {
         (
+            line.predict_at(&[0.1]).unwrap(),
             posterior.predict_at(&[0.1; 3]).unwrap(),
             posterior.mean_at(&[0.2; 3]).unwrap(),
             prior.predict_at(&[0.3; 3]).unwrap(),

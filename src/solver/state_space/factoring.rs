@@ -149,10 +149,10 @@ impl Factorization for Kalman {
         let (timeline, mut fitted) = (&self.timeline, DVector::zeros(self.noise.len()));
         let reader = self.dynamics.reader(0..usize::MAX, false);
         self.read_all(
-            &self.all_state_means(solution)[0],
+            &self.all_state_means(solution)[..1],
             &reader,
             (&timeline.times, &timeline.order),
-            fitted.as_mut_slice(),
+            &mut [fitted.as_mut_slice()],
         );
         fitted
     }

@@ -116,34 +116,37 @@ impl Kalman {
         SegmentMeans { filtered, adjoints }
     }
 
-    /// Sets `values` to the posterior mean of what a `reader` sees at sorted `times`.
+    /// Sets a column for each of the `means` to the posterior mean of what a `reader` sees at sorted `times`,
+    /// and any one more to the variance. They share the transitions, which are most of the cost.
     pub(super) fn read(
         &self,
-        means: &StateMeans,
+        means: &[StateMeans],
         reader: &PerState,
         times: &[f64],
-        values: &mut [f64],
+        columns: &mut [&mut [f64]],
     ) {
-        sized!(self.dynamics.width, N => self.read_sized::<N>(means, narrowed(reader), times, values));
+        sized!(self.dynamics.width, N => self.read_sized::<N>(means, narrowed(reader), times, columns));
     }
 
     fn read_sized<const N: usize>(
         &self,
-        means: &StateMeans,
+        means: &[StateMeans],
         reader: Vector<N>,
         queries: &[f64],
-        values: &mut [f64],
+        columns: &mut [&mut [f64]],
     ) {
+        let (columns, variances) = columns.split_at_mut(means.len());
         self.timeline.each_batch(queries, &mut |batch| {
-            let steps = self.dynamics.steps(&self.timeline.gaps(&batch.rows), true);
-            let SegmentMeans { filtered, adjoints } =
-                self.means_in(means, &batch.rows, steps.get().0);
-            let covariances = self.covariances_in::<N>(&batch.rows, &steps);
+            let smoothed = variances.first().map(|_| self.smoothed::<N>(&batch));
+            let rows = match &smoothed {
+                Some(smoothed) => &smoothed.steps,
+                None => &self.dynamics.steps(&self.timeline.gaps(&batch.rows), true),
+            };
+            let covariances = self.covariances_in::<N>(&batch.rows, rows);
             let steps = self.dynamics.steps(batch.gaps, true);
-            let (phis, qs) = steps.get::<N>();
-            for (i, (value, &place)) in
-                values[batch.queries].iter_mut().zip(batch.places).enumerate()
-            {
+            let ((phis, qs), mut carried) = (steps.get::<N>(), [[0.0; N]; SEGMENT]);
+            let each = || batch.queries.clone().zip(batch.places).enumerate();
+            for (i, (query, &place)) in each() {
                 let (before, after) = (&phis[2 * i], &phis[2 * i + 1]);
                 let with_state = self.dynamics.predicted_times(
                     before,
@@ -151,8 +154,19 @@ impl Kalman {
                     &squares(&covariances)[place],
                     &reader,
                 );
-                *value = dot(&reader, &times(before, &filtered[place]))
-                    + dot(&times(after, &with_state), &adjoints[place]);
+                carried[i] = times(after, &with_state);
+                if let Some(smoothed) = &smoothed {
+                    let left = smoothed.unexplained(place, after, reader, &carried[i]);
+                    variances[0][query] = dot(&left, &with_state);
+                }
+            }
+            for (means, values) in means.iter().zip(&mut *columns) {
+                let SegmentMeans { filtered, adjoints } =
+                    self.means_in(means, &batch.rows, rows.get().0);
+                for (i, (query, &place)) in each() {
+                    values[query] = dot(&reader, &times(&phis[2 * i], &filtered[place]))
+                        + dot(&carried[i], &adjoints[place]);
+                }
             }
         });
     }

@@ -39,38 +39,45 @@ impl Kalman {
         )
     }
 
-    /// Sets `values`, in the order given, by `work` on runs of the sorted times.
+    /// Sets some `columns`, in the order given, by `work` on runs of the sorted times.
     fn in_order(
         &self,
         (times, order): Sorted<'_>,
-        values: &mut [f64],
-        work: impl Fn(&[f64], &mut [f64]) + Sync,
+        columns: &mut [&mut [f64]],
+        work: impl Fn(&[f64], &mut [&mut [f64]]) + Sync,
     ) {
         const RUN: usize = 16 * SEGMENT;
-        let rows = self.noise.len().min(SEGMENT * times.len()) + times.len();
-        let flops =
-            if times.len() > RUN { rows as f64 * self.dynamics.flops_per_row() } else { 0.0 };
-        parallel::map(times.chunks(RUN).zip(values.chunks_mut(RUN)), flops, |(times, values)| {
-            work(times, values)
-        });
-        order.unsort(values);
+        if times.len() <= RUN {
+            work(times, columns);
+        } else {
+            let rows = self.noise.len().min(SEGMENT * times.len()) + times.len();
+            let mut parts = Vec::from_iter(columns.iter_mut().map(|column| column.chunks_mut(RUN)));
+            let runs =
+                Vec::from_iter(times.chunks(RUN).map(|times| {
+                    (times, Vec::from_iter(parts.iter_mut().filter_map(Iterator::next)))
+                }));
+            let flops = rows as f64 * self.dynamics.flops_per_row();
+            parallel::map(runs, flops, |(times, mut columns)| work(times, &mut columns));
+        }
+        columns.iter_mut().for_each(|column| order.unsort(column));
     }
 
+    /// [`read`](Self::read), in the order given.
     pub(super) fn read_all(
         &self,
-        means: &StateMeans,
+        means: &[StateMeans],
         reader: &PerState,
         times: Sorted<'_>,
-        values: &mut [f64],
+        columns: &mut [&mut [f64]],
     ) {
-        self.in_order(times, values, |times, values| self.read(means, reader, times, values));
+        self.in_order(times, columns, |times, columns| self.read(means, reader, times, columns));
     }
 
     /// The covariance of what two `readers` see at each time.
     fn read_covariances(&self, readers: [PerState; 2], times: Sorted<'_>, values: &mut [f64]) {
-        self.in_order(times, values, |times, values| {
+        self.in_order(times, &mut [values], |times, columns| {
             self.each_query(times, readers.each_ref(), &mut |i, a, b| {
-                values[i] = a.iter().zip(b).map(|(a, b)| a * b).sum()
+                columns[0][i] = a.iter().zip(b).map(|(a, b)| a * b).sum()
             });
         });
     }
@@ -88,14 +95,23 @@ impl Predict for Kalman {
         self.check_memory("the prediction", solution, 5.0 * x.len() as f64, memory_limit)?;
         let (order, reader) = (TimeOrder::of(x.column(0)), self.reader(query));
         let times = (&*order.sorted(x.column(0)), &order);
-        let wanted = out.means.chunks_mut(x.len()).chain(out.loadings.chunks_mut(x.len()));
-        wanted
-            .zip(self.all_state_means(solution))
-            .for_each(|(values, means)| self.read_all(means, &reader, times, values));
-        vector::map(out.loadings, |loading| -loading);
-        if !out.variances.is_empty() {
-            self.read_covariances([reader; 2], times, out.variances);
+        let mut wanted = out.means.chunks_mut(x.len()).chain(out.loadings.chunks_mut(x.len()));
+        let mut variances = out.variances.chunks_mut(x.len());
+        // A few at a time, so that one point needs no allocation.
+        const GROUP: usize = 8;
+        for means in self.all_state_means(solution).chunks(GROUP) {
+            let mut columns: [&mut [f64]; GROUP + 1] = Default::default();
+            let mut places = columns.iter_mut();
+            let mut fill = |next: &mut dyn Iterator<Item = _>| {
+                next.zip(&mut places).map(|(column, place)| *place = column).count()
+            };
+            let count = fill(&mut wanted.by_ref().take(means.len()));
+            let all = count + fill(&mut variances);
+            if all > 0 {
+                self.read_all(&means[..count], &reader, times, &mut columns[..all]);
+            }
         }
+        vector::map(out.loadings, |loading| -loading);
         Ok(())
     }
 
@@ -128,10 +144,10 @@ impl Predict for Kalman {
             self.whiten(observed.as_mut_slice());
             let coefficients = solution.take_basis_from(&mut observed);
             self.read_all(
-                &self.state_means(observed.as_slice()),
+                &[self.state_means(observed.as_slice())],
                 &reader,
                 (&times, &order),
-                &mut explained,
+                &mut [&mut explained],
             );
             vector::add_scaled(draw, -1.0, &explained);
             coefficients

@@ -5,7 +5,7 @@
 use super::dynamics::{PerState, Transitions, narrowed};
 use super::kalman::Kalman;
 use super::states::*;
-use super::timeline::SEGMENT;
+use super::timeline::{QueryBatch, SEGMENT};
 use crate::numeric::Scratch;
 use std::ops::Range;
 
@@ -18,6 +18,22 @@ pub(super) struct Smoothed {
     pub adjoints: Scratch,
     /// Each row's entry on the diagonal of A⁻¹.
     pub precisions: Scratch,
+}
+
+impl Smoothed {
+    /// (I − NP)·a for a `reader` a, at a query that the transition Φ takes to the row at this `place`, given
+    /// the `carried` ΦPa.
+    #[inline(always)]
+    pub fn unexplained<const N: usize>(
+        &self,
+        place: usize,
+        phi: &Square<N>,
+        reader: Vector<N>,
+        carried: &Vector<N>,
+    ) -> Vector<N> {
+        let explained = transpose_times(&squares(&self.adjoints)[place], carried);
+        plus(reader, -1.0, &transpose_times(phi, &explained))
+    }
 }
 
 /// Takes a query's number, and two vectors whose product is a posterior covariance there.
@@ -73,6 +89,11 @@ impl Kalman {
         })
     }
 
+    /// The segment in which a `batch` of queries lies.
+    pub(super) fn smoothed<const N: usize>(&self, batch: &QueryBatch<'_>) -> Smoothed {
+        self.smooth::<N>(batch.rows.clone(), &squares(self.adjoints())[batch.segment], true)
+    }
+
     /// For each of the sorted `times`, visits (I − NP)·a and P·b, where P is the state's covariance
     /// given the rows up to then. Their product is the covariance of the two `readers`' values.
     pub(super) fn each_query(
@@ -91,11 +112,7 @@ impl Kalman {
         visit: &mut VisitQuery<'_>,
     ) {
         self.timeline.each_batch(queries, &mut |batch| {
-            let smoothed = self.smooth::<N>(
-                batch.rows.clone(),
-                &squares(self.adjoints())[batch.segment],
-                true,
-            );
+            let smoothed = self.smoothed::<N>(&batch);
             let covariances = self.covariances_in::<N>(&batch.rows, &smoothed.steps);
             let steps = self.dynamics.steps(batch.gaps, true);
             let (phis, qs) = steps.get::<N>();
@@ -109,9 +126,11 @@ impl Kalman {
                         &reader,
                     )
                 });
-                let explained =
-                    transpose_times(&squares(&smoothed.adjoints)[place], &times(after, &a));
-                visit(query, &plus(readers[0], -1.0, &transpose_times(after, &explained)), &b);
+                visit(
+                    query,
+                    &smoothed.unexplained(place, after, readers[0], &times(after, &a)),
+                    &b,
+                );
             }
         });
     }
