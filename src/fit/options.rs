@@ -1,6 +1,5 @@
 //! How far to search, and how to watch.
 
-use super::FitReport;
 use crate::{Error, Result};
 use std::fmt;
 use std::ops::ControlFlow;
@@ -109,26 +108,6 @@ impl<'a> FitOptions<'a> {
     #[must_use]
     pub fn without_doubt(self) -> Self {
         Self { plugs_in: true, ..self }
-    }
-
-    /// For each of some more `searches` from this many `starts`, within what the one that made this `report`
-    /// has left of the limits. There are none after a local search, or one that was cut short.
-    pub(crate) fn further(
-        &self,
-        report: &FitReport,
-        searches: usize,
-        starts: usize,
-    ) -> Option<Self> {
-        let share = |most: usize| most.saturating_sub(report.evaluations) / searches;
-        let max_evaluations = self.max_evaluations.map(share);
-        let max_starts = Some(self.max_starts.map_or(starts, |most| most.min(starts)));
-        (!self.is_local && report.is_complete() && max_evaluations != Some(0)).then(|| Self {
-            max_starts,
-            max_evaluations,
-            time_limit: self.time_limit,
-            began: self.began,
-            ..Self::new()
-        })
     }
 
     pub(crate) fn localised(self) -> Self {

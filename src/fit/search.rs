@@ -122,3 +122,25 @@ fn local(
     let others = race.climb(model, revived, &searches)?;
     Ok(race::ranked(searches, others))
 }
+
+impl FitOptions<'_> {
+    /// For each of some more `searches` from this many `starts`, within what the one that made this `report`
+    /// has left of the limits. There are none after a local search, or one that was cut short.
+    pub(crate) fn further(
+        &self,
+        report: &FitReport,
+        searches: usize,
+        starts: usize,
+    ) -> Option<Self> {
+        let share = |most: usize| most.saturating_sub(report.evaluations) / searches;
+        let max_evaluations = self.max_evaluations.map(share);
+        let max_starts = Some(self.max_starts.map_or(starts, |most| most.min(starts)));
+        (!self.is_local && report.is_complete() && max_evaluations != Some(0)).then(|| Self {
+            max_starts,
+            max_evaluations,
+            time_limit: self.time_limit,
+            began: self.began,
+            ..Self::new()
+        })
+    }
+}
