@@ -42,20 +42,21 @@ pub(super) fn with_search<R>(
 
     let searched = without_closed_forms(coupled, &scales, &is_constant);
     let table = Table::new(searched.named_slots());
-    let outputs;
+    let mut outputs = OutputScales {
+        carry_the_scale: pinned_output(coupled).is_none(),
+        starts: starts::mixing(coupled, &table, data, &scales),
+        scales,
+        least_noise: 0.0,
+    };
     let likelihood: Box<dyn OutputLikelihood<'_>> = match coupled.coupling {
         Coupling::Shared => Box::new(Shared::new(coupled, data.clone(), &is_constant, limit)),
         _ if kronecker::applies(data) => Box::new(Kronecker::new(coupled, data.clone(), limit)),
         _ => Box::new(Stacked::new(coupled, data, limit)?),
     };
     let plan = likelihood.plan();
-    let least_noise = (10.0 * data.y.len() as f64 * plan.search_jitter()).clamp(1e-8, 1e-4);
-    outputs = OutputScales {
-        carry_the_scale: pinned_output(coupled).is_none(),
-        starts: starts::mixing(coupled, &table, data, &scales),
-        scales,
-        least_noise: if may_share || coupled.noise_rank() > 0 { least_noise } else { 0.0 },
-    };
+    if may_share || coupled.noise_rank() > 0 {
+        outputs.least_noise = (10.0 * data.y.len() as f64 * plan.search_jitter()).clamp(1e-8, 1e-4);
+    }
     let task = OutputTask { coupled, table: &table, outputs: &outputs, is_constant: &is_constant };
     let more = 3.0 * ((data.x.ncols() + 4) * plan.cost.effort.rows) as f64
         + MultipleTargets::COPIES * data.y.len() as f64;
