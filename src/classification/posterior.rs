@@ -126,7 +126,7 @@ impl<L: Label> ClassPosterior<L> {
     /// parameters, the probabilities are averaged over likely values of those too.
     ///
     /// # Errors
-    /// As [`ProcessExt::predict`], and if the answer would pass the memory limit.
+    /// As [`ProcessExt::predict`](crate::ProcessExt::predict), and if the answer would pass the memory limit.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<ClassPrediction<L>> {
         let x = read_points(x, QUERY)?;
         let predict = |solution: &ClassSolution| solution.predict(&self.model, &self.classes, &x);
