@@ -27,8 +27,8 @@ const RIVAL: f64 = 10.0;
 /// The share of the variance that noise may have, if a column is to be called irrelevant.
 const MOST_NOISE: f64 = 0.15;
 /// No kernel is quite right, so the evidence overstates the case for one reading of few rows against another.
-/// The modes' probabilities are raised to this power.
-const TEMPERING: f64 = 0.25;
+/// The modes' probabilities are raised to this power, unless there is a period, which has false modes everywhere.
+const TEMPERING: f64 = 1.0 / 3.0;
 /// Modes whose heights are this near are one.
 const SAME_MODE: f64 = 0.1;
 
@@ -75,7 +75,9 @@ pub(crate) fn draws(
         modes.extend(mode?.filter(is_new));
     }
 
-    let chains = parallel::map(shared_among(&modes).into_iter().zip(0..), flops, |(mode, seed)| {
+    let power = if space.periods().next().is_some() { 1.0 } else { TEMPERING };
+    let homes = shared_among(&modes, power);
+    let chains = parallel::map(homes.into_iter().zip(0..), flops, |(mode, seed)| {
         let density = |u: &DVector<f64>| target.density(mode, u);
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let visited = hamiltonian::chain(density, space.axes.len(), trajectories, &mut rng)?;
@@ -113,13 +115,13 @@ fn review_limits(space: &Space<'_>, draws: &[Vec<f64>], report: &mut FitReport) 
     }
 }
 
-/// A mode for each chain, in proportion to their tempered probabilities by Laplace's method.
-fn shared_among(modes: &[Mode]) -> Vec<&Mode> {
+/// A mode for each chain, in proportion to a `power` of their probabilities by Laplace's method.
+fn shared_among(modes: &[Mode], power: f64) -> Vec<&Mode> {
     let log_mass = |mode: &Mode| mode.height + mode.root.diagonal().abs().map(f64::ln).sum();
     let most = modes.iter().map(log_mass).fold(f64::NEG_INFINITY, f64::max);
     let mut total = 0.0;
     let cumulative = Vec::from_iter(modes.iter().map(|mode| {
-        total += (TEMPERING * (log_mass(mode) - most)).exp();
+        total += (power * (log_mass(mode) - most)).exp();
         total
     }));
     let levels = (0..CHAINS).map(|chain| total * (chain as f64 + 0.5) / CHAINS as f64);

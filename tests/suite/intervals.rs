@@ -296,7 +296,9 @@ fn the_doubt_is_about_that_of_mcmc_which_needs_no_priors() {
             .predict(&trial.queries)
             .unwrap();
         let ours = ard(&trial).fit(&trial.x, &trial.y).unwrap().predict(&trial.queries).unwrap();
-        ours.std_dev().component_div(&full.std_dev()).map(f64::ln).mean()
+        // Ours is the square error of the fitted mean, which is not the full posterior's mean.
+        let error = full.variance() + (full.mean() - ours.mean()).map(|gap| gap * gap);
+        0.5 * ours.variance().component_div(&error).map(f64::ln).mean()
     });
     assert!((-0.1..0.35).contains(&log_ratio), "{log_ratio}");
 }
