@@ -118,8 +118,9 @@ impl Posterior {
         let (mut doubt, level) =
             (self.doubt.clone(), self.level.as_ref().map(|level| level.basis.clone()));
         let has_draws = doubt.as_ref().is_some_and(|ensemble| ensemble.doubt.has_draws());
-        // A review costs what conditioning does, so there is one each time that the rows grow by √2.
-        let stage = |rows: usize| (rows * rows).checked_ilog2();
+        // A review costs what conditioning does, so there is one each time that the rows grow by √2. The 3
+        // keeps those times off the powers of two, at which a sliding window would have one in every step.
+        let stage = |rows: usize| (3 * rows as u128 * rows as u128).checked_ilog2();
         if has_draws && (rows > MOST_ROWS_WITH_DRAWS || stage(rows) > stage(self.data.len())) {
             let mut changed = self.plug_in();
             change(&mut changed)?;
