@@ -195,8 +195,8 @@ impl Residuals<'_> {
     fn shape(&self) -> Vec<Warning> {
         let (data, held_out) = (self.data, self.held_out);
         // A row whose noise another output gives away shows nothing of it.
-        let is_blind = |row: &usize| held_out.precisions[*row] * held_out.noises[*row] < 1e4;
-        let rows = held_out.rows().filter(is_blind);
+        let shows_noise = |row: &usize| held_out.precisions[*row] * held_out.noises[*row] < 1e4;
+        let rows = held_out.rows().filter(shows_noise);
         let rows = Vec::from_iter(rows.step_by(data.len().div_ceil(MOST_ROWS)));
         let of_rows =
             |value: &dyn Fn(usize) -> f64| Vec::from_iter(rows.iter().map(|&row| value(row)));

@@ -221,15 +221,17 @@ fn the_doubt_survives_updates_and_failures() {
 
 #[test]
 fn a_fit_to_few_rows_stays_honest_when_many_more_come() {
+    let coverage = |first: Trial, more: Trial| {
+        let mut posterior = ard(&first).fit(&first.x, &first.y).unwrap();
+        posterior.update(&more.x, &more.y).unwrap();
+        posterior.predict_observed(&more.queries).unwrap().coverage(&more.observed, 0.95).unwrap()
+    };
+    assert!(coverage(scant::wide_table(12, 4, 0), scant::wide_table(1100, 4, 1)) > 0.88);
     for rows in [100, 1100] {
-        let coverage = average(4, |seed| {
-            let (first, more) = (scant::wide_table(8, 4, seed), scant::wide_table(rows, 4, !seed));
-            let mut posterior = ard(&first).fit(&first.x, &first.y).unwrap();
-            posterior.update(&more.x, &more.y).unwrap();
-            let prediction = posterior.predict_observed(&more.queries).unwrap();
-            prediction.coverage(&more.observed, 0.95).unwrap()
+        let mean = average(4, |seed| {
+            coverage(scant::wide_table(8, 4, seed), scant::wide_table(rows, 4, !seed))
         });
-        assert!(coverage > 0.88, "{rows}: {coverage}");
+        assert!(mean > 0.88, "{rows}: {mean}");
     }
 }
 

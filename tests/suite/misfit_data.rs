@@ -76,7 +76,7 @@ impl Misfit {
     }
 }
 
-fn warnings(gp: &Gp, x: &DMatrix<f64>, y: &[f64]) -> Vec<Warning> {
+pub fn warnings(gp: &Gp, x: &DMatrix<f64>, y: &[f64]) -> Vec<Warning> {
     gp.fit(x, y).unwrap().fit_report().unwrap().warnings().into()
 }
 

@@ -1,7 +1,7 @@
 //! A fit says when its model does not suit the data, and otherwise keeps quiet.
 
 use crate::common::*;
-use crate::misfit_data::{MISFITS, unequal_columns, well_specified};
+use crate::misfit_data::{MISFITS, unequal_columns, warnings, well_specified};
 use crate::scant;
 use covary::classification::Classifier;
 use covary::fit::Warning;
@@ -31,23 +31,14 @@ fn a_level_shift_is_not_called_outliers() {
     assert!(warning.to_string().contains("keep the rows"));
 }
 
-fn warnings_of(gp: Gp, f: impl Fn(f64) -> f64, noise: f64, seed: u64) -> Vec<Warning> {
-    let x = grid(0.0, 10.0, 200);
-    gp.fit(&x, &observe(&x, |x| f(*x), noise, seed))
-        .unwrap()
-        .fit_report()
-        .unwrap()
-        .warnings()
-        .into()
-}
-
 #[test]
 fn a_plateau_or_a_steep_trend_does_not_hide_a_shift() {
+    let (gp, x) = (Gp::new(Rbf::new(1.0)), DMatrix::from_vec(200, 1, grid(0.0, 10.0, 200)));
     let plateau = |x: f64| x.sin() + f64::from((3.0..7.0).contains(&x));
     let steep = |x: f64| 30.0 * x + x.sin() + f64::from(x > 6.0);
     for f in [&plateau as &dyn Fn(f64) -> f64, &steep] {
         let all = Vec::from_iter(
-            (0..6).flat_map(|seed| warnings_of(Gp::new(Rbf::new(1.0)), f, 0.1, seed)),
+            (0..6).flat_map(|seed| warnings(&gp, &x, &observe(&x, |x| f(*x), 0.1, seed))),
         );
         let shifts = all.iter().filter(|warning| matches!(warning, Warning::LevelShift { .. }));
         assert!(shifts.count() >= 4, "{all:?}");
