@@ -4,12 +4,12 @@
 
 use super::coupled::{Coupled, Coupling};
 use super::search::with_search;
-use crate::Result;
 use crate::data::MultiObservations;
 use crate::fit::{self, FitOptions, Found};
-use crate::params::Param;
+use crate::params::{Param, Table};
+use crate::{Gp, Result};
 
-/// With more outputs the search would be too slow, and with fewer rows it cannot tell.
+/// With more outputs the search would be too slow, and with fewer rows it can tell only of twins.
 const MOST_OUTPUTS: usize = 64;
 const LEAST_ROWS: usize = 10;
 const MOST_RANK: usize = 4;
@@ -35,7 +35,11 @@ pub(super) fn with_shared_noise(
     let is_paired = |row: &usize| data.y.row(*row).iter().filter(|y| !y.is_nan()).count() > 1;
     let paired = Vec::from_iter((0..data.len()).filter(is_paired));
     let is_open = coupled.own(coupled.layout().noises).iter().all(Param::is_plain);
-    if !is_open || coupled.outputs > MOST_OUTPUTS || paired.len() < LEAST_ROWS {
+    if !is_open || coupled.outputs > MOST_OUTPUTS {
+        return Ok((coupled, found));
+    }
+    let has_twins = has_twins(data);
+    if paired.len() < LEAST_ROWS && !has_twins {
         return Ok((coupled, found));
     }
     let ranks = 1..coupled.outputs.min(MOST_RANK + 1);
@@ -68,16 +72,43 @@ pub(super) fn with_shared_noise(
         }
         let Ok((better, height)) = search(&richer, data, &thorough) else { break };
         let mut before = with_search(&coupled, data, limit, true, |search| search.height(&found))?;
-        let mut price = cost(paired.len());
-        if before.is_nan() {
-            // The outputs' own noise has vanished, so shared noise only takes its place.
-            (before, price) = (search(&coupled, data, &thorough)?.1, 0.5);
+        let was_noise_free = before.is_nan();
+        if was_noise_free {
+            before = search(&coupled, data, &thorough)?.1;
         }
+        // Twins have no noise of their own, so that which they share only takes its place.
+        let price = if has_twins && noise_rank == 1 { 0.5 } else { cost(paired.len()) };
         let gain = height - before;
         if gain.is_nan() || gain < price.max(for_gaps) {
+            break;
+        }
+        // Outputs that differ by something smooth are likelier if all their detail is called shared noise,
+        // even when it is not noise at all. So some output must show noise of that size by itself.
+        let slots = Table::new(richer.named_slots()).spread(&better.values);
+        let is_noisy_alone = |j: usize| {
+            let gp = Gp::new(coupled.kernel.clone()).with_memory_limit(limit);
+            gp.fit_to(data.output(j), &thorough.clone().without_doubt()).is_ok_and(|alone| {
+                alone.gp.values().noise_variance > 0.25 * richer.noise_covariance(&slots, j, j)
+            })
+        };
+        if was_noise_free && !(0..coupled.outputs).any(is_noisy_alone) {
             break;
         }
         (coupled, found) = (richer, better);
     }
     Ok((coupled, found))
+}
+
+/// Whether two outputs are one reading in different units: in a line, to 1%, on four or more rows.
+fn has_twins(data: &MultiObservations) -> bool {
+    let are_twins = |a: usize, b: usize| {
+        let mut rows = data.observed(a);
+        rows.retain(|&row| !data.y[(row, b)].is_nan());
+        let standard = |output: usize| {
+            let values = data.y.column(output).select_rows(&rows);
+            values.add_scalar(-values.mean()).normalize()
+        };
+        rows.len() >= 4 && standard(a).dot(&standard(b)).powi(2) > 1.0 - 1e-4
+    };
+    (0..data.outputs()).any(|a| (0..a).any(|b| are_twins(a, b)))
 }

@@ -442,6 +442,26 @@ fn one_reading_in_two_units_is_not_taken_for_two() {
 }
 
 #[test]
+fn one_reading_in_two_units_needs_few_rows_in_common() {
+    let x = grid(0.0, 6.0, 30);
+    let readings = observe(&x, |x| x.sin(), 0.2, 0).into_iter().enumerate();
+    let y = Vec::from_iter(readings.map(|(i, y)| [y, if i % 5 == 0 { 2.0 * y } else { f64::NAN }]));
+    let model = MultiGp::coregionalized(Rbf::new(1.0), 2, 1);
+    let posterior = model.fit(&x, &MultiTargets::new(&y).skip_missing()).unwrap();
+    assert_relative_eq!(posterior.noise_covariance()[(0, 1)], 0.08, max_relative = 0.5);
+}
+
+#[test]
+fn detail_that_two_simulators_share_is_not_noise() {
+    let dear = |x: f64| (6.0 * x - 2.0).powi(2) * (12.0 * x - 4.0).sin();
+    let (x, queries) = (grid(0.0, 1.0, 11), grid(0.005, 0.995, 100));
+    let y = Vec::from_iter(x.iter().map(|&x| [0.5 * dear(x) + 10.0 * x - 10.0, dear(x)]));
+    let posterior = MultiGp::coregionalized(Rbf::new(1.0), 2, 1).fit(&x, &y).unwrap();
+    let truth = Vec::from_iter(queries.iter().map(|&x| dear(x)));
+    assert!(posterior.predict(&queries).unwrap()[1].rmse(&truth).unwrap() < 1.0);
+}
+
+#[test]
 fn limits_that_are_not_reached_do_not_hide_shared_noise() {
     let x = grid(0.0, 6.0, 40);
     let y = Vec::from_iter(observe(&x, |x| x.sin(), 0.2, 0).into_iter().map(|y| [y, 2.0 * y]));
