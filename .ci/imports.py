@@ -31,6 +31,7 @@ LAYERS = [
     "mcmc",
     "multi_output",
     "sparse",
+    "generalized",
     "classification",
     "multi_view",
     "local",

@@ -81,6 +81,18 @@ def classifiers(table, rounds):
     print_table(["ms, n = 1,000", "Peer", "covary", "The peer", *FIT_COLUMNS], rows)
 
 
+def counts(table, rounds):
+    """Poisson counts whose log rate is the table's target, and a million on a line."""
+    rows = np.fromfile(table, "<f8").reshape(-1, 9)
+    rows[:, 8] = np.random.default_rng(1).poisson(np.exp(1.5 + 0.7 * rows[:, 8]))
+    rows.tofile(table)
+    row = fit_row(field(["covary", "GPy"], "worker.py", table), ["GPy"], table, "/poisson", 1000, rounds)
+    print_table(["ms, n = 1,000, covary", "GPy", *FIT_COLUMNS], [row])
+
+    best = race([alone("large.py", f"family/{name}", 10**6, label=name) for name in ("gaussian", "poisson")], 1, warm_up_n=2000)
+    print_table(["s, n = 1,000,000, Gaussian", "Poisson", "Ratio"], [[*(f"{seconds:.1f}" for seconds in best.values()), lead(best, ["poisson"], "gaussian")]])
+
+
 def posterior(table, rounds):
     workers = field(["covary", "gprx"], "worker.py", table)
     tasks = ["condition", "add", "add_and_predict", "remove", "leave_one_out"]
@@ -175,6 +187,7 @@ with tempfile.TemporaryDirectory() as folder:
         "peers": lambda: compare(standardised("kin8nm", folder), arguments.rounds),
         "fits": lambda: fits(standardised("kin8nm", folder), arguments.rounds),
         "classifiers": lambda: classifiers(standardised("kin8nm", folder), arguments.rounds),
+        "counts": lambda: counts(standardised("kin8nm", folder), arguments.rounds),
         "line": lambda: line(arguments.rounds),
         "suggestion": lambda: optimise.suggestion_table(folder, arguments.rounds),
         "neural": lambda: neural(folder, arguments.rounds),

@@ -92,10 +92,14 @@ def gpy(x, y, query):
         kernel = GPy.kern.RBF(8, VARIANCE, LENGTHS.copy(), ARD=True)
         return GPy.core.GP(x, 1.0 * (y > 0)[:, None], kernel, GPy.likelihoods.Bernoulli(), inference_method=inference)
 
+    def counter():
+        kernel, inference = GPy.kern.RBF(8, VARIANCE, LENGTHS.copy(), ARD=True), GPy.inference.latent_function_inference.Laplace()
+        return GPy.core.GP(x, y[:, None], kernel, GPy.likelihoods.Poisson(), inference_method=inference)
+
     # GPy cannot condition without also computing the gradient.
     predict = lambda: [part.sum() for part in model.predict_noiseless(query)]
     fits = {"fit_local": lambda target: fit(build(), target), "fit_local/ep": lambda target: fit(classifier(), target)}
-    return {"gradient": gradient, "predict": predict, **fits}
+    return {"gradient": gradient, "predict": predict, **fits, "fit_local/poisson": lambda target: fit(counter(), target)}
 
 
 def gpytorch(x, y, query):

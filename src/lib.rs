@@ -39,6 +39,7 @@
 //! | Regression on basis functions | [`linear`] |
 //! | Several outputs | [`multi_output`] |
 //! | Millions of rows | [`sparse`], [`local`], or on a line a plain [`Gp`] with [`Matern`] kernels |
+//! | Counts, proportions, outliers, skew and noise that varies | [`generalized`] |
 //! | Labels and their probabilities | [`classification`] |
 //! | Examples with several descriptions | [`multi_view`] |
 //! | Tracks and flow fields | [`flow`] |
@@ -76,6 +77,7 @@ mod distribution;
 mod error;
 pub mod fit;
 pub mod flow;
+pub mod generalized;
 pub mod gp;
 mod inference;
 pub mod kernels;
@@ -118,6 +120,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/intervals.md")]
 #[doc = include_str!("../docs/posterior.md")]
+#[doc = include_str!("../docs/families.md")]
 #[doc = include_str!("../docs/large.md")]
 #[doc = include_str!("../docs/outputs.md")]
 #[doc = include_str!("../docs/classification.md")]

@@ -67,7 +67,7 @@ pub fn columns(name: &str, wanted: &[&str]) -> Outcome<DMatrix<f64>> {
     Ok(table)
 }
 
-fn records<T: DeserializeOwned>(name: &str) -> Outcome<Vec<T>> {
+pub fn records<T: DeserializeOwned>(name: &str) -> Outcome<Vec<T>> {
     let folder = std::env::var_os("COVARY_DATA")
         .ok_or("set COVARY_DATA to the folder that holds the data")?;
     let path = PathBuf::from(folder).join(format!("{name}.csv"));

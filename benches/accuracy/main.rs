@@ -11,8 +11,11 @@ mod classification;
 #[allow(dead_code)]
 mod common;
 mod data;
+#[path = "../../tests/suite/family_data.rs"]
+mod family_data;
 mod fit;
 mod flow;
+mod generalized;
 mod gp;
 mod large;
 #[path = "../../tests/suite/misfit_data.rs"]
@@ -30,10 +33,12 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 11] = [
+const GROUPS: [(&str, Group); 13] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("calibration", calibration::run),
+    ("not_gaussian", generalized::public),
+    ("families", generalized::drawn),
     ("multi_output", multi_output::run),
     ("flow", flow::run),
     ("classification", classification::run),

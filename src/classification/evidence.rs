@@ -3,7 +3,7 @@
 use super::{Classifier, Examples, Inference};
 use crate::Result;
 use crate::fit::{Hints, Model, Request};
-use crate::inference::{LatentModel, Method, Sites};
+use crate::inference::{Approximation, LatentModel, LatentPrior, Method, Sites, Thinned};
 use crate::numeric::{Evaluation, GradientAndCurvature};
 use crate::solver::{Covariance, Effort, Gram, Plan};
 
@@ -15,14 +15,6 @@ const SEARCH_TOLERANCE: f64 = 1e-4;
 const LATENT_SIZE: f64 = 2.0;
 
 impl Classifier {
-    pub(super) fn plan(&self, examples: &Examples) -> Plan {
-        Plan::new(
-            self.kernel.term(self.table.slot_values()),
-            examples.data.points(),
-            self.memory_limit,
-        )
-    }
-
     /// Runs `work` on the model of each class against the rest, given these values in the slots, until that
     /// gives `None`. It gets the method too.
     pub(super) fn each_class<R>(
@@ -34,8 +26,10 @@ impl Classifier {
         mut work: impl FnMut(&LatentModel<'_>, Method) -> Result<Option<R>>,
     ) -> Result<Option<Vec<R>>> {
         let gram = Gram { kernel: self.kernel.term(slots), points: examples.data.points() };
-        let (covariance, likelihood) =
-            (&*plan.cached(gram)?, self.likelihood.unwrap_or_default().model());
+        let (prior, likelihood) = (
+            &LatentPrior::new(plan, gram, slots[gram.slots()])?,
+            self.likelihood.unwrap_or_default().model(),
+        );
         let method = match self.inference {
             Inference::Laplace => Method::Laplace,
             Inference::Variational => Method::Variational,
@@ -43,24 +37,32 @@ impl Classifier {
                 Method::ExpectationPropagation
             }
         };
-        // No likelihood of labels has parameters.
-        let (theta, mean) = (&[], slots[gram.slots()]);
-        let model = |class| LatentModel {
-            plan,
-            gram,
-            covariance,
-            mean,
-            likelihood,
-            theta,
-            targets: examples.signs(class),
-            tolerance,
-        };
         examples
             .modelled()
-            .map(|class| work(&model(class), method).transpose())
+            .map(|class| {
+                let data = &Vec::from_iter(examples.signs(class).iter().map(|&sign| sign.into()));
+                // No likelihood of labels has parameters.
+                work(&LatentModel { prior, likelihood, theta: &[], data, tolerance }, method)
+                    .transpose()
+            })
             .collect::<Option<Result<_>>>()
             .transpose()
     }
+}
+
+/// For a classifier's slots, among which is no nugget.
+pub(super) fn slopes_of(
+    latent: &LatentModel<'_>,
+    method: Method,
+    found: &mut Approximation,
+    request: &Request<'_>,
+) -> Result<GradientAndCurvature> {
+    let (of_kernel, of_mean) = request.directions.split_at(latent.prior.gram.slots());
+    latent.slopes(
+        method,
+        found,
+        &Request { directions: &[of_kernel, &[None], of_mean].concat(), ..*request },
+    )
 }
 
 /// Refuses an iteration on these examples beside some factors that are `held`, and some `new` ones.
@@ -82,7 +84,7 @@ pub(super) struct Labelled<'a> {
 
 impl<'a> Labelled<'a> {
     pub fn new(model: &'a Classifier, examples: Examples) -> Result<Self> {
-        let (plan, data) = (model.plan(&examples), &examples.data);
+        let (plan, data) = (model.plan(&examples.data.x), &examples.data);
         check_iteration(&plan, "a factor for each class", [0, examples.modelled().len() - 1])?;
         let more = 3.0 * data.size() + Method::EACH_ROW * data.len() as f64;
         let most_at_once =
@@ -108,7 +110,7 @@ impl Model for Labelled<'_> {
 
     fn subset(&self, rows: &[usize]) -> Self {
         let examples = self.examples.select(rows);
-        Self { plan: self.model.plan(&examples), examples, ..*self }
+        Self { plan: self.model.plan(&examples.data.x), examples, ..*self }
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
@@ -130,7 +132,7 @@ impl Model for Labelled<'_> {
                 value += found.log_evidence;
                 // The evidence of the other classes can only lower it.
                 if value >= request.worth_above {
-                    slopes += latent.slopes(method, &mut found, request)?;
+                    slopes += slopes_of(latent, method, &mut found, request)?;
                     sites.extend(&found.posterior.sites);
                 }
                 Ok(Some(()))

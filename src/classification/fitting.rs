@@ -5,6 +5,7 @@ use super::{ClassPosterior, Classifier, Examples, Inference, LeastSquaresModel};
 use crate::Result;
 use crate::data::{Inputs, Label};
 use crate::fit::{self, Breadth, Doubt, FitOptions, Found, Learned, Model};
+use crate::inference::Thinned;
 use crate::params::Tabulated;
 
 impl Classifier {
@@ -20,7 +21,8 @@ impl Classifier {
         labels: &[L],
     ) -> Result<ClassPosterior<L>> {
         let (classes, examples) = Examples::read(x, labels)?;
-        ClassPosterior::new(self.clone(), classes, examples)
+        self.check_examples(&examples)?;
+        ClassPosterior::new(self.thinned(&examples.data)?, classes, examples)
     }
 
     /// The posterior at the parameters that maximise the method's marginal likelihood, times any
@@ -55,6 +57,7 @@ impl Classifier {
         {
             model = Self { kernel, ..model }.tabulated();
         }
+        let options = &options.timed();
         let (Found { values, report }, draws) = match model.inference {
             Inference::LeastSquares => {
                 let regression = LeastSquaresModel::new(
@@ -63,9 +66,15 @@ impl Classifier {
                     examples.without_copies(),
                     model.memory_limit,
                 )?;
-                model.search(&regression, &options.timed())?
+                model.with_draws(&regression, fit::search(&regression, options)?, options)?
             }
-            _ => model.search(&Labelled::new(&model, examples.clone())?, &options.timed())?,
+            _ => {
+                let found;
+                (model, found) = model.searched(&examples.data, options, |model, options| {
+                    fit::search(&Labelled::new(model, examples.clone())?, options)
+                })?;
+                model.with_draws(&Labelled::new(&model, examples.clone())?, found, options)?
+            }
         };
         let condition = |model| ClassPosterior::new(model, classes.clone(), examples.clone());
         let posterior = fit::conditioned(&model, values, condition)?;
@@ -73,13 +82,13 @@ impl Classifier {
         doubt.into_iter().try_fold(posterior, ClassPosterior::with_doubt)?.reported(report)
     }
 
-    /// The best values, and draws of them if the rows are few.
-    fn search(
+    /// What a search `found`, and draws of the values if the rows are few.
+    fn with_draws(
         &self,
         evidence: &impl Model,
+        mut found: Found,
         options: &FitOptions<'_>,
     ) -> Result<(Found, Vec<Vec<f64>>)> {
-        let mut found = fit::search(evidence, options)?;
         let learned = Learned::new(self.params(), &found.report);
         // At the extremes that vague priors reach, Laplace's method says ½ everywhere and least squares interpolates.
         let breadth = match self.inference {

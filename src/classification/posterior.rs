@@ -3,9 +3,9 @@
 use super::solution::{ClassSolution, gradient};
 use super::{ClassPrediction, Classifier, Examples, Inference};
 use crate::Result;
-use crate::data::{Inputs, Label, QUERY, read_points};
+use crate::data::{Inputs, Label, Observations, QUERY, ensure_one_each, read_points};
 use crate::fit::{Doubt, Ensemble, FitReport, ParamTable, Warning, model_methods};
-use crate::gp::LatentFunction;
+use crate::gp::{LatentFunction, MOST_ROWS_WITH_DRAWS};
 use crate::numeric::log_sum_exp;
 use crate::params::Tabulated;
 use nalgebra::{DMatrix, DVector};
@@ -160,6 +160,29 @@ impl<L: Label> ClassPosterior<L> {
     }
 
     model_methods!(fit_report);
+
+    /// Adds labelled points after those held, with the parameters and any inducing points as they are. A label may be of a new
+    /// class. It conditions afresh, keeps any doubt about fitted values, and drops the [`fit_report`](Self::fit_report).
+    ///
+    /// # Errors
+    /// As [`Classifier::condition`], and if the columns differ from those held. The model is then as it was.
+    pub fn update(&mut self, x: &(impl Inputs + ?Sized), labels: &[L]) -> Result<()> {
+        let x = read_points(x, "x")?;
+        ensure_one_each(x.nrows(), labels.len())?;
+        let all =
+            self.examples.data.followed_by(&Observations::new(&x, &vec![0.0; labels.len()])?)?;
+        let (classes, examples) = Examples::read(&all.x, &[&self.labels(), labels].concat())?;
+        let mut updated = Self::new(self.model.clone(), classes, examples)?;
+        if let Some(Ensemble { doubt, .. }) = &self.doubt {
+            updated = updated.with_doubt(if all.len() > MOST_ROWS_WITH_DRAWS {
+                Doubt::NONE
+            } else {
+                doubt.clone()
+            })?;
+        }
+        *self = updated;
+        Ok(())
+    }
 }
 
 /// The kernel, the method, the likelihood, a table of the parameters and any warnings.

@@ -2,9 +2,11 @@
 
 use super::{Examples, Likelihood};
 use crate::fit::{ParamTable, model_methods};
+use crate::inference::Thinned;
 use crate::kernels::{BoxedKernel, Kernel};
 use crate::numeric::memory;
 use crate::params::{Kind, NamedParam, Param, Prior, Table, Tabulated};
+use crate::solver::InducingPoints;
 use crate::{Error, Gp, Result};
 use std::fmt;
 
@@ -67,6 +69,7 @@ pub struct Classifier {
     pub(super) mean: Param,
     pub(super) noise_variance: Param,
     pub(crate) memory_limit: u64,
+    pub(super) inducing: Option<InducingPoints>,
     /// Its slots are the kernel's, and then the mean, or for least squares the noise variance.
     pub(crate) table: Table,
 }
@@ -81,6 +84,7 @@ impl Classifier {
             mean: Param::default_of(0.0).with_prior(Prior::normal(0.0, 5.0)),
             noise_variance: Param::default_of(0.1),
             memory_limit: memory::DEFAULT_LIMIT,
+            inducing: None,
             table: Table::default(),
         };
         model.tabulated()
@@ -114,6 +118,8 @@ impl Classifier {
         Self { noise_variance: variance.into(), ..self }.tabulated()
     }
 
+    model_methods!(with_inducing_points);
+
     model_methods!(with_memory_limit);
 
     /// The kernel, with the present values in it.
@@ -144,7 +150,17 @@ impl Classifier {
             {
                 ("noise variance", "only `Inference::LeastSquares` has one; leave it out")
             }
-            _ => return self.table.check().and_then(|()| self.kernel.check_columns(columns)),
+            Inference::LeastSquares if self.inducing.is_some() => {
+                ("inducing points", "least squares takes none; use `Inference::Laplace`")
+            }
+            _ => {
+                self.table.check()?;
+                self.kernel.check_columns(columns)?;
+                return self
+                    .inducing
+                    .iter()
+                    .try_for_each(|points| points.check_for(&self.kernel, columns));
+            }
         };
         Err(Error::argument(what, reason))
     }
@@ -163,6 +179,9 @@ impl Classifier {
     /// Writes a line for the kernel, and one for the method.
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "kernel: {}", self.kernel)?;
+        self.inducing
+            .iter()
+            .try_for_each(|points| writeln!(f, "inducing points: {}", points.count()))?;
         let method = match self.inference {
             Inference::ExpectationPropagation => "expectation propagation",
             Inference::Laplace => "Laplace",
@@ -203,6 +222,16 @@ impl Tabulated for Classifier {
             _ => NamedParam::new("mean", &self.mean, Kind::mean()),
         };
         Self { table: Table::new(self.kernel.params().into_iter().chain([last])), ..self }
+    }
+}
+
+impl Thinned for Classifier {
+    fn parts(&self) -> (&BoxedKernel, Option<&InducingPoints>, u64) {
+        (&self.kernel, self.inducing.as_ref(), self.memory_limit)
+    }
+
+    fn with_inducing(&self, inducing: Option<InducingPoints>) -> Self {
+        Self { inducing, ..self.clone() }
     }
 }
 

@@ -6,6 +6,7 @@ use crate::data::{Classes, Label};
 use crate::fit::{Doubt, FitReport};
 use crate::kernels::{BoxedKernel, SavedKernel};
 use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
+use crate::solver::{InducingPoints, SavedInducing};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -24,10 +25,16 @@ pub(crate) struct SavedClassifier {
     noise_variance: Option<SavedParam>,
     #[serde(default, skip_serializing_if = "Limit::is_default")]
     memory_limit: Limit,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inducing: Option<SavedInducing>,
 }
 
 impl Saved for Classifier {
     type Form = SavedClassifier;
+
+    fn size(&self) -> f64 {
+        self.inducing.as_ref().map_or(0.0, InducingPoints::saved_size)
+    }
 
     fn to_form(&self) -> Result<SavedClassifier> {
         self.check(0)?;
@@ -41,6 +48,7 @@ impl Saved for Classifier {
             mean: SavedParam::if_written(&self.mean),
             noise_variance: SavedParam::if_written(&self.noise_variance),
             memory_limit: Limit(self.memory_limit),
+            inducing: self.inducing.as_ref().map(InducingPoints::to_form).transpose()?,
         })
     }
 
@@ -48,6 +56,7 @@ impl Saved for Classifier {
         let mut model =
             Self::new(BoxedKernel::from_form(form.kernel)?).with_memory_limit(form.memory_limit.0);
         model.likelihood = form.likelihood;
+        model.inducing = form.inducing.map(InducingPoints::from_form).transpose()?;
         for (param, saved) in
             [(&mut model.mean, form.mean), (&mut model.noise_variance, form.noise_variance)]
         {
@@ -88,7 +97,9 @@ impl<L: Label> Saved for ClassPosterior<L> {
     type Form = SavedClassPosterior<L>;
 
     fn size(&self) -> f64 {
-        saved::size_of_rows(self.inputs().shape()) + self.examples.of_row.len() as f64
+        self.model.size()
+            + saved::size_of_rows(self.inputs().shape())
+            + self.examples.of_row.len() as f64
     }
 
     fn to_form(&self) -> Result<Self::Form> {

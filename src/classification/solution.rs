@@ -1,15 +1,14 @@
 //! The latent functions of all classes at one set of values, and the probabilities that they give.
 
-use super::evidence::{TOLERANCE, check_iteration};
+use super::evidence::{TOLERANCE, check_iteration, slopes_of};
 use super::softmax::Softmax;
 use super::{ClassPrediction, Classifier, Examples, Inference, LeastSquaresModel, Regressed};
 use crate::data::Label;
 use crate::error::ensure_finite;
 use crate::fit::{FitReport, Model, Request, Warning};
 use crate::gp::{LatentFunction, PriorAt};
-use crate::inference::{Approximation, LatentModel, Sites};
+use crate::inference::{Approximation, LatentModel, Sites, Thinned};
 use crate::numeric::memory;
-use crate::solver::Covariance;
 use crate::{Error, ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 use std::sync::Arc;
@@ -47,9 +46,15 @@ impl ClassSolution {
                 ..solution
             });
         }
-        let plan = model.plan(examples);
+        let plan = model.plan(&examples.data.x);
         check_iteration(&plan, "a factor for each class", [0, examples.modelled().len() - 1])?;
-        let prior = Arc::new(PriorAt { gp: model.gp(), points: examples.data.x.clone() });
+        let points = model
+            .inducing
+            .as_ref()
+            .and_then(|points| points.chosen())
+            .map_or(&examples.data.x, |points| points)
+            .clone();
+        let prior = Arc::new(PriorAt { gp: model.gp(), points });
         model.each_class(&plan, examples, slots, TOLERANCE, |latent, method| {
             let found =
                 latent.approximate(method, None)?.filter(|found| found.log_evidence.is_finite());
@@ -58,11 +63,11 @@ impl ClassSolution {
             solution.log_evidence += log_evidence;
             solution.has_converged &= has_converged;
             solution.sites.push(posterior.sites);
-            solution.latents.push(LatentFunction {
-                prior: prior.clone(),
-                solved: posterior.solved.into_root().into(),
-                mean: latent.mean,
-            });
+            solution.latents.push(LatentFunction::new(
+                prior.clone(),
+                posterior.solved.predictive().1,
+                slots[slots.len() - 1],
+            ));
             Ok(Some(()))
         })?;
         Ok(solution)
@@ -96,7 +101,7 @@ impl ClassSolution {
                 .likelihood
                 .unwrap_or_default()
                 .model()
-                .tilted(&[], sign, latent.mean[i], latent.variance[i])
+                .tilted(&[], sign.into(), latent.mean[i], latent.variance[i])
                 .log
         });
         ClassPrediction::normalised(
@@ -111,18 +116,31 @@ impl ClassSolution {
         if self.sites.len() < 3 {
             return Ok(self);
         }
-        let (n, likelihood) = (examples.data.len(), model.likelihood.unwrap_or_default().model());
-        let mut logs = DMatrix::zeros(n, self.sites.len());
-        for (class, (latent, sites)) in self.latents.iter().zip(&self.sites).enumerate() {
-            let marginals = latent.predict(&examples.data.x)?;
-            for row in 0..n {
-                let (mean, variance) = (marginals.mean[row], marginals.variance[row]);
-                // Rasmussen & Williams (3.56).
-                let left = (1.0 - sites[row] * variance).max(f64::EPSILON);
-                let cavity = (mean - sites[n + row] * variance) / left;
-                logs[(row, class)] = likelihood.tilted(&[], 1.0, cavity, variance / left).log;
-            }
-        }
+        let (plan, mut sites) = (model.plan(&examples.data.x), self.sites.iter());
+        let each = model.each_class(
+            &plan,
+            examples,
+            model.table.slot_values(),
+            TOLERANCE,
+            |latent, _| {
+                let posterior = sites
+                    .next()
+                    .map(|sites| latent.prior.posterior(sites.clone()))
+                    .transpose()?
+                    .flatten();
+                let cavities = posterior
+                    .map(|mut posterior| latent.prior.cavities(&mut posterior))
+                    .transpose()?;
+                Ok(cavities.map(|all| {
+                    all.means.zip_map(&all.variances, |mean, variance| {
+                        latent.likelihood.tilted(&[], 1.0.into(), mean, variance).log
+                    })
+                }))
+            },
+        )?;
+        let Some(logs) = each.map(|columns| DMatrix::from_columns(&columns)) else {
+            return Ok(self);
+        };
         let softmax = logs
             .iter()
             .all(|log| log.is_finite())
@@ -137,8 +155,8 @@ impl ClassSolution {
         let likelihood = model.likelihood.unwrap_or_default().model();
         let margins = latent.mean.component_mul(&examples.signs(examples.modelled().start));
         let loss = |margin, variance| {
-            likelihood.log_density(&[], 1.0, margin).0.log.exp()
-                - likelihood.tilted(&[], 1.0, margin, variance).log.exp()
+            likelihood.log_density(&[], 1.0.into(), margin).0.log.exp()
+                - likelihood.tilted(&[], 1.0.into(), margin, variance).log.exp()
         };
         Ok(margins.zip_map(&latent.variance, loss).mean())
     }
@@ -160,16 +178,16 @@ impl ClassSolution {
 }
 
 fn unsolvable(model: &Classifier, latent: &LatentModel<'_>) -> Error {
-    let variances = DVector::from(latent.gram.diagonal());
+    let variances = latent.prior.variances();
     if let Err(error) =
-        ensure_finite("the covariance of x", (&variances * latent.len() as f64).as_slice())
+        ensure_finite("the covariance of x", (variances * latent.len() as f64).as_slice())
     {
         return error;
     }
     let largest = variances.max();
     let reason = format!(
         "with a variance of {largest:.1e} and a mean of {:.1e}, it gives no posterior; use latent values nearer to 1, and test any kernel of your own with `check_kernel`",
-        latent.mean
+        latent.prior.mean[0]
     );
     Error::kernel(&model.kernel.to_string(), reason)
 }
@@ -182,29 +200,25 @@ pub(super) fn gradient(
     let (table, slots) = (&model.table, model.table.slot_values());
     let not_finite = || Error::Overflow { what: "the likelihood's gradient", row: None };
     let mut gradient = DVector::zeros(table.params().len());
+    let directions = &Vec::from_iter(table.owners().iter().map(|&owner| Some((owner, 1.0))));
+    let request = Request {
+        directions,
+        coordinates: gradient.len(),
+        worth_above: f64::NEG_INFINITY,
+        ..Request::value_at(slots)
+    };
     if solution.regressed.is_some() {
-        let directions = Vec::from_iter(table.owners().iter().map(|&owner| Some((owner, 1.0))));
-        let request = Request {
-            slots,
-            directions: &directions,
-            coordinates: gradient.len(),
-            worth_above: f64::NEG_INFINITY,
-            warm: &[],
-            extra: &[],
-        };
         let evaluation =
             LeastSquaresModel::new(&model.kernel, table, examples.clone(), model.memory_limit)?
                 .evaluate(&request)?;
         gradient =
             evaluation.and_then(|evaluation| evaluation.slopes).ok_or_else(not_finite)?.gradient;
     } else {
-        let (plan, mut sites) = (model.plan(examples), solution.sites.iter().cloned());
+        let (plan, mut sites) = (model.plan(&examples.data.x), solution.sites.iter().cloned());
         check_iteration(&plan, "the likelihood's gradient", [solution.sites.len(), 0])?;
         model.each_class(&plan, examples, slots, TOLERANCE, |latent, method| {
             let mut found = latent.approximate(method, sites.next())?.ok_or_else(not_finite)?;
-            gradient += DVector::from(
-                table.gather(&latent.derivatives(method, &mut found.posterior)?.gradient),
-            );
+            gradient += slopes_of(latent, method, &mut found, &request)?.gradient;
             Ok(Some(()))
         })?;
     }

@@ -28,7 +28,7 @@ pub(crate) use labels::{Classes, ensure_one_each};
 pub(crate) use multi_targets::MultiObservations;
 pub(crate) use observations::Observations;
 pub(crate) use point::read_point;
-pub(crate) use targets::read_targets;
+pub(crate) use targets::{Known, read_targets};
 
 use crate::numeric::memory;
 use crate::{Error, Result};

@@ -235,6 +235,21 @@ impl MultiObservations {
         }
     }
 
+    /// These rows and then `more`, whose numbers go on from the last of these.
+    pub fn followed_by(&self, more: &Self) -> Result<Self> {
+        let rows = self
+            .with_targets(vec![0.0; self.len()])
+            .followed_by(&more.with_targets(vec![0.0; more.len()]))?;
+        super::check_copy(2.0 * (self.y.len() + more.y.len()) as f64)?;
+        let [y, known_noise] =
+            [[&self.y, &more.y], [&self.known_noise, &more.known_noise]].map(|[first, second]| {
+                DMatrix::from_fn(rows.len(), self.outputs(), |i, j| {
+                    i.checked_sub(self.len()).map_or_else(|| first[(i, j)], |i| second[(i, j)])
+                })
+            });
+        Ok(Self { x: rows.x, y, known_noise, rows: rows.rows })
+    }
+
     /// The rows at which an output was observed.
     pub fn observed(&self, output: usize) -> Vec<usize> {
         (0..self.len()).filter(|&row| !self.y[(row, output)].is_nan()).collect()

@@ -2,7 +2,7 @@
 
 use super::inputs::ensure_finite_rows;
 use super::targets::{CheckedTargets, check};
-use super::{Inputs, Outputs, ensure_columns, other_rows, read_targets};
+use super::{Inputs, Known, Outputs, ensure_columns, other_rows, read_targets};
 use crate::Result;
 use crate::error::counted;
 use crate::numeric::Points;
@@ -15,6 +15,7 @@ use std::fmt;
 pub(crate) struct Observations {
     pub x: DMatrix<f64>,
     pub y: DVector<f64>,
+    /// Or for counts, their exposures or trials.
     pub known_noise: Vec<f64>,
     /// Where each row stood before missing ones were skipped. Messages use these numbers.
     pub rows: Vec<usize>,
@@ -24,10 +25,20 @@ pub(crate) struct Observations {
 
 impl Observations {
     pub fn new(x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<Self> {
+        Ok(Self::knowing(x, y, Known::Noise)?.0)
+    }
+
+    /// For a model that `accepts` something else than known noise. Also whether that was given.
+    pub fn knowing(
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        accepts: Known,
+    ) -> Result<(Self, bool)> {
         let x = x.to_matrix("x")?;
         super::check_copy(5.0 * x.nrows() as f64)?;
-        let targets = read_targets(y, x.nrows())?;
-        Self::paired(x, targets, 0)
+        let targets = read_targets(y, x.nrows(), accepts)?;
+        let has_known = targets.has_known;
+        Ok((Self::paired(x, targets, 0)?, has_known))
     }
 
     /// The same, some thousands of rows at a time, so that the whole is never copied.
@@ -44,7 +55,7 @@ impl Observations {
                 true => Self::new(x, y),
                 false => Self::paired(
                     x.read_rows("x", rows.clone())?,
-                    check(y.part(rows.clone()), rows)?,
+                    check(y.part(rows.clone()), rows, Known::Noise)?,
                     first,
                 ),
             }
@@ -60,13 +71,7 @@ impl Observations {
             x = x.select_rows(&Vec::from_iter(rows.iter().map(|row| row - first)));
         }
         ensure_finite_rows(&x, "x", |row| rows[row])?;
-        Ok(Self {
-            x,
-            y: targets.values.into(),
-            known_noise: targets.noise_variances,
-            rows,
-            skipped_at_end,
-        })
+        Ok(Self { x, y: targets.values.into(), known_noise: targets.known, rows, skipped_at_end })
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {

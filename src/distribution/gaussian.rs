@@ -1,7 +1,7 @@
 //! A Gaussian at one point, and a mixture of them.
 
 use super::marginal::{Marginal, Tail, crps_by_quadrature};
-use crate::numeric::log_sum_exp;
+use crate::numeric::{log_sum_exp, quadrature};
 use std::borrow::Cow;
 use std::f64::consts::{PI, SQRT_2, TAU};
 
@@ -58,6 +58,13 @@ fn expected_magnitude(mean: f64, variance: f64) -> f64 {
     }
 }
 
+/// Values beyond which no tail holds a probability that `f64` can express.
+fn support(parts: &[Gaussian]) -> [f64; 2] {
+    let reach =
+        |deviations: f64| parts.iter().map(move |part| part.mean + deviations * part.std_dev());
+    [reach(-40.0).fold(f64::MAX, f64::min), reach(40.0).fold(f64::MIN, f64::max)]
+}
+
 /// Gaussians whose weights add up to 1.
 pub(super) trait Parts: AsRef<[Gaussian]> {}
 
@@ -90,18 +97,17 @@ impl<P: Parts> Marginal for P {
         self.as_ref().iter().map(share).sum()
     }
 
-    fn support(&self) -> [f64; 2] {
-        let reach = |deviations: f64| {
-            self.as_ref().iter().map(move |part| part.mean + deviations * part.std_dev())
-        };
-        [reach(-40.0).fold(f64::MAX, f64::min), reach(40.0).fold(f64::MIN, f64::max)]
+    fn tail_end(&self, tail: Tail, probability: f64) -> f64 {
+        let is_lower = tail == Tail::Lower;
+        let is_before = |y| (self.tail(tail, y) < probability) == is_lower;
+        quadrature::bisect(support(self.as_ref()), is_before)[usize::from(is_lower)]
     }
 
     /// E|X − y| − ½·E|X − X′|.
     fn crps(&self, y: f64) -> f64 {
         let parts = self.as_ref();
         if parts.len() > MOST_PAIRED {
-            return crps_by_quadrature(self, y);
+            return crps_by_quadrature(self, support(parts), y);
         }
         let distance = |mean: f64, variance: f64| -> f64 {
             parts

@@ -18,24 +18,15 @@ pub(crate) trait Marginal {
     /// The probability of `y` and all beyond it.
     fn tail(&self, tail: Tail, y: f64) -> f64;
 
-    /// Values beyond which no tail holds a probability that `f64` can express.
-    fn support(&self) -> [f64; 2];
-
     /// The continuous ranked probability score, ∫ (F(x) − [x ≥ y])² dx.
-    fn crps(&self, y: f64) -> f64 {
-        crps_by_quadrature(self, y)
-    }
+    fn crps(&self, y: f64) -> f64;
 
     /// Where a tail holds this `probability`.
-    fn tail_end(&self, tail: Tail, probability: f64) -> f64 {
-        let is_lower = tail == Tail::Lower;
-        quadrature::bisect(self.support(), |y| (self.tail(tail, y) < probability) == is_lower)
-            [usize::from(is_lower)]
-    }
+    fn tail_end(&self, tail: Tail, probability: f64) -> f64;
 }
 
-pub(super) fn crps_by_quadrature(marginal: &(impl Marginal + ?Sized), y: f64) -> f64 {
-    let [least, most] = marginal.support();
+/// For a distribution that lies between two values.
+pub(super) fn crps_by_quadrature(marginal: &impl Marginal, [least, most]: [f64; 2], y: f64) -> f64 {
     let within = y.clamp(least, most);
     // The score is of the size of the distance to a quartile, however far a faint part lies.
     let [lower, upper] =
@@ -44,4 +35,46 @@ pub(super) fn crps_by_quadrature(marginal: &(impl Marginal + ?Sized), y: f64) ->
     let side =
         |tail, ends| quadrature::monotone(&|x| marginal.tail(tail, x).powi(2), ends, tolerance);
     side(Tail::Lower, [least, within]) + side(Tail::Upper, [within, most]) + (y - within).abs()
+}
+
+/// The same to about seven digits, for a distribution whose tails are dear or have no end. The `unit` is 1 for whole
+/// numbers, and otherwise 0.
+pub(crate) fn crps_outwards(marginal: &impl Marginal, y: f64, unit: f64) -> f64 {
+    let [lower, upper] = [Tail::Lower, Tail::Upper].map(|tail| marginal.tail_end(tail, 0.25));
+    let scale = (upper - lower).max(unit).max(1e-3 * (lower - y).abs());
+    if !scale.is_normal() {
+        return scale;
+    }
+    let side = |tail, from: f64, sign: f64| {
+        let square = |distance: f64| marginal.tail(tail, from + sign * (unit + distance)).powi(2);
+        quadrature::falling(&square, scale, unit, 1e-7 * scale)
+    };
+    let at = |y: f64| side(Tail::Lower, y, -1.0) + side(Tail::Upper, y, 1.0);
+    // Between whole numbers the score is linear.
+    match unit * (y - y.floor()) {
+        0.0 => at(y),
+        past => (1.0 - past) * at(y.floor()) + past * at(y.ceil()),
+    }
+}
+
+impl Marginal for Box<dyn Marginal + '_> {
+    fn error(&self, y: f64) -> f64 {
+        (**self).error(y)
+    }
+
+    fn log_density(&self, y: f64) -> Option<f64> {
+        (**self).log_density(y)
+    }
+
+    fn tail(&self, tail: Tail, y: f64) -> f64 {
+        (**self).tail(tail, y)
+    }
+
+    fn crps(&self, y: f64) -> f64 {
+        (**self).crps(y)
+    }
+
+    fn tail_end(&self, tail: Tail, probability: f64) -> f64 {
+        (**self).tail_end(tail, probability)
+    }
 }

@@ -82,7 +82,7 @@ impl Mixture {
         Self::of_parts(points, known_noise.unwrap_or_default())
     }
 
-    fn with_known_noise(self, known_noise: Vec<f64>) -> Result<Self> {
+    fn with_known(self, known_noise: Vec<f64>) -> Result<Self> {
         let points =
             known_noise.iter().enumerate().map(|(row, &known)| self.parts(row, Some(known)).into());
         Self::of_parts(points.collect(), known_noise)

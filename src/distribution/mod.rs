@@ -4,10 +4,11 @@ mod gaussian;
 mod marginal;
 mod mixture;
 mod prediction;
-mod scores;
+pub(crate) mod scores;
 
 pub use gaussian::Gaussian;
 pub use mixture::Mixture;
 pub use prediction::{JointPrediction, Prediction};
 
+pub(crate) use marginal::{Marginal, Tail, crps_outwards};
 pub(crate) use scores::check_probability;

@@ -44,7 +44,7 @@ impl Prediction {
         Ok(self)
     }
 
-    fn with_known_noise(mut self, known_noise: Vec<f64>) -> Result<Self> {
+    fn with_known(mut self, known_noise: Vec<f64>) -> Result<Self> {
         for (row, known) in known_noise.iter().enumerate() {
             self.variance[row] =
                 replace_noise(self.variance[row], self.known_noise.get(row), Some(*known));

@@ -1,9 +1,8 @@
 //! The quantiles of every predictive distribution, and its scores against targets.
 
 use super::marginal::{Marginal, Tail};
-use crate::data::{Outputs, Targets, read_targets};
-use crate::error::ensure_finite;
-use crate::numeric::parallel;
+use crate::data::{Known, Outputs, Targets, read_targets};
+use crate::numeric::{blocks, parallel};
 use crate::{Error, Result};
 use nalgebra::DVector;
 
@@ -21,6 +20,20 @@ pub(crate) fn check_probability(what: &'static str, value: f64) -> Result<()> {
 pub(crate) trait Marginals: Sync {
     fn len(&self) -> usize;
 
+    fn accepts(&self) -> Known {
+        Known::Noise
+    }
+
+    /// Refuses a target that has no density under the distribution at a `row`, with what is `known` of it.
+    fn check_support(&self, _row: usize, _y: f64, _known: Option<f64>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The cost of one score.
+    fn flops(&self) -> f64 {
+        0.0
+    }
+
     /// The distribution at one point, with any `known` noise in place of what it had.
     fn at(&self, row: usize, known: Option<f64>) -> impl Marginal;
 
@@ -37,11 +50,11 @@ pub(crate) trait Marginals: Sync {
 }
 
 /// A `variance` that had some known noise in it, or none, with a `new` one in its place.
-pub(super) fn replace_noise(variance: f64, old: Option<&f64>, new: Option<f64>) -> f64 {
+pub(crate) fn replace_noise(variance: f64, old: Option<&f64>, new: Option<f64>) -> f64 {
     new.map_or(variance, |new| (variance - old.unwrap_or(&0.0)).max(0.0) + new)
 }
 
-pub(super) fn quantile(marginals: &impl Marginals, probability: f64) -> Result<DVector<f64>> {
+pub(crate) fn quantile(marginals: &impl Marginals, probability: f64) -> Result<DVector<f64>> {
     check_probability("probability", probability)?;
     Ok(match probability <= 0.5 {
         true => marginals.tail_ends(Tail::Lower, probability),
@@ -50,31 +63,37 @@ pub(super) fn quantile(marginals: &impl Marginals, probability: f64) -> Result<D
 }
 
 /// `score` for each target that is kept, given its row and its distribution with its known noise.
-pub(super) fn each(
+pub(crate) fn each(
     marginals: &impl Marginals,
     y: &(impl Outputs + ?Sized),
-    score: impl Fn(usize, &dyn Marginal, f64) -> Result<f64>,
+    score: impl Fn(usize, Option<f64>, &dyn Marginal, f64) -> Result<f64> + Sync,
 ) -> Result<DVector<f64>> {
-    let targets = read_targets(y, marginals.len())?;
-    let mut scores = DVector::zeros(marginals.len());
-    for ((&row, target), noise) in
-        targets.rows.iter().zip(targets.values).zip(targets.noise_variances)
-    {
-        scores[row] = score(row, &marginals.at(row, targets.has_noise.then_some(noise)), target)?;
+    let targets = read_targets(y, marginals.len(), marginals.accepts())?;
+    let count = targets.rows.len();
+    let kept = parallel::map(blocks(0..count, 16), marginals.flops() * count as f64, |part| {
+        let one = |i: usize| {
+            let (row, known) = (targets.rows[i], targets.has_known.then(|| targets.known[i]));
+            score(row, known, &marginals.at(row, known), targets.values[i])
+        };
+        part.map(one).collect::<Result<Vec<_>>>()
+    });
+    let kept = kept.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    match kept.iter().position(|score| !score.is_finite()) {
+        Some(i) => Err(Error::Overflow { what: "the score", row: Some(targets.rows[i]) }),
+        None => Ok(kept.into()),
     }
-    ensure_finite("the score", scores.as_slice())?;
-    Ok(scores.select_rows(&targets.rows))
 }
 
-/// Checks the noise that `attach` gives to targets at this many points.
-pub(super) fn read_noise(
-    points: usize,
+/// Checks what `attach` tells of a target at each point.
+pub(crate) fn read_known(
+    marginals: &impl Marginals,
     attach: impl FnOnce(Targets) -> Targets,
 ) -> Result<Vec<f64>> {
-    Ok(read_targets(&attach(Targets::new(&vec![0.0; points])), points)?.noise_variances)
+    let targets = attach(Targets::new(&vec![0.0; marginals.len()]));
+    Ok(read_targets(&targets, marginals.len(), marginals.accepts())?.known)
 }
 
-pub(super) fn average(scores: DVector<f64>) -> Result<f64> {
+pub(crate) fn average(scores: DVector<f64>) -> Result<f64> {
     match scores.len() {
         0 => Err(Error::argument("y", "there are no targets to score; give at least one")),
         _ => Some(scores.mean())
@@ -83,28 +102,29 @@ pub(super) fn average(scores: DVector<f64>) -> Result<f64> {
     }
 }
 
-pub(super) fn log_density(
+pub(crate) fn log_density(
     marginals: &impl Marginals,
     y: &(impl Outputs + ?Sized),
 ) -> Result<DVector<f64>> {
-    each(marginals, y, |row, marginal, y| {
+    each(marginals, y, |row, known, marginal, y| {
+        marginals.check_support(row, y, known)?;
         marginal.log_density(y).ok_or_else(|| Error::argument("prediction", format!("its variance is 0 at row {row}, so it has no density; give the model or the targets some noise")))
     })
 }
 
-pub(super) fn rmse(marginals: &impl Marginals, y: &(impl Outputs + ?Sized)) -> Result<f64> {
-    let errors = each(marginals, y, |_, marginal, y| Ok(marginal.error(y)))?;
+pub(crate) fn rmse(marginals: &impl Marginals, y: &(impl Outputs + ?Sized)) -> Result<f64> {
+    let errors = each(marginals, y, |_, _, marginal, y| Ok(marginal.error(y)))?;
     let largest = errors.amax().max(f64::MIN_POSITIVE);
     Ok(largest * average(errors.map(|error| (error / largest).powi(2)))?.sqrt())
 }
 
-pub(super) fn coverage(
+pub(crate) fn coverage(
     marginals: &impl Marginals,
     y: &(impl Outputs + ?Sized),
     level: f64,
 ) -> Result<f64> {
     check_probability("level", level)?;
-    average(each(marginals, y, |_, marginal, y| {
+    average(each(marginals, y, |_, _, marginal, y| {
         Ok(f64::from(
             marginal.tail(Tail::Lower, y).min(marginal.tail(Tail::Upper, y)) >= 0.5 * (1.0 - level),
         ))
@@ -134,7 +154,7 @@ macro_rules! distribution_methods {
         /// # Errors
         /// If `probability` is not strictly between 0 and 1.
         pub fn quantile(&self, probability: f64) -> Result<DVector<f64>> {
-            super::scores::quantile(self, probability)
+            $crate::distribution::scores::quantile(self, probability)
         }
 
         /// The lower and upper ends of the central interval that holds `level` of the probability.
@@ -142,7 +162,7 @@ macro_rules! distribution_methods {
         /// # Errors
         /// If `level` is not strictly between 0 and 1.
         pub fn interval(&self, level: f64) -> Result<(DVector<f64>, DVector<f64>)> {
-            super::scores::check_probability("level", level)?;
+            $crate::distribution::scores::check_probability("level", level)?;
             Ok(self.central_interval(level).into())
         }
 
@@ -152,9 +172,10 @@ macro_rules! distribution_methods {
         /// # Errors
         /// If the variances are not one for each point, or one is negative or not finite.
         pub fn with_noise_variances(self, variances: &(impl Inputs + ?Sized)) -> Result<Self> {
-            let noise =
-                super::scores::read_noise(self.len(), |y| y.with_noise_variances(variances))?;
-            self.with_known_noise(noise)
+            let noise = $crate::distribution::scores::read_known(&self, |y| {
+                y.with_noise_variances(variances)
+            })?;
+            self.with_known(noise)
         }
 
         /// The same for standard deviations, such as error bars.
@@ -162,8 +183,10 @@ macro_rules! distribution_methods {
         /// # Errors
         /// As [`with_noise_variances`](Self::with_noise_variances).
         pub fn with_noise_std_devs(self, std_devs: &(impl Inputs + ?Sized)) -> Result<Self> {
-            let noise = super::scores::read_noise(self.len(), |y| y.with_noise_std_devs(std_devs))?;
-            self.with_known_noise(noise)
+            let noise = $crate::distribution::scores::read_known(&self, |y| {
+                y.with_noise_std_devs(std_devs)
+            })?;
+            self.with_known(noise)
         }
 
         /// The log density of each target. Known noise that [`Targets`](crate::Targets) carries takes
@@ -176,7 +199,7 @@ macro_rules! distribution_methods {
         /// If the targets are invalid or are not one for each point, or a variance is 0, where there
         /// is no density.
         pub fn log_density(&self, y: &(impl Outputs + ?Sized)) -> Result<DVector<f64>> {
-            super::scores::log_density(self, y)
+            $crate::distribution::scores::log_density(self, y)
         }
 
         /// The average of [`log_density`](Self::log_density), which rewards both accuracy and honest
@@ -185,7 +208,7 @@ macro_rules! distribution_methods {
         /// # Errors
         /// As [`log_density`](Self::log_density), and if there are no targets.
         pub fn mean_log_density(&self, y: &(impl Outputs + ?Sized)) -> Result<f64> {
-            super::scores::average(self.log_density(y)?)
+            $crate::distribution::scores::average(self.log_density(y)?)
         }
 
         /// The root mean square error of the mean.
@@ -193,7 +216,7 @@ macro_rules! distribution_methods {
         /// # Errors
         /// If the targets are invalid, are not one for each point, or are none.
         pub fn rmse(&self, y: &(impl Outputs + ?Sized)) -> Result<f64> {
-            super::scores::rmse(self, y)
+            $crate::distribution::scores::rmse(self, y)
         }
 
         /// The fraction of the targets that lie within the [`interval`](Self::interval) for `level`,
@@ -202,7 +225,7 @@ macro_rules! distribution_methods {
         /// # Errors
         /// As [`rmse`](Self::rmse), and if `level` is not strictly between 0 and 1.
         pub fn coverage(&self, y: &(impl Outputs + ?Sized), level: f64) -> Result<f64> {
-            super::scores::coverage(self, y, level)
+            $crate::distribution::scores::coverage(self, y, level)
         }
 
         /// The average continuous ranked probability score, in the targets' units. It is to a distribution
@@ -211,11 +234,13 @@ macro_rules! distribution_methods {
         /// # Errors
         /// As [`rmse`](Self::rmse).
         pub fn crps(&self, y: &(impl Outputs + ?Sized)) -> Result<f64> {
-            super::scores::average(super::scores::each(self, y, |_, marginal, y| {
-                Ok(marginal.crps(y))
-            })?)
+            $crate::distribution::scores::average($crate::distribution::scores::each(
+                self,
+                y,
+                |_, _, marginal, y| Ok(marginal.crps(y)),
+            )?)
         }
     };
 }
 
-pub(super) use distribution_methods;
+pub(crate) use distribution_methods;

@@ -61,6 +61,16 @@ impl Learned {
         Self { noises, others: learned.count() - noises }
     }
 
+    /// At most, for a model whose report is gone.
+    pub fn of_free(params: &[NamedParam]) -> Self {
+        let count = |is_noise| {
+            let free =
+                params.iter().filter(|param| param.is_free() && param.kind.role != Role::Mean);
+            free.filter(|param| (param.kind.role == Role::Noise) == is_noise).count()
+        };
+        Self { noises: count(true), others: count(false) }
+    }
+
     pub fn total(self) -> usize {
         self.noises + self.others
     }

@@ -11,6 +11,8 @@ use nalgebra::DVector;
 
 /// The rows of the first subset. Each later one has three times as many.
 const FIRST_SUBSET: usize = 300;
+/// If rows are worth little it has more: twice as many, or as many as these operations pay for.
+const FIRST_COST: f64 = 2e9;
 /// The optima that go on from one subset to the next.
 const PROMOTED: usize = 3;
 /// The starts in one round of moves, however many terms the kernel has.
@@ -81,7 +83,10 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
     /// best point of the last subset, or else the first start.
     fn race_from_the_data(&mut self) -> Result<(Vec<Search>, DVector<f64>)> {
         let (space, race, n) = (self.space, &mut *self.race, self.space.rows());
-        let sizes = std::iter::successors(Some(FIRST_SUBSET), |size| Some(3 * size));
+        let affordable =
+            (FIRST_COST / self.model.effort().flops * n as f64).max(2.0 * FIRST_SUBSET as f64);
+        let first = (FIRST_SUBSET as f64 / space.row_worth).min(affordable) as usize;
+        let sizes = std::iter::successors(Some(first), |size| Some(3 * size));
         let sizes: Vec<usize> = sizes.take_while(|size| size * 3 / 2 <= n).chain([n]).collect();
         let shapes = space.axes.iter().filter(|axis| !axis.is_amplitude).count();
         let wanted =
@@ -101,6 +106,8 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
                     .take(PROMOTED)
                     .map(|search| starts::revived(space, search.point()))
                     .collect();
+                // Rows that are worth little may have shown the last subset nothing.
+                points.extend((space.row_worth < 1.0).then(|| starts::central(space)));
             }
             let part = (size < n).then(|| self.model.subset(&subset::choose(space, size)));
             let model = part.as_ref().unwrap_or(self.model);

@@ -29,6 +29,22 @@ macro_rules! model_methods {
             Self { memory_limit: bytes, ..self }
         }
     };
+    (with_inducing_points) => {
+        /// Works through `count` inducing points, chosen among the rows, in O(n·count²). There are fewer if more would
+        /// add nothing.
+        ///
+        /// What they leave out of the latent function counts as an effect of each row's own, as in FITC.
+        #[must_use]
+        pub fn with_inducing_points(self, count: usize) -> Self {
+            Self { inducing: Some($crate::solver::InducingPoints::Count(count)), ..self }
+        }
+
+        /// The same with these points.
+        #[must_use]
+        pub fn with_inducing_points_at(self, points: &(impl $crate::data::Inputs + ?Sized)) -> Self {
+            Self { inducing: Some($crate::solver::InducingPoints::at(points)), ..self }
+        }
+    };
     (fit_report) => {
         /// How the fit went, or `None` if this was not fitted or its rows have changed since.
         pub fn fit_report(&self) -> Option<&$crate::fit::FitReport> {

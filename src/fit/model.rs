@@ -49,6 +49,8 @@ pub(crate) struct Hints<'a> {
     /// Whether the data is too scant to go on alone, so that parameters with no prior are to be kept near
     /// their likely values.
     pub is_restrained: bool,
+    /// What a row tells of the function, as a share of what a row of a regression usually does. It is at most 1.
+    pub row_worth: f64,
     /// How many evaluations fit in memory together.
     pub most_at_once: usize,
 }
@@ -71,6 +73,7 @@ impl<'a> Hints<'a> {
             outputs: None,
             amplitude: None,
             is_restrained: false,
+            row_worth: 1.0,
             most_at_once,
         }
     }

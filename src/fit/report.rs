@@ -166,6 +166,19 @@ impl FitReport {
             .retain(|warning| *warning != Warning::Undetermined { name: estimate.name.clone() });
     }
 
+    /// Withdraws any warning that a parameter ended at a bound which was not the user's. The finding stays.
+    pub(crate) fn excuse_bound(&mut self, param: usize) {
+        let own = &self.estimates[param].name;
+        self.warnings
+            .retain(|warning| !matches!(warning, Warning::AtBound { name, .. } if name == own));
+    }
+
+    /// Counts the work of an `earlier` search as its own.
+    pub(crate) fn follow(&mut self, earlier: &Self) {
+        self.evaluations += earlier.evaluations;
+        self.starts += earlier.starts;
+    }
+
     /// Adds a warning about the data, ahead of those about parameters that it may explain.
     pub(crate) fn warn(&mut self, warning: Warning) {
         self.warnings.insert(self.warning_outputs.len(), warning);

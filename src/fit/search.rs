@@ -2,7 +2,9 @@
 
 use super::race::{self, Race};
 use super::space::Space;
-use super::{FitOptions, FitReport, Model, Optimum, Stop, diagnose, global, order, starts};
+use super::{
+    FitOptions, FitReport, Model, Optimum, Progress, Stop, diagnose, global, order, starts,
+};
 use crate::numeric::{Search, State};
 use crate::params::{Role, Tabulated};
 use crate::{Error, Result};
@@ -124,6 +126,20 @@ fn local(
 }
 
 impl FitOptions<'_> {
+    /// For a search that goes on from the one that made this `report`, unless that was cut short or spent the limits.
+    pub(crate) fn following(&self, report: &FitReport) -> Option<Self> {
+        let (whole, done) = (self.clone(), report.evaluations());
+        let max_evaluations = self.max_evaluations.map(|most| most.saturating_sub(done));
+        let own = Self { max_evaluations, ..self.clone() }.with_progress(move |progress| {
+            whole.tell(&Progress {
+                evaluations: done + progress.evaluations,
+                fraction: 1.0,
+                ..progress.clone()
+            })
+        });
+        (report.is_complete() && max_evaluations != Some(0)).then_some(own)
+    }
+
     /// For each of some more `searches` from this many `starts`, within what the one that made this `report`
     /// has left of the limits. There are none after a local search, or one that was cut short.
     pub(crate) fn further(

@@ -101,12 +101,14 @@ pub enum Warning {
     BudgetSpent,
     /// The search stalled or was cancelled.
     NotConverged,
-    /// A classifier's inner iteration did not settle.
+    /// The inner iteration of a classifier or a family did not settle.
     InferenceNotConverged,
     /// Laplace's method is far less sure of the training labels than its own mode is.
     Underconfident,
     /// A sparse model has too few inducing points, so its fit took detail for noise.
     FewInducingPoints,
+    /// Counts scatter more than a Poisson or a binomial distribution allows.
+    Overdispersion,
 }
 
 impl fmt::Display for Warning {
@@ -117,21 +119,22 @@ impl fmt::Display for Warning {
             Self::AllNoise => f.write_str("the model explains everything as noise, or does no better than that by more than chance; check that x and y are paired correctly, or try another kernel, with `ard` if the columns differ in their units"),
             Self::ConstantTargets => f.write_str("the targets are constant, or the mean meets them exactly, so the model predicts that and its error bars mean nothing; check the data"),
             Self::ConstantColumn { column, name } => write!(f, "column {column} is constant, so {name:?} is held as written; drop the column, or add rows in which it varies"),
-            Self::Outliers { rows } => write!(f, "rows {} look like outliers; check them, and drop any that are wrong or give them a known noise", listed(rows)),
+            Self::Outliers { rows } => write!(f, "rows {} look like outliers; check them, and drop any that are wrong, or use a `GeneralizedGp` with `Family::student_t`", listed(rows)),
             Self::Copies { rows } => write!(f, "rows {} are copies of earlier rows, so the fit counted each once; drop them, or if the data truly has no noise, fix `noise_variance` at 0", listed(rows)),
             Self::RunOfOutliers { rows } => write!(f, "rows {} are a run of outliers, which bends the fit around them; drop them if they are wrong, or add a column that marks them, with a `Linear` term on it", listed(rows)),
             Self::LevelShift { column, row } => write!(f, "the level shifts for good at row {row}, along column {column}; keep the rows, and add a step there with `Mean::basis`, or fit each side alone"),
-            Self::Counts => f.write_str("the targets are counts, whose noise grows with their mean and which cannot be negative; fit their square roots and square the intervals, or if they are only 0 and 1 use a `Classifier`"),
-            Self::Skew => f.write_str("the residuals are skewed, so the intervals are too short on one side; transform the targets, such as by their logarithm if they are positive, and transform the intervals back"),
-            Self::HeavyTails => f.write_str("the residuals have heavy tails, so wide intervals hold less than they say and wild rows pull the mean; check the wildest in `leave_one_out`, and give them a larger known noise"),
-            Self::VaryingNoise { column: Some(column) } => write!(f, "the noise varies along column {column}, so the intervals are too wide in places and too narrow in others; give each row a known noise with `Targets::with_noise_variances`"),
-            Self::VaryingNoise { column: None } => f.write_str("the noise varies with the function's value, so the intervals are too wide in places and too narrow in others; transform the targets, such as by their logarithm, or give each row a known noise"),
+            Self::Counts => f.write_str("the targets are counts, whose noise grows with their mean and which cannot be negative; use a `GeneralizedGp` with `Family::poisson` or `negative_binomial`, or with `binomial` if they are out of some trials or only 0 and 1"),
+            Self::Skew => f.write_str("the residuals are skewed, so the intervals are too short on one side; use a `GeneralizedGp` with `Family::warped`, or `log_normal` if the targets are positive, or `beta` if they are proportions"),
+            Self::HeavyTails => f.write_str("the residuals have heavy tails, so wide intervals hold less than they say and wild rows pull the mean; use a `GeneralizedGp` with `Family::student_t`"),
+            Self::VaryingNoise { column: Some(column) } => write!(f, "the noise varies along column {column}, so the intervals are too wide in places and too narrow in others; use a `GeneralizedGp` with `Family::varying_noise`, or give each row a known noise"),
+            Self::VaryingNoise { column: None } => f.write_str("the noise varies with the function's value, so the intervals are too wide in places and too narrow in others; use a `GeneralizedGp` with `Family::warped` or `varying_noise`"),
             Self::CorrelatedResiduals => f.write_str("the residuals are correlated, so the kernel lacks a term; add a rough one such as `Matern::new(1.0).with_nu(0.5)`, or a periodic one for a season, on a column for time if the rows are in order of time"),
             Self::UnequalColumns { name } => write!(f, "{name:?} measures columns of very unequal ranges, and so ignores the narrow ones; give each its own with `ard`, or standardise them"),
             Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and if a linear kernel is a factor of a product, subtract an origin near the data from x"),
-            Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its probabilities may be off; bound the kernel's variance, or use another method of inference"),
+            Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its predictions may be off; bound the kernel's variance, or use another family or method of inference"),
             Self::Underconfident => f.write_str("the classes all but separate, so Laplace's method leaves the probabilities much too near 1/2; use expectation propagation"),
             Self::FewInducingPoints => f.write_str("there are too few inducing points to follow the data, or the kernel is too simple, so detail has passed for noise and the error bars are too narrow; use more points, a richer kernel, or `local::LocalGp`"),
+            Self::Overdispersion => f.write_str("the counts scatter more than the family allows, so the intervals are too short; use `Family::negative_binomial`, or give the `Gp` a noise variance, which is then learned"),
             Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
             Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
         }

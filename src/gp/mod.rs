@@ -19,15 +19,15 @@ mod tests;
 pub use crate::distribution::{Gaussian, JointPrediction, Mixture, Prediction};
 pub use crate::solver::LikelihoodTerms;
 pub use mean::{Basis, Mean};
-pub use posterior::{Component, Posterior};
-pub use predict::{Derivative, Process};
+pub use posterior::Posterior;
+pub use predict::{Component, Derivative, Process};
 pub use prior::Gp;
 pub use process_ext::ProcessExt;
 pub use sample::{ApproximateFunction, SampledFunction};
 
 pub(crate) use fitting::search;
-pub(crate) use mean::Trend;
-pub(crate) use posterior::MultipleTargets;
+pub(crate) use mean::{DesignMatrix, Trend};
+pub(crate) use posterior::{MOST_ROWS_WITH_DRAWS, MultipleTargets};
 pub(crate) use predict::{LatentFunction, Predictor, PriorAt, sealed};
 pub(crate) use prior::Values;
 #[cfg(feature = "serde")]

@@ -141,6 +141,14 @@ impl Gp {
         })
     }
 
+    /// What fills each slot.
+    pub(crate) fn named_slots(&self) -> Vec<NamedParam> {
+        let noise = NamedParam::new("noise_variance", &self.noise_variance, Kind::noise_variance());
+        let mean =
+            self.mean.constant().map(|constant| NamedParam::new("mean", constant, Kind::mean()));
+        self.kernel.params().into_iter().chain([noise]).chain(mean).collect()
+    }
+
     pub(crate) fn values(&self) -> Values<'_> {
         self.values_from(self.table.slot_values())
     }
@@ -166,13 +174,7 @@ impl Tabulated for Gp {
     }
 
     fn tabulated(self) -> Self {
-        let noise = NamedParam::new("noise_variance", &self.noise_variance, Kind::noise_variance());
-        let mean =
-            self.mean.constant().map(|constant| NamedParam::new("mean", constant, Kind::mean()));
-        Self {
-            table: Table::new(self.kernel.params().into_iter().chain([noise]).chain(mean)),
-            ..self
-        }
+        Self { table: Table::new(self.named_slots()), ..self }
     }
 }
 

@@ -3,22 +3,23 @@
 //! All sites move at once, so a sweep is one factorisation and not n rank-one updates.
 //! Anderson's acceleration then extrapolates from the last few sweeps.
 
-use super::sites::{ROUNDING, SitePosterior};
+use super::sites::{ROUNDING, SitePosterior, floored};
 use super::{Approximation, LatentModel, Sites};
 use crate::Result;
-use crate::likelihood::{Expansion, ObservationModel};
+use crate::likelihood::{Datum, Expansion, ObservationModel};
 use crate::numeric::{LeastSquares, parallel};
 use nalgebra::{DMatrix, DVector};
 use std::collections::VecDeque;
 
-const MOST_SWEEPS: usize = 300;
+/// The sweeps before which a step that does not shrink may yet do so.
+const PATIENCE: usize = 30;
 /// The sweeps that the extrapolation looks back on.
 const MEMORY: usize = 8;
 
 /// One row under the present posterior.
 #[derive(Clone, Copy)]
 pub(super) struct RowMarginal {
-    y: f64,
+    datum: Datum,
     mean: f64,
     variance: f64,
     /// αᵢ, and 1 − τᵢΣᵢᵢ.
@@ -37,10 +38,11 @@ pub(super) fn match_moments(
 ) -> [f64; 3] {
     let variance = row.variance / row.share;
     let mean = row.mean - row.weight * variance;
-    let Expansion { log, slope, curvature } = likelihood.tilted(theta, row.y, mean, variance);
+    let Expansion { log, slope, curvature } = likelihood.tilted(theta, row.datum, mean, variance);
     let narrowing = (1.0 - variance * curvature).max(f64::EPSILON);
     let term = log + 0.5 * (row.weight * row.weight * variance - row.share.ln());
-    [curvature / narrowing, (slope + mean * curvature) / narrowing, term]
+    let precision = floored(curvature / narrowing, variance);
+    [precision, slope + precision * (mean + variance * slope), term]
 }
 
 /// The natural-gradient step for E[log p(y | f)] − KL(q ‖ prior), the KL method of Nickisch &
@@ -51,17 +53,17 @@ pub(super) fn raise_bound(
     row: RowMarginal,
 ) -> [f64; 3] {
     let Expansion { log, slope, curvature } =
-        likelihood.expected(theta, row.y, row.mean, row.variance);
+        likelihood.expected(theta, row.datum, row.mean, row.variance);
     [curvature, slope + row.mean * curvature, log + 0.5 * (1.0 - row.share)]
 }
 
 impl LatentModel<'_> {
     pub(super) fn row_marginals(&self, posterior: &mut SitePosterior) -> Result<Vec<RowMarginal>> {
-        let [variances, shares] = self.marginals(posterior, |_| true)?;
+        let [variances, shares] = self.prior.marginals(posterior, |_| true)?;
         let (lift, weights) = (&posterior.lift, posterior.solved.weights());
         let row = |i: usize| RowMarginal {
-            y: self.targets[i],
-            mean: self.mean + lift[i],
+            datum: self.data[i],
+            mean: self.prior.mean[i] + lift[i],
             variance: variances[i],
             weight: weights[i],
             share: shares[i],
@@ -74,12 +76,13 @@ impl LatentModel<'_> {
         &self,
         update: SiteUpdate,
         warm: Option<Sites>,
+        most_sweeps: usize,
     ) -> Result<Option<Approximation>> {
         let n = self.len();
         let mut sites = warm.unwrap_or_else(|| Sites::zeros(2 * n));
         let (mut history, mut damping) = (VecDeque::<Sweep>::new(), 1.0f64);
-        let mut is_extrapolated = false;
-        for count in 1..=MOST_SWEEPS {
+        let (mut is_extrapolated, mut accepted) = (false, None);
+        for count in 1..=most_sweeps {
             let outcome = self.sweep(update, sites)?;
             let last = history.back().map_or(f64::INFINITY, |last| last.change);
             // From a wide prior the sites grow for many sweeps, by steps that do not shrink. Only steps
@@ -92,14 +95,12 @@ impl LatentModel<'_> {
             let factor = match outcome {
                 Some((sweep, approximation))
                     if sweep.change < self.tolerance
-                        || (last..ROUNDING).contains(&sweep.change) && count > MOST_SWEEPS / 10 =>
+                        || (last..ROUNDING).contains(&sweep.change) && count > PATIENCE =>
                 {
                     return Ok(Some(approximation));
                 }
-                Some((_, approximation)) if count == MOST_SWEEPS => {
-                    return Ok(Some(Approximation { has_converged: false, ..approximation }));
-                }
                 Some((sweep, _)) if sweep.change < 2.0 * last || is_forced => {
+                    accepted = Some(sweep.sites.clone());
                     history.push_back(sweep);
                     history.drain(..history.len().saturating_sub(MEMORY));
                     if holds_course { 1.25 } else { 0.7 }
@@ -120,11 +121,12 @@ impl LatentModel<'_> {
                 history[0].damped(damping)
             });
         }
-        Ok(None)
+        let last = accepted.map(|sites| self.sweep(update, sites)).transpose()?.flatten();
+        Ok(last.map(|(_, approximation)| Approximation { has_converged: false, ..approximation }))
     }
 
     fn sweep(&self, update: SiteUpdate, sites: Sites) -> Result<Option<(Sweep, Approximation)>> {
-        let Some(mut posterior) = self.posterior(sites)? else { return Ok(None) };
+        let Some(mut posterior) = self.prior.posterior(sites)? else { return Ok(None) };
         let (n, rows) = (self.len(), self.row_marginals(&mut posterior)?);
         let updates = parallel::map(rows.chunks(64), 2e4 * n as f64, |rows| {
             Vec::from_iter(rows.iter().map(|&row| update(self.likelihood, self.theta, row)))
@@ -132,7 +134,7 @@ impl LatentModel<'_> {
         .concat();
 
         let (means, variances) =
-            (posterior.lift.add_scalar(self.mean), DVector::from_fn(n, |i, _| rows[i].variance));
+            (&self.prior.mean + &posterior.lift, DVector::from_fn(n, |i, _| rows[i].variance));
         let step = Sites::from_fn(2 * n, |k, _| updates[k % n][k / n]) - &posterior.sites;
         let mut sweep =
             Sweep { sites: posterior.sites.clone(), step, means, variances, change: 0.0 };

@@ -1,13 +1,13 @@
 //! Φ(y·f), for labels of ±1.
 
-use super::{Expansion, ObservationModel};
+use super::{Datum, Expansion, ObservationModel};
 use crate::numeric::Bend;
 use crate::numeric::normal::{self, LogCdf};
 
 pub(crate) struct Probit;
 
 impl ObservationModel for Probit {
-    fn log_density(&self, _: &[f64], y: f64, f: f64) -> (Expansion, f64) {
+    fn log_density(&self, _: &[f64], Datum { y, .. }: Datum, f: f64) -> (Expansion, f64) {
         let LogCdf { value, slope, excess } = normal::log_cdf(y * f);
         let curvature = slope * excess;
         (
@@ -16,14 +16,14 @@ impl ObservationModel for Probit {
         )
     }
 
-    fn bend(&self, _: &[f64], _: f64) -> Bend {
+    fn bend(&self, _: &[f64], _: Datum) -> Bend {
         Bend { at: 0.0, width: 2.5 }
     }
 
     /// Rasmussen & Williams (3.82).
-    fn tilted(&self, theta: &[f64], y: f64, mean: f64, variance: f64) -> Expansion {
+    fn tilted(&self, theta: &[f64], datum: Datum, mean: f64, variance: f64) -> Expansion {
         let width = (1.0 + variance).sqrt();
-        let (at, _) = self.log_density(theta, y, mean / width);
+        let (at, _) = self.log_density(theta, datum, mean / width);
         Expansion {
             log: at.log,
             slope: at.slope / width,

@@ -189,7 +189,7 @@ impl<'a> Kronecker<'a> {
             kernel: self.coupled.kernel.term(request.slots),
             points: Points::of(&self.data.x),
         };
-        gram.add_trace_gradient(by_level / n as f64, &mut gradient);
+        gram.add_diagonal_gradient(|_| by_level / n as f64, &mut gradient);
         gradient.extend((&by_coregion * &loadings * 2.0).transpose().iter());
         gradient.extend(by_coregion.diagonal().iter());
         gradient.extend((by_noise_covariance * &sources * 2.0).transpose().iter());

@@ -4,10 +4,11 @@ use super::coupled::Coupling;
 use super::prior::MultiForm;
 use super::solution::MultiSolution;
 use super::{MultiGp, independent, kronecker, shared, stacked};
-use crate::data::{Inputs, MultiObservations, QUERY, read_points};
+use crate::data::{Inputs, MultiObservations, MultiOutputs, QUERY, read_points};
 use crate::distribution::JointPrediction;
 use crate::error::{counted, ensure_finite};
 use crate::fit::{Doubt, Ensemble, FitReport, ParamTable, model_methods};
+use crate::gp::MOST_ROWS_WITH_DRAWS;
 use crate::numeric::memory;
 use crate::params::Tabulated;
 use crate::{Error, Posterior, Prediction, Result};
@@ -100,6 +101,48 @@ impl MultiPosterior {
             report: self.report.clone(),
             ..Self::new(self.model.clone(), self.data.clone(), false)?
         })
+    }
+
+    /// Adds rows after those held, with the parameters as they are. It keeps any doubt about fitted values, and drops the
+    /// [`fit_report`](Self::fit_report). Independent outputs each take [`Posterior::update`], and others are conditioned afresh.
+    ///
+    /// # Errors
+    /// As [`MultiGp::condition`], and if the columns differ from those held. The model is then as it was.
+    pub fn update(
+        &mut self,
+        x: &(impl Inputs + ?Sized),
+        y: &(impl MultiOutputs + ?Sized),
+    ) -> Result<()> {
+        let more = MultiObservations::new(x, y, self.model.outputs())?;
+        let (model, data) = (self.model.clone(), self.data.followed_by(&more)?);
+        *self = match (self.model.form()?, &self.doubt) {
+            (MultiForm::Independent(_), _) => {
+                let each = self.solution.solver.posteriors().into_iter().enumerate().map(
+                    |(output, own)| {
+                        let mut own = own.share();
+                        own.take_in(&more.output(output))
+                            .map(|()| own)
+                            .map_err(|error| error.within("output", output))
+                    },
+                );
+                Self {
+                    model,
+                    data,
+                    solution: independent::joined(each.collect::<Result<_>>()?)?,
+                    report: None,
+                    doubt: None,
+                }
+            }
+            (_, None) => Self::new(model, data, false)?,
+            (_, Some(doubt)) => {
+                let updated = Self::new(model, data, true)?;
+                let is_spent = doubt.has_draws() && updated.data.len() > MOST_ROWS_WITH_DRAWS;
+                let ensemble =
+                    updated.ensemble(if is_spent { Doubt::NONE } else { doubt.clone() })?;
+                updated.with_doubt(ensemble)
+            }
+        };
+        Ok(())
     }
 
     /// The covariance of the outputs' noise at one row, beside any that is known. It is diagonal unless they are

@@ -171,6 +171,7 @@ impl<'a> OutputTask<'a> {
             outputs,
             amplitude: None,
             is_restrained: false,
+            row_worth: 1.0,
             most_at_once,
         }
     }

@@ -114,7 +114,10 @@ impl Model for Penalised<'_> {
                 self.assembly.grams(request.slots, x).zip(&self.assembly.terms).zip(&weights)
             {
                 let by_weight = l1 + l2 * weight / weights.norm().max(f64::MIN_POSITIVE);
-                gram.add_trace_gradient(by_weight / x.nrows() as f64, &mut by_slot[own.clone()]);
+                gram.add_diagonal_gradient(
+                    |_| by_weight / x.nrows() as f64,
+                    &mut by_slot[own.clone()],
+                );
             }
             // In the logarithm of a weight, the L1 penalty's curvature equals its slope.
             let gradient = request.project(&by_slot);

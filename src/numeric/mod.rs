@@ -10,12 +10,13 @@ mod optimize;
 pub mod parallel;
 pub mod quadrature;
 mod scratch;
+pub mod special;
 
 pub use linalg::Points;
 
 pub(crate) use linalg::{
     BAND, Band, Cholesky, EDGE, InverseFactor, LEAST_EXPONENT, LeastSquares, Panels, PivotedFactor,
-    blocks, cos_pi, differences, exp, ln_1p, log_sum_exp, row_major, select_columns, sin_pi,
+    blocks, cos_pi, differences, exp, ln_1p, log_sum_exp, row_major, select_columns, sin_pi, tiles,
     upper_inverse, vector,
 };
 pub(crate) use neighbours::{KdForest, squared_distance};

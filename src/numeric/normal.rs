@@ -3,6 +3,11 @@
 use super::quadrature;
 use std::f64::consts::{SQRT_2, TAU};
 
+/// Φ(z).
+pub fn cdf(z: f64) -> f64 {
+    0.5 * libm::erfc(-z / SQRT_2)
+}
+
 /// log Φ(z) and its neighbours.
 pub struct LogCdf {
     pub value: f64,

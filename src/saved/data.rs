@@ -1,7 +1,7 @@
 //! The saved form of training data.
 
 use crate::Result;
-use crate::data::{Observations, Targets};
+use crate::data::{Known, Observations, Targets};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ pub(crate) struct SavedData {
     inputs: Vec<Vec<f64>>,
     targets: Vec<f64>,
     #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
-    noise_variances: Option<Vec<f64>>,
+    pub noise_variances: Option<Vec<f64>>,
     /// Left out unless some were skipped.
     #[serde(default, deserialize_with = "super::given", skip_serializing_if = "Option::is_none")]
     given_rows: Option<Vec<usize>>,
@@ -46,11 +46,20 @@ impl SavedData {
     }
 
     pub fn restore(self) -> Result<Observations> {
+        self.restore_knowing(Known::Noise, |targets| targets)
+    }
+
+    /// For a model that `accepts` what `attach` adds to the targets.
+    pub fn restore_knowing(
+        self,
+        accepts: Known,
+        attach: impl FnOnce(Targets) -> Targets,
+    ) -> Result<Observations> {
         let targets = self
             .noise_variances
             .iter()
             .fold(Targets::new(&self.targets), Targets::with_noise_variances);
-        let data = Observations::new(&self.inputs, &targets)?;
+        let (data, _) = Observations::knowing(&self.inputs, &attach(targets), accepts)?;
         let rows = self.given_rows.unwrap_or_else(|| data.rows.clone());
         if rows.len() != data.len() || !rows.is_sorted_by(|a, b| a < b) {
             return Err(super::damaged("its `given_rows` must rise, and be one for each target"));

@@ -1,6 +1,7 @@
 //! The one place where a solver is chosen.
 
 use super::dense::{DenseSolver, FEWER_POINTS};
+use super::inducing::{InducingPoints, InducingSolver};
 use super::query::Deviations;
 use super::state_space::StateSpace;
 use super::{Plan, Query};
@@ -14,6 +15,28 @@ impl Plan {
         match StateSpace::if_faster(kernel, points) {
             Some(solver) => Self::of(solver, memory_limit),
             None => Self::unstructured(points.len(), memory_limit),
+        }
+    }
+
+    /// The same, or else through `inducing` points that have been chosen.
+    pub fn through(
+        inducing: Option<&InducingPoints>,
+        kernel: Term<'_>,
+        points: Points<'_>,
+        memory_limit: u64,
+    ) -> Self {
+        match inducing.and_then(InducingPoints::chosen).filter(|_| !points.is_empty()) {
+            Some(chosen) => Self::of(
+                InducingSolver { rows: points.len(), points: chosen.clone() },
+                memory_limit,
+            ),
+            None => {
+                let mut plan = Self::new(kernel, points, memory_limit);
+                if plan.cost.advice == FEWER_POINTS {
+                    plan.cost.advice = "use `with_inducing_points`, or on one column a Matérn kernel, or a subset of the rows";
+                }
+                plan
+            }
         }
     }
 

@@ -1,9 +1,12 @@
 //! Where solvers get their matrices.
 
-use crate::Result;
 use crate::kernels::{Contraction, FLOPS_PER_ENTRY, Term};
-use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, blocks, parallel, vector};
+use crate::numeric::{
+    BAND, Cholesky, EDGE, Panels, Points, Scratch, blocks, parallel, tiles, vector,
+};
+use crate::{Error, Result};
 use nalgebra::DVector;
+use std::any::Any;
 use std::ops::Range;
 
 /// A symmetric matrix with parameters, which is read a cache-sized block at a time.
@@ -25,13 +28,16 @@ pub(crate) trait Covariance: Sync {
         None
     }
 
+    /// What its solver has [cached](super::Plan::cached) in place of its entries.
+    fn kept(&self) -> Option<&dyn Any> {
+        None
+    }
+
     /// K·`vector`.
     fn times(&self, vector: &[f64]) -> DVector<f64> {
         let n = self.order();
         let mut product = DVector::zeros(n);
-        for (rows, columns) in blocks(0..n, BAND)
-            .flat_map(|rows| blocks(0..n, EDGE).map(move |columns| (rows.clone(), columns)))
-        {
+        for (rows, columns) in tiles(n, n) {
             let mut block = Scratch::new(rows.len() * columns.len());
             self.fill(rows.clone(), columns.clone(), &mut block);
             vector::add_product(&mut product.as_mut_slice()[rows], &block, &vector[columns]);
@@ -108,10 +114,29 @@ impl Covariance for Gram<'_> {
 }
 
 impl Gram<'_> {
-    /// Adds the derivative of `weight` times the matrix's trace by each slot.
-    pub fn add_trace_gradient(&self, weight: f64, gradient: &mut [f64]) {
-        let weights = [weight];
-        let mut sink = Contraction::new(&weights, gradient, None);
-        (0..self.order()).for_each(|i| self.differentiate(i..i + 1, i..i + 1, &mut sink));
+    /// Adds the derivative by each slot of the diagonal's sum, with a `weight` for each row.
+    pub fn add_diagonal_gradient(&self, weight: impl Fn(usize) -> f64, gradient: &mut [f64]) {
+        const SIDE: usize = 8;
+        for rows in blocks(0..self.order(), SIDE) {
+            let block = &mut [0.0; SIDE * SIDE][..rows.len().pow(2)];
+            block
+                .iter_mut()
+                .step_by(rows.len() + 1)
+                .zip(rows.clone())
+                .for_each(|(entry, row)| *entry = weight(row));
+            self.differentiate(rows.clone(), rows, &mut Contraction::new(block, gradient, None));
+        }
+    }
+
+    /// Factors the matrix of some inducing points, with its diagonal scaled by 1 + `jitter`.
+    pub fn factor_inducing(&self, jitter: f64) -> Result<Result<Cholesky>> {
+        let (m, mut lower) = (self.order(), self.lower()?);
+        for i in 0..m {
+            // A point of no variance has no features, whatever stands here.
+            let entry = lower.get_mut(i, i);
+            *entry = if *entry == 0.0 { 1.0 } else { *entry * (1.0 + jitter) };
+        }
+        Ok(Cholesky::new(lower, m)
+            .map_err(|row| Error::NotPositiveDefinite { what: "the inducing points", row }))
     }
 }

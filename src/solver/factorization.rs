@@ -4,8 +4,8 @@ use super::query::Predict;
 use super::{Covariance, Gram, Solution};
 use crate::Result;
 use crate::kernels::FLOPS_PER_ENTRY;
-use crate::numeric::{Band, Scratch};
-use nalgebra::DVector;
+use crate::numeric::{Band, Scratch, vector};
+use nalgebra::{DMatrix, DVector};
 use std::any::Any;
 use std::sync::Arc;
 
@@ -128,6 +128,11 @@ pub(crate) trait Factorization: Root {
         workspace: &mut Workspace,
     ) -> Result<Derivatives>;
 
+    /// If it predicts through other points than the rows: those, and a `solution` with these `weights` there.
+    fn condensed(&self, _solution: &Solution, _weights: &[f64]) -> Option<Condensed> {
+        None
+    }
+
     /// K·α, the posterior mean at each row, for one column.
     fn fitted(
         &self,
@@ -138,6 +143,8 @@ pub(crate) trait Factorization: Root {
         covariance.times(weights)
     }
 }
+
+pub(crate) type Condensed = (Arc<DMatrix<f64>>, Arc<dyn Root>, Solution);
 
 /// What one call on a factorization leaves for the next.
 #[derive(Default)]
@@ -152,6 +159,8 @@ pub(crate) struct Differentiation<'a> {
     pub jitter: f64,
     /// A vector by which to multiply each derivative of K.
     pub multiplicand: Option<&'a [f64]>,
+    /// A vector u, for which the gradient is to include uᵀ·dK·multiplicand.
+    pub partner: Option<&'a [f64]>,
 }
 
 /// The derivatives of an objective whose differential is ½ tr(W·dA).
@@ -167,6 +176,15 @@ pub(crate) struct Derivatives {
 }
 
 impl Derivatives {
+    /// With what any [`partner`](Differentiation::partner) adds, given exact products.
+    pub(super) fn partnered(mut self, partner: Option<&[f64]>) -> Self {
+        if let Some(u) = partner {
+            let by_slot = self.gradient.iter_mut().zip(self.products.chunks_exact(u.len()));
+            by_slot.for_each(|(slope, product)| *slope += vector::dot(product, u));
+        }
+        self
+    }
+
     /// The rounding error in an objective of this `value`.
     pub fn resolution(&self, value: f64) -> f64 {
         f64::EPSILON * (self.sensitivity + 16.0 * value.abs())

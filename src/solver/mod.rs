@@ -27,6 +27,9 @@ pub(crate) use conditioning::Evidence;
 pub(crate) use covariance::{Covariance, Gram};
 pub(crate) use dense::{Precision, Weights};
 pub(crate) use factorization::{Derivatives, Effort, Root, Workspace};
+#[cfg(feature = "serde")]
+pub(crate) use inducing::SavedInducing;
+pub(crate) use inducing::{INDUCING, InducingPoints};
 pub(crate) use jitter::{LARGEST_MISS, System, undetermined};
 pub(crate) use plan::{Plan, search_jitter};
 pub(crate) use query::{Moments, PredictSlopes, Query};

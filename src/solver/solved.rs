@@ -75,6 +75,23 @@ impl Solved {
         Self::new(self.factor.clone(), targets.into(), columns)
     }
 
+    /// The solution for one other column of `targets`, with the same basis.
+    pub fn for_other(&self, mut targets: DVector<f64>) -> Self {
+        let coefficients = self.whiten(&mut targets);
+        let mut other = Self::new(self.factor.clone(), targets, 1);
+        (other.solution.coefficients, other.solution.corrections) =
+            (coefficients, self.solution.corrections.clone());
+        other
+    }
+
+    /// What predictions are made from, with its points unless those are the rows.
+    pub fn predictive(self) -> (Option<Arc<DMatrix<f64>>>, Solved<dyn Root>) {
+        match self.factor.condensed(&self.solution, self.weights().as_slice()) {
+            Some((points, factor, solution)) => (Some(points), Solved { factor, solution }),
+            None => (None, self.into_root()),
+        }
+    }
+
     /// The solution for one of the columns alone.
     pub fn column(&self, column: usize) -> Self {
         let n = self.solution.rows();
@@ -171,8 +188,20 @@ impl Solved {
         multiplicand: Option<&[f64]>,
         workspace: &mut Workspace,
     ) -> Result<Derivatives> {
+        self.derivatives_with(covariance, jitter, [multiplicand, None], workspace)
+    }
+
+    /// The same with a partner too.
+    pub fn derivatives_with(
+        &self,
+        covariance: &dyn Covariance,
+        jitter: f64,
+        [multiplicand, partner]: [Option<&[f64]>; 2],
+        workspace: &mut Workspace,
+    ) -> Result<Derivatives> {
         let (solution, weights) = (&self.solution, self.weights().as_slice());
-        let request = Differentiation { covariance, solution, weights, jitter, multiplicand };
+        let request =
+            Differentiation { covariance, solution, weights, jitter, multiplicand, partner };
         if solution.columns == 1 {
             return self.factor.derivatives(request, workspace);
         }

@@ -6,8 +6,10 @@
 use crate::data::NoiseLevels;
 use crate::gp::Values;
 use crate::kernels::FLOPS_PER_ENTRY;
-use crate::numeric::{BAND, Cholesky, EDGE, Panels, Points, Scratch, blocks, parallel, vector};
-use crate::solver::{Covariance, Gram, search_jitter};
+use crate::numeric::{
+    BAND, Cholesky, EDGE, Panels, Points, Scratch, blocks, parallel, tiles, vector,
+};
+use crate::solver::{Gram, search_jitter};
 use crate::{Error, Result};
 use nalgebra::DVector;
 use std::f64::consts::TAU;
@@ -52,23 +54,7 @@ pub(super) struct Sums {
 
 /// Factors Kuu, with the search's jitter on its diagonal.
 pub(super) fn factor(values: Values<'_>, points: Points<'_>) -> Result<Result<Cholesky>> {
-    let (m, mut lower) = (points.len(), Gram { kernel: values.kernel, points }.lower()?);
-    for i in 0..m {
-        // A point of no variance has no features, whatever stands here.
-        let entry = lower.get_mut(i, i);
-        *entry = if *entry == 0.0 { 1.0 } else { *entry * (1.0 + search_jitter(m)) };
-    }
-    Ok(Cholesky::new(lower, m)
-        .map_err(|row| Error::NotPositiveDefinite { what: "the inducing points", row }))
-}
-
-/// The cache-sized blocks of a matrix of this size.
-pub(super) fn tiles(
-    rows: usize,
-    columns: usize,
-) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    blocks(0..rows, BAND)
-        .flat_map(move |rows| blocks(0..columns, EDGE).map(move |columns| (rows.clone(), columns)))
+    Gram { kernel: values.kernel, points }.factor_inducing(search_jitter(points.len()))
 }
 
 impl<'a> RowChunk<'a> {

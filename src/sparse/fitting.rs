@@ -2,7 +2,6 @@
 
 use super::bound::{self, Inducing, RowChunk, Sums};
 use super::gradient::Gradient;
-use super::prior::{Choice, INDUCING};
 use super::residuals::SparseResiduals;
 use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
@@ -15,7 +14,7 @@ use crate::gp::{self, Gp, Posterior};
 use crate::kernels::FLOPS_PER_ENTRY;
 use crate::numeric::{Evaluation, GradientAndCurvature, Points, memory};
 use crate::params::Tabulated;
-use crate::solver::Effort;
+use crate::solver::{Effort, INDUCING, InducingPoints};
 use nalgebra::{DMatrix, DVector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
@@ -71,8 +70,8 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
     let centred =
         Observations { y: gp.mean.without_function(&data)?, ..Observations::clone(&data) };
     let count = match sparse.points {
-        Choice::Count(count) => count.min(data.len()),
-        Choice::Given(_) => candidates.nrows(),
+        InducingPoints::Count(count) => count.min(data.len()),
+        InducingPoints::Given(_) => candidates.nrows(),
     };
 
     // Twice as many rows as inducing points show every strong scale that those can follow.
@@ -175,7 +174,8 @@ impl Bound<'_> {
             let points = model.moved(&best.extra).0;
             return Ok((best, points));
         }
-        for _ in (1..MOST_CHOICES).take_while(|_| matches!(sparse.points, Choice::Count(_))) {
+        for _ in (1..MOST_CHOICES).take_while(|_| matches!(sparse.points, InducingPoints::Count(_)))
+        {
             let (values, other) = (best.values.clone(), chosen_for(&best.values)?);
             if !climber.improve(&mut best, &other, &values, 0)? {
                 break;

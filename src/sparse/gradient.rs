@@ -9,11 +9,11 @@
 //! | k(xᵢ, xᵢ) | −½/σᵢ² |
 //! | σᵢ² | ½·(αᵢ² − 1/σᵢ² + (k(xᵢ, xᵢ) − kᵢᵀM·kᵢ)/σᵢ⁴) |
 
-use super::bound::{CHUNK, Inducing, InducingPosterior, RowChunk, Sums, TASK, tiles};
+use super::bound::{CHUNK, Inducing, InducingPosterior, RowChunk, Sums, TASK};
 use crate::Result;
 use crate::kernels::Contraction;
-use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, blocks, parallel, vector};
-use crate::solver::search_jitter;
+use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, parallel, tiles, vector};
+use crate::solver::{Gram, search_jitter};
 use nalgebra::{DMatrix, DVector};
 use std::ops::Range;
 
@@ -142,16 +142,8 @@ impl<'a> Gradient<'a> {
             });
             slopes.contract(inducing, rows.x.rows(part), points, block);
         }
-        for part in blocks(0..n, 8) {
-            let (x, block) = (rows.x.rows(part.clone()), &mut block[..part.len().pow(2)]);
-            block.fill(0.0);
-            block
-                .iter_mut()
-                .step_by(part.len() + 1)
-                .zip(&precisions[part])
-                .for_each(|(entry, precision)| *entry = -0.5 * precision);
-            kernel.differentiate(x, x, &mut Contraction::new(block, &mut slopes.slots, None));
-        }
+        Gram { kernel, points: rows.x }
+            .add_diagonal_gradient(|row| -0.5 * precisions[row], &mut slopes.slots);
         Ok(slopes)
     }
 }

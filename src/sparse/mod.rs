@@ -23,7 +23,6 @@ mod prior;
 mod residuals;
 #[cfg(feature = "serde")]
 mod saved;
-mod selection;
 mod summary;
 
 pub use posterior::SparsePosterior;

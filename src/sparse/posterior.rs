@@ -91,7 +91,7 @@ impl SparsePosterior {
         let (solved, factor) = (summary.sums.solve()?, Cholesky::clone(&summary.factor));
         let bounds = [solved.lower_bound, summary.sums.upper_bound(&solved)?];
         let (solved, prior) = (
-            Solved::of_inducing_points(factor, &solved.precision, solved.mean).into(),
+            Solved::of_inducing_points(factor, &solved.precision, solved.mean),
             summary.prior.clone(),
         );
         let mean = summary.inducing().values.mean;
@@ -103,7 +103,7 @@ impl SparsePosterior {
                 .typical(summary.rows() as f64, prior.gp.values().noise_variance)
                 .into(),
             summary,
-            function: LatentFunction { prior, solved, mean },
+            function: LatentFunction::new(prior, solved, mean),
             bounds,
             report: None,
             doubt: None,

@@ -1,13 +1,11 @@
 //! The sparse model before any data.
 
-use super::selection;
-use crate::data::{Inputs, Observations, read_points};
+use crate::data::{Inputs, Observations};
 use crate::gp::Gp;
 use crate::numeric::{Points, memory};
+use crate::solver::InducingPoints;
 use crate::{Error, Result};
 use nalgebra::DMatrix;
-
-pub(super) const INDUCING: &str = "the inducing points";
 
 /// A [`Gp`] and its inducing points, or how to choose them.
 ///
@@ -27,26 +25,20 @@ pub(super) const INDUCING: &str = "the inducing points";
 #[derive(Clone, Debug)]
 pub struct SparseGp {
     pub(super) gp: Gp,
-    pub(super) points: Choice,
+    pub(super) points: InducingPoints,
     pub(super) optimizes_points: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Choice {
-    Count(usize),
-    Given(Result<DMatrix<f64>>),
 }
 
 impl SparseGp {
     /// With `count` inducing points, chosen greedily from a sample of the rows. There are fewer if
     /// more would add nothing.
     pub fn new(gp: Gp, count: usize) -> Self {
-        Self { gp, points: Choice::Count(count), optimizes_points: false }
+        Self { gp, points: InducingPoints::Count(count), optimizes_points: false }
     }
 
     /// With these inducing points. Shards that are to be [merged](crate::sparse::Summary::merge) need the same ones.
     pub fn at(gp: Gp, points: &(impl Inputs + ?Sized)) -> Self {
-        Self { gp, points: Choice::Given(read_points(points, INDUCING)), optimizes_points: false }
+        Self { gp, points: InducingPoints::at(points), optimizes_points: false }
     }
 
     /// Has [`fit`](Self::fit) move the inducing points too. It takes several times as long, and gains
@@ -66,31 +58,19 @@ impl SparseGp {
         &self,
         chunks: impl Iterator<Item = Result<impl std::borrow::Borrow<Observations>>>,
     ) -> Result<DMatrix<f64>> {
-        let (candidates, count) = match self.points {
-            Choice::Count(count) => {
-                (selection::sample(chunks, selection::sample_size(count))?, count)
-            }
-            Choice::Given(ref points) => (points.clone()?, usize::MAX),
-        };
-        check(&self.gp, Points::of(&candidates), count.min(candidates.nrows())).map(|()| candidates)
+        let candidates = self.points.candidates(chunks)?;
+        check(&self.gp, Points::of(&candidates), self.points.count().min(candidates.nrows()))
+            .map(|()| candidates)
     }
 
     pub(super) fn choose(&self, gp: &Gp, candidates: &DMatrix<f64>) -> Result<DMatrix<f64>> {
-        match self.points {
-            Choice::Count(count) => selection::choose(gp.values().kernel, candidates, count),
-            Choice::Given(_) => Ok(candidates.clone()),
-        }
+        self.points.choose(gp.values().kernel, candidates)
     }
 }
 
 /// Checks a model with `count` inducing points, which have the columns of `points`.
 pub(super) fn check(gp: &Gp, points: Points<'_>, count: usize) -> Result<()> {
-    if count == 0 {
-        return Err(Error::argument(
-            INDUCING,
-            "there are none; give at least one, or a count above 0 and some rows",
-        ));
-    }
+    InducingPoints::Count(count).check()?;
     if gp.mean.has_basis() {
         return Err(Error::argument(
             "mean",

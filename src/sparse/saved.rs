@@ -1,12 +1,12 @@
 //! The saved forms of the sparse model, its summaries and its posterior.
 
-use super::prior::{Choice, INDUCING};
 use super::{SparseGp, SparsePosterior, Summary};
 use crate::Result;
 use crate::data::read_points;
 use crate::fit::{Doubt, Ensemble, FitReport};
 use crate::gp::{Gp, PriorAt, SavedGp};
 use crate::saved::{self, Saved, Version, damaged, saved_type};
+use crate::solver::{INDUCING, InducingPoints, SavedInducing};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -14,33 +14,20 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct SavedSparseGp {
     covary_format: Version,
     prior: SavedGp,
-    inducing: SavedChoice,
+    inducing: SavedInducing,
     #[serde(default)]
     optimize_points: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum SavedChoice {
-    Count(usize),
-    Points(Vec<Vec<f64>>),
 }
 
 impl Saved for SparseGp {
     type Form = SavedSparseGp;
 
     fn size(&self) -> f64 {
-        match &self.points {
-            Choice::Given(Ok(points)) => saved::size_of_rows(points.shape()),
-            _ => 0.0,
-        }
+        self.points.saved_size()
     }
 
     fn to_form(&self) -> Result<SavedSparseGp> {
-        let inducing = match &self.points {
-            Choice::Count(count) => SavedChoice::Count(*count),
-            Choice::Given(points) => SavedChoice::Points(saved::rows(&points.clone()?)),
-        };
+        let inducing = self.points.to_form()?;
         Ok(SavedSparseGp {
             covary_format: Version,
             prior: self.gp.to_form()?,
@@ -50,10 +37,7 @@ impl Saved for SparseGp {
     }
 
     fn from_form(form: SavedSparseGp) -> Result<Self> {
-        let points = match form.inducing {
-            SavedChoice::Count(count) => Choice::Count(count),
-            SavedChoice::Points(points) => Choice::Given(Ok(read_points(&points, INDUCING)?)),
-        };
+        let points = InducingPoints::from_form(form.inducing)?;
         Ok(Self { gp: Gp::from_form(form.prior)?, points, optimizes_points: form.optimize_points })
     }
 }

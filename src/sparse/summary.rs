@@ -2,11 +2,12 @@
 
 use super::SparseGp;
 use super::bound::{self, Inducing, RowChunk, Sums};
-use super::prior::{self, INDUCING};
+use super::prior;
 use crate::data::{Inputs, Observations, Outputs, ensure_columns};
 use crate::gp::{Gp, PriorAt};
 use crate::numeric::{Cholesky, Points};
 use crate::params::{NamedParam, Tabulated};
+use crate::solver::INDUCING;
 use crate::{Error, Kernel, Result};
 use nalgebra::DMatrix;
 use std::fmt;

@@ -6,6 +6,7 @@ use covary::Result;
 use covary::bayes_opt::{Acquisition, Dimension, Optimizer, SearchSpace};
 use covary::classification::{Classifier, Inference, Likelihood};
 use covary::flow::{Flow, Motion};
+use covary::generalized::{Family, GeneralizedGp};
 use covary::linear::LinearModel;
 use covary::local::LocalGp;
 use covary::multi_output::MultiGp;
@@ -488,4 +489,64 @@ fn neural_processes() {
         };
         regress().is_ok() & classify().is_ok()
     });
+}
+
+/// A mean or a quantile may be infinite, where a tail is too heavy for `f64`.
+#[test]
+fn every_family() {
+    type Target = fn(f64) -> f64;
+    let families: [(Family, Target); 8] = [
+        (Family::student_t(), |y| y),
+        (Family::poisson(), |y| (3.0 * y).abs().round()),
+        (Family::negative_binomial(), |y| (3.0 * y).abs().round()),
+        (Family::binomial(), |y| y.abs().round().min(1.0)),
+        (Family::beta(), |y| y.abs() / (1.0 + y.abs())),
+        (Family::log_normal(), f64::abs),
+        (Family::warped(), |y| y + 1.0),
+        (Family::varying_noise(), |y| y),
+    ];
+    for (family, target) in families {
+        on_every_case(|case| {
+            let gp = if case.seed / 12 % 3 == 0 {
+                case.gp().with_mean(Basis::polynomial(0))
+            } else {
+                case.gp()
+            };
+            let (model, y) = (
+                GeneralizedGp::new(gp, family.clone()),
+                Vec::from_iter(case.y.iter().copied().map(target)),
+            );
+            let model = if case.seed / 12 % 2 == 0 { model } else { model.with_inducing_points(5) };
+            let brief = FitOptions::new().with_max_evaluations(8);
+            case.each(
+                [model.condition(&case.x, &y), model.fit_with(&case.x, &y, brief)],
+                |mut posterior| {
+                    let has_no_nan = |answer: &dyn Debug| {
+                        assert!(!format!("{answer:?}").contains("NaN"), "{family}: {answer:?}")
+                    };
+                    case.sound(
+                        posterior
+                            .leave_one_out()
+                            .and_then(|rows| rows.coverage(posterior.targets(), 0.9)),
+                    );
+                    for query in
+                        case.queries.iter().filter(|query| query.iter().all(|x| !x.is_nan()))
+                    {
+                        let y = Vec::from_iter(case.targets_for(query).into_iter().map(target));
+                        case.sound_at(query, posterior.latent().predict(query));
+                        for prediction in
+                            [posterior.predict(query), posterior.predict_observed(query)]
+                                .into_iter()
+                                .flatten()
+                        {
+                            has_no_nan(&(&prediction, prediction.quantile(0.9)));
+                            finite(prediction.log_density(&y));
+                        }
+                        has_no_nan(&posterior.sample_observed(query, 2, &mut rng(1)).ok());
+                    }
+                    finite(posterior.update(&case.queries[3], &[target(case.extreme)]));
+                },
+            )
+        });
+    }
 }

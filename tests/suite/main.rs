@@ -12,11 +12,13 @@ mod components;
 mod control;
 mod custom_kernels;
 mod every_model;
+mod family_data;
 mod fitting;
 mod flow;
 #[cfg(feature = "serde")]
 mod formats;
 mod functions;
+mod generalized;
 mod intervals;
 mod known_noise;
 mod linear;

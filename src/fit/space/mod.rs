@@ -27,6 +27,7 @@ pub(super) struct Space<'a> {
     pub x: Cow<'a, DMatrix<f64>>,
     pub signal: Cow<'a, DVector<f64>>,
     pub most_at_once: usize,
+    pub row_worth: f64,
     /// What the kernel has to account for.
     pub targets: TargetScale,
     pub outputs: Option<&'a OutputScales>,
@@ -54,6 +55,7 @@ impl<'a> Space<'a> {
             outputs,
             amplitude,
             is_restrained,
+            row_worth,
             most_at_once,
         } = model.hints();
         let params = table.params();
@@ -75,6 +77,7 @@ impl<'a> Space<'a> {
             tree,
             targets: scale,
             most_at_once,
+            row_worth,
             outputs,
             extents: points.as_slice().chunks(x.nrows()).map(Extent::of_column).collect(),
             points,

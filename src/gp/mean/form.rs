@@ -5,7 +5,7 @@ use super::{Basis, Trend};
 use crate::data::Observations;
 use crate::numeric::{LeastSquares, memory};
 use crate::params::Param;
-use crate::solver::undetermined;
+use crate::solver::{Solved, undetermined};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use std::fmt;
@@ -138,6 +138,22 @@ pub(crate) struct DesignMatrix {
     pub values: DMatrix<f64>,
     /// The coefficients of what was taken from the targets.
     pub removed: DVector<f64>,
+}
+
+impl DesignMatrix {
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            features: self.features.clone(),
+            values: self.values.select_rows(rows),
+            removed: self.removed.clone(),
+        }
+    }
+
+    /// The posterior of the basis, if it was `solved` with it.
+    pub fn trend(self, solved: &Solved) -> Option<Trend> {
+        let coefficients = self.removed + solved.solution.coefficients.as_ref()?;
+        Some(Trend { coefficients, ..Trend::about_zero(self.features, solved) })
+    }
 }
 
 impl Centred {

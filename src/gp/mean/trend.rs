@@ -5,6 +5,7 @@ use crate::distribution::JointPrediction;
 use crate::error::ensure_finite;
 use crate::fit::Doubt;
 use crate::numeric::{BAND, Points, Scratch, blocks, memory, vector};
+use crate::solver::Solved;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 
@@ -17,6 +18,26 @@ pub(crate) struct Trend {
 }
 
 impl Trend {
+    /// The doubt alone, from a solution that is [`doubting`](Solved::doubting) these `features`.
+    pub fn about_zero(features: Features, solved: &Solved) -> Self {
+        let spread = solved.solution.corrections.whitened.inverse.clone();
+        Self { coefficients: DVector::zeros(features.count), features, spread }
+    }
+
+    /// The distribution of a mean's coefficients, with any `doubt` about fitted values, given the trend at each of those.
+    pub fn coefficients_of<'a>(
+        trend: Option<&Self>,
+        doubt: Option<&Doubt>,
+        members: impl Iterator<Item = &'a Self>,
+    ) -> Result<JointPrediction> {
+        let reason = "it has no coefficients; use `Mean::linear` or `Mean::basis`";
+        let trend = trend.ok_or_else(|| Error::argument("mean", reason))?;
+        doubt.map_or_else(
+            || trend.distribution(),
+            |doubt| trend.with_doubt(doubt, members).distribution(),
+        )
+    }
+
     /// Adds hᵀβ to each of `means`, and hᵀS to the rows of the column-major `loadings`, which may be
     /// empty. With `by`, h is the basis's derivative by that column.
     pub fn add(

@@ -5,7 +5,7 @@ use crate::distribution::JointPrediction;
 use crate::fit::{Ensemble, FitReport, ParamTable, model_methods};
 use crate::gp::mean::Centred;
 use crate::gp::predict::Members;
-use crate::gp::{Basis, Gp, Predictor, Process, Trend, Values, sealed};
+use crate::gp::{Basis, Component, Gp, Predictor, Process, Trend, Values, sealed};
 use crate::kernels::BoxedKernel;
 use crate::numeric::{Points, memory};
 use crate::solver::{Gram, LikelihoodTerms, Plan, Solved, System, Workspace};
@@ -147,13 +147,7 @@ impl Posterior {
         solved: Arc<Solved>,
         jitter: f64,
     ) -> Self {
-        let trend = centred.design.zip(solved.solution.coefficients.as_ref()).map(
-            |(design, coefficients)| Trend {
-                features: design.features,
-                coefficients: design.removed + coefficients,
-                spread: solved.solution.corrections.whitened.inverse.clone(),
-            },
-        );
+        let trend = centred.design.and_then(|design| design.trend(&solved));
         let typical_noise = OnceLock::new();
         Self {
             gp,
@@ -191,11 +185,8 @@ impl Posterior {
             let solved =
                 self.solved.doubting(features.matrix(self.data.points(), &self.data.rows)?);
             let with_trend = |solved: Solved| {
-                let spread = solved.solution.corrections.whitened.inverse.clone();
-                Arc::new((
-                    solved,
-                    Trend { coefficients: DVector::zeros(features.count), features, spread },
-                ))
+                let trend = Trend::about_zero(features, &solved);
+                Arc::new((solved, trend))
             };
             level.solved.get_or_init(|| solved.map(with_trend));
         }
@@ -278,14 +269,29 @@ impl Posterior {
     /// # Errors
     /// If the mean has no basis, or a coefficient is beyond the range of `f64`.
     pub fn mean_coefficients(&self) -> Result<JointPrediction> {
-        let reason = "it has no coefficients; use `Mean::linear` or `Mean::basis`";
-        let trend = self.trend.as_ref().ok_or_else(|| Error::argument("mean", reason))?;
-        let Some(Ensemble { doubt, members }) = self.doubt.as_deref() else {
-            return trend.distribution();
-        };
-        trend
-            .with_doubt(doubt, members.iter().filter_map(|member| member.trend.as_ref()))
-            .distribution()
+        let members = self
+            .doubt
+            .iter()
+            .flat_map(|all| &all.members)
+            .filter_map(|member| member.trend.as_ref());
+        Trend::coefficients_of(
+            self.trend.as_ref(),
+            self.doubt.as_ref().map(|all| &all.doubt),
+            members,
+        )
+    }
+
+    /// The posterior of one term of the kernel's sum.
+    ///
+    /// A term goes by the name that begins its parameters' names: the one given with
+    /// [`named`](crate::Kernel::named), or such as `rbf_2` for a single kernel that has none. The
+    /// terms have mean 0 in the prior, and the model's mean is the component `mean`. So the means of
+    /// the terms and of `mean` add up to the whole. Their variances do not, since they are correlated.
+    ///
+    /// # Errors
+    /// If no term has this name, or it names a factor of a product. The error lists the terms.
+    pub fn component(&self, name: &str) -> Result<Component> {
+        Component::new(Arc::new(self.share()), self.gp.kernel(), name)
     }
 
     /// The variance that was added to each diagonal entry so that the matrix would factor.

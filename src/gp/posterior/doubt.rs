@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 /// Past so many rows, an update trades the draws for a scale, so that it costs what one posterior does.
-const MOST_ROWS_WITH_DRAWS: usize = 1000;
+pub(crate) const MOST_ROWS_WITH_DRAWS: usize = 1000;
 
 impl Gp {
     /// The constant function, if `fit` solves for the mean in closed form.

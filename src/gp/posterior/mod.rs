@@ -1,6 +1,5 @@
 //! A prior given data.
 
-mod component;
 mod conditioned;
 mod doubt;
 mod multiple_targets;
@@ -8,8 +7,8 @@ mod residuals;
 mod update;
 mod validation;
 
-pub use component::Component;
 pub use conditioned::Posterior;
 
+pub(crate) use doubt::MOST_ROWS_WITH_DRAWS;
 pub(crate) use multiple_targets::MultipleTargets;
 pub(crate) use validation::grouped;

@@ -73,10 +73,8 @@ impl MultipleTargets {
     pub fn latents(&self, posterior: &Posterior, means: &[f64]) -> Vec<LatentFunction> {
         let prior =
             Arc::new(PriorAt { gp: posterior.gp.clone(), points: posterior.data.x.clone() });
-        let latent = |(column, &mean)| LatentFunction {
-            prior: prior.clone(),
-            solved: self.0.column(column).into_root().into(),
-            mean,
+        let latent = |(column, &mean)| {
+            LatentFunction::new(prior.clone(), self.0.column(column).into_root(), mean)
         };
         means.iter().enumerate().map(latent).collect()
     }

@@ -44,8 +44,11 @@ impl Posterior {
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<()> {
-        let more = Observations::new(x, y)?;
-        self.change_rows(self.data.len() + more.len(), |posterior| posterior.add(&more))
+        self.take_in(&Observations::new(x, y)?)
+    }
+
+    pub(crate) fn take_in(&mut self, more: &Observations) -> Result<()> {
+        self.change_rows(self.data.len() + more.len(), |posterior| posterior.add(more))
     }
 
     fn add(&mut self, more: &Observations) -> Result<()> {

@@ -111,7 +111,10 @@ impl Predictor<'_> {
             }
             vector::map(&mut weights, |weight| -2.0 * weight);
             let loadings = DVector::from_column_slice(&projection.loadings);
-            coefficients = self.trend.as_ref().map(|trend| &trend.spread * loadings * 2.0);
+            coefficients = self
+                .trend
+                .as_ref()
+                .map(|trend| &trend.spread * loadings.rows(0, trend.spread.ncols()) * 2.0);
             self.kernel.pull_back([point, point], &[2.0], gradient);
         }
         for rows in blocks(0..self.evidence.points.len(), BAND * EDGE) {

@@ -22,7 +22,7 @@ pub use cholesky::Cholesky;
 pub use elementary::log_sum_exp;
 pub use inverse::InverseFactor;
 pub use least_squares::{LeastSquares, upper_inverse};
-pub use panels::{BAND, Band, EDGE, Panels, blocks};
+pub use panels::{BAND, Band, EDGE, Panels, blocks, tiles};
 pub use pivoted::PivotedFactor;
 pub use points::Points;
 

@@ -24,6 +24,12 @@ pub fn blocks(
     range.step_by(size).map(move |start| start..end.min(start + size))
 }
 
+/// The cache-sized blocks of a matrix of this size.
+pub fn tiles(rows: usize, columns: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    blocks(0..rows, BAND)
+        .flat_map(move |rows| blocks(0..columns, EDGE).map(move |columns| (rows.clone(), columns)))
+}
+
 pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     let start = a.start.max(b.start);
     start..a.end.min(b.end).max(start)

@@ -280,3 +280,21 @@ pub(super) fn rotate_columns(
 pub fn average(values: &[f64]) -> f64 {
     values[0] + values.iter().map(|value| (value - values[0]) / values.len() as f64).sum::<f64>()
 }
+
+/// The nearest of some `values` to each share of the way through them. There must be at least one.
+pub fn quantiles<const N: usize>(values: &[f64], shares: [f64; N]) -> [f64; N] {
+    let mut values = values.to_vec();
+    shares.map(|share| {
+        let index = (share * (values.len() - 1) as f64).round() as usize;
+        *values.select_nth_unstable_by(index, f64::total_cmp).1
+    })
+}
+
+/// Σ ln x, with a logarithm for every eight where their product is in range.
+pub fn log_product(values: &[f64]) -> f64 {
+    let log = |values: &[f64]| match values.iter().all(|value| (1e-35..1e35).contains(value)) {
+        true => values.iter().product::<f64>().ln(),
+        false => values.iter().map(|value| value.ln()).sum(),
+    };
+    values.chunks(8).map(log).sum()
+}

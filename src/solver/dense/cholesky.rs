@@ -91,8 +91,17 @@ impl Factorization for Cholesky {
         request: Differentiation<'_>,
         workspace: &mut Workspace,
     ) -> Result<Derivatives> {
-        let (n, Differentiation { covariance, solution, weights: alphas, jitter, multiplicand }) =
-            (self.order(), request);
+        let (
+            n,
+            Differentiation {
+                covariance,
+                solution,
+                weights: alphas,
+                jitter,
+                multiplicand,
+                partner,
+            },
+        ) = (self.order(), request);
         let outer = alphas.chunks_exact(n.max(1)).chain(solution.corrections.iter());
         let weights = Weights {
             outer: outer.map(|vector| [vector; 2]).collect(),
@@ -100,7 +109,7 @@ impl Factorization for Cholesky {
             flops: (n as f64).powi(2) * (n as f64 / 3.0 + 4.0 * (solution.columns - 1) as f64),
             multiplicand,
         };
-        weights.contract(covariance, jitter, alphas.iter().sum())
+        Ok(weights.contract(covariance, jitter, alphas.iter().sum())?.partnered(partner))
     }
 }
 

@@ -142,7 +142,7 @@ impl Factorization for Kalman {
     }
 
     fn derivatives(&self, request: Differentiation<'_>, _: &mut Workspace) -> Result<Derivatives> {
-        self.likelihood_derivatives(request)
+        Ok(self.likelihood_derivatives(request)?.partnered(request.partner))
     }
 
     fn fitted(&self, _: &dyn Covariance, solution: &Solution, _: &[f64]) -> DVector<f64> {

@@ -86,7 +86,7 @@ impl Kalman {
             if let Some(row) = variances.iter().position(|&variance| variance <= least) {
                 return Err(timeline.order.given(rows.start + row));
             }
-            self.log_determinant += log_product(variances);
+            self.log_determinant += vector::log_product(variances);
         }
         Ok(())
     }
@@ -196,13 +196,4 @@ impl Dynamics {
         (0..N).for_each(|i| sum[i] += self.variances[i] * fresh[i]);
         sum
     }
-}
-
-/// Σ ln x, with a logarithm for every eight where their product is in range.
-fn log_product(values: &[f64]) -> f64 {
-    let log = |values: &[f64]| match values.iter().all(|value| (1e-35..1e35).contains(value)) {
-        true => values.iter().product::<f64>().ln(),
-        false => values.iter().map(|value| value.ln()).sum(),
-    };
-    values.chunks(8).map(log).sum()
 }

@@ -1,5 +1,6 @@
 //! covary as a worker for the tables of `docs/large.md`. The tasks are those of `large.py`.
 
+use covary::generalized::{Family, GeneralizedGp};
 use covary::rand::{RngExt, SeedableRng, rngs::StdRng};
 use covary::{local::LocalGp, prelude::*, sparse::SparseGp};
 use peers::timing::{self, Task, per_call, timed};
@@ -12,6 +13,7 @@ fn main() {
             "bound" => bound(n),
             "sparse" => sparse(n),
             "query" => query(n),
+            "family/gaussian" | "family/poisson" => counts(n, name.ends_with("poisson")),
             _ => on_a_line(name.into(), n as u32),
         })
     });
@@ -31,6 +33,27 @@ fn on_a_line(name: String, n: u32) -> Task {
             _ => None,
         };
         [posterior.log_marginal_likelihood()].into_iter().chain(more).collect()
+    })
+}
+
+/// The default fit to counts on a line, as counts or as Gaussian targets.
+fn counts(n: usize, is_poisson: bool) -> Task {
+    let mut rng = StdRng::seed_from_u64(1);
+    let times = Vec::from_iter((0..n).map(|i| i as f64 + rng.random_range(0.0..0.5)));
+    // A count is the number of arrivals, with exponential gaps, within its mean.
+    let mut count = |time: &f64| {
+        let mut left = (1.0 + (time / 300.0).sin() + 0.5 * (time / 1700.0).cos()).exp();
+        let arrivals = std::iter::repeat_with(|| {
+            left += rng.random::<f64>().ln();
+            left
+        });
+        arrivals.take_while(|&left| left > 0.0).count() as f64
+    };
+    let (y, gp) = (Vec::from_iter(times.iter().map(&mut count)), Gp::new(Matern::new(1.0).with_nu(1.5)));
+    let model = GeneralizedGp::new(gp.clone(), Family::poisson());
+    timed(move || match is_poisson {
+        true => vec![model.fit(&times, &y).unwrap().log_marginal_likelihood()],
+        false => vec![gp.fit(&times, &y).unwrap().log_marginal_likelihood()],
     })
 }
 

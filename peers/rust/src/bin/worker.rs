@@ -1,6 +1,7 @@
 //! covary as a worker for the tables of `docs/performance.md`.
 
 use covary::classification::{Classifier, Inference, Likelihood};
+use covary::generalized::{Family, GeneralizedGp};
 use covary::nalgebra::{DMatrix, DVector};
 use covary::prelude::*;
 use covary::rand::{SeedableRng, rngs::StdRng};
@@ -77,6 +78,20 @@ fn task(name: &str, Problem { x, y, query, target }: Problem) -> Option<Task> {
                 ]
             })
         }
+        "fit/poisson" | "fit_local/poisson" => {
+            let gp = Gp::new(Rbf::ard(LENGTHS)).with_mean(Param::fixed(0.0));
+            let (model, name) = (GeneralizedGp::new(gp, Family::poisson()), name.to_owned());
+            // The posterior's evidence is by expectation propagation, which is timed too. The search's is Laplace's, as GPy's is.
+            timed(move || {
+                let mut highest = f64::MIN;
+                let options = options(&name, target).with_progress(|progress| {
+                    highest = progress.best().unwrap_or(highest);
+                    if highest >= target { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                });
+                model.fit_with(&x, &y, options).unwrap();
+                vec![highest]
+            })
+        }
         _ => {
             let (kernel, columns) = name.split_once('/')?;
             let columns: usize = columns.parse().ok()?;
@@ -88,7 +103,7 @@ fn task(name: &str, Problem { x, y, query, target }: Problem) -> Option<Task> {
     })
 }
 
-fn options(name: &str, target: f64) -> FitOptions<'static> {
+fn options<'a>(name: &str, target: f64) -> FitOptions<'a> {
     let options =
         if name.starts_with("fit_local") { FitOptions::local() } else { FitOptions::new() };
     // No peer finds the doubt about its fitted values.

@@ -1,8 +1,8 @@
-//! The posterior through inducing points, which predicts but has no likelihood of its own.
+//! The posterior at inducing points, which predicts but has no likelihood of its own.
 
-use super::solution::Corrections;
-use super::{Root, Solution, Solved};
 use crate::numeric::Cholesky;
+use crate::solver::solution::Corrections;
+use crate::solver::{Root, Solution, Solved};
 use nalgebra::{DMatrix, DVector};
 use std::sync::Arc;
 

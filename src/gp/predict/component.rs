@@ -1,16 +1,15 @@
 //! One term of a sum, given the data.
 
-use super::Posterior;
-use crate::gp::predict::Part;
-use crate::gp::{Predictor, Process, sealed};
-use crate::kernels::Tree;
+use super::predictor::Part;
+use super::{Predictor, Process, sealed};
+use crate::kernels::{BoxedKernel, Tree};
 use crate::numeric::Points;
 use crate::{Error, Result};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The posterior of one term of the kernel's sum, from [`Posterior::component`].
+/// The posterior of one term of the kernel's sum, from [`Posterior::component`](crate::Posterior::component).
 ///
 /// It is a [`Process`] with no observations of its own, so `predict_observed` is an error. It shares
 /// the posterior's factor, and stays as it is if the posterior later changes.
@@ -30,25 +29,17 @@ use std::sync::Arc;
 /// approx::assert_relative_eq!(season[0] - season[1], 2.0, epsilon = 0.01);
 /// # Ok::<(), covary::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Component {
     name: String,
-    posterior: Posterior,
+    whole: Arc<dyn Process>,
     /// The term and its slots, or `None` for the mean.
     term: Option<(Tree, Range<usize>)>,
 }
 
-impl Posterior {
-    /// The posterior of one term of the kernel's sum.
-    ///
-    /// A term goes by the name that begins its parameters' names: the one given with
-    /// [`named`](crate::Kernel::named), or such as `rbf_2` for a single kernel that has none. The
-    /// terms have mean 0 in the prior, and the model's mean is the component `mean`. So the means of
-    /// the terms and of `mean` add up to the whole. Their variances do not, since they are correlated.
-    ///
-    /// # Errors
-    /// If no term has this name, or it names a factor of a product. The error lists the terms.
-    pub fn component(&self, name: &str) -> Result<Component> {
-        let kernel = self.gp.kernel();
+impl Component {
+    /// Of a process with this `kernel`.
+    pub(crate) fn new(whole: Arc<dyn Process>, kernel: &BoxedKernel, name: &str) -> Result<Self> {
         let term = kernel.named_term(name);
         if term.is_some() && name == "mean" {
             return Err(Error::argument(
@@ -57,7 +48,7 @@ impl Posterior {
             ));
         }
         if term.is_some() || name == "mean" {
-            return Ok(Component { name: name.into(), posterior: self.share(), term });
+            return Ok(Self { name: name.into(), whole, term });
         }
         let fault = match kernel.has_factor(name) {
             true => "is within a product, so it has no posterior of its own",
@@ -77,17 +68,11 @@ impl sealed::Process for Component {
             Some((tree, slots)) => Part::Term { tree, first_slot: slots.start },
             None => Part::Mean,
         };
-        Ok(self.posterior.predictor(x)?.of_part(part))
+        Ok(self.whole.predictor(x)?.of_part(part))
     }
 
     fn shared(&self) -> Arc<dyn Process> {
         Arc::new(self.clone())
-    }
-}
-
-impl Clone for Component {
-    fn clone(&self) -> Self {
-        Self { name: self.name.clone(), posterior: self.posterior.share(), term: self.term.clone() }
     }
 }
 

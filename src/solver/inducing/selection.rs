@@ -46,11 +46,7 @@ pub(super) fn sample(
 ///
 /// Each is the one that takes most from the variance that is left, of a few that are drawn in
 /// proportion to their own. Taking the largest variance instead would spend them on outliers.
-pub(super) fn choose(
-    kernel: Term<'_>,
-    sample: &DMatrix<f64>,
-    count: usize,
-) -> Result<DMatrix<f64>> {
+pub(super) fn choose(kernel: Term<'_>, sample: &DMatrix<f64>, count: usize) -> Result<Vec<usize>> {
     let (gram, n) = (Gram { kernel, points: Points::of(sample) }, sample.nrows());
     let (count, prior) = (count.min(n), gram.diagonal());
     crate::error::ensure_finite("the covariance of x", &prior)?;
@@ -83,5 +79,5 @@ pub(super) fn choose(
         chosen.push(row);
     }
     // A kernel that is zero everywhere still needs a point.
-    Ok(sample.select_rows(if chosen.is_empty() { &[0] } else { &chosen[..] }))
+    Ok(if chosen.is_empty() { vec![0] } else { chosen })
 }
