@@ -3,6 +3,7 @@
 
 use cap::Cap;
 use covary::classification::Classifier;
+use covary::generalized::{Family, GeneralizedGp};
 use covary::linear::LinearModel;
 use covary::local::LocalGp;
 use covary::multi_output::MultiGp;
@@ -127,6 +128,13 @@ fn other_models() {
         MultiGp::coregionalized(Rbf::new(1.0), 2, 1),
     ] {
         squeeze("several outputs", || model.fit_with(&x, &table, brief()));
+    }
+    let counts = Vec::from_iter(labels.iter().map(|&label| label as u8));
+    for family in [Family::poisson(), Family::varying_noise()] {
+        let model = GeneralizedGp::new(Gp::new(Rbf::new(1.0)).with_noise_variance(0.1), family);
+        squeeze("a family", || model.condition(&x, &counts));
+        let model = model.with_inducing_points(150);
+        squeeze("a family through inducing points", || model.fit_with(&x, &counts, brief()));
     }
     squeeze("classifier", || Classifier::new(Rbf::new(1.0)).condition(&x, &labels));
     let views = [View::new(Rbf::new(1.0), &x), View::new(Rbf::new(1.0), &y)];

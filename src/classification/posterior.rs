@@ -55,7 +55,8 @@ impl<L: Label> ClassPosterior<L> {
     pub(super) fn with_doubt(self, doubt: Doubt) -> Result<Self> {
         let (model, examples) = (&self.model, &self.examples);
         let ensemble = Ensemble::new(doubt, |_, values| {
-            ClassSolution::new(&model.with_values(values), examples)?.calibrated(model, examples)
+            let own = model.with_values(values);
+            ClassSolution::new(&own, examples)?.calibrated(&own, examples)
         })?;
         Ok(Self {
             solution: self.solution.calibrated(model, examples)?,

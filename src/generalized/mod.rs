@@ -17,11 +17,13 @@
 //! # Ok::<(), covary::Error>(())
 //! ```
 
+mod doubt;
 mod evidence;
 mod family;
 mod fitting;
 mod marginals;
 mod posterior;
+mod predicting;
 mod prediction;
 mod prior;
 #[cfg(feature = "serde")]

@@ -1,22 +1,12 @@
 //! The generalised model given data.
 
-use super::prediction::Law;
-use super::prior::Values;
-use super::solution::{GeneralizedSolution, Inferred};
-use super::{GeneralizedGp, GeneralizedPrediction};
-use crate::data::{
-    Inputs, Known, Observations, Outputs, QUERY, read_points, read_targets, typical_noise,
-};
-use crate::distribution::Prediction;
-use crate::fit::{Doubt, Ensemble, FitReport, Learned, ParamTable, Warning, model_methods};
-use crate::gp::{LatentFunction, MOST_ROWS_WITH_DRAWS, ProcessExt};
-use crate::inference::Thinned;
-use crate::likelihood::Scatter;
-use crate::params::{Role, Tabulated};
-use crate::{Error, Result, Targets};
+use super::GeneralizedGp;
+use super::solution::GeneralizedSolution;
+use crate::data::Observations;
+use crate::fit::{Doubt, FitReport, ParamTable, Warning, model_methods};
+use crate::gp::LatentFunction;
+use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
-use rand::{Rng, RngExt};
-use rand_distr::StandardNormal;
 use std::fmt;
 use std::sync::Arc;
 
@@ -48,11 +38,11 @@ pub struct GeneralizedPosterior {
     pub(super) data: Arc<Observations>,
     pub(super) solution: Arc<GeneralizedSolution>,
     /// The solution's processes and the model's slots, with any doubt about fitted values in them.
-    latent: LatentFunction,
-    log_noise: Option<LatentFunction>,
-    slots: Vec<f64>,
+    pub(super) latent: LatentFunction,
+    pub(super) log_noise: Option<LatentFunction>,
+    pub(super) slots: Vec<f64>,
     /// If the warp is in doubt, the model and its latent function at each draw.
-    alternatives: Arc<[(GeneralizedGp, LatentFunction)]>,
+    pub(super) alternatives: Arc<[(GeneralizedGp, LatentFunction)]>,
     pub(super) report: Option<FitReport>,
 }
 
@@ -78,62 +68,6 @@ impl GeneralizedPosterior {
 
     pub(super) fn doubt(&self) -> Option<&Doubt> {
         self.latent.doubt.as_deref().map(|ensemble| &ensemble.doubt)
-    }
-
-    /// With this `doubt`. If it is of draws, and they have yet to be weighed, that takes what was `learned`.
-    pub(super) fn with_doubt(mut self, doubt: Doubt, learned: Option<Learned>) -> Result<Self> {
-        let model = self.model.without_level();
-        let condition = |held: usize, model: &GeneralizedGp| {
-            GeneralizedSolution::new(model, &self.data, false, held + 1)
-        };
-        let Ensemble { mut doubt, mut members } =
-            Ensemble::new(doubt, |held, values| condition(held, &model.with_values(values)))?;
-        if let Some(learned) = learned.filter(|_| !members.is_empty()) {
-            let drawn = Vec::from_iter(members.iter().map(|member| vec![member.held_out.clone()]));
-            doubt.weigh(std::slice::from_ref(&self.solution.held_out), &drawn, learned);
-        }
-        if doubt.has_draws()
-            && matches!(model.scatter(), Scatter::Gaussian)
-            && model.family.own.iter().any(|own| own.is_free())
-        {
-            // Under another warp the latent function is another quantity, so its own doubt is that under the fitted warp.
-            let drawn = doubt.values.iter().zip(&mut members).map(|(values, member)| {
-                let own = model.with_values(values);
-                let fitted =
-                    GeneralizedGp { family: model.family.clone(), ..own.clone() }.tabulated();
-                let process = member.latent.process.clone();
-                *member = condition(2 * doubt.values.len(), &fitted)
-                    .unwrap_or_else(|_| GeneralizedSolution::clone(&self.solution));
-                (own, process)
-            });
-            self.alternatives = drawn.collect();
-        }
-        let table = &self.model.table;
-        for slot in
-            (0..self.slots.len()).filter(|&slot| table.in_slot(slot).kind.role == Role::Noise)
-        {
-            let drawn = doubt.values.iter().map(|values| values[table.owners()[slot]]);
-            self.slots[slot] = doubt.noise_variance(self.slots[slot], drawn);
-        }
-        if let (Some(process), Some(fitted)) = (&mut self.log_noise, &self.solution.log_noise) {
-            let typical = |own: &Inferred| own.cavities.mean.mean().exp();
-            let drawn = members.iter().filter_map(|member| member.log_noise.as_ref()).map(typical);
-            process.mean += (doubt.noise_variance(typical(fitted), drawn) / typical(fitted)).ln();
-        }
-        let members = members.into_iter().map(|member| member.latent.process).collect();
-        self.latent.doubt = Some(Ensemble { doubt, members }.into());
-        Ok(self)
-    }
-
-    /// The same with the fitted values taken as known, as if it came from [`GeneralizedGp::condition`]. It conditions afresh.
-    ///
-    /// # Errors
-    /// If that would pass the memory limit.
-    pub fn plug_in(&self) -> Result<Self> {
-        Ok(Self {
-            report: self.report.clone(),
-            ..Self::new(self.model.clone(), self.data.clone(), false)?
-        })
     }
 
     /// The prior, with any fitted values and any inducing points in it.
@@ -194,245 +128,6 @@ impl GeneralizedPosterior {
 
     fn lacking(&self, what: &str, family: &str) -> Error {
         Error::argument("family", format!("`{}` has no {what}; use `{family}`", self.model.family))
-    }
-
-    fn law(
-        &self,
-        slots: &[f64],
-        latent: Prediction,
-        log_noise: Option<Prediction>,
-        is_observed: bool,
-    ) -> Law {
-        let (values, family) = (self.model.values_from(slots), self.model.family.description);
-        Law {
-            family,
-            theta: values.theta.into(),
-            nugget: values.nugget,
-            latent,
-            log_noise,
-            is_observed,
-            alternatives: Vec::new(),
-        }
-    }
-
-    /// How far held-out rows have shown the variances of the alternatives to fall short.
-    fn widening(&self) -> f64 {
-        self.doubt().map_or(1.0, |doubt| doubt.scale)
-    }
-
-    /// The known noise, the exposure or the trials to expect of a new row.
-    fn typical(&self) -> f64 {
-        let known = &self.data.known_noise;
-        match self.model.family.description.accepts {
-            Known::Nothing | Known::Noise => {
-                typical_noise(known, self.model.values().noise_variance)
-            }
-            _ => known
-                .first()
-                .copied()
-                .filter(|first| known.iter().all(|size| size == first))
-                .unwrap_or(1.0),
-        }
-    }
-
-    /// The expected value of a target at each point: for counts a rate for each unit of exposure, and for successes
-    /// a probability. Its intervals leave out how targets scatter about it.
-    ///
-    /// # Errors
-    /// As [`ProcessExt::predict`].
-    pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<GeneralizedPrediction> {
-        let latent = self.latent.predict(x)?;
-        let ones = vec![1.0; latent.mean.len()];
-        Ok(self.law(self.model.table.slot_values(), latent, None, false).predicting(ones))
-    }
-
-    /// A new target at each point.
-    ///
-    /// It has the exposure or the trials that all the training rows have, or if those differ, 1. For others, use
-    /// [`with_exposures`](GeneralizedPrediction::with_exposures) or `with_trials`. Known noise is as in
-    /// [`ProcessExt::predict_observed`].
-    ///
-    /// # Errors
-    /// As [`ProcessExt::predict`].
-    pub fn predict_observed(&self, x: &(impl Inputs + ?Sized)) -> Result<GeneralizedPrediction> {
-        let x = read_points(x, QUERY)?;
-        let (latent, log_noise) = (
-            self.latent.predict(&x)?,
-            self.log_noise.as_ref().map(|process| process.predict(&x)).transpose()?,
-        );
-        let law = self.law(&self.slots, latent, log_noise, true);
-        let alternative = |(model, latent): &(GeneralizedGp, LatentFunction)| {
-            let (values, mut latent) = (model.values(), latent.predict(&x)?);
-            latent.variance *= self.widening();
-            Ok(Law {
-                theta: values.theta.into(),
-                nugget: self.widening() * values.nugget,
-                latent,
-                ..law.clone()
-            })
-        };
-        let alternatives = self.alternatives.iter().map(alternative).collect::<Result<_>>()?;
-        Ok(Law { alternatives, ..law }.predicting(vec![self.typical(); x.nrows()]))
-    }
-
-    /// Each training target as predicted from all the others, with its own exposure, trials or known noise. Otherwise it is as
-    /// [`Posterior::leave_one_out`](crate::Posterior::leave_one_out). Nothing is conditioned afresh.
-    ///
-    /// # Errors
-    /// If the mean's basis is not determined without some row.
-    pub fn leave_one_out(&self) -> Result<GeneralizedPrediction> {
-        let GeneralizedSolution { latent, log_noise, .. } = &*self.solution;
-        if let Some(row) = latent.cavities.mean.iter().position(|mean| !mean.is_finite()) {
-            let reason = format!(
-                "without row {} its coefficients are unknown; add points, or use fewer basis functions",
-                self.data.rows[row]
-            );
-            return Err(Error::argument("mean", reason));
-        }
-        let log_noise = log_noise.as_ref().map(|own| own.cavities.clone());
-        Ok(self
-            .law(self.model.table.slot_values(), latent.cavities.clone(), log_noise, true)
-            .predicting(self.data.known_noise.clone()))
-    }
-
-    /// `count` joint draws of what [`predict`](Self::predict) describes: a row for each point and a column for each draw.
-    ///
-    /// # Errors
-    /// As [`ProcessExt::sample`].
-    pub fn sample(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        count: usize,
-        rng: &mut (impl Rng + ?Sized),
-    ) -> Result<DMatrix<f64>> {
-        let (mut draws, values) = (self.latent.sample(x, count, rng)?, self.model.values());
-        draws.apply(|f| {
-            *f = self.model.family.description.link.moments(values.theta, [*f, 0.0], values.nugget)
-                [0]
-        });
-        Ok(draws)
-    }
-
-    /// The same for what [`predict_observed`](Self::predict_observed) describes, such as paths of counts to add up.
-    ///
-    /// # Errors
-    /// As [`ProcessExt::sample`].
-    pub fn sample_observed(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        count: usize,
-        rng: &mut (impl Rng + ?Sized),
-    ) -> Result<DMatrix<f64>> {
-        let x = read_points(x, QUERY)?;
-        self.draw(&x, &vec![self.typical(); x.nrows()], count, &mut &mut *rng)
-    }
-
-    /// [`sample_observed`](Self::sample_observed), with the exposure or the trials at each point.
-    ///
-    /// # Errors
-    /// As [`ProcessExt::sample`] and [`GeneralizedPrediction::with_exposures`].
-    pub fn sample_counts(
-        &self,
-        x: &(impl Inputs + ?Sized),
-        sizes: &(impl Inputs + ?Sized),
-        count: usize,
-        rng: &mut (impl Rng + ?Sized),
-    ) -> Result<DMatrix<f64>> {
-        let (x, accepts) = (read_points(x, QUERY)?, self.model.family.description.accepts);
-        let y = Targets::new(&vec![0.0; x.nrows()]);
-        let y =
-            if accepts == Known::Trials { y.with_trials(sizes) } else { y.with_exposures(sizes) };
-        self.draw(&x, &read_targets(&y, x.nrows(), accepts)?.known, count, &mut &mut *rng)
-    }
-
-    fn draw(
-        &self,
-        x: &DMatrix<f64>,
-        known: &[f64],
-        count: usize,
-        rng: &mut dyn Rng,
-    ) -> Result<DMatrix<f64>> {
-        let mut draws = self.latent.sample(x, count, rng)?;
-        if self.alternatives.is_empty() {
-            let log_noise =
-                self.log_noise.as_ref().map(|process| process.sample(x, count, rng)).transpose()?;
-            self.observe(self.model.values_from(&self.slots), &mut draws, log_noise, known, rng);
-            return Ok(draws);
-        }
-        let choices =
-            Vec::from_iter((0..count).map(|_| rng.random_range(0..self.alternatives.len())));
-        for (index, (model, latent)) in self.alternatives.iter().enumerate() {
-            let columns = Vec::from_iter((0..count).filter(|&column| choices[column] == index));
-            let (means, values) = (latent.predict_mean(x)?, model.values());
-            let mut own = latent
-                .sample(x, columns.len(), rng)?
-                .map_with_location(|i, _, f| means[i] + self.widening().sqrt() * (f - means[i]));
-            self.observe(
-                Values { nugget: self.widening() * values.nugget, ..values },
-                &mut own,
-                None,
-                known,
-                rng,
-            );
-            columns
-                .into_iter()
-                .zip(own.column_iter())
-                .for_each(|(column, own)| draws.set_column(column, &own));
-        }
-        Ok(draws)
-    }
-
-    /// Turns `draws` of the latent function into targets, given those of any `log_noise`.
-    fn observe(
-        &self,
-        values: Values<'_>,
-        draws: &mut DMatrix<f64>,
-        log_noise: Option<DMatrix<f64>>,
-        known: &[f64],
-        rng: &mut dyn Rng,
-    ) {
-        for (index, (draw, &known)) in draws.iter_mut().zip(known.iter().cycle()).enumerate() {
-            let noise = log_noise.as_ref().map_or(values.nugget, |logs| known + logs[index].exp());
-            let f = *draw + noise.sqrt() * rng.sample::<f64, _>(StandardNormal);
-            *draw = match self.model.scatter() {
-                Scatter::Own(likelihood) | Scatter::ScaleMixture(likelihood) => {
-                    likelihood.draw(values.theta, known, f, rng)
-                }
-                Scatter::Gaussian | Scatter::Varying => {
-                    self.model.family.description.link.response(values.theta, f)
-                }
-            };
-        }
-    }
-
-    /// Adds rows after those held, with the parameters and any inducing points as they are. It conditions afresh, keeps any
-    /// doubt about fitted values, and drops the [`fit_report`](Self::fit_report).
-    ///
-    /// Rows with no exposures or trials have those of [`predict_observed`](Self::predict_observed).
-    ///
-    /// # Errors
-    /// As [`GeneralizedGp::condition`], and if the columns differ from those held. The model is then as it was.
-    pub fn update(
-        &mut self,
-        x: &(impl Inputs + ?Sized),
-        y: &(impl Outputs + ?Sized),
-    ) -> Result<()> {
-        let more = self.model.read(x, y, self.typical())?;
-        let data = Arc::new(self.data.followed_by(&more)?);
-        self.model.check_data(&more)?;
-        let mut updated = Self::new(self.model.thinned(&data)?, data, self.doubt().is_some())?;
-        if let Some(doubt) = self.doubt() {
-            let doubt = match doubt.has_draws() && updated.data.len() > MOST_ROWS_WITH_DRAWS {
-                true => Doubt::of_many_rows(
-                    std::slice::from_ref(&updated.solution.held_out),
-                    Learned::of_free(self.model.params()),
-                ),
-                false => doubt.clone(),
-            };
-            updated = updated.with_doubt(doubt, None)?;
-        }
-        *self = updated;
-        Ok(())
     }
 }
 

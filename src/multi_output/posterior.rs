@@ -136,7 +136,13 @@ impl MultiPosterior {
             (_, None) => Self::new(model, data, false)?,
             (_, Some(doubt)) => {
                 let updated = Self::new(model, data, true)?;
-                let is_spent = doubt.has_draws() && updated.data.len() > MOST_ROWS_WITH_DRAWS;
+                // An output with few rows is in doubt, however many the others have.
+                let fewest = (0..updated.data.outputs())
+                    .map(|output| updated.data.observed(output).len())
+                    .min();
+                let is_spent = doubt.has_draws()
+                    && fewest > Some(MOST_ROWS_WITH_DRAWS / 10)
+                    && updated.data.len() > MOST_ROWS_WITH_DRAWS;
                 let ensemble =
                     updated.ensemble(if is_spent { Doubt::NONE } else { doubt.clone() })?;
                 updated.with_doubt(ensemble)

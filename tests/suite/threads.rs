@@ -37,6 +37,24 @@ fn results_are_the_same_to_the_last_bit() {
 }
 
 #[test]
+fn so_are_those_of_families() {
+    for source in ["student_t", "warped, sinh"] {
+        let rows = crate::family_data::draw(source, 5000, 2, 0);
+        let model = crate::family_data::model(source, 2).with_inducing_points(40);
+        let run = || {
+            let posterior = model
+                .fit_with(&rows.x, &rows.targets, FitOptions::local().with_max_evaluations(3))
+                .unwrap();
+            (
+                posterior.to_string(),
+                posterior.leave_one_out().unwrap().log_density(&rows.y).unwrap(),
+            )
+        };
+        assert!(on_threads(1, run) == on_threads(3, run), "{source}");
+    }
+}
+
+#[test]
 fn work_stays_on_the_callers_pool() {
     static SEEN: Mutex<Vec<std::thread::ThreadId>> = Mutex::new(Vec::new());
     let spy = Formula {
