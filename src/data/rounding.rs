@@ -93,3 +93,19 @@ fn usual_gap(values: &[f64]) -> f64 {
     gaps.sort_by(f64::total_cmp);
     gaps.get(3 * gaps.len() / 4).copied().unwrap_or(0.0)
 }
+
+impl Observations {
+    /// The least gap between two targets, if so many are equal that they must have been rounded, and otherwise 0.
+    pub fn resolution(&self) -> f64 {
+        let mut sorted = self.y.as_slice().to_vec();
+        sorted.sort_by(f64::total_cmp);
+        // Sums and changes of unit leave equal values a few bits apart.
+        let gaps = sorted
+            .windows(2)
+            .filter(|pair| pair[1] - pair[0] > 1e-13 * pair[0].abs())
+            .map(|pair| pair[1] - pair[0]);
+        let (count, least) =
+            gaps.fold((0, f64::INFINITY), |(count, least), gap| (count + 1, least.min(gap)));
+        if count > 0 && 4 * (count + 1) <= 3 * sorted.len() { least } else { 0.0 }
+    }
+}

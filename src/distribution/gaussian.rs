@@ -72,10 +72,6 @@ impl Parts for [Gaussian; 1] {}
 impl Parts for Cow<'_, [Gaussian]> {}
 
 impl<P: Parts> Marginal for P {
-    fn error(&self, y: f64) -> f64 {
-        self.as_ref().iter().map(|part| part.weight * (y - part.mean)).sum()
-    }
-
     fn log_density(&self, y: f64) -> Option<f64> {
         let logs = self.as_ref().iter().map(|&Gaussian { weight, mean, variance }| {
             weight.ln() - 0.5 * (((y - mean) / variance.sqrt()).powi(2) + TAU.ln() + variance.ln())

@@ -9,9 +9,6 @@ pub(crate) enum Tail {
 }
 
 pub(crate) trait Marginal {
-    /// y less the mean.
-    fn error(&self, y: f64) -> f64;
-
     /// `None` if a single value has a probability of its own.
     fn log_density(&self, y: f64) -> Option<f64>;
 
@@ -58,10 +55,6 @@ pub(crate) fn crps_outwards(marginal: &impl Marginal, y: f64, unit: f64) -> f64 
 }
 
 impl Marginal for Box<dyn Marginal + '_> {
-    fn error(&self, y: f64) -> f64 {
-        (**self).error(y)
-    }
-
     fn log_density(&self, y: f64) -> Option<f64> {
         (**self).log_density(y)
     }

@@ -125,6 +125,10 @@ impl Marginals for Mixture {
         self.points.len()
     }
 
+    fn error(&self, row: usize, _: Option<f64>, y: f64) -> f64 {
+        self.points[row].iter().map(|part| part.weight * (y - part.mean)).sum()
+    }
+
     fn at(&self, row: usize, known: Option<f64>) -> impl Marginal {
         self.parts(row, known)
     }

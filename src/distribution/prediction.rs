@@ -61,6 +61,10 @@ impl Marginals for Prediction {
         self.mean.len()
     }
 
+    fn error(&self, row: usize, _: Option<f64>, y: f64) -> f64 {
+        y - self.mean[row]
+    }
+
     fn at(&self, row: usize, known: Option<f64>) -> impl Marginal {
         let variance = replace_noise(self.variance[row], self.known_noise.get(row), known);
         [Gaussian { weight: 1.0, mean: self.mean[row], variance }]

@@ -29,6 +29,9 @@ pub(crate) trait Marginals: Sync {
         Ok(())
     }
 
+    /// y less the mean at a `row`.
+    fn error(&self, row: usize, known: Option<f64>, y: f64) -> f64;
+
     /// The cost of one score.
     fn flops(&self) -> f64 {
         0.0
@@ -113,7 +116,7 @@ pub(crate) fn log_density(
 }
 
 pub(crate) fn rmse(marginals: &impl Marginals, y: &(impl Outputs + ?Sized)) -> Result<f64> {
-    let errors = each(marginals, y, |_, _, marginal, y| Ok(marginal.error(y)))?;
+    let errors = each(marginals, y, |row, known, _, y| Ok(marginals.error(row, known, y)))?;
     let largest = errors.amax().max(f64::MIN_POSITIVE);
     Ok(largest * average(errors.map(|error| (error / largest).powi(2)))?.sqrt())
 }

@@ -133,7 +133,9 @@ impl Doubt {
                 rows += 1;
                 let variance = members.map(|member| member.function_variance(row)).sum::<f64>()
                     / drawn.len() as f64;
-                shortfall += (1.0 - own.function_variance(row) / variance).max(0.0);
+                if variance > 0.0 {
+                    shortfall += (1.0 - own.function_variance(row) / variance).max(0.0);
+                }
             }
             self.shares.push(shortfall / own.len().max(1) as f64);
         }

@@ -50,7 +50,8 @@ impl GeneralizedPosterior {
         if let (Some(process), Some(fitted)) = (&mut self.log_noise, &self.solution.log_noise) {
             let typical = |own: &Inferred| own.cavities.mean.mean().exp();
             let drawn = members.iter().filter_map(|member| member.log_noise.as_ref()).map(typical);
-            process.mean += (doubt.noise_variance(typical(fitted), drawn) / typical(fitted)).ln();
+            let ratio = doubt.noise_variance(typical(fitted), drawn) / typical(fitted);
+            process.mean += if ratio.is_normal() { ratio.ln() } else { 0.0 };
         }
         let members = members.into_iter().map(|member| member.latent.process).collect();
         self.latent.doubt = Some(Ensemble { doubt, members }.into());
@@ -71,16 +72,18 @@ impl GeneralizedPosterior {
     /// Adds rows after those held, with the parameters and any inducing points as they are. It conditions afresh, keeps any
     /// doubt about fitted values, and drops the [`fit_report`](Self::fit_report).
     ///
-    /// Rows with no exposures or trials have those of [`predict_observed`](Self::predict_observed).
+    /// Rows with no exposures or trials have those that all the earlier rows share.
     ///
     /// # Errors
-    /// As [`GeneralizedGp::condition`], and if the columns differ from those held. The model is then as it was.
+    /// As [`GeneralizedGp::condition`], and if the columns differ from those held, or the rows lack exposures or trials that they need. The model is then as it was.
     pub fn update(
         &mut self,
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<()> {
-        let more = self.model.read(x, y, self.typical())?;
+        let shared = Some(self.typical())
+            .filter(|&size| self.data.known_noise.iter().all(|&own| own == size));
+        let more = self.model.read(x, y, shared)?;
         let data = Arc::new(self.data.followed_by(&more)?);
         self.model.check_data(&more)?;
         let mut updated = Self::new(self.model.thinned(&data)?, data, self.doubt().is_some())?;

@@ -16,6 +16,8 @@ const TOLERANCE: f64 = 1e-5;
 /// Expectation propagation's evidence is not quite stationary in a site whose precision was floored, so its gradient leads only
 /// to within about so many nats of the optimum.
 const ROUGHNESS: f64 = 0.01;
+/// On a log or logit scale. With no limit, a search would inflate the kernel until its jitter explained the counts' scatter.
+const MOST_JITTER: f64 = 1e-5;
 /// About how many evaluations of a regression an iteration is worth.
 const ITERATION: f64 = 5.0;
 
@@ -62,6 +64,11 @@ impl Model for Observed<'_> {
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
+        if matches!(self.model.scatter(), Scatter::Own(_))
+            && self.training.jitter(self.model.values_from(request.slots).kernel) > MOST_JITTER
+        {
+            return Ok(None);
+        }
         let directions = &self.model.directions(request);
         let request = &Request { directions, ..*request };
         let warm = (!request.warm.is_empty()).then(|| Sites::from_column_slice(request.warm));

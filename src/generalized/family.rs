@@ -33,7 +33,7 @@ impl Family {
     pub(super) fn of(description: &'static Description) -> Self {
         let noise_kernel = matches!(description.scatter, Scatter::Varying)
             .then(|| default_noise_kernel(Points::NONE));
-        Self { description, own: (description.params)(&[]), noise_kernel, stray: None }
+        Self { description, own: (description.params)(None), noise_kernel, stray: None }
     }
 
     /// For outliers: f plus Student's t noise, whose squared scale is the `noise_variance` plus any that is known.
@@ -88,7 +88,7 @@ impl Family {
     /// Sets the ν of [`student_t`](Self::student_t). At 2 or below, predictions have an infinite variance.
     #[must_use]
     pub fn with_degrees_of_freedom(self, nu: impl Into<Param>) -> Self {
-        let (nu, default) = (nu.into(), (likelihood::STUDENT_T.params)(&[]).remove(0).param);
+        let (nu, default) = (nu.into(), (likelihood::STUDENT_T.params)(None).remove(0).param);
         let holds =
             |&(lower, upper): &(f64, f64)| !nu.is_fixed && (lower..=upper).contains(&nu.value);
         let bounds = nu.bounds.or(default.bounds.filter(holds));
@@ -154,7 +154,7 @@ impl Family {
 
     /// With whatever was not written taken from the data.
     pub(super) fn suited_to(&self, data: &Observations) -> Self {
-        let own = self.own.iter().zip((self.description.params)(data.y.as_slice()));
+        let own = self.own.iter().zip((self.description.params)(Some(data)));
         let noise_kernel = self
             .written_kernel()
             .cloned()

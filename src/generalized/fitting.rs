@@ -2,7 +2,7 @@
 
 use super::evidence::Observed;
 use super::{GeneralizedGp, GeneralizedPosterior};
-use crate::data::{Inputs, Observations, Outputs};
+use crate::data::{Inputs, Known, Observations, Outputs};
 use crate::fit::{self, Breadth, Doubt, FitOptions, FitReport, Found, Learned, Warning};
 use crate::inference::Thinned;
 use crate::likelihood::{Scatter, Support};
@@ -25,7 +25,7 @@ impl GeneralizedGp {
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<GeneralizedPosterior> {
-        let data = self.read(x, y, 1.0)?;
+        let data = self.read(x, y, Some(1.0))?;
         let model = self.suited_to(&data);
         model.check_data(&data)?;
         // What came from these rows is to stay, whatever rows follow.
@@ -56,10 +56,19 @@ impl GeneralizedGp {
         y: &(impl Outputs + ?Sized),
         options: FitOptions<'_>,
     ) -> Result<GeneralizedPosterior> {
-        fit(self, self.read(x, y, 1.0)?, &options.timed())
+        fit(self, self.read(x, y, Some(1.0))?, &options.timed())
     }
 
-    /// If every count is 0, or every trial succeeded, a mean is the likelier the further out it lies. So a free one gets a prior
+    /// Where many targets are equal, a noise that is free to vanish there would. Rounding to a step has a twelfth of its square.
+    fn rounding_of(&self, data: &Observations) -> f64 {
+        let is_free =
+            self.family.description.accepts == Known::Noise && !self.gp.noise_variance.is_fixed;
+        Some(data.resolution().powi(2) / 12.0)
+            .filter(|variance| is_free && variance.is_finite())
+            .unwrap_or(0.0)
+    }
+
+    /// If every count is 0, or every trial succeeded, a mean is the likelier the further out it lies. So the search gives a free one a prior
     /// about where half an event in all the rows would put it, as under Jeffreys' prior. `None` if there is no need.
     fn bounded(&self, data: &Observations) -> Result<Option<Self>> {
         let support = self.family.description.support;
@@ -90,7 +99,7 @@ fn fit(
 ) -> Result<GeneralizedPosterior> {
     options.ensure_likelihood("a generalized model")?;
     fit::ensure_points(data.len())?;
-    let model = model.suited_to(&data);
+    let model = GeneralizedGp { rounding: model.rounding_of(&data), ..model.suited_to(&data) };
     model.check_data(&data)?;
     let bounded = model.bounded(&data)?;
     let (is_one_sided, model) = (bounded.is_some(), bounded.unwrap_or(model));
@@ -117,7 +126,11 @@ fn fit(
         refine(&mut found, options.localised())?;
     }
     let condition = |Found { values, report }: &mut Found| {
-        let fitted = model.with_values(values);
+        let mut fitted = model.with_values(values);
+        if is_one_sided {
+            // That prior was for these rows alone.
+            fitted.set_param("mean", Param::new(fitted.values().mean))?;
+        }
         let are_skipped =
             report.name_copies(&copies, &data.rows, fitted.params(), data.has_known_noise());
         GeneralizedPosterior::new(
@@ -136,25 +149,16 @@ fn fit(
         posterior = condition(&mut found)?;
     }
 
-    let (mut report, defaults) = (found.report, (model.family.description.params)(&[]));
-    for (index, param) in model.params().iter().enumerate() {
-        if defaults.iter().any(|default| {
-            default.name == param.name
-                && default.bounds().is_some()
-                && default.bounds() == param.bounds()
-        }) {
-            report.excuse_bound(index);
-        }
-    }
+    let mut report = found.report;
     if options.carries_doubt() {
-        posterior = with_doubt(posterior, &distinct, is_rough, &mut report, options)?;
+        posterior = match is_one_sided {
+            true => posterior.with_doubt(Doubt::NONE, None)?,
+            false => with_doubt(posterior, &distinct, is_rough, &mut report, options)?,
+        };
     }
-    if is_one_sided {
-        report.warn(Warning::ConstantTargets);
-    } else if !posterior.converged() {
-        report.warn(Warning::InferenceNotConverged);
-    } else if is_overdispersed(&posterior) {
-        report.warn(Warning::Overdispersion);
+    match is_one_sided {
+        true => report.warn(Warning::ConstantTargets),
+        false => posterior.examine(&mut report, is_rough, options)?,
     }
     posterior.report = Some(report);
     Ok(posterior)
@@ -192,17 +196,4 @@ fn with_doubt(
     }
     let doubt = Doubt::of_many_rows(std::slice::from_ref(&posterior.solution.held_out), learned);
     posterior.with_doubt(doubt.with_periods(model.params(), report), None)
-}
-
-/// Whether counts that have no dispersion to learn lie further from what the others predict than they should: by a fifth,
-/// and by three and a half standard errors.
-fn is_overdispersed(posterior: &GeneralizedPosterior) -> bool {
-    let model = &posterior.model;
-    let is_rigid = !model.has_noise_variance() && model.family.own.is_empty();
-    let Some(Ok(held_out)) = is_rigid.then(|| posterior.leave_one_out()) else { return false };
-    let squares =
-        (posterior.targets() - held_out.mean()).zip_map(held_out.variance(), |gap, variance| {
-            if variance > 0.0 { gap * gap / variance } else { 1.0 }
-        });
-    squares.mean() > 1.2f64.max(1.0 + 3.5 * (squares.variance() / squares.len() as f64).sqrt())
 }

@@ -36,10 +36,6 @@ impl Compound<'_> {
 }
 
 impl Marginal for Compound<'_> {
-    fn error(&self, y: f64) -> f64 {
-        y - self.moments()[0]
-    }
-
     fn log_density(&self, y: f64) -> Option<f64> {
         let (datum, [mean, variance]) = (Datum { y, known: self.known }, self.latent);
         Some(
@@ -154,10 +150,6 @@ impl Mapped<'_> {
 }
 
 impl Marginal for Mapped<'_> {
-    fn error(&self, y: f64) -> f64 {
-        y - self.moments()[0]
-    }
-
     fn log_density(&self, y: f64) -> Option<f64> {
         let [z, log_slope] = self.standardised(y);
         (self.latent[1] > 0.0).then(|| log_slope - 0.5 * (z * z + (TAU * self.latent[1]).ln()))
@@ -199,10 +191,6 @@ impl Blend<'_> {
 }
 
 impl Marginal for Blend<'_> {
-    fn error(&self, y: f64) -> f64 {
-        self.average(|part| part.error(y))
-    }
-
     fn log_density(&self, y: f64) -> Option<f64> {
         let logs = self.0.iter().map(|part| part.log_density(y)).collect::<Option<Vec<_>>>()?;
         Some(log_sum_exp(logs.into_iter()) - (self.0.len() as f64).ln())

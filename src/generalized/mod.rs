@@ -22,6 +22,7 @@ mod evidence;
 mod family;
 mod fitting;
 mod marginals;
+mod misfit;
 mod posterior;
 mod predicting;
 mod prediction;

@@ -8,28 +8,34 @@ use crate::data::{Inputs, Known, QUERY, read_points, read_targets, typical_noise
 use crate::distribution::Prediction;
 use crate::gp::{LatentFunction, ProcessExt};
 use crate::likelihood::Scatter;
+use crate::numeric::vector::quantiles;
 use crate::{Error, Result, Targets};
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
+/// The variance that the doubt about fitted values may add to a logarithm, as far as the mean and the variance of its
+/// exponential go. With more, those would be set by one wild draw of the values, in a tail that no interval reaches.
+const MOST_DOUBT: f64 = 1.0;
+
 impl GeneralizedPosterior {
     fn law(
         &self,
-        slots: &[f64],
+        values: Values<'_>,
         latent: Prediction,
         log_noise: Option<Prediction>,
         is_observed: bool,
     ) -> Law {
-        let (values, family) = (self.model.values_from(slots), self.model.family.description);
         Law {
-            family,
+            family: self.model.family.description,
             theta: values.theta.into(),
             nugget: values.nugget,
             latent,
             log_noise,
             is_observed,
+            rounding: self.model.rounding,
             alternatives: Vec::new(),
+            tamed_variances: None,
         }
     }
 
@@ -45,11 +51,8 @@ impl GeneralizedPosterior {
             Known::Nothing | Known::Noise => {
                 typical_noise(known, self.model.values().noise_variance)
             }
-            _ => known
-                .first()
-                .copied()
-                .filter(|first| known.iter().all(|size| size == first))
-                .unwrap_or(1.0),
+            _ if known.is_empty() => 1.0,
+            _ => quantiles(known, [0.5])[0],
         }
     }
 
@@ -59,14 +62,13 @@ impl GeneralizedPosterior {
     /// # Errors
     /// As [`ProcessExt::predict`].
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<GeneralizedPrediction> {
-        let latent = self.latent.predict(x)?;
-        let ones = vec![1.0; latent.mean.len()];
-        Ok(self.law(self.model.table.slot_values(), latent, None, false).predicting(ones))
+        let x = read_points(x, QUERY)?;
+        Ok(self.law_at(&x, false)?.predicting(vec![1.0; x.nrows()]))
     }
 
     /// A new target at each point.
     ///
-    /// It has the exposure or the trials that all the training rows have, or if those differ, 1. For others, use
+    /// It has the median of the training rows' exposures or trials. For others, use
     /// [`with_exposures`](GeneralizedPrediction::with_exposures) or `with_trials`. Known noise is as in
     /// [`ProcessExt::predict_observed`].
     ///
@@ -74,23 +76,42 @@ impl GeneralizedPosterior {
     /// As [`ProcessExt::predict`].
     pub fn predict_observed(&self, x: &(impl Inputs + ?Sized)) -> Result<GeneralizedPrediction> {
         let x = read_points(x, QUERY)?;
-        let (latent, log_noise) = (
-            self.latent.predict(&x)?,
-            self.log_noise.as_ref().map(|process| process.predict(&x)).transpose()?,
-        );
-        let law = self.law(&self.slots, latent, log_noise, true);
+        Ok(self.law_at(&x, true)?.predicting(vec![self.typical(); x.nrows()]))
+    }
+
+    /// The values under which new targets scatter: with the doubt about their noise, and with the solver's jitter.
+    fn scattering(&self) -> Values<'_> {
+        let values = self.model.values_from(&self.slots);
+        Values { nugget: values.nugget + self.solution.jitter, ..values }
+    }
+
+    fn law_at(&self, x: &DMatrix<f64>, is_observed: bool) -> Result<Law> {
+        let log_noise = self
+            .log_noise
+            .as_ref()
+            .filter(|_| is_observed)
+            .map(|process| process.predict(x))
+            .transpose()?;
+        let values = if is_observed { self.scattering() } else { self.model.values() };
+        let mut law = self.law(values, self.latent.predict(x)?, log_noise, is_observed);
         let alternative = |(model, latent): &(GeneralizedGp, LatentFunction)| {
-            let (values, mut latent) = (model.values(), latent.predict(&x)?);
+            let (values, mut latent) = (model.values(), latent.predict(x)?);
             latent.variance *= self.widening();
-            Ok(Law {
-                theta: values.theta.into(),
-                nugget: self.widening() * values.nugget,
+            Ok(self.law(
+                Values { nugget: self.widening() * values.nugget, ..values },
                 latent,
-                ..law.clone()
-            })
+                None,
+                is_observed,
+            ))
         };
-        let alternatives = self.alternatives.iter().map(alternative).collect::<Result<_>>()?;
-        Ok(Law { alternatives, ..law }.predicting(vec![self.typical(); x.nrows()]))
+        law.alternatives = self.alternatives.iter().map(alternative).collect::<Result<_>>()?;
+        if law.family.link.is_logarithm()
+            && self.doubt().is_some_and(|doubt| !doubt.values.is_empty())
+        {
+            let fitted = self.solution.latent.process.predict(x)?.variance;
+            law.tamed_variances = Some(fitted.add_scalar(MOST_DOUBT).inf(&law.latent.variance));
+        }
+        Ok(law)
     }
 
     /// Each training target as predicted from all the others, with its own exposure, trials or known noise. Otherwise it is as
@@ -109,7 +130,7 @@ impl GeneralizedPosterior {
         }
         let log_noise = log_noise.as_ref().map(|own| own.cavities.clone());
         Ok(self
-            .law(self.model.table.slot_values(), latent.cavities.clone(), log_noise, true)
+            .law(self.model.values(), latent.cavities.clone(), log_noise, true)
             .predicting(self.data.known_noise.clone()))
     }
 
@@ -123,12 +144,7 @@ impl GeneralizedPosterior {
         count: usize,
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<DMatrix<f64>> {
-        let (mut draws, values) = (self.latent.sample(x, count, rng)?, self.model.values());
-        draws.apply(|f| {
-            *f = self.model.family.description.link.moments(values.theta, [*f, 0.0], values.nugget)
-                [0]
-        });
-        Ok(draws)
+        self.draw(&read_points(x, QUERY)?, None, count, &mut &mut *rng)
     }
 
     /// The same for what [`predict_observed`](Self::predict_observed) describes, such as paths of counts to add up.
@@ -142,7 +158,7 @@ impl GeneralizedPosterior {
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<DMatrix<f64>> {
         let x = read_points(x, QUERY)?;
-        self.draw(&x, &vec![self.typical(); x.nrows()], count, &mut &mut *rng)
+        self.draw(&x, Some(&vec![self.typical(); x.nrows()]), count, &mut &mut *rng)
     }
 
     /// [`sample_observed`](Self::sample_observed), with the exposure or the trials at each point.
@@ -160,21 +176,30 @@ impl GeneralizedPosterior {
         let y = Targets::new(&vec![0.0; x.nrows()]);
         let y =
             if accepts == Known::Trials { y.with_trials(sizes) } else { y.with_exposures(sizes) };
-        self.draw(&x, &read_targets(&y, x.nrows(), accepts)?.known, count, &mut &mut *rng)
+        self.draw(&x, Some(&read_targets(&y, x.nrows(), accepts)?.known), count, &mut &mut *rng)
     }
 
+    /// Of targets of which this is `known`, or else of their expected values.
     fn draw(
         &self,
         x: &DMatrix<f64>,
-        known: &[f64],
+        known: Option<&[f64]>,
         count: usize,
         rng: &mut dyn Rng,
     ) -> Result<DMatrix<f64>> {
         let mut draws = self.latent.sample(x, count, rng)?;
         if self.alternatives.is_empty() {
-            let log_noise =
-                self.log_noise.as_ref().map(|process| process.sample(x, count, rng)).transpose()?;
-            self.observe(self.model.values_from(&self.slots), &mut draws, log_noise, known, rng);
+            let log_noise = known
+                .and(self.log_noise.as_ref())
+                .map(|process| process.sample(x, count, rng))
+                .transpose()?;
+            self.observe(
+                if known.is_some() { self.scattering() } else { self.model.values() },
+                &mut draws,
+                log_noise,
+                known,
+                rng,
+            );
             return Ok(draws);
         }
         let choices =
@@ -200,25 +225,28 @@ impl GeneralizedPosterior {
         Ok(draws)
     }
 
-    /// Turns `draws` of the latent function into targets, given those of any `log_noise`.
+    /// Turns `draws` of the latent function into what [`draw`](Self::draw) gives, given those of any `log_noise`.
     fn observe(
         &self,
         values: Values<'_>,
         draws: &mut DMatrix<f64>,
         log_noise: Option<DMatrix<f64>>,
-        known: &[f64],
+        known: Option<&[f64]>,
         rng: &mut dyn Rng,
     ) {
-        for (index, (draw, &known)) in draws.iter_mut().zip(known.iter().cycle()).enumerate() {
+        let link = self.model.family.description.link;
+        let Some(known) = known else {
+            return draws.apply(|f| *f = link.moments(values.theta, [*f, 0.0], values.nugget)[0]);
+        };
+        for (index, (draw, known)) in draws.iter_mut().zip(known.iter().cycle()).enumerate() {
+            let known = known + self.model.rounding;
             let noise = log_noise.as_ref().map_or(values.nugget, |logs| known + logs[index].exp());
             let f = *draw + noise.sqrt() * rng.sample::<f64, _>(StandardNormal);
             *draw = match self.model.scatter() {
                 Scatter::Own(likelihood) | Scatter::ScaleMixture(likelihood) => {
                     likelihood.draw(values.theta, known, f, rng)
                 }
-                Scatter::Gaussian | Scatter::Varying => {
-                    self.model.family.description.link.response(values.theta, f)
-                }
+                Scatter::Gaussian | Scatter::Varying => link.response(values.theta, f),
             };
         }
     }

@@ -15,7 +15,7 @@ use std::fmt;
 ///
 /// Its quantiles and scores are those of the [`Family`](super::Family) itself, averaged over the latent function. Counts
 /// have whole quantiles, so their intervals hold at least their level. A mean or a variance is infinite if the tail is
-/// that heavy.
+/// that heavy. Where the latent function is a logarithm, the doubt about fitted values raises a mean by at most √e.
 ///
 /// ```
 /// use covary::generalized::{Family, GeneralizedGp};
@@ -43,7 +43,10 @@ pub(super) struct Law {
     pub family: &'static Description,
     pub theta: Vec<f64>,
     pub nugget: f64,
+    pub rounding: f64,
     pub latent: Prediction,
+    /// Any other variances of the latent function from which the moments are to come.
+    pub tamed_variances: Option<DVector<f64>>,
     pub log_noise: Option<Prediction>,
     /// Whether it is of targets, and not of their expected values.
     pub is_observed: bool,
@@ -59,15 +62,19 @@ enum Distribution<'a> {
 }
 
 impl Law {
-    fn at(&self, row: usize, known: f64) -> Distribution<'_> {
+    /// For a latent function of this `variance` there.
+    fn at(&self, row: usize, variance: f64, known: f64) -> Distribution<'_> {
         let (&Self { family, nugget, .. }, theta) = (self, &self.theta[..]);
         let moments = |of: &Prediction| [of.mean[row], of.variance[row]];
-        let ([mean, variance], link) = (moments(&self.latent), family.link);
+        let (mean, link, known) = (self.latent.mean[row], family.link, known + self.rounding);
         let size = if family.support.is_discrete() { known } else { 1.0 };
         let gaussian = |mean, variance| {
             Distribution::Gaussians(vec![Gaussian { weight: 1.0, mean, variance }])
         };
         match (family.scatter, &self.log_noise) {
+            _ if !self.alternatives.is_empty() => Distribution::Blend(Blend(
+                self.alternatives.iter().map(|law| law.unwarped(row)).collect(),
+            )),
             _ if !self.is_observed && size == 0.0 => gaussian(0.0, 0.0),
             _ if !self.is_observed && link.bend(theta).is_none() => gaussian(mean, variance),
             _ if !self.is_observed => Distribution::Mapped(Mapped {
@@ -89,21 +96,34 @@ impl Law {
             (_, Some(log_noise)) => {
                 Distribution::Gaussians(noise_mixture([mean, variance], moments(log_noise), known))
             }
-            _ if self.alternatives.is_empty() => Distribution::Mapped(self.unwarped(row)),
-            _ => Distribution::Blend(Blend(
-                self.alternatives.iter().map(|law| law.unwarped(row)).collect(),
-            )),
+            _ => Distribution::Mapped(Mapped {
+                link,
+                theta,
+                size,
+                latent: [mean, variance + nugget],
+                noise: 0.0,
+            }),
         }
     }
 
-    /// A target whose link has Gaussian noise.
+    /// One of the alternatives. For an expected value, the noise counts as the shift in the latent function that has the same
+    /// effect at its mean, since a blend's quantile takes many tails.
     fn unwarped(&self, row: usize) -> Mapped<'_> {
-        let latent = [self.latent.mean[row], self.latent.variance[row] + self.nugget];
-        Mapped { link: self.family.link, theta: &self.theta, size: 1.0, latent, noise: 0.0 }
+        let (link, theta, mut latent) =
+            (self.family.link, &self.theta[..], [self.latent.mean[row], self.latent.variance[row]]);
+        if self.is_observed {
+            latent[1] += self.nugget;
+        } else {
+            let shifted =
+                link.latent(theta, link.moments(theta, [latent[0], 0.0], self.nugget)[0], 0.0)[0];
+            latent[0] = if shifted.is_finite() { shifted } else { latent[0] };
+        }
+        Mapped { link, theta, size: 1.0, latent, noise: 0.0 }
     }
 
-    pub fn predicting(self, known: Vec<f64>) -> GeneralizedPrediction {
-        let moments = |row: usize| match self.at(row, known[row]) {
+    fn moments(&self, row: usize, known: f64) -> [f64; 2] {
+        let variances = self.tamed_variances.as_ref().unwrap_or(&self.latent.variance);
+        let moments = match self.at(row, variances[row], known) {
             Distribution::Compound(compound) => compound.moments(),
             Distribution::Mapped(mapped) => mapped.moments(),
             Distribution::Blend(blend) => blend.moments(),
@@ -111,18 +131,17 @@ impl Law {
                 [parts[0].mean, parts.iter().map(|part| part.weight * part.variance).sum()]
             }
         };
+        // Infinity less infinity, or times 0, is from a tail too heavy for `f64`.
+        moments.map(|moment| if moment.is_nan() { f64::INFINITY } else { moment })
+    }
+
+    pub fn predicting(self, known: Vec<f64>) -> GeneralizedPrediction {
         let n = known.len();
-        let all = parallel::map(blocks(0..n, 256), 1e4 * n as f64, |rows| {
-            Vec::from_iter(rows.map(moments))
+        let all = parallel::map(blocks(0..n, 64), 1e5 * n as f64, |rows| {
+            Vec::from_iter(rows.map(|row| self.moments(row, known[row])))
         })
         .concat();
-        // Infinity less infinity, or times 0, is from a tail too heavy for `f64`.
-        let [mean, variance] = [0, 1].map(|k| {
-            DVector::from_fn(
-                n,
-                |row, _| if all[row][k].is_nan() { f64::INFINITY } else { all[row][k] },
-            )
-        });
+        let [mean, variance] = [0, 1].map(|k| DVector::from_fn(n, |row, _| all[row][k]));
         GeneralizedPrediction { law: self, known, mean, variance }
     }
 }
@@ -171,13 +190,18 @@ impl Marginals for GeneralizedPrediction {
         }
     }
 
+    fn error(&self, row: usize, known: Option<f64>, y: f64) -> f64 {
+        y - known.map_or(self.mean[row], |known| self.law.moments(row, known)[0])
+    }
+
     fn flops(&self) -> f64 {
         1e5
     }
 
     fn at(&self, row: usize, known: Option<f64>) -> impl Marginal {
         let marginal: Box<dyn Marginal + '_> =
-            match self.law.at(row, known.unwrap_or(self.known[row])) {
+            match self.law.at(row, self.law.latent.variance[row], known.unwrap_or(self.known[row]))
+            {
                 Distribution::Compound(compound) => Box::new(compound),
                 Distribution::Mapped(mapped) => Box::new(mapped),
                 Distribution::Blend(blend) => Box::new(blend),

@@ -35,6 +35,8 @@ pub struct GeneralizedGp {
     pub(super) gp: Gp,
     pub(super) family: Family,
     pub(super) inducing: Option<InducingPoints>,
+    /// The variance by which a fit found the targets to be rounded. It adds to any known noise.
+    pub(super) rounding: f64,
     /// Its slots are the kernel's, any noise variance, the family's, and any constant mean.
     pub(super) table: Table,
 }
@@ -54,7 +56,7 @@ pub(super) struct Values<'a> {
 impl GeneralizedGp {
     /// A model whose latent function has the prior `gp`.
     pub fn new(gp: Gp, family: Family) -> Self {
-        Self { gp, family, inducing: None, table: Table::default() }.tabulated()
+        Self { gp, family, inducing: None, rounding: 0.0, table: Table::default() }.tabulated()
     }
 
     model_methods!(with_inducing_points);
@@ -114,16 +116,19 @@ impl GeneralizedGp {
         Self { family: self.family.suited_to(data), ..self.clone() }.tabulated()
     }
 
-    /// Rows with no exposures or trials have this `size`.
+    /// Rows with no exposures or trials have this `size`, if there is one.
     pub(super) fn read(
         &self,
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
-        size: f64,
+        size: Option<f64>,
     ) -> Result<Observations> {
         let accepts = self.family.description.accepts;
         let (mut data, has_known) = Observations::knowing(x, y, accepts)?;
         if !has_known && matches!(accepts, Known::Exposures | Known::Trials) {
+            let reason = "the rows that are held have exposures or trials that differ; give these rows theirs too, in `Targets`";
+            let size =
+                size.or((data.len() == 0).then_some(1.0)).ok_or(Error::argument("y", reason))?;
             data.known_noise.fill(size);
         }
         Ok(data)
@@ -160,7 +165,8 @@ impl GeneralizedGp {
         let param = match self.scatter() {
             Scatter::Varying if values.noise_variance == 0.0 => "noise_variance",
             Scatter::ScaleMixture(_)
-                if values.noise_variance == 0.0 && data.known_noise.contains(&0.0) =>
+                if values.noise_variance + self.rounding == 0.0
+                    && data.known_noise.contains(&0.0) =>
             {
                 "noise_variance"
             }
@@ -181,6 +187,9 @@ impl GeneralizedGp {
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "family: {}", self.family)?;
         self.gp.describe(f)?;
+        if self.rounding > 0.0 {
+            writeln!(f, "least noise variance, from rounding: {:.3e}", self.rounding)?;
+        }
         self.family
             .noise_kernel
             .iter()

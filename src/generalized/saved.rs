@@ -26,6 +26,8 @@ pub(crate) struct SavedGeneralizedGp {
     noise_kernel: Option<SavedKernel>,
     #[serde(skip_serializing_if = "Option::is_none")]
     inducing: Option<SavedInducing>,
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
+    rounding_variance: Option<f64>,
 }
 
 impl Saved for GeneralizedGp {
@@ -51,6 +53,7 @@ impl Saved for GeneralizedGp {
             family_params: written.collect(),
             noise_kernel,
             inducing: self.inducing.as_ref().map(InducingPoints::to_form).transpose()?,
+            rounding_variance: Some(self.rounding).filter(|&variance| variance > 0.0),
         })
     }
 
@@ -79,7 +82,17 @@ impl Saved for GeneralizedGp {
             .into_iter()
             .fold(family, Family::with_noise_kernel);
         let inducing = form.inducing.map(InducingPoints::from_form).transpose()?;
-        let model = Self { inducing, ..Self::new(Gp::from_form(form.prior)?, family) };
+        let rounding = form.rounding_variance.unwrap_or(0.0);
+        if rounding != 0.0
+            && !(rounding > 0.0
+                && rounding.is_finite()
+                && family.description.accepts == Known::Noise)
+        {
+            return Err(saved::damaged(
+                "its `rounding_variance` is not positive, or its family has none",
+            ));
+        }
+        let model = Self { inducing, rounding, ..Self::new(Gp::from_form(form.prior)?, family) };
         model.check(0).map(|()| model)
     }
 }

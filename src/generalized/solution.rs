@@ -34,6 +34,8 @@ pub(super) struct GeneralizedSolution {
     /// How far from that lies the evidence by the quicker method, with which a search begins.
     pub roughness: f64,
     pub has_converged: bool,
+    /// The mean variance that was added to each row's latent value, against rounding.
+    pub jitter: f64,
     /// The rows as those of a regression.
     pub held_out: HeldOut,
     /// For Student's t.
@@ -67,6 +69,9 @@ fn infer(
             let (rough_evidence, has_converged) = (found.log_evidence, found.has_converged);
             let Approximation { mut posterior, log_evidence, .. } =
                 latent.refined(found.posterior.sites.clone(), REFINEMENT)?.unwrap_or(found);
+            if model.family.description.link.is_logarithm() {
+                posterior = latent.with_sound_rates(posterior, REFINEMENT)?;
+            }
             let cavities = latent.prior.cavities(&mut posterior)?;
             let sites = posterior.sites.rows(0, data.len()).into();
             Ok(Outcome {
@@ -184,8 +189,8 @@ impl GeneralizedSolution {
             has_converged,
             sites,
         } = infer(model, &training, data, &groups)?;
-        let (x, (gp, of_noise)) = (&training.x, priors());
-        let (solved, trend) = match training.design.take() {
+        let (design, x, (gp, of_noise)) = (training.design.take(), &training.x, priors());
+        let (solved, trend) = match design {
             Some(_) if !has_converged && matches!(model.scatter(), Scatter::Own(_)) => {
                 let reason = "the targets do not bound its coefficients, as where a column separates the zeros from the rest; use a `Linear` kernel in its place";
                 return Err(Error::argument("mean", reason));
@@ -217,9 +222,11 @@ impl GeneralizedSolution {
         let held_out = held_out(model, data, &latent.cavities, log_noise.as_ref(), &sites);
         let row_weights = matches!(model.scatter(), Scatter::ScaleMixture(_))
             .then(|| row_weights(model, data, &latent.cavities));
+        let jitter = training.jitter(values.kernel);
         Ok(Self {
             latent,
             log_noise,
+            jitter,
             log_evidence,
             roughness,
             has_converged,
@@ -252,6 +259,7 @@ impl GeneralizedSolution {
                 .map(|gp| inferred(gp, model.values().noise_variance.ln()))
                 .transpose()?,
             log_evidence: 0.0,
+            jitter: 0.0,
             roughness: 0.0,
             has_converged: true,
             held_out: HeldOut::new(none(), none(), 0.0, &[]),
@@ -271,7 +279,9 @@ fn held_out(
     let (values, n) = (model.values(), data.len());
     let noises = DVector::from_fn(n, |i, _| match log_noise {
         Some(Inferred { cavities, .. }) => {
-            data.known_noise[i] + (cavities.mean[i] + 0.5 * cavities.variance[i]).exp()
+            data.known_noise[i]
+                + model.rounding
+                + (cavities.mean[i] + 0.5 * cavities.variance[i]).exp()
         }
         None => {
             values.nugget
@@ -294,7 +304,8 @@ fn held_out(
 /// The posterior mean of each row's precision, as a multiple of that which its scale alone would give.
 fn row_weights(model: &GeneralizedGp, data: &Observations, cavities: &Prediction) -> DVector<f64> {
     DVector::from_fn(data.len(), |i, _| {
-        let datum = crate::likelihood::Datum { y: data.y[i], known: data.known_noise[i] };
+        let datum =
+            crate::likelihood::Datum { y: data.y[i], known: data.known_noise[i] + model.rounding };
         row_weight(model.values().theta, datum, cavities.mean[i], cavities.variance[i])
     })
 }

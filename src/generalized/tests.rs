@@ -41,7 +41,7 @@ fn every_family_has_the_right_gradient_on_every_solver() {
             with(smooth(), Mean::linear()).with_inducing_points(7),
         ];
         for (case, model) in models.into_iter().enumerate() {
-            let data = model.read(&x, &y, 1.0).unwrap();
+            let data = model.read(&x, &y, Some(1.0)).unwrap();
             let model = model.suited_to(&data).thinned(&data).unwrap();
             let values = Vec::from_iter(
                 model

@@ -9,10 +9,11 @@ use crate::gp::DesignMatrix;
 use crate::inference::{
     LatentModel, LatentPrior, Method, Replicates, Sites, Thinned, VaryingNoiseModel, WarpedModel,
 };
+use crate::kernels::Term;
 use crate::likelihood::{Datum, Scatter, Support};
 use crate::numeric::Points;
 use crate::numeric::vector::quantiles;
-use crate::solver::{Gram, Plan};
+use crate::solver::{Covariance, Gram, Plan};
 use nalgebra::{DMatrix, DVector};
 
 pub(super) struct Training {
@@ -60,7 +61,11 @@ impl Training {
         let origin = if is_real { quantiles(given.y.as_slice(), [0.5])[0] } else { 0.0 };
         let shift = if matches!(scatter, Scatter::Gaussian) { 0.0 } else { origin };
         let mut data = Vec::from_iter(
-            given.y.iter().zip(&given.known_noise).map(|(y, &known)| Datum { y: y - shift, known }),
+            given
+                .y
+                .iter()
+                .zip(&given.known_noise)
+                .map(|(y, &known)| Datum { y: y - shift, known: known + model.rounding }),
         );
         let (mut rows, mut groups, mut replicates) = (
             Observations { y: DVector::zeros(given.len()), ..given.clone() },
@@ -113,6 +118,12 @@ impl Training {
             plan,
             noise_plan,
         }
+    }
+
+    /// The mean variance that the jitter adds to a row.
+    pub fn jitter(&self, kernel: Term<'_>) -> f64 {
+        self.plan.search_jitter()
+            * DVector::from(Gram { kernel, points: Points::of(&self.x) }.diagonal()).mean()
     }
 
     /// The root mean square of the replicates about their own means.

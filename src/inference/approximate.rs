@@ -1,7 +1,8 @@
 //! The approximate marginal likelihood by any method, with its derivatives.
 
 use super::prior::FurtherSlopes;
-use super::propagation::{SiteUpdate, match_moments, raise_bound};
+use super::propagation::{SiteUpdate, WIDE, match_moments, match_rates, raise_bound};
+use super::sites::SitePosterior;
 use super::{Approximation, LatentModel, Sites};
 use crate::Result;
 use crate::fit::Request;
@@ -56,6 +57,21 @@ impl LatentModel<'_> {
         Ok(model
             .propagate(match_moments, Some(sites), MOST_REFINEMENTS)?
             .map(|found| self.with_constant(found)))
+    }
+
+    /// The same again for a log rate whose `posterior` is wide, so that the rate has the right mean at each row.
+    pub fn with_sound_rates(
+        &self,
+        mut posterior: SitePosterior,
+        tolerance: f64,
+    ) -> Result<SitePosterior> {
+        if self.prior.marginals(&mut posterior, |_| true)?[0].max() <= WIDE {
+            return Ok(posterior);
+        }
+        let model = Self { tolerance: tolerance * (self.len() as f64).sqrt(), ..*self };
+        let found =
+            model.propagate(match_rates, Some(posterior.sites.clone()), MOST_REFINEMENTS)?;
+        Ok(found.map_or(posterior, |found| found.posterior))
     }
 
     fn with_constant(&self, found: Approximation) -> Approximation {

@@ -27,6 +27,22 @@ pub(super) struct RowMarginal {
     share: f64,
 }
 
+impl RowMarginal {
+    fn cavity(self) -> [f64; 2] {
+        let variance = self.variance / self.share;
+        [self.mean - self.weight * variance, variance]
+    }
+
+    /// What takes the cavity to a tilted distribution. See [`SiteUpdate`].
+    fn site(self, Expansion { log, slope, curvature }: Expansion) -> [f64; 3] {
+        let [mean, variance] = self.cavity();
+        let narrowing = (1.0 - variance * curvature).max(f64::EPSILON);
+        let term = log + 0.5 * (self.weight * self.weight * variance - self.share.ln());
+        let precision = floored(curvature / narrowing, variance);
+        [precision, slope + precision * (mean + variance * slope), term]
+    }
+}
+
 /// A row's new τ and ν, and its term of the log evidence, given the likelihood and its parameters.
 pub(super) type SiteUpdate = fn(&dyn ObservationModel, &[f64], RowMarginal) -> [f64; 3];
 
@@ -36,13 +52,30 @@ pub(super) fn match_moments(
     theta: &[f64],
     row: RowMarginal,
 ) -> [f64; 3] {
-    let variance = row.variance / row.share;
-    let mean = row.mean - row.weight * variance;
-    let Expansion { log, slope, curvature } = likelihood.tilted(theta, row.datum, mean, variance);
-    let narrowing = (1.0 - variance * curvature).max(f64::EPSILON);
-    let term = log + 0.5 * (row.weight * row.weight * variance - row.share.ln());
-    let precision = floored(curvature / narrowing, variance);
-    [precision, slope + precision * (mean + variance * slope), term]
+    let [mean, variance] = row.cavity();
+    row.site(likelihood.tilted(theta, row.datum, mean, variance))
+}
+
+/// The variance up to which a log rate's Gaussian is left as it is.
+pub(super) const WIDE: f64 = 1.0;
+
+/// The same for a log rate. A count of 0 cuts off the upper tail, which a Gaussian of the same variance would keep, and in which
+/// exp(f) has its mean. So where the variance is wide, the Gaussian matches that mean instead.
+pub(super) fn match_rates(
+    likelihood: &dyn ObservationModel,
+    theta: &[f64],
+    row: RowMarginal,
+) -> [f64; 3] {
+    let [mean, variance] = row.cavity();
+    let mut tilted = likelihood.tilted(theta, row.datum, mean, variance);
+    let narrowed = variance * (1.0 - variance * tilted.curvature);
+    if narrowed > WIDE {
+        // exp(f)·N(f | m, v) = exp(m + v/2)·N(f | m + v, v).
+        let raised = likelihood.tilted(theta, row.datum, mean + variance, variance).log;
+        let matched = variance + 2.0 * (raised - tilted.log - variance * tilted.slope);
+        tilted.curvature = (1.0 - matched.max(WIDE).min(narrowed) / variance) / variance;
+    }
+    row.site(tilted)
 }
 
 /// The natural-gradient step for E[log p(y | f)] − KL(q ‖ prior), the KL method of Nickisch &

@@ -40,7 +40,8 @@ pub(crate) trait Thinned: Tabulated {
         options: &FitOptions<'_>,
         search: impl Fn(&Self, &FitOptions<'_>) -> Result<Found>,
     ) -> Result<(Self, Found)> {
-        let (_, inducing, limit) = self.parts();
+        let open = self.with_inducing(self.parts().1.map(InducingPoints::reopened));
+        let (_, inducing, limit) = open.parts();
         let model =
             self.with_inducing(inducing.map(|points| points.among(data, None, limit)).transpose()?);
         let first = search(&model, options)?;
@@ -49,7 +50,7 @@ pub(crate) trait Thinned: Tabulated {
         let Some(options) = options.following(&first.report).filter(|_| is_open) else {
             return Ok((model, first));
         };
-        let model = self.with_values(&first.values).thinned(data)?;
+        let model = open.with_values(&first.values).thinned(data)?;
         let mut second = search(&model, &options.localised())?;
         second.report.follow(&first.report);
         Ok((model, second))

@@ -1,7 +1,7 @@
 //! What a family of targets gives `generalized`.
 
 use super::{Datum, Link, ObservationModel};
-use crate::data::Known;
+use crate::data::{Known, Observations};
 use crate::params::{Kind, NamedParam, Param};
 use crate::{Error, Result};
 use rand::Rng;
@@ -14,8 +14,8 @@ pub(crate) struct Description {
     /// From the latent function to the mean of a target, or for Gaussian scatter to the target itself.
     pub link: &'static dyn Link,
     pub scatter: Scatter,
-    /// Its own parameters, with their defaults, which suit these targets if there are any.
-    pub params: fn(&[f64]) -> Vec<NamedParam>,
+    /// Its own parameters, with their defaults, which suit any rows that there are.
+    pub params: fn(Option<&Observations>) -> Vec<NamedParam>,
 }
 
 impl Description {
@@ -109,6 +109,6 @@ pub(crate) trait Conditional: ObservationModel {
 }
 
 /// It acts on the latent scale much as a noise variance does.
-pub(super) fn dispersion(_: &[f64]) -> Vec<NamedParam> {
+pub(super) fn dispersion(_: Option<&Observations>) -> Vec<NamedParam> {
     vec![NamedParam::new("dispersion", Param::default_of(0.1), Kind::noise_variance())]
 }

@@ -15,6 +15,11 @@ pub(crate) trait Link: Sync {
         data.iter().map(|datum| self.latent(theta, datum.y, origin)).collect()
     }
 
+    /// If so, a Gaussian's upper tail has a great say in the response's mean.
+    fn is_logarithm(&self) -> bool {
+        false
+    }
+
     /// Where the response changes its slope fastest, unless it is a straight line.
     fn bend(&self, theta: &[f64]) -> Option<Bend>;
 
@@ -58,6 +63,10 @@ impl Link for Identity {
 pub(super) struct Log;
 
 impl Link for Log {
+    fn is_logarithm(&self) -> bool {
+        true
+    }
+
     fn response(&self, _: &[f64], f: f64) -> f64 {
         f.exp().max(f64::MIN_POSITIVE)
     }

@@ -18,7 +18,7 @@ pub(crate) static VARYING_NOISE: Description = Description {
 };
 
 /// A kernel for g, with a length scale for each column of any points. Residuals say little about their own
-/// variance, so its priors favour noise that changes slowly.
+/// variance, so its priors favour noise that changes slowly, and by no more than it must.
 pub(crate) fn default_noise_kernel(x: Points<'_>) -> BoxedKernel {
     let about = |mode: f64, sigma: f64| {
         Param::default_of(mode).with_prior(Prior::log_normal(mode.ln() + sigma * sigma, sigma))
@@ -33,7 +33,9 @@ pub(crate) fn default_noise_kernel(x: Points<'_>) -> BoxedKernel {
         1 => Matern::new(length(0)),
         columns => Matern::ard((0..columns).map(length)),
     };
-    kernel.with_nu(1.5).with_variance(Param::default_of(1.0)).boxed()
+    let variance =
+        Param::default_of(1.0).with_prior(Prior::gamma(1.0, 0.3)).with_bounds(0.0, 100.0);
+    kernel.with_nu(1.5).with_variance(variance).boxed()
 }
 
 /// The distribution of a target with `known` noise, given the means and the variances of f and of g: the trapezoid rule

@@ -6,7 +6,7 @@
 //! and the map does not trade against the kernel's variance.
 
 use super::{Datum, Description, Link, Scatter, Support};
-use crate::data::Known;
+use crate::data::{Known, Observations};
 use crate::numeric::Bend;
 use crate::params::{Domain, Kind, NamedParam, Param, Prior};
 
@@ -20,7 +20,8 @@ pub(crate) static WARPED: Description = Description {
 };
 
 /// The anchors are the targets' first and last deciles. The priors hold the second stage near a straight line.
-fn params(y: &[f64]) -> Vec<NamedParam> {
+fn params(data: Option<&Observations>) -> Vec<NamedParam> {
+    let y = data.map_or(&[][..], |data| data.y.as_slice());
     let mut sorted = y.to_vec();
     sorted.sort_by(f64::total_cmp);
     let ends = |skipped: usize| Some([*sorted.get(skipped)?, sorted[y.len() - 1 - skipped]]);
@@ -31,6 +32,9 @@ fn params(y: &[f64]) -> Vec<NamedParam> {
         .find(|[lower, upper]| lower < upper)
         .unwrap_or(lone);
     let is_positive = sorted.first().is_some_and(|&least| least > 0.0);
+    // A bend within two steps of rounding would put a spike of density on a value that many targets share.
+    let narrowest =
+        (4.0 * data.map_or(0.0, Observations::resolution) / (upper - lower)).clamp(0.05, 100.0);
 
     let pure = |domain| Kind::new(0.0, 0.0, domain);
     let about_one =
@@ -47,10 +51,13 @@ fn params(y: &[f64]) -> Vec<NamedParam> {
             false => held("warp.knee", 0.0, Domain::NonNegative),
         },
         NamedParam::new("warp.skew", about_zero(0.5), pure(Domain::Real)),
-        NamedParam::new("warp.power", about_one(0.5).with_bounds(0.1, 4.0), Kind::number()),
+        NamedParam::new("warp.power", about_one(0.5).with_bounds(0.1, 2.0), Kind::number()),
         NamedParam::new("warp.centre", about_zero(1.0), pure(Domain::Real)),
-        // A narrower bend would put a spike of density on a value that many targets share.
-        NamedParam::new("warp.width", about_one(1.0).with_bounds(0.05, 1e3), Kind::number()),
+        NamedParam::new(
+            "warp.width",
+            Param { value: narrowest.max(1.0), ..about_one(1.0) }.with_bounds(narrowest, 1e3),
+            Kind::number(),
+        ),
         held("warp.lower", lower, Domain::Real),
         held("warp.span", upper - lower, Domain::Positive),
     ]

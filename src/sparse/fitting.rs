@@ -71,7 +71,7 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
         Observations { y: gp.mean.without_function(&data)?, ..Observations::clone(&data) };
     let count = match sparse.points {
         InducingPoints::Count(count) => count.min(data.len()),
-        InducingPoints::Given(_) => candidates.nrows(),
+        _ => candidates.nrows(),
     };
 
     // Twice as many rows as inducing points show every strong scale that those can follow.

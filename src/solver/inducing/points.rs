@@ -15,6 +15,8 @@ pub(crate) const INDUCING: &str = "the inducing points";
 pub(crate) enum InducingPoints {
     /// So many are yet to be chosen.
     Count(usize),
+    /// These were, for that count. A fit chooses again.
+    Chosen(usize, Arc<DMatrix<f64>>),
     Given(Result<Arc<DMatrix<f64>>>),
 }
 
@@ -24,13 +26,22 @@ impl InducingPoints {
     }
 
     pub fn chosen(&self) -> Option<&Arc<DMatrix<f64>>> {
-        if let Self::Given(Ok(points)) = self { Some(points) } else { None }
+        if let Self::Given(Ok(points)) | Self::Chosen(_, points) = self {
+            Some(points)
+        } else {
+            None
+        }
+    }
+
+    /// As the user asked for them.
+    pub fn reopened(&self) -> Self {
+        if let Self::Chosen(count, _) = self { Self::Count(*count) } else { self.clone() }
     }
 
     pub fn count(&self) -> usize {
         match self {
             Self::Count(count) => *count,
-            Self::Given(points) => points.as_ref().map_or(0, |points| points.nrows()),
+            _ => self.chosen().map_or(0, |points| points.nrows()),
         }
     }
 
@@ -61,6 +72,7 @@ impl InducingPoints {
     ) -> Result<DMatrix<f64>> {
         match self {
             Self::Count(count) => selection::sample(chunks, selection::sample_size(*count)),
+            Self::Chosen(_, points) => Ok(DMatrix::clone(points)),
             Self::Given(points) => Ok(DMatrix::clone(&*points.clone()?)),
         }
     }
@@ -70,7 +82,7 @@ impl InducingPoints {
             Self::Count(count) => {
                 Ok(candidates.select_rows(&selection::choose(kernel, candidates, *count)?))
             }
-            Self::Given(_) => Ok(candidates.clone()),
+            _ => Ok(candidates.clone()),
         }
     }
 
@@ -90,7 +102,7 @@ impl InducingPoints {
         let rough = Matern::ard((0..sample.ncols()).map(spread)).with_nu(0.5).boxed();
         let theta = Vec::from_iter(rough.params().iter().map(|param| param.value()));
         let rows = selection::choose(kernel.unwrap_or(rough.term(&theta)), &sample, *count)?;
-        Ok(Self::Given(Ok(sample.select_rows(&rows).into())))
+        Ok(Self::Chosen(*count, sample.select_rows(&rows).into()))
     }
 }
 
@@ -100,6 +112,7 @@ impl InducingPoints {
 pub(crate) enum SavedInducing {
     Count(usize),
     Points(Vec<Vec<f64>>),
+    Chosen { count: usize, points: Vec<Vec<f64>> },
 }
 
 #[cfg(feature = "serde")]
@@ -111,6 +124,9 @@ impl InducingPoints {
     pub fn to_form(&self) -> Result<SavedInducing> {
         Ok(match self {
             Self::Count(count) => SavedInducing::Count(*count),
+            Self::Chosen(count, points) => {
+                SavedInducing::Chosen { count: *count, points: crate::saved::rows(points) }
+            }
             Self::Given(points) => SavedInducing::Points(crate::saved::rows(&*points.clone()?)),
         })
     }
@@ -118,6 +134,9 @@ impl InducingPoints {
     pub fn from_form(form: SavedInducing) -> Result<Self> {
         Ok(match form {
             SavedInducing::Count(count) => Self::Count(count),
+            SavedInducing::Chosen { count, points } => {
+                Self::Chosen(count.max(1), read_points(&points, INDUCING)?.into())
+            }
             SavedInducing::Points(points) => {
                 Self::Given(Ok(read_points(&points, INDUCING)?.into()))
             }

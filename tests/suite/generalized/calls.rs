@@ -84,7 +84,7 @@ fn draws_follow_the_predictions() {
                 observed.with_trials(&[500.0]).unwrap(),
                 posterior.sample_counts(&at, &[500.0], 4000, &mut rng),
             ),
-            "poisson" => (
+            "poisson" | "negative_binomial" => (
                 observed.with_exposures(&[1e8]).unwrap(),
                 posterior.sample_counts(&at, &[1e8], 4000, &mut rng),
             ),
@@ -114,10 +114,18 @@ fn an_update_is_conditioning_on_all_the_rows_and_a_failed_one_is_nothing() {
         let mut posterior = model.condition(&rows.x, &part(true)).unwrap();
         let afresh = posterior.model().condition(&rows.x, &rows.targets).unwrap();
         posterior.update(&rows.x, &part(false)).unwrap();
-        assert_says(posterior.update(&[[1.0, 2.0]], &[0.5]), &["columns"]);
+        assert_says(
+            posterior.update(&rows.x.clone().insert_column(1, 0.0), &rows.targets),
+            &["columns"],
+        );
         assert_eq!(posterior.latent().predict(&QUERIES), afresh.latent().predict(&QUERIES));
         assert_eq!(posterior.given_rows()[20], 50);
     }
+    let (rows, model) = written("poisson", 9, Matern::new);
+    assert_says(
+        model.condition(&rows.x, &rows.targets).unwrap().update(&[1.7e9], &[3.0]),
+        &["exposures"],
+    );
     let mut fitted = crate::family_data::model("poisson", 1)
         .fit(&[0.0, 1.0, 2.0, 3.0], &[1.0, 4.0, 9.0, 7.0])
         .unwrap();

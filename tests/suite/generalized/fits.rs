@@ -6,6 +6,7 @@ use crate::family_data::{SOURCES, model};
 use approx::assert_relative_eq;
 use covary::fit::Warning;
 use covary::generalized::Family;
+use rand::RngExt;
 
 #[test]
 fn four_hundred_rows_come_near_the_true_model() {
@@ -123,7 +124,9 @@ fn counts_that_are_all_0_give_a_small_rate() {
         assert!((0.02..1.0).contains(&total), "{total} {posterior}");
         assert!(posterior.fit_report().unwrap().warnings().contains(&Warning::ConstantTargets));
         let posterior = model("binomial", 1).fit(&x, &vec![1.0; rows]).unwrap();
-        assert!(posterior.predict(&[0.5]).unwrap().mean()[0] > 1.0 - 1.0 / rows as f64);
+        assert!(
+            posterior.predict(&[0.5]).unwrap().quantile(0.5).unwrap()[0] > 1.0 - 1.0 / rows as f64
+        );
     }
 }
 
@@ -206,4 +209,138 @@ fn a_positive_simulator_with_no_noise_is_interpolated() {
         );
         assert!(posterior.predict_observed(&[50.0]).unwrap().quantile(1e-9).unwrap()[0] > 0.0);
     }
+}
+
+/// Counts at `x` with this `mean` and `dispersion`.
+fn counts(x: &[f64], mean: impl Fn(f64) -> f64, dispersion: f64, seed: u64) -> Vec<f64> {
+    let (mut rng, frailty) =
+        (rng(seed), rand_distr::Gamma::new(dispersion.recip(), dispersion).unwrap());
+    let mut count = |x: &f64| {
+        let rate = mean(*x) * rng.sample(frailty);
+        rand_distr::Poisson::new(rate).map_or(0.0, |counts| rng.sample(counts))
+    };
+    x.iter().map(&mut count).collect()
+}
+
+fn uniform(rows: usize, seed: u64) -> Vec<f64> {
+    scatter(rows, 1, seed).iter().map(|x| 5.0 + 2.5 * x).collect()
+}
+
+#[test]
+fn neither_jitter_nor_a_collapsed_kernel_hides_overdispersion() {
+    let (x, queries) = (uniform(200, 1), uniform(400, 2));
+    for mean in [|x: f64| (16.0 - (x - 5.0).powi(2)).exp(), |x: f64| (6.0 + x.sin()).exp()] {
+        let posterior = model("poisson", 1).fit(&x, &counts(&x, mean, 0.2, 3)).unwrap();
+        let coverage = posterior
+            .predict_observed(&queries)
+            .unwrap()
+            .coverage(&counts(&queries, mean, 0.2, 4), 0.9)
+            .unwrap();
+        assert!(
+            coverage > 0.75
+                && posterior.fit_report().unwrap().warnings().contains(&Warning::Overdispersion),
+            "{coverage} {posterior}"
+        );
+    }
+}
+
+#[test]
+fn the_rate_within_a_run_of_zeros_is_small() {
+    for (source, level, seed) in
+        [("poisson", 500.0, 1), ("poisson", 5000.0, 2), ("negative_binomial", 500.0, 3)]
+    {
+        let x = uniform(200, seed);
+        let posterior = model(source, 1)
+            .fit(&x, &counts(&x, |x| if x < 5.0 { 0.0 } else { level }, 1e-9, seed))
+            .unwrap();
+        let rates = posterior.predict(&[1.0, 2.0, 3.0, 8.0]).unwrap();
+        assert!(
+            rates.mean().rows(0, 3).max() < 1.0 && (rates.mean()[3] / level - 1.0).abs() < 0.1,
+            "{rates:?} {posterior}"
+        );
+    }
+}
+
+#[test]
+fn rounded_targets_do_not_collapse_the_noise() {
+    let (x, queries, gp) = (uniform(200, 1), uniform(1000, 2), Gp::new(Matern::new(1.0)));
+    for (amplitude, seed) in [(1.0, 1), (1.0, 2), (0.3, 3)] {
+        let rounded = |x: &[f64], seed| {
+            Vec::from_iter(
+                observe(x, |x| 20.0 + amplitude * x.sin(), 0.3, seed).into_iter().map(f64::round),
+            )
+        };
+        let (y, fresh) = (rounded(&x, seed), rounded(&queries, seed + 10));
+        let plain = gp
+            .fit(&x, &y)
+            .unwrap()
+            .predict_observed(&queries)
+            .unwrap()
+            .mean_log_density(&fresh)
+            .unwrap();
+        for family in [Family::student_t(), Family::warped(), Family::varying_noise()] {
+            let posterior = GeneralizedGp::new(gp.clone(), family).fit(&x, &y).unwrap();
+            let score =
+                posterior.predict_observed(&queries).unwrap().mean_log_density(&fresh).unwrap();
+            assert!(score > plain - 0.1, "{score} {plain} {posterior}");
+        }
+    }
+}
+
+#[test]
+fn a_fit_to_very_few_rows_predicts() {
+    let queries = grid(0.0, 10.0, 7);
+    for (rows, seed) in
+        [1, 2, 3, 5].into_iter().flat_map(|rows| (0..4).map(move |seed| (rows, seed)))
+    {
+        let x = uniform(rows, seed);
+        for source in ["poisson", "negative_binomial"] {
+            let posterior = model(source, 1)
+                .fit(&x, &counts(&x, |x| (1.0 + x.sin()).exp(), 1e-9, seed))
+                .unwrap();
+            let prediction = posterior
+                .predict_observed(&queries)
+                .unwrap_or_else(|error| panic!("{error} {posterior}"));
+            assert!(prediction.mean().max() < 1e3, "{prediction:?} {posterior}");
+        }
+        let posterior =
+            model("varying_noise", 1).fit(&x, &observe(&x, |_| 0.4, 0.1, seed)).unwrap();
+        assert!(
+            posterior.predict_observed(&queries).unwrap().variance().sum().is_finite(),
+            "{posterior}"
+        );
+    }
+}
+
+#[test]
+fn a_refit_keeps_nothing_that_was_chosen_for_other_rows() {
+    let (early, all) = (grid(0.0, 5.0, 150), grid(0.0, 10.0, 320));
+    let (fresh, y) = (
+        model("poisson", 1).with_inducing_points(12),
+        counts(&all, |x| (6.0 + x.sin()).exp(), 1e-9, 1),
+    );
+    let first = fresh.fit(&early, &[0.0; 150]).unwrap();
+    let [again, afresh] =
+        [first.model(), &fresh].map(|model| model.fit(&all, &y).unwrap().log_marginal_likelihood());
+    assert_relative_eq!(again, afresh, epsilon = 0.1);
+}
+
+#[test]
+fn tails_too_heavy_for_the_default_bound_are_named() {
+    let (x, mut rng) = (uniform(600, 1), rng(1));
+    let y =
+        Vec::from_iter(x.iter().map(|x| {
+            x.sin() + 0.1 * rng.sample::<f64, _>(rand_distr::StudentT::new(0.8).unwrap())
+        }));
+    let warnings = |family| {
+        GeneralizedGp::new(Gp::new(Matern::new(1.0)), family)
+            .fit(&x, &y)
+            .unwrap()
+            .fit_report()
+            .unwrap()
+            .warnings()
+            .to_vec()
+    };
+    assert!(matches!(warnings(Family::student_t())[..], [Warning::AtBound { bound: 2.1, .. }]));
+    assert_eq!(warnings(Family::student_t().with_degrees_of_freedom(1.0)), []);
 }
