@@ -228,7 +228,7 @@ pub fn drawn(marks: &mut Marks) -> Outcome {
                 [0, 1].map(|k| DVector::from_fn(all.len(), |i, _| all[i][k]));
             let name = format!("{source}, {rows} × {columns}");
             let what = format!("{name}: nats short");
-            // No fit can learn a function of two columns from 400 rows to the 0.07% by which such counts scatter.
+            // Such counts scatter by 0.07%, so on two columns their score is that of the kernel's interpolation.
             match rows == 400 && (source, columns) != ("poisson, millions", 2) {
                 true => marks.at_most(
                     &what,

@@ -88,7 +88,10 @@ impl GeneralizedGp {
             ));
         }
         let gp = self.gp.clone().with_mean(Param::new(level).with_prior(Prior::normal(level, 1.0)));
-        Ok(Some(Self { gp, ..self.clone() }.tabulated()))
+        let mut model = Self { gp, ..self.clone() };
+        // An endless dispersion would explain the zeros too.
+        model.family.slots_mut().for_each(|dispersion| dispersion.is_fixed = true);
+        Ok(Some(model.tabulated()))
     }
 }
 
@@ -101,13 +104,14 @@ fn fit(
     fit::ensure_points(data.len())?;
     let model = GeneralizedGp { rounding: model.rounding_of(&data), ..model.suited_to(&data) };
     model.check_data(&data)?;
-    let bounded = model.bounded(&data)?;
-    let (is_one_sided, model) = (bounded.is_some(), bounded.unwrap_or(model));
     let copies =
         if model.family.description.support.is_discrete() { Vec::new() } else { data.copies() };
     let distinct = data.skipping(&copies).into_owned();
     let model = GeneralizedGp { gp: model.gp.centred_on(distinct.points()).into_owned(), ..model }
         .tabulated();
+    let bounded = model.bounded(&data)?;
+    let (is_one_sided, given) = (bounded.is_some(), model);
+    let model = bounded.as_ref().unwrap_or(&given);
     let search = |model: &GeneralizedGp, is_refined, options: &FitOptions<'_>| {
         fit::search(&Observed::new(model, &distinct, is_refined)?, options)
     };
@@ -126,11 +130,7 @@ fn fit(
         refine(&mut found, options.localised())?;
     }
     let condition = |Found { values, report }: &mut Found| {
-        let mut fitted = model.with_values(values);
-        if is_one_sided {
-            // That prior was for these rows alone.
-            fitted.set_param("mean", Param::new(fitted.values().mean))?;
-        }
+        let fitted = given.with_inducing(model.inducing.clone()).with_values(values);
         let are_skipped =
             report.name_copies(&copies, &data.rows, fitted.params(), data.has_known_noise());
         GeneralizedPosterior::new(

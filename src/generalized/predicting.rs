@@ -6,6 +6,7 @@ use super::solution::GeneralizedSolution;
 use super::{GeneralizedGp, GeneralizedPosterior, GeneralizedPrediction};
 use crate::data::{Inputs, Known, QUERY, read_points, read_targets, typical_noise};
 use crate::distribution::Prediction;
+use crate::error::ensure_finite;
 use crate::gp::{LatentFunction, ProcessExt};
 use crate::likelihood::Scatter;
 use crate::numeric::vector::quantiles;
@@ -94,6 +95,7 @@ impl GeneralizedPosterior {
             .transpose()?;
         let values = if is_observed { self.scattering() } else { self.model.values() };
         let mut law = self.law(values, self.latent.predict(x)?, log_noise, is_observed);
+        ensure_finite("the variance", law.latent.variance.add_scalar(law.nugget).as_slice())?;
         let alternative = |(model, latent): &(GeneralizedGp, LatentFunction)| {
             let (values, mut latent) = (model.values(), latent.predict(x)?);
             latent.variance *= self.widening();

@@ -122,8 +122,8 @@ impl Training {
 
     /// The mean variance that the jitter adds to a row.
     pub fn jitter(&self, kernel: Term<'_>) -> f64 {
-        self.plan.search_jitter()
-            * DVector::from(Gram { kernel, points: Points::of(&self.x) }.diagonal()).mean()
+        let variances = DVector::from(Gram { kernel, points: Points::of(&self.x) }.diagonal());
+        (variances * self.plan.search_jitter()).mean()
     }
 
     /// The root mean square of the replicates about their own means.

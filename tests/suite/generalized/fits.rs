@@ -123,6 +123,8 @@ fn counts_that_are_all_0_give_a_small_rate() {
         let total = posterior.predict(&[0.5]).unwrap().quantile(0.5).unwrap()[0] * rows as f64;
         assert!((0.02..1.0).contains(&total), "{total} {posterior}");
         assert!(posterior.fit_report().unwrap().warnings().contains(&Warning::ConstantTargets));
+        let scattered = model("negative_binomial", 1).fit(&x, &vec![0.0; rows]).unwrap();
+        assert!(scattered.predict_observed(&[0.5]).unwrap().mean()[0] < 3.0 / rows as f64);
         let posterior = model("binomial", 1).fit(&x, &vec![1.0; rows]).unwrap();
         assert!(
             posterior.predict(&[0.5]).unwrap().quantile(0.5).unwrap()[0] > 1.0 - 1.0 / rows as f64

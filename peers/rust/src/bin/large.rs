@@ -49,7 +49,8 @@ fn counts(n: usize, is_poisson: bool) -> Task {
         });
         arrivals.take_while(|&left| left > 0.0).count() as f64
     };
-    let (y, gp) = (Vec::from_iter(times.iter().map(&mut count)), Gp::new(Matern::new(1.0).with_nu(1.5)));
+    let (y, gp) =
+        (Vec::from_iter(times.iter().map(&mut count)), Gp::new(Matern::new(1.0).with_nu(1.5)));
     let model = GeneralizedGp::new(gp.clone(), Family::poisson());
     timed(move || match is_poisson {
         true => vec![model.fit(&times, &y).unwrap().log_marginal_likelihood()],

@@ -86,7 +86,11 @@ fn task(name: &str, Problem { x, y, query, target }: Problem) -> Option<Task> {
                 let mut highest = f64::MIN;
                 let options = options(&name, target).with_progress(|progress| {
                     highest = progress.best().unwrap_or(highest);
-                    if highest >= target { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                    if highest >= target {
+                        ControlFlow::Break(())
+                    } else {
+                        ControlFlow::Continue(())
+                    }
                 });
                 model.fit_with(&x, &y, options).unwrap();
                 vec![highest]
