@@ -171,7 +171,7 @@ impl Surrogate {
         if places.is_empty() {
             return Ok(Cow::Borrowed(real));
         }
-        let (mut data, gp) = (Observations::clone(&real.data), real.gp());
+        let (mut data, gp) = (Observations::clone(real.data()), real.gp());
         data.known_noise.fill(gp.noise_variance.value + real.jitter());
         let believed = real.predict(&places)?;
         // Enough noise that the matrix factors, however close the places are.

@@ -10,16 +10,25 @@ pub(crate) struct NoiseLevels {
 }
 
 impl NoiseLevels {
+    pub fn of(variances: &[f64]) -> Self {
+        let mut levels = Self::default();
+        levels.add(variances);
+        levels
+    }
+
     pub fn add(&mut self, variances: &[f64]) {
         self.merge(variances.iter().map(|&variance| (1.0, variance)));
     }
 
-    /// Takes in each count of rows with its average variance.
+    /// Takes in each count of rows with its average variance. A negative count takes rows out.
     pub fn merge(&mut self, bins: impl IntoIterator<Item = (f64, f64)>) {
         for (count, variance) in bins.into_iter().filter(|&(_, variance)| variance > 0.0) {
             let (total, average) = self.bins.entry(variance.to_bits() >> 52).or_default();
             *total += count;
             *average += (variance - *average) * (count / *total);
+            if *total == 0.0 {
+                self.bins.remove(&(variance.to_bits() >> 52));
+            }
         }
     }
 
@@ -55,7 +64,17 @@ impl NoiseLevels {
 
 /// As [`NoiseLevels::typical`].
 pub(crate) fn typical_noise(variances: &[f64], noise: f64) -> f64 {
-    let mut levels = NoiseLevels::default();
-    levels.add(variances);
-    levels.typical(variances.len() as f64, noise)
+    NoiseLevels::of(variances).typical(variances.len() as f64, noise)
+}
+
+/// Rows that may have known noise.
+pub(crate) trait KnownNoise: Sync {
+    /// As [`NoiseLevels::typical`].
+    fn typical(&self, noise: f64) -> f64;
+}
+
+impl KnownNoise for Vec<f64> {
+    fn typical(&self, noise: f64) -> f64 {
+        typical_noise(self, noise)
+    }
 }

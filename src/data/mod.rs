@@ -23,7 +23,7 @@ pub use targets::{Outputs, Targets};
 
 pub(crate) use copies::FEW_COPIES;
 pub(crate) use inputs::{ensure_columns, read_points};
-pub(crate) use known_noise::{NoiseLevels, typical_noise};
+pub(crate) use known_noise::{KnownNoise, NoiseLevels, typical_noise};
 pub(crate) use labels::{Classes, ensure_one_each};
 pub(crate) use multi_targets::MultiObservations;
 pub(crate) use observations::Observations;

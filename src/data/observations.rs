@@ -28,6 +28,11 @@ impl Observations {
         Ok(Self::knowing(x, y, Known::Noise)?.0)
     }
 
+    /// For a model to which NaN always means a missing target.
+    pub fn with_gaps(x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<Self> {
+        Self::new(x, &y.to_targets().skip_missing())
+    }
+
     /// For a model that `accepts` something else than known noise. Also whether that was given.
     pub fn knowing(
         x: &(impl Inputs + ?Sized),
@@ -100,6 +105,18 @@ impl Observations {
             *row -= gone.partition_point(|gone| gone < row);
         }
         rest.ending_at(self.given_len() - gone.len())
+    }
+
+    /// The first `count` of the rows as given, and the rest, numbered from 0.
+    #[cfg(feature = "serde")]
+    pub fn split_at(&self, count: usize) -> (Self, Self) {
+        let kept = self.rows.partition_point(|&row| row < count);
+        let mut rest = self.select(&Vec::from_iter(kept..self.len()));
+        rest.rows.iter_mut().for_each(|row| *row -= count);
+        (
+            self.select(&Vec::from_iter(0..kept)).ending_at(count),
+            rest.ending_at(self.given_len() - count),
+        )
     }
 
     /// These rows and then `more`, whose numbers go on from theirs.

@@ -1,11 +1,19 @@
 //! What quantiles and scores need of the distribution at one point.
 
-use crate::numeric::quadrature;
+use crate::numeric::{normal, quadrature};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Tail {
     Lower,
     Upper,
+}
+
+impl Tail {
+    /// The z at which this tail of a standard normal variable has a `probability` of at most ½.
+    pub fn deviations(self, probability: f64) -> f64 {
+        let z = normal::deviations_holding(1.0 - 2.0 * probability, 2.0 * probability);
+        if self == Self::Lower { -z } else { z }
+    }
 }
 
 pub(crate) trait Marginal {

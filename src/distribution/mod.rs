@@ -1,5 +1,6 @@
 //! Predictive distributions, with one set of quantiles and scores.
 
+mod blend;
 mod gaussian;
 mod marginal;
 mod mixture;
@@ -10,5 +11,6 @@ pub use gaussian::Gaussian;
 pub use mixture::Mixture;
 pub use prediction::{JointPrediction, Prediction};
 
+pub(crate) use blend::Blend;
 pub(crate) use marginal::{Marginal, Tail, crps_outwards};
 pub(crate) use scores::check_probability;

@@ -137,6 +137,32 @@ pub(crate) fn coverage(
 /// The public methods of a type of [`Marginals`] that has the fields `mean` and `variance`.
 macro_rules! distribution_methods {
     () => {
+        distribution_methods!(with no known noise);
+
+        /// The same with each point's own known noise variance, in place of the typical one that
+        /// `predict_observed` included.
+        ///
+        /// # Errors
+        /// If the variances are not one for each point, or one is negative or not finite.
+        pub fn with_noise_variances(self, variances: &(impl Inputs + ?Sized)) -> Result<Self> {
+            let noise = $crate::distribution::scores::read_known(&self, |y| {
+                y.with_noise_variances(variances)
+            })?;
+            self.with_known(noise)
+        }
+
+        /// The same for standard deviations, such as error bars.
+        ///
+        /// # Errors
+        /// As [`with_noise_variances`](Self::with_noise_variances).
+        pub fn with_noise_std_devs(self, std_devs: &(impl Inputs + ?Sized)) -> Result<Self> {
+            let noise = $crate::distribution::scores::read_known(&self, |y| {
+                y.with_noise_std_devs(std_devs)
+            })?;
+            self.with_known(noise)
+        }
+    };
+    (with no known noise) => {
         /// The mean at each point.
         pub fn mean(&self) -> &DVector<f64> {
             &self.mean
@@ -167,29 +193,6 @@ macro_rules! distribution_methods {
         pub fn interval(&self, level: f64) -> Result<(DVector<f64>, DVector<f64>)> {
             $crate::distribution::scores::check_probability("level", level)?;
             Ok(self.central_interval(level).into())
-        }
-
-        /// The same with each point's own known noise variance, in place of the typical one that
-        /// `predict_observed` included.
-        ///
-        /// # Errors
-        /// If the variances are not one for each point, or one is negative or not finite.
-        pub fn with_noise_variances(self, variances: &(impl Inputs + ?Sized)) -> Result<Self> {
-            let noise = $crate::distribution::scores::read_known(&self, |y| {
-                y.with_noise_variances(variances)
-            })?;
-            self.with_known(noise)
-        }
-
-        /// The same for standard deviations, such as error bars.
-        ///
-        /// # Errors
-        /// As [`with_noise_variances`](Self::with_noise_variances).
-        pub fn with_noise_std_devs(self, std_devs: &(impl Inputs + ?Sized)) -> Result<Self> {
-            let noise = $crate::distribution::scores::read_known(&self, |y| {
-                y.with_noise_std_devs(std_devs)
-            })?;
-            self.with_known(noise)
         }
 
         /// The log density of each target. Known noise that [`Targets`](crate::Targets) carries takes

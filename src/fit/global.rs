@@ -7,6 +7,7 @@ use super::white::{self, AsNoise};
 use super::{Model, subset};
 use crate::Result;
 use crate::numeric::Search;
+use crate::params::Role;
 use nalgebra::DVector;
 
 /// The rows of the first subset. Each later one has three times as many.
@@ -136,12 +137,16 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
             }
             let mut points = self.sampler.neighbours(best.point(), 4);
             if idle == 0 {
-                if self.space.periods().next().is_some() {
+                if self
+                    .space
+                    .axes
+                    .iter()
+                    .any(|axis| matches!(axis.role, Role::Period | Role::Location))
+                {
                     let residuals = self.model.residuals(&self.space.values(best.point()))?;
-                    points.extend(self.sampler.other_periods(
-                        best.point(),
-                        residuals.as_ref().unwrap_or(&self.space.signal),
-                    ));
+                    let residuals = residuals.as_ref().unwrap_or(&self.space.signal);
+                    points.extend(self.sampler.other_periods(best.point(), residuals));
+                    points.extend(self.sampler.other_locations(best.point(), residuals));
                 }
                 points.extend(self.sampler.sharpened(best.point()));
             }

@@ -55,10 +55,11 @@ pub(crate) use methods::model_methods;
 pub(crate) use misfit::{Residuals, are_correlated};
 pub(crate) use model::{Hints, Model, OutputScales, Request};
 pub(crate) use outliers::{about_outliers, sentinels};
+pub(crate) use periods::Periodogram;
 pub(crate) use priors::{Breadth, default_priors};
 pub(crate) use refine::{Climber, LocalOptimum, refine};
 pub(crate) use scales::TargetScale;
 pub(crate) use search::{Found, conditioned, ensure_points, search};
 pub(crate) use summary::ParamTable;
-#[cfg(feature = "mcmc")]
 pub(crate) use summary::write_table;
+pub(crate) use warning::listed;

@@ -33,6 +33,36 @@ impl Sampler<'_> {
         points
     }
 
+    /// Starts with one location moved to where the running sum of the `residuals` turns, as it does at a step that `best` has
+    /// missed. Between rows a sharp step has no slope to follow.
+    pub fn other_locations(
+        &self,
+        best: &DVector<f64>,
+        residuals: &DVector<f64>,
+    ) -> Vec<DVector<f64>> {
+        let (space, mean, mut points) = (self.space, residuals.mean(), Vec::new());
+        for (i, axis) in
+            space.axes.iter().enumerate().filter(|(_, axis)| axis.role == Role::Location)
+        {
+            let Some(&column) = space.varying_columns(axis).first() else { continue };
+            let mut rows =
+                Vec::from_iter(space.points.column(column).iter().copied().zip(residuals));
+            rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let sums = rows.windows(2).scan(0.0, |sum, pair| {
+                *sum += pair[0].1 - mean;
+                Some((*sum, pair[0].0.midpoint(pair[1].0)))
+            });
+            let by_sum = |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0);
+            let turns = sums.clone().min_by(by_sum).into_iter().chain(sums.max_by(by_sum));
+            for z in turns.filter_map(|(_, place)| axis.reachable(place)) {
+                let mut point = revived(space, best);
+                point[i] = z;
+                points.push(point);
+            }
+        }
+        points
+    }
+
     /// Starts with one leaf's length scales far shorter than in `best`, and with less noise. What
     /// passes for noise may be fine detail, and no slope leads from the one reading to the other.
     pub fn sharpened(&self, best: &DVector<f64>) -> Vec<DVector<f64>> {

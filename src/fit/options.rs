@@ -161,6 +161,41 @@ impl<'a> FitOptions<'a> {
         (0..count).map(part).collect()
     }
 
+    /// With a limit of this many `evaluations`, unless it has one.
+    pub(crate) fn within(self, evaluations: usize) -> Self {
+        Self { max_evaluations: self.max_evaluations.or(Some(evaluations)), ..self }
+    }
+
+    pub(crate) fn is_watched(&self) -> bool {
+        self.progress.is_some()
+    }
+
+    /// For a search that the user does not see.
+    pub(crate) fn unwatched(&self) -> FitOptions<'static> {
+        let Self {
+            is_local,
+            revives,
+            plugs_in,
+            objective,
+            max_starts,
+            max_evaluations,
+            time_limit,
+            began,
+            ..
+        } = *self;
+        FitOptions {
+            is_local,
+            revives,
+            plugs_in,
+            objective,
+            max_starts,
+            max_evaluations,
+            time_limit,
+            began,
+            progress: None,
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         match (self.max_starts, self.max_evaluations) {
             (Some(0), _) => Err(Error::argument("limit on starts", "it is 0; allow at least 1")),

@@ -142,7 +142,7 @@ impl fmt::Display for Warning {
 }
 
 /// The first rows, and how many more there are.
-fn listed(rows: &[usize]) -> String {
+pub(crate) fn listed(rows: &[usize]) -> String {
     match rows.split_at(rows.len().min(20)) {
         (first, []) => format!("{first:?}"),
         (first, rest) => format!("{first:?} and {} more", rest.len()),

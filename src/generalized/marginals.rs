@@ -2,14 +2,8 @@
 
 use crate::distribution::{Marginal, Tail, crps_outwards};
 use crate::likelihood::{Conditional, Datum, Description, Link, Support};
-use crate::numeric::{log_sum_exp, normal, quadrature};
+use crate::numeric::{normal, quadrature};
 use std::f64::consts::TAU;
-
-/// The z below which, or above which, a standard normal variable has this `probability`.
-fn deviations(tail: Tail, probability: f64) -> f64 {
-    let z = normal::deviations_holding(1.0 - 2.0 * probability, 2.0 * probability);
-    if tail == Tail::Lower { -z } else { z }
-}
 
 /// A target with its own distribution, given a Gaussian latent value.
 pub(super) struct Compound<'a> {
@@ -78,7 +72,7 @@ impl Marginal for Compound<'_> {
 
     fn tail_end(&self, tail: Tail, probability: f64) -> f64 {
         let ([mean, variance], link) = (self.latent, self.family.link);
-        let f = mean + deviations(tail, probability) * variance.sqrt();
+        let f = mean + tail.deviations(probability) * variance.sqrt();
         // It rises with y, and is not negative from the quantile on.
         let excess = |y: f64, unit: f64| match tail {
             Tail::Lower => (self.tail(tail, y) / probability).ln(),
@@ -168,50 +162,6 @@ impl Marginal for Mapped<'_> {
     }
 
     fn tail_end(&self, tail: Tail, probability: f64) -> f64 {
-        self.value(self.latent[0] + deviations(tail, probability) * self.latent[1].sqrt())
-    }
-}
-
-/// The average of several, each under its own warp.
-pub(super) struct Blend<'a>(pub Vec<Mapped<'a>>);
-
-impl Blend<'_> {
-    fn average(&self, of: impl Fn(&Mapped<'_>) -> f64) -> f64 {
-        self.0.iter().map(of).sum::<f64>() / self.0.len() as f64
-    }
-
-    pub fn moments(&self) -> [f64; 2] {
-        let each = nalgebra::Matrix2xX::from_iterator(
-            self.0.len(),
-            self.0.iter().flat_map(Mapped::moments),
-        );
-        let [mean, variance] = each.column_mean().into();
-        [mean, variance + each.row(0).map(|own| (own - mean).powi(2)).mean()]
-    }
-}
-
-impl Marginal for Blend<'_> {
-    fn log_density(&self, y: f64) -> Option<f64> {
-        let logs = self.0.iter().map(|part| part.log_density(y)).collect::<Option<Vec<_>>>()?;
-        Some(log_sum_exp(logs.into_iter()) - (self.0.len() as f64).ln())
-    }
-
-    fn tail(&self, tail: Tail, y: f64) -> f64 {
-        self.average(|part| part.tail(tail, y))
-    }
-
-    fn crps(&self, y: f64) -> f64 {
-        crps_outwards(self, y, 0.0)
-    }
-
-    fn tail_end(&self, tail: Tail, probability: f64) -> f64 {
-        let mut ends = Vec::from_iter(
-            self.0.iter().map(|part| part.tail_end(tail, probability).min(f64::MAX)),
-        );
-        ends.sort_by(f64::total_cmp);
-        // The parts' own quantiles may lie many powers of ten apart, so the search is first among those.
-        let is_before = |y| (self.tail(tail, y) < probability) == (tail == Tail::Lower);
-        let next = ends.partition_point(|&y| is_before(y)).min(ends.len() - 1);
-        quadrature::bisect([ends[next.saturating_sub(1)], ends[next]], is_before)[1]
+        self.value(self.latent[0] + tail.deviations(probability) * self.latent[1].sqrt())
     }
 }

@@ -1,10 +1,10 @@
 //! Predictions in the targets' own units.
 
-use super::marginals::{Blend, Compound, Mapped};
+use super::marginals::{Compound, Mapped};
 use crate::Result;
 use crate::data::{Inputs, Known, Outputs};
 use crate::distribution::scores::{Marginals, distribution_methods, read_known};
-use crate::distribution::{Gaussian, Marginal, Prediction};
+use crate::distribution::{Blend, Gaussian, Marginal, Prediction};
 use crate::likelihood::{Datum, Description, Scatter, noise_mixture};
 use crate::numeric::{blocks, parallel};
 use nalgebra::DVector;
@@ -57,7 +57,7 @@ pub(super) struct Law {
 enum Distribution<'a> {
     Compound(Compound<'a>),
     Mapped(Mapped<'a>),
-    Blend(Blend<'a>),
+    Blend(Blend<Mapped<'a>>),
     Gaussians(Vec<Gaussian>),
 }
 
@@ -73,7 +73,10 @@ impl Law {
         };
         match (family.scatter, &self.log_noise) {
             _ if !self.alternatives.is_empty() => Distribution::Blend(Blend(
-                self.alternatives.iter().map(|law| law.unwarped(row)).collect(),
+                self.alternatives
+                    .iter()
+                    .map(|law| ((self.alternatives.len() as f64).recip(), law.unwarped(row)))
+                    .collect(),
             )),
             _ if !self.is_observed && size == 0.0 => gaussian(0.0, 0.0),
             _ if !self.is_observed && link.bend(theta).is_none() => gaussian(mean, variance),
@@ -126,7 +129,7 @@ impl Law {
         let moments = match self.at(row, variances[row], known) {
             Distribution::Compound(compound) => compound.moments(),
             Distribution::Mapped(mapped) => mapped.moments(),
-            Distribution::Blend(blend) => blend.moments(),
+            Distribution::Blend(blend) => blend.moments(Mapped::moments),
             Distribution::Gaussians(parts) => {
                 [parts[0].mean, parts.iter().map(|part| part.weight * part.variance).sum()]
             }

@@ -141,7 +141,7 @@ fn with_doubt(
     report: &mut FitReport,
     options: &FitOptions<'_>,
 ) -> Result<Posterior> {
-    let (gp, data) = (posterior.gp.without_level().into_owned(), posterior.data.clone());
+    let (gp, data) = (posterior.gp.without_level().into_owned(), posterior.data().clone());
     let learned = Learned::new(gp.params(), report);
     if fit::needs_draws(data.len(), learned.total()) {
         let distinct = data.skipping(&data.copies());
@@ -165,7 +165,7 @@ const ROUGH_MARGIN: f64 = 5.0;
 /// Whether the start of a series is much likelier with autoregressive noise. A kernel can follow such noise by
 /// giving up its long scales, and then leaves no trace of it in the residuals.
 fn lacks_a_rough_term(posterior: &Posterior, options: FitOptions<'_>) -> Result<bool> {
-    let (gp, data) = (&posterior.gp, &posterior.data);
+    let (gp, data) = (&posterior.gp, &posterior.data());
     if data.x.ncols() > 1 || gp.kernel().tree().size > 1 {
         return Ok(false);
     }

@@ -126,7 +126,8 @@ pub trait ProcessExt: Process {
     /// As [`predict`](Self::predict), if the process is a [`Derivative`], or if a point is a training
     /// point to a Matérn term with ν ≤ 1, which has a corner there.
     fn mean_gradient(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
-        on_points(self, x, |predictor, x| predictor.gradients(x, Moment::Mean))
+        let x = read_points(x, QUERY)?;
+        self.predictor(Points::of(&x))?.gradients(Points::of(&x), Moment::Mean)
     }
 
     /// The gradient of the function's variance, in the manner of [`mean_gradient`](Self::mean_gradient).
@@ -135,7 +136,8 @@ pub trait ProcessExt: Process {
     /// # Errors
     /// As [`mean_gradient`](Self::mean_gradient).
     fn variance_gradient(&self, x: &(impl Inputs + ?Sized)) -> Result<DMatrix<f64>> {
-        on_points(self, x, |predictor, x| predictor.variance_gradients(x))
+        let x = read_points(x, QUERY)?;
+        self.predictor(Points::of(&x))?.variance_gradients(Points::of(&x))
     }
 
     /// The function's derivative by one column, as a process with its own error bars and draws.
@@ -158,7 +160,7 @@ fn on_points<R>(
     work: impl FnOnce(Predictor<'_>, Points<'_>) -> Result<R>,
 ) -> Result<R> {
     let x = read_points(x, QUERY)?;
-    work(process.predictor(Points::of(&x))?, Points::of(&x))
+    work(process.predictor_at(Points::of(&x))?, Points::of(&x))
 }
 
 fn on_point<R>(
@@ -167,5 +169,5 @@ fn on_point<R>(
     work: impl FnOnce(Predictor<'_>, Points<'_>) -> Result<R>,
 ) -> Result<R> {
     let coordinates = read_point(point, QUERY)?;
-    work(process.predictor(Points::one(&coordinates))?, Points::one(&coordinates))
+    work(process.predictor_at(Points::one(&coordinates))?, Points::one(&coordinates))
 }

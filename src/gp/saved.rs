@@ -83,7 +83,7 @@ impl Saved for Posterior {
     type Form = SavedPosterior;
 
     fn size(&self) -> f64 {
-        SavedData::size(&self.data)
+        SavedData::size(self.data())
     }
 
     fn to_form(&self) -> Result<SavedPosterior> {
@@ -91,7 +91,7 @@ impl Saved for Posterior {
         Ok(SavedPosterior {
             covary_format: Version,
             prior: self.gp.to_form()?,
-            data: SavedData::of(&self.data),
+            data: SavedData::of(self.data()),
             fit_report,
             doubt: self.doubt.as_ref().map(|ensemble| ensemble.doubt.clone()),
         })

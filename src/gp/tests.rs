@@ -37,9 +37,9 @@ fn slopes_by_each_rows_noise_match_differences() {
         gp.condition(&[0.0, 0.7, 2.0], &y).unwrap()
     };
     let posterior = with_more(0, 0.0);
-    let gram = Gram { kernel: gp.values().kernel, points: posterior.data.points() };
+    let gram = Gram { kernel: gp.values().kernel, points: posterior.data().points() };
     let slopes =
-        posterior.solved.derivatives(&gram, 0.0, None, &mut Default::default()).unwrap().by_noise;
+        posterior.solved().derivatives(&gram, 0.0, None, &mut Default::default()).unwrap().by_noise;
     for (row, slope) in slopes.into_iter().enumerate() {
         let [up, down] = [step, -step].map(|more| with_more(row, more).log_marginal_likelihood());
         approx::assert_relative_eq!(slope, (up - down) / (2.0 * step), max_relative = 1e-6);

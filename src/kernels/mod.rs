@@ -9,14 +9,20 @@
 //! | [`RationalQuadratic`] | v·(1 + r²/2α)^−α | smooth, on several scales |
 //! | [`Periodic`] | v·exp(−2 Σ sin²(π Δ_d / p) / l²) | repeating, in any shape |
 //! | [`Cosine`] | v·Π cos(2π Δ_d / p) | sinusoids |
+//! | [`Seasonal`] | v·Σ wⱼ·cos(2πj Δ / p) | repeating, with a few harmonics |
+//! | [`Sho`] | that of a damped oscillator | cycles that lose their phase |
+//! | [`Rotation`] | v·exp(−\|Δ\|/l)·(cos(2π Δ / p) + 1 + c)/(2 + c) | rough cycles that lose their phase |
 //! | [`Wendland`] | v·(1 − r)₊ᵏ·a polynomial in r | unrelated beyond a distance |
 //! | [`Brownian`] | v·min(x, x′) | random walks |
+//! | [`IntegratedBrownian`] | v·min²·(3·max − min)/6 | trends whose slope is a random walk |
 //! | [`Linear`] | v·xᵀx′ | planes through the origin |
 //! | [`Polynomial`] | v·(xᵀx′ + c)^degree | polynomials |
 //! | [`Constant`] | v | constant |
+//! | [`Gate`] | g(x)·g(x′), for a logistic step g | present on one side of a place |
 //!
 //! `a + b`, `a * b`, [`on`](Kernel::on), [`on_sphere`](Kernel::on_sphere) and
 //! [`named`](Kernel::named) nest freely and give a [`BoxedKernel`].
+//! [`spectral_mixture`], [`change_point`] and [`window`] build such expressions.
 //! Implement [`Kernel`] for one of your own, and test it with [`check_kernel`].
 //!
 //! There is no white-noise kernel. Noise belongs to the model
@@ -31,6 +37,7 @@ mod expression;
 mod kernel;
 mod leaf;
 mod operators;
+mod recipes;
 #[cfg(feature = "serde")]
 mod saved;
 
@@ -38,13 +45,15 @@ pub use builtin::public::*;
 pub use check::check_kernel;
 pub use expression::BoxedKernel;
 pub use kernel::Kernel;
+pub use recipes::{change_point, spectral_mixture, window};
 
 pub(crate) use difference::finite_difference;
 pub(crate) use expression::{
     DerivativeKernel, MOST_STATES, Node, RandomFeatures, Term, Tree, cartesian,
 };
 pub(crate) use leaf::{
-    Contraction, FLOPS_PER_ENTRY, FORGOTTEN, Leaf, MarkovTerm, Products, reduced_turns,
+    Contraction, FLOPS_PER_ENTRY, FORGOTTEN, Leaf, MarkovTerm, PlanarProcess, Products,
+    reduced_turns,
 };
 #[cfg(feature = "serde")]
 pub(crate) use saved::SavedKernel;

@@ -211,7 +211,8 @@ impl SavedKernel {
                 .filter(|slot| slot.name.split_once('[').is_some_and(|(name, _)| name == key));
             let each = Vec::from_iter(each.map(|slot| slot.param.clone()));
             // A default is left out, so that `fit` still starts it from the data.
-            let one = slots.iter().find(|slot| slot.name == key && slot.param.is_written);
+            let name = key.trim_start_matches("learned_");
+            let one = slots.iter().find(|slot| slot.name == name && slot.param.is_written);
             let value = match key_type {
                 KeyType::Number => KeyValue::Number(setting?),
                 KeyType::Count => KeyValue::Count(setting? as u32),

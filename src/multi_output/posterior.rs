@@ -69,7 +69,7 @@ impl MultiPosterior {
         let posteriors = self.solution.solver.posteriors();
         let size = posteriors
             .iter()
-            .map(|posterior| posterior.gp.plan(&posterior.data).cost.size)
+            .map(|posterior| posterior.gp.plan(posterior.data()).cost.size)
             .sum::<f64>();
         let (what, limit) = ("the doubt about the fitted values", self.model.memory_limit);
         memory::check_beside(

@@ -45,7 +45,7 @@ fn outputs(stacked: &Observations) -> Vec<usize> {
 
 /// One output's rows among those that were stacked.
 fn rows_of(posterior: &Posterior, output: usize) -> std::ops::Range<usize> {
-    let outputs = outputs(&posterior.data);
+    let outputs = outputs(posterior.data());
     outputs.partition_point(|&own| own < output)..outputs.partition_point(|&own| own <= output)
 }
 

@@ -1,5 +1,6 @@
 //! Numerical methods that know no model. The only place for `unsafe` or a backend's name.
 
+mod dual;
 pub mod hamiltonian;
 pub mod kmeans;
 mod linalg;
@@ -14,6 +15,7 @@ pub mod special;
 
 pub use linalg::Points;
 
+pub(crate) use dual::Dual;
 pub(crate) use linalg::{
     BAND, Band, Cholesky, EDGE, InverseFactor, LEAST_EXPONENT, LeastSquares, Panels, PivotedFactor,
     blocks, cos_pi, differences, exp, ln_1p, log_sum_exp, row_major, select_columns, sin_pi, tiles,

@@ -5,7 +5,7 @@ use crate::data::{Known, Observations, Targets};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SavedData {
     inputs: Vec<Vec<f64>>,

@@ -50,7 +50,7 @@ impl Plan {
     pub fn of_regression(mut self, columns: usize) -> Self {
         self.cost.advice = match (self.cost.advice, columns) {
             (FEWER_POINTS, 1) => {
-                "on one column `Gp` is exact in linear time, if it is fitted by marginal likelihood and its kernel is a sum of a few Matérn terms with ν = ½, 3/2 or 5/2, each perhaps times a `Cosine`; for other kernels use `sparse::SparseGp`"
+                "on one column `Gp` is exact in linear time, if it is fitted by marginal likelihood and its kernel is a sum of a few terms such as Matérn ones with ν = ½, 3/2 or 5/2, `Seasonal`, `Sho` and `Linear`; for other kernels use `sparse::SparseGp`, or `forecast::Forecaster`"
             }
             (FEWER_POINTS, _) => {
                 "for a smooth function use `sparse::SparseGp`, and for a detailed one `local::LocalGp`; or use a subset of the rows"

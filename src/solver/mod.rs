@@ -35,3 +35,4 @@ pub(crate) use plan::{Plan, search_jitter};
 pub(crate) use query::{Moments, PredictSlopes, Query};
 pub(crate) use solution::Solution;
 pub(crate) use solved::Solved;
+pub(crate) use state_space::{Ahead, Frontier, Readings};

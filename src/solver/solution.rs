@@ -73,6 +73,12 @@ impl Solution {
         Self { weights: weights.into(), ..Self::new(DVector::zeros(0), 1, terms) }
     }
 
+    /// For a root that makes its own predictions, with corrections of this `rank`.
+    pub(super) fn without_rows(rank: usize) -> Self {
+        let corrections = Corrections { matrix: DMatrix::zeros(0, rank), ..Corrections::none(0) };
+        Self { corrections: corrections.into(), ..Self::of_weights(DVector::zeros(0)) }
+    }
+
     /// Takes any basis's fit from other `whitened` targets, and returns its coefficients.
     pub(super) fn take_basis_from(&self, whitened: &mut DVector<f64>) -> Option<DVector<f64>> {
         self.coefficients.as_ref().map(|_| self.corrections.whitened.take_from(whitened))

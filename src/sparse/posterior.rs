@@ -168,8 +168,9 @@ impl SparsePosterior {
 
 impl sealed::Process for SparsePosterior {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let (noise_variance, known_noise) =
-            (Some(self.gp().values().noise_variance), Some((&[][..], &self.typical_noise)));
+        static NO_ROWS: Vec<f64> = Vec::new();
+        let noise_variance = Some(self.gp().values().noise_variance);
+        let known_noise = Some((&NO_ROWS as _, &self.typical_noise));
         let members = self.doubt.as_ref().map(|ensemble| ensemble as &dyn Members);
         Ok(Predictor { noise_variance, known_noise, members, ..self.function.predictor(x)? })
     }

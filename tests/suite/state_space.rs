@@ -1,4 +1,4 @@
-//! The state-space solver against the dense one, which a second, unused column brings back.
+//! The state-space solver against the dense one, which a kernel that sees a second, unused column brings back.
 
 use crate::common::*;
 use approx::assert_relative_eq;
@@ -106,7 +106,11 @@ fn a_nearly_clean_parabola_is_fitted_within_its_error_bars() {
     }
 }
 
-fn widened(times: &[f64]) -> Vec<[f64; 2]> {
+pub fn dense(kernel: &BoxedKernel) -> BoxedKernel {
+    kernel.clone().on([0]).on([0, 1])
+}
+
+pub fn widened(times: &[f64]) -> Vec<[f64; 2]> {
     times.iter().map(|&time| [time, 0.0]).collect()
 }
 
@@ -120,7 +124,7 @@ fn both(kernel: &BoxedKernel, has_trend: bool, times: &[f64]) -> [Posterior; 2] 
         Gp::new(kernel).with_noise_variance(0.03).with_mean(mean)
     };
     let line = gp(kernel.clone()).with_memory_limit(1 << 20).condition(times, &y).unwrap();
-    [line, gp(kernel.clone().on([0])).condition(&widened(times), &y).unwrap()]
+    [line, gp(dense(kernel)).condition(&widened(times), &y).unwrap()]
 }
 
 /// Before, among, at and after the training times.
@@ -130,19 +134,19 @@ fn queries(times: &[f64]) -> Vec<f64> {
 }
 
 #[track_caller]
-fn assert_same(a: &[f64], b: &[f64]) {
+pub fn assert_same(a: &[f64], b: &[f64]) {
     assert_relative_eq!(a, b, epsilon = 1e-8, max_relative = 1e-8);
 }
 
 #[track_caller]
-fn assert_same_predictions(a: covary::Result<Prediction>, b: covary::Result<Prediction>) {
+pub fn assert_same_predictions(a: covary::Result<Prediction>, b: covary::Result<Prediction>) {
     let (a, b) = (a.unwrap(), b.unwrap());
     assert_same(a.mean().as_slice(), b.mean().as_slice());
     assert_same(a.variance().as_slice(), b.variance().as_slice());
 }
 
 #[track_caller]
-fn assert_same_processes(line: &impl Process, dense: &impl Process, x: &[f64]) {
+pub fn assert_same_processes(line: &impl Process, dense: &impl Process, x: &[f64]) {
     assert_same_predictions(line.predict(x), dense.predict(&widened(x)));
     let (a, b) = (line.predict_joint(x).unwrap(), dense.predict_joint(&widened(x)).unwrap());
     assert_same(a.covariance().as_slice(), b.covariance().as_slice());
@@ -284,7 +288,7 @@ fn both_solvers_fit_the_same_values() {
     );
     let kernel = Matern::new(1e6).with_nu(1.5) + Matern::new(1e6) * Cosine::new(1e5);
     let line = Gp::new(kernel.clone()).fit(&times, &y).unwrap();
-    let dense = Gp::new(kernel.on([0])).fit(&widened(&times), &y).unwrap();
+    let dense = Gp::new(dense(&kernel)).fit(&widened(&times), &y).unwrap();
     assert!(line.fit_report().unwrap().converged());
     assert_relative_eq!(
         line.log_marginal_likelihood(),

@@ -1,7 +1,8 @@
-//! Models that reach the state-space solver with no code of their own. A second, unused column brings back
-//! the dense one.
+//! Models that reach the state-space solver with no code of their own. A kernel that sees a second, unused
+//! column brings back the dense one.
 
 use crate::common::*;
+use crate::state_space::dense as on_both_columns;
 use approx::assert_relative_eq;
 use covary::classification::{Classifier, Inference, Likelihood};
 use covary::multi_output::MultiGp;
@@ -30,21 +31,21 @@ fn every_classifier_agrees_with_the_dense_solver() {
         + Matern::new(9.0).with_nu(0.5) * Cosine::new(3.0))
     .on([0]);
     let methods = [Inference::ExpectationPropagation, Inference::Laplace, Inference::Variational];
-    let latent = |inference| {
-        [Likelihood::Probit, Likelihood::Logistic].map(|likelihood| {
-            Classifier::new(kernel.clone())
-                .with_inference(inference)
-                .with_likelihood(likelihood)
-                .with_mean(0.4)
-        })
+    let models = |kernel: BoxedKernel| {
+        let latent = |inference| {
+            [Likelihood::Probit, Likelihood::Logistic].map(|likelihood| {
+                Classifier::new(kernel.clone())
+                    .with_inference(inference)
+                    .with_likelihood(likelihood)
+                    .with_mean(0.4)
+            })
+        };
+        let least_squares = Classifier::new(kernel.clone()).with_inference(Inference::LeastSquares);
+        Vec::from_iter(methods.into_iter().flat_map(latent).chain([least_squares]))
     };
-    for model in methods
-        .into_iter()
-        .flat_map(latent)
-        .chain([Classifier::new(kernel.clone()).with_inference(Inference::LeastSquares)])
-    {
+    for (wide, model) in models(on_both_columns(&kernel)).into_iter().zip(models(kernel)) {
         let (series, dense) =
-            (model.condition(&x, &three).unwrap(), model.condition(&padded(&x), &three).unwrap());
+            (model.condition(&x, &three).unwrap(), wide.condition(&padded(&x), &three).unwrap());
         assert!(series.converged() && dense.converged(), "{series}");
         assert_relative_eq!(
             series.log_marginal_likelihood(),
@@ -75,16 +76,25 @@ fn outputs_that_share_a_kernel_fit_as_with_the_dense_solver() {
     let x = scatter(200, 1, 0) * 4.0;
     let [a, b] = [0, 1].map(|seed| observe(&x, |x| x.sin() + (seed as f64 * x).cos(), 0.2, seed));
     let table = Vec::from_iter(a.iter().zip(b).map(|(&a, b)| [a, 100.0 * b]));
-    let kernel = Matern::new(1.0).on([0]);
-    for model in [MultiGp::shared(kernel.clone(), 2), MultiGp::coregionalized(kernel, 2, 1)] {
+    let kernel = Matern::new(1.0).boxed();
+    let models = |kernel: BoxedKernel| {
+        [MultiGp::shared(kernel.clone(), 2), MultiGp::coregionalized(kernel, 2, 1)]
+    };
+    for (wide, model) in models(on_both_columns(&kernel)).into_iter().zip(models(kernel)) {
         let (series, dense) =
-            (model.fit(&x, &table).unwrap(), model.fit(&padded(&x), &table).unwrap());
+            (model.fit(&x, &table).unwrap(), wide.fit(&padded(&x), &table).unwrap());
         assert_relative_eq!(
             series.log_marginal_likelihood(),
             dense.log_marginal_likelihood(),
             epsilon = 1e-3
         );
-        let same = series.model().condition(&padded(&x), &table).unwrap();
+        let mut wide = dense.model().clone();
+        series
+            .model()
+            .params()
+            .iter()
+            .for_each(|own| wide.set_param(own.name(), own.value()).unwrap());
+        let same = wide.condition(&padded(&x), &table).unwrap();
         assert_relative_eq!(
             series.predict_mean(&x).unwrap(),
             same.predict_mean(&padded(&x)).unwrap(),

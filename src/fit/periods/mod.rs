@@ -8,7 +8,7 @@ use super::space::{Axis, Space};
 use crate::numeric::Points;
 use crate::params::Role;
 use nalgebra::DVector;
-use spectrum::Periodogram;
+pub(crate) use spectrum::Periodogram;
 
 /// The peaks that are tried for each period.
 const PEAKS: usize = 6;

@@ -14,7 +14,7 @@ const BEYOND_NYQUIST: f64 = 4.0;
 /// Enough that some lie within any bounds that the user has set.
 const PEAKS: usize = 100;
 
-pub(super) struct Periodogram {
+pub(crate) struct Periodogram {
     /// Likely periods with their power, which runs from 0 to 1, strongest first.
     pub peaks: Vec<(f64, f64)>,
     /// The step of the grid that the points lie on or near, if they do.

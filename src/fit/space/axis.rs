@@ -21,6 +21,8 @@ pub(in crate::fit) struct Axis {
     pub bounds: (f64, f64),
     /// For a length scale, the z at which it resolves about the finest detail that the points show.
     pub fine: Option<f64>,
+    /// How far through the likely range its centre is.
+    pub(super) middle: f64,
     origin: Option<f64>,
     unit: f64,
     /// The user's bounds on the value.
@@ -143,6 +145,7 @@ impl Axis {
             likely,
             bounds,
             fine,
+            middle: 0.5,
             origin,
             unit,
             limits: ANYWHERE,
@@ -205,7 +208,7 @@ impl Axis {
     }
 
     pub fn centre(&self) -> f64 {
-        self.likely_at(0.5)
+        self.likely_at(self.middle)
     }
 
     /// The value at a coordinate. At one of the user's bounds it is exactly that bound.

@@ -115,6 +115,7 @@ impl<'a> Space<'a> {
             space.axes =
                 space.axes.iter().map(|axis| space.axis(axis.param, leaves[axis.param])).collect();
         }
+        space.spread_locations();
         space.calibrate();
         if let Some((axis, likely)) =
             amplitude.and_then(|(param, likely)| Some((space.axis_of(param)?, likely)))
@@ -210,6 +211,14 @@ impl<'a> Space<'a> {
             powers[axis.param] = self.param(axis).kind.y_power;
         }
         powers
+    }
+
+    /// Locations that all began in the middle would leave nothing between them.
+    fn spread_locations(&mut self) {
+        let locations =
+            Vec::from_iter(self.axes.iter_mut().filter(|axis| axis.role == Role::Location));
+        let parts = (locations.len() + 1) as f64;
+        locations.into_iter().zip(1..).for_each(|(axis, k)| axis.middle = f64::from(k) / parts);
     }
 
     /// Moves each amplitude's unit to where the kernel's variance matches the targets'.

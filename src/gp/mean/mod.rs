@@ -7,6 +7,7 @@ mod trend;
 pub use basis::Basis;
 pub use form::Mean;
 
+pub(crate) use basis::Features;
 pub(crate) use form::DesignMatrix;
 pub(crate) use form::{Centred, MeanForm};
 pub(crate) use trend::Trend;

@@ -1,13 +1,12 @@
 //! The posterior: a prior, its data and their solver.
 
+use super::stream::{Conditioned, HeldRows};
 use crate::data::{Inputs, Observations, Outputs};
 use crate::distribution::JointPrediction;
 use crate::fit::{Ensemble, FitReport, ParamTable, model_methods};
 use crate::gp::mean::Centred;
-use crate::gp::predict::Members;
-use crate::gp::{Basis, Component, Gp, Predictor, Process, Trend, Values, sealed};
+use crate::gp::{Basis, Component, Gp, Trend, Values};
 use crate::kernels::BoxedKernel;
-use crate::numeric::{Points, memory};
 use crate::solver::{Gram, LikelihoodTerms, Plan, Solved, System, Workspace};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
@@ -34,12 +33,8 @@ use std::sync::{Arc, OnceLock};
 /// ```
 pub struct Posterior {
     pub(crate) gp: Gp,
-    pub(crate) data: Arc<Observations>,
-    /// Shared with components, derivatives and draws, which so need no lifetime and no copy.
-    pub(crate) solved: Arc<Solved>,
+    pub(super) rows: HeldRows,
     pub(crate) jitter: f64,
-    /// The posterior of the mean's basis, if it has one.
-    pub(crate) trend: Option<Trend>,
     pub(crate) report: Option<FitReport>,
     /// The known noise to expect of a new row, once it has been needed.
     pub(crate) typical_noise: OnceLock<f64>,
@@ -54,7 +49,7 @@ pub(super) struct Level {
     pub basis: Basis,
     /// The same means as without it, and the variances of Rasmussen & Williams (2.42). It waits until
     /// it is needed, so that a run of updates does not pay for it.
-    solved: OnceLock<Option<Arc<(Solved, Trend)>>>,
+    pub solved: OnceLock<Option<Arc<(Solved, Trend)>>>,
 }
 
 impl Level {
@@ -67,7 +62,11 @@ impl Level {
 impl Clone for Posterior {
     fn clone(&self) -> Self {
         let level = self.level.as_ref().map(|level| level.basis.clone());
-        Self { solved: self.solved.unshared(), ..self.share() }.with_level(level)
+        let mut copy = self.share();
+        if let HeldRows::Conditioned(own) = &mut copy.rows {
+            own.solved = own.solved.unshared();
+        }
+        Self { level: level.map(Level::new), ..copy }
     }
 }
 
@@ -106,22 +105,6 @@ impl Gp {
     }
 }
 
-impl sealed::Process for Posterior {
-    fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let (solved, trend) = self.solved_with_level()?;
-        let predictor = Predictor::of_gp(&self.gp, x, solved.at(self.data.points()), trend)?;
-        Ok(Predictor {
-            known_noise: Some((&self.data.known_noise, &self.typical_noise)),
-            members: self.doubt.as_deref().map(|ensemble| ensemble as &dyn Members),
-            ..predictor
-        })
-    }
-
-    fn shared(&self) -> Arc<dyn Process> {
-        Arc::new(self.share())
-    }
-}
-
 impl Posterior {
     pub(crate) fn new(gp: Gp, data: impl Into<Arc<Observations>>) -> Result<Self> {
         let data: Arc<Observations> = data.into();
@@ -137,7 +120,9 @@ impl Posterior {
             // Solved for now, so that the first prediction is as quick as any other.
             solved.weights();
         }
-        Ok(Self::of(gp, data, centred, solved.into(), jitter))
+        let mut posterior = Self::of(gp, data, centred, solved.into(), jitter);
+        posterior.rows.conditioned_mut().is_own_factor = true;
+        Ok(posterior)
     }
 
     pub(super) fn of(
@@ -151,10 +136,14 @@ impl Posterior {
         let typical_noise = OnceLock::new();
         Self {
             gp,
-            data,
-            solved,
+            rows: HeldRows::Conditioned(Conditioned {
+                data,
+                solved,
+                trend,
+                is_own_factor: false,
+                frontier: None,
+            }),
             jitter,
-            trend,
             report: None,
             typical_noise,
             doubt: None,
@@ -162,50 +151,13 @@ impl Posterior {
         }
     }
 
-    /// With the doubt about the coefficients of a `basis`, for a mean that has none of its own.
-    pub(crate) fn with_level(self, basis: Option<Basis>) -> Self {
-        Self { level: basis.map(Level::new), ..self }
-    }
-
-    /// What predictions are made from.
-    pub(crate) fn solved_with_level(&self) -> Result<(&Solved, Option<&Trend>)> {
-        let plain = (&*self.solved, self.trend.as_ref());
-        let Some(level) = self.level.as_ref().filter(|_| self.data.len() > 0) else {
-            return Ok(plain);
-        };
-        if level.solved.get().is_none() {
-            let features = level.basis.features(self.data.points().row(0), &[])?;
-            let numbers = (5 * features.count + 2) as f64 * self.data.len() as f64;
-            memory::check(
-                "the doubt about the mean",
-                numbers,
-                self.gp.memory_limit,
-                "use `plug_in`",
-            )?;
-            let solved =
-                self.solved.doubting(features.matrix(self.data.points(), &self.data.rows)?);
-            let with_trend = |solved: Solved| {
-                let trend = Trend::about_zero(features, &solved);
-                Arc::new((solved, trend))
-            };
-            level.solved.get_or_init(|| solved.map(with_trend));
-        }
-        Ok(level
-            .solved
-            .get()
-            .and_then(Option::as_deref)
-            .map_or(plain, |(solved, trend)| (solved, Some(trend))))
-    }
-
     /// A copy that shares the factor.
     pub(crate) fn share(&self) -> Self {
         Self {
             gp: self.gp.clone(),
-            data: self.data.clone(),
-            solved: self.solved.clone(),
+            rows: self.rows.clone(),
             typical_noise: self.typical_noise.clone(),
             jitter: self.jitter,
-            trend: self.trend.clone(),
             report: self.report.clone(),
             doubt: self.doubt.clone(),
             level: self.level.clone(),
@@ -227,12 +179,12 @@ impl Posterior {
 
     /// The training points, a row each, in the order given and less any that were skipped.
     pub fn inputs(&self) -> &DMatrix<f64> {
-        &self.data.x
+        &self.data().x
     }
 
     /// Their targets.
     pub fn targets(&self) -> &DVector<f64> {
-        &self.data.y
+        &self.data().y
     }
 
     /// The number by which errors, warnings and [`remove`](Self::remove) know each of the
@@ -246,12 +198,12 @@ impl Posterior {
     /// # Ok::<(), covary::Error>(())
     /// ```
     pub fn given_rows(&self) -> &[usize] {
-        &self.data.rows
+        &self.data().rows
     }
 
     /// α = (K + σ²I)⁻¹(y − m), so that the mean at x is m + Σ αᵢ·k(x, xᵢ).
     pub fn weights(&self) -> &DVector<f64> {
-        self.solved.weights()
+        self.solved().weights()
     }
 
     /// The posterior of the coefficients of a [`Mean::basis`](crate::gp::Mean::basis), in the order of its
@@ -269,16 +221,10 @@ impl Posterior {
     /// # Errors
     /// If the mean has no basis, or a coefficient is beyond the range of `f64`.
     pub fn mean_coefficients(&self) -> Result<JointPrediction> {
-        let members = self
-            .doubt
-            .iter()
-            .flat_map(|all| &all.members)
-            .filter_map(|member| member.trend.as_ref());
-        Trend::coefficients_of(
-            self.trend.as_ref(),
-            self.doubt.as_ref().map(|all| &all.doubt),
-            members,
-        )
+        self.try_whole()?;
+        let members =
+            self.doubt.iter().flat_map(|all| &all.members).filter_map(|member| member.trend());
+        Trend::coefficients_of(self.trend(), self.doubt.as_ref().map(|all| &all.doubt), members)
     }
 
     /// The posterior of one term of the kernel's sum.
@@ -305,12 +251,12 @@ impl Posterior {
 
     /// log p(y | x), with no prior on the parameters in it.
     pub fn log_marginal_likelihood(&self) -> f64 {
-        self.solved.solution.terms.total()
+        self.solved().solution.terms.total()
     }
 
     /// The three terms whose sum is the log marginal likelihood.
     pub fn log_marginal_likelihood_terms(&self) -> LikelihoodTerms {
-        self.solved.solution.terms
+        self.solved().solution.terms
     }
 
     /// The log marginal likelihood's derivative by each item of [`Gp::params`], fixed or not, by
@@ -320,14 +266,15 @@ impl Posterior {
     /// If a derivative is not finite, or the work would pass the
     /// [memory limit](Gp::with_memory_limit).
     pub fn log_marginal_likelihood_gradient(&self) -> Result<DVector<f64>> {
-        let gram = Gram { kernel: self.gp.values().kernel, points: self.data.points() };
-        self.solved.factor.check_inverse_memory(
+        self.try_whole()?;
+        let gram = Gram { kernel: self.gp.values().kernel, points: self.data().points() };
+        self.solved().factor.check_inverse_memory(
             "the likelihood's gradient",
-            &self.solved.solution,
+            &self.solved().solution,
             self.gp.memory_limit,
         )?;
         let gradient = self.gp.table.gather(
-            &self.solved.derivatives(&gram, 0.0, None, &mut Workspace::default())?.gradient,
+            &self.solved().derivatives(&gram, 0.0, None, &mut Workspace::default())?.gradient,
         );
         if gradient.iter().any(|slope| !slope.is_finite()) {
             return Err(Error::Overflow { what: "the likelihood's gradient", row: None });
@@ -341,7 +288,7 @@ impl Posterior {
 /// The kernel's formula, the likelihood, a table of the parameters and any warnings.
 impl fmt::Display for Posterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Gaussian process posterior on {}", self.data)?;
+        writeln!(f, "Gaussian process posterior on {}", self.data())?;
         self.gp.describe(f)?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
         if self.jitter > 0.0 {
@@ -355,8 +302,8 @@ impl fmt::Debug for Posterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Posterior")
             .field("gp", &self.gp)
-            .field("points", &self.data.len())
-            .field("terms", &self.solved.solution.terms)
+            .field("points", &self.data().len())
+            .field("terms", &self.solved().solution.terms)
             .field("jitter", &self.jitter)
             .field("report", &self.report)
             .finish_non_exhaustive()

@@ -2,6 +2,7 @@
 
 use super::Posterior;
 use super::conditioned::Level;
+use super::stream::HeldRows;
 use crate::Result;
 use crate::data::Observations;
 use crate::fit::{Doubt, Ensemble, HeldOut, Learned};
@@ -53,11 +54,12 @@ impl Posterior {
     /// With this `doubt`, and that about its level.
     pub(crate) fn with_doubt(self, doubt: Doubt) -> Result<Self> {
         let gp = self.gp.without_level();
-        self.check_members(&self.data, doubt.values.len())?;
-        let ensemble =
-            Ensemble::new(doubt, |_, values| Self::new(gp.with_values(values), self.data.clone()))?;
+        self.check_members(self.data(), doubt.values.len())?;
+        let ensemble = Ensemble::new(doubt, |_, values| {
+            Self::new(gp.with_values(values), self.data().clone()).map(Self::primed)
+        })?;
         let level = self.gp.level();
-        Ok(Self { doubt: Some(ensemble.into()), ..self }.with_level(level))
+        Ok(Self { doubt: Some(ensemble.into()), ..self }.with_level(level).primed())
     }
 
     /// With the doubt that these `draws` of the values show, given its own rows `held_out`.
@@ -92,7 +94,7 @@ impl Posterior {
     /// Its doubt for the same values on `more` rows. Those that are newer than the fit judge it fairly.
     fn reviewed(&self, more: Self) -> Result<Self> {
         let held_out = more.held_out()?;
-        let Some(ours) = self.doubt.as_ref().filter(|_| more.data.len() <= MOST_ROWS_WITH_DRAWS)
+        let Some(ours) = self.doubt.as_ref().filter(|_| more.data().len() <= MOST_ROWS_WITH_DRAWS)
         else {
             let noises = usize::from(!self.gp.noise_variance.is_fixed);
             let learned = Learned { noises, others: self.gp.kernel().tree().slots };
@@ -121,13 +123,15 @@ impl Posterior {
         // A review costs what conditioning does, so there is one each time that the rows grow by √2. The 3
         // keeps those times off the powers of two, at which a sliding window would have one in every step.
         let stage = |rows: usize| (3 * rows as u128 * rows as u128).checked_ilog2();
-        if has_draws && (rows > MOST_ROWS_WITH_DRAWS || stage(rows) > stage(self.data.len())) {
+        if has_draws && (rows > MOST_ROWS_WITH_DRAWS || stage(rows) > stage(self.counts()[0])) {
             let mut changed = self.plug_in();
             change(&mut changed)?;
             return self.reviewed(changed).map(|changed| *self = changed);
         }
         if let Some(held) = &doubt {
-            self.check_members(&self.data, held.members.len())?;
+            if let HeldRows::Conditioned(whole) = &self.rows {
+                self.check_members(&whole.data, held.members.len())?;
+            }
             let changed = Ensemble::new(held.doubt.clone(), |index, _| {
                 let mut member = held.members[index].share();
                 change(&mut member).map(|()| member)
@@ -135,7 +139,7 @@ impl Posterior {
             doubt = Some(changed?.into());
         }
         // The level's solution holds the factor, which would otherwise be copied.
-        self.level = None;
+        self.level = level.clone().map(Level::new);
         let outcome = change(self);
         self.level = level.map(Level::new);
         outcome.map(|()| self.doubt = doubt)

@@ -4,6 +4,8 @@ mod conditioned;
 mod doubt;
 mod multiple_targets;
 mod residuals;
+mod rows;
+mod stream;
 mod update;
 mod validation;
 

@@ -35,7 +35,7 @@ impl Posterior {
         )?;
         let posterior = Self::by(&plan, gp, data.clone())?;
         let solved =
-            posterior.solved.for_targets(memory::copy(targets.as_slice()), targets.ncols());
+            posterior.solved().for_targets(memory::copy(targets.as_slice()), targets.ncols());
         let centred = posterior.gp.mean.centre(&data, plan.memory_limit)?;
         let system = posterior.gp.system(&plan, &data, &centred);
         for (index, targets) in targets.column_iter().enumerate() {
@@ -72,7 +72,7 @@ impl MultipleTargets {
     /// Each process on its own, about one of the `means`.
     pub fn latents(&self, posterior: &Posterior, means: &[f64]) -> Vec<LatentFunction> {
         let prior =
-            Arc::new(PriorAt { gp: posterior.gp.clone(), points: posterior.data.x.clone() });
+            Arc::new(PriorAt { gp: posterior.gp.clone(), points: posterior.data().x.clone() });
         let latent = |(column, &mean)| {
             LatentFunction::new(prior.clone(), self.0.column(column).into_root(), mean)
         };
@@ -84,7 +84,7 @@ impl MultipleTargets {
         let (predictor, count) =
             (sealed::Process::predictor(posterior, x)?, self.0.solution.columns);
         let (evidence, mut means) =
-            (self.0.at(posterior.data.points()), memory::zero_matrix(x.len(), count)?);
+            (self.0.at(posterior.data().points()), memory::zero_matrix(x.len(), count)?);
 
         let query = Query { solution: evidence.solution, ..predictor.query(x) };
         let bands = evidence.each_band(query, false, |rows| {

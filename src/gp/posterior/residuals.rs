@@ -16,7 +16,7 @@ use std::f64::consts::TAU;
 /// sharply known. One of those will predict noise well, so then the criterion alone decides, and
 /// charges for the choice.
 fn explains_nothing(posterior: &Posterior, report: &FitReport, precisions: &DVector<f64>) -> bool {
-    let (y, known) = (posterior.targets(), &posterior.data.known_noise);
+    let (y, known) = (posterior.targets(), &posterior.data().known_noise);
     let n = y.len() as f64;
     let deviations = y.add_scalar(-y.mean());
     let free = || posterior.gp().params().iter().filter(|param| param.is_free());
@@ -65,12 +65,12 @@ impl Posterior {
             report.warn(Warning::AllNoise);
         }
         let data = Observations {
-            y: self.gp.mean.without_function(&self.data)?,
-            ..Observations::clone(&self.data)
+            y: self.gp.mean.without_function(self.data())?,
+            ..Observations::clone(self.data())
         };
         let solve = |vector| Ok(self.precision_times(vector));
         let is_correlated =
-            || fit::are_correlated(self.solved.solution.whitened.as_slice()) || lacks_a_term();
+            || fit::are_correlated(self.solved().solution.whitened.as_slice()) || lacks_a_term();
         let warnings =
             Residuals { data: &data, held_out, solve: &solve }.warnings(report, is_correlated)?;
         warnings.into_iter().for_each(|warning| report.warn(warning));
@@ -83,20 +83,20 @@ impl Posterior {
             self.weights().clone(),
             self.precision_diagonal()?,
             noise,
-            &self.data.known_noise,
+            &self.data().known_noise,
         ))
     }
 
     /// The diagonal of the targets' precision P.
     pub(crate) fn precision_diagonal(&self) -> Result<DVector<f64>> {
-        let Solved { factor, solution } = &*self.solved;
+        let Solved { factor, solution } = &**self.solved();
         factor.check_inverse_memory("leave-one-out", solution, self.gp.memory_limit)?;
-        Ok(self.solved.precisions(factor.inverse_diagonal(&mut Workspace::default())?))
+        Ok(self.solved().precisions(factor.inverse_diagonal(&mut Workspace::default())?))
     }
 
     /// P times a `vector`.
     pub(crate) fn precision_times(&self, mut vector: DVector<f64>) -> DVector<f64> {
-        self.solved.solve(&mut vector);
+        self.solved().solve(&mut vector);
         vector
     }
 }

@@ -1,8 +1,10 @@
 //! Adding and removing observations, and fitting again.
 
 use super::Posterior;
+use super::stream::{HeldRows, Stream};
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::FitOptions;
+use crate::gp::Gp;
 use crate::gp::mean::Centred;
 use crate::numeric::memory;
 use crate::params::Tabulated;
@@ -19,8 +21,8 @@ impl Posterior {
     /// The result is that of conditioning on all the rows, to rounding, with any doubt about fitted values
     /// still in it. A [`fit_report`](Self::fit_report) no longer describes the rows, and is dropped.
     /// On the rare step that changes the
-    /// [`jitter`](Self::jitter), the model is conditioned afresh. With the state-space solver it
-    /// always is, in O(n).
+    /// [`jitter`](Self::jitter), the model is conditioned afresh. With the state-space solver, a row at the end of the series and a
+    /// prediction beyond it take constant time. Anything else then conditions afresh, once, in O(n).
     ///
     /// ```
     /// use covary::prelude::*;
@@ -48,25 +50,66 @@ impl Posterior {
     }
 
     pub(crate) fn take_in(&mut self, more: &Observations) -> Result<()> {
-        self.change_rows(self.data.len() + more.len(), |posterior| posterior.add(more))
+        self.gp.check_data(more)?;
+        self.change_rows(self.counts()[0] + more.len(), |posterior| posterior.add(more))
+    }
+
+    /// Makes a `change` to its stream, if it can have one and the change is sound. If not, it is left with no stream.
+    fn streams(&mut self, change: impl FnOnce(&Stream, &Gp) -> Option<Stream>) -> Result<bool> {
+        let level = self.level.as_ref().map(|level| &level.basis);
+        let changed = match &self.rows {
+            HeldRows::Streamed(own) => change(&own.stream, &self.gp),
+            _ if self.jitter > 0.0 => None,
+            HeldRows::Conditioned(whole) => {
+                Stream::new(&self.gp, whole, level).and_then(|stream| change(&stream, &self.gp))
+            }
+        };
+        let Some(streamed) = changed.and_then(|stream| stream.streamed(level.is_some())) else {
+            self.rows = HeldRows::Conditioned(self.try_whole()?.clone());
+            return Ok(false);
+        };
+        streamed.stream.check_memory(&self.gp, self.counts()[0])?;
+        (self.rows, self.report) = (HeldRows::Streamed(streamed), None);
+        self.typical_noise.take();
+        Ok(true)
+    }
+
+    /// With the pass over its rows made that a first update would need for a basis.
+    pub(super) fn primed(mut self) -> Self {
+        if let HeldRows::Conditioned(whole) = &mut self.rows {
+            let stream =
+                Stream::new(&self.gp, whole, self.level.as_ref().map(|level| &level.basis));
+            whole.frontier = stream.filter(Stream::has_basis).map(|stream| stream.frontier.into());
+        }
+        self
+    }
+
+    /// Readies it to predict beyond its rows at no cost that grows with them.
+    pub(crate) fn streaming(mut self) -> Result<Self> {
+        let report = self.report.clone();
+        self.streams(|stream, _| Some(stream.clone())).map(|_| Self { report, ..self })
     }
 
     fn add(&mut self, more: &Observations) -> Result<()> {
-        if more.len() == 0 {
-            Arc::make_mut(&mut self.data).skipped_at_end += more.given_len();
+        if self.streams(|stream, gp| stream.followed_by(gp, more))? {
+            return Ok(());
+        } else if more.len() == 0 {
+            Arc::make_mut(&mut self.rows.conditioned_mut().data).skipped_at_end += more.given_len();
             return Ok(());
         }
         self.check_copy(more.size())?;
-        let data = Arc::new(self.data.followed_by(more)?);
-        self.gp.check_data(more)?;
+        let data = Arc::new(self.data().followed_by(more)?);
         let plan = self.gp.plan(&data);
         // For a large batch the threaded factorisation is quicker.
-        if more.len() <= 8 + self.data.len() / 4 && self.solved.can_update(&plan) {
+        if more.len() <= 8 + self.data().len() / 4 && self.solved().can_update(&plan) {
             let centred =
-                self.centred("adding rows", &plan, f64::from(self.solved.is_shared()), &data)?;
+                self.centred("adding rows", &plan, f64::from(self.solved().is_shared()), &data)?;
             let system = self.gp.system(&plan, &data, &centred);
-            if system.allows(self.jitter) && self.solved.extend(&system, self.jitter)? {
-                *self = Self::of(self.gp.clone(), data, centred, self.solved.clone(), self.jitter);
+            if system.allows(self.jitter)
+                && self.rows.conditioned_mut().solved.extend(&system, self.jitter)?
+            {
+                *self =
+                    Self::of(self.gp.clone(), data, centred, self.solved().clone(), self.jitter);
                 return Ok(());
             }
         }
@@ -87,11 +130,11 @@ impl Posterior {
 
     /// Refuses to copy the rows, with `more` numbers, if there is no room.
     fn check_copy(&self, more: f64) -> Result<()> {
-        let numbers = 1.5 * (self.data.size() + more);
+        let numbers = 1.5 * (self.data().size() + more);
         memory::check("a copy of the rows", numbers, self.gp.memory_limit, "use fewer rows")
     }
 
-    /// Removes observations, in O(n²) each. Otherwise it is as [`update`](Self::update).
+    /// Removes observations, in O(n²) each, or for the oldest of a series in constant time on average. Otherwise it is as [`update`](Self::update).
     ///
     /// `rows` may come in any order. They count as warnings do: among all the rows given, with any
     /// that were [skipped](crate::Targets::skip_missing). Later rows move up, as in a `Vec`.
@@ -101,7 +144,7 @@ impl Posterior {
     /// second factor would pass the [memory limit](crate::gp::Gp::with_memory_limit). The model is then
     /// as it was.
     pub fn remove(&mut self, rows: impl IntoIterator<Item: Borrow<usize>>) -> Result<()> {
-        let (mut gone, count) = (BTreeSet::new(), self.data.given_len());
+        let (mut gone, count) = (BTreeSet::new(), self.counts()[1]);
         for row in rows.into_iter().map(|row| *row.borrow()) {
             let fault = match row < count {
                 true if gone.insert(row) => continue,
@@ -113,30 +156,33 @@ impl Posterior {
             return Err(Error::argument("rows", fault));
         }
         let gone = Vec::from_iter(gone);
-        self.change_rows(self.data.len(), |posterior| posterior.discard(&gone))
+        self.change_rows(self.counts()[0], |posterior| posterior.discard(&gone))
     }
 
     /// `given` is in ascending order.
     fn discard(&mut self, given: &[usize]) -> Result<()> {
-        if given.is_empty() {
+        let is_start = given.last().is_some_and(|last| last + 1 == given.len());
+        let dropping =
+            |stream: &Stream, gp: &Gp| is_start.then(|| stream.without_first(gp, given.len()))?;
+        if given.is_empty() || self.streams(dropping)? {
             return Ok(());
         }
         self.check_copy(0.0)?;
-        let data = Arc::new(self.data.without(given));
-        let gone = given.iter().filter_map(|row| self.data.rows.binary_search(row).ok());
+        let data = Arc::new(self.data().without(given));
+        let gone = given.iter().filter_map(|row| self.data().rows.binary_search(row).ok());
         let gone = Vec::from_iter(gone);
         if gone.is_empty() {
             // Only skipped rows went, but the report's warnings count the rows as they stood.
-            (self.data, self.report) = (data, None);
+            (self.rows.conditioned_mut().data, self.report) = (data, None);
             return Ok(());
         }
         let plan = self.gp.plan(&data);
-        if self.solved.can_update(&plan) {
+        if self.solved().can_update(&plan) {
             let centred = self.centred("removing rows", &plan, gone.len().min(2) as f64, &data)?;
             let system = self.gp.system(&plan, &data, &centred);
             if gone.len() <= 4 + data.len() / 256
                 && system.allows(self.jitter)
-                && let Some(solved) = self.solved.without(&gone, &system, self.jitter)?
+                && let Some(solved) = self.solved().without(&gone, &system, self.jitter)?
             {
                 *self = Self::of(self.gp.clone(), data, centred, solved.into(), self.jitter);
                 return Ok(());
@@ -179,7 +225,7 @@ impl Posterior {
         *self = self
             .gp
             .with_values(&values)
-            .fit_to(Observations::clone(&self.data), &options.reviving())?;
+            .fit_to(Observations::clone(self.data()), &options.reviving())?;
         Ok(())
     }
 }

@@ -59,6 +59,7 @@ impl Posterior {
     /// If the mean's basis is not determined without some row, or the work would pass the
     /// [memory limit](crate::gp::Gp::with_memory_limit).
     pub fn leave_one_out(&self) -> Result<Prediction> {
+        self.try_whole()?;
         let precisions = self.precision_diagonal()?;
         if let Some(row) = precisions.iter().position(|&precision| precision == 0.0) {
             return Err(self.indispensable(row));
@@ -88,17 +89,18 @@ impl Posterior {
     /// # Errors
     /// As [`leave_one_out`](Self::leave_one_out), and if the labels are not one for each row.
     pub fn cross_validate(&self, groups: impl IntoIterator<Item: Eq + Hash>) -> Result<Prediction> {
-        let n = self.data.len();
+        self.try_whole()?;
+        let n = self.data().len();
         memory::check(
             "cross-validation",
-            4.0 * self.data.size(),
+            4.0 * self.data().size(),
             self.gp.memory_limit,
             "use fewer rows",
         )?;
         let advice = "give one for each row of `inputs()`, which leaves out any that were skipped";
         let groups = grouped(groups, n, advice)?;
         let share = groups.iter().map(Vec::len).max().unwrap_or(0) as f64 / n.max(1) as f64;
-        match Precision::new(&self.solved, share, self.gp.memory_limit)? {
+        match Precision::new(self.solved(), share, self.gp.memory_limit)? {
             Some(precision) => self.hold_out_groups(&precision, &groups),
             None if groups.len() == n => self.leave_one_out(),
             None => self.condition_without_each(&groups),
@@ -106,40 +108,40 @@ impl Posterior {
     }
 
     fn condition_without_each(&self, groups: &[Vec<usize>]) -> Result<Prediction> {
-        let (n, noise) = (self.data.len(), self.gp.values().noise_variance + self.jitter);
+        let (n, noise) = (self.data().len(), self.gp.values().noise_variance + self.jitter);
         let (mut residuals, mut variances) = (DVector::zeros(n), DVector::zeros(n));
         for rows in groups {
             let mut held = rows.iter().peekable();
             let mut rest = self
-                .data
+                .data()
                 .select(&Vec::from_iter((0..n).filter(|row| held.next_if_eq(&row).is_none())));
             rest.known_noise.iter_mut().for_each(|known| *known += self.jitter);
             let rest = Self::new(self.gp.clone(), rest).map_err(|error| match error {
                 Error::InvalidArgument { what: "mean", .. } => self.indispensable(rows[0]),
                 error => error,
             })?;
-            let prediction = rest.predict(&self.data.x.select_rows(rows))?;
+            let prediction = rest.predict(&self.data().x.select_rows(rows))?;
             for (i, &row) in rows.iter().enumerate() {
-                residuals[row] = self.data.y[row] - prediction.mean[i];
-                variances[row] = prediction.variance[i] + noise + self.data.known_noise[row];
+                residuals[row] = self.data().y[row] - prediction.mean[i];
+                variances[row] = prediction.variance[i] + noise + self.data().known_noise[row];
             }
         }
         self.predicted(residuals, variances)
     }
 
     fn hold_out_groups(&self, precision: &Precision, groups: &[Vec<usize>]) -> Result<Prediction> {
-        let n = self.data.len();
+        let n = self.data().len();
         let basis = self
-            .trend
+            .trend()
             .as_ref()
-            .map(|trend| trend.features.matrix(self.data.points(), &self.data.rows))
+            .map(|trend| trend.features.matrix(self.data().points(), &self.data().rows))
             .transpose()?;
         let can_spare = |rows| {
             basis.iter().all(|basis| LeastSquares::new(basis.clone().remove_rows_at(rows)).is_ok())
         };
         let (mut residuals, mut variances) = (DVector::zeros(n), DVector::zeros(n));
         for rows in groups {
-            let held_out = precision.held_out(&self.solved, rows)?.filter(|_| can_spare(rows));
+            let held_out = precision.held_out(self.solved(), rows)?.filter(|_| can_spare(rows));
             let [own, spreads] = held_out.ok_or_else(|| self.indispensable(rows[0]))?;
             rows.iter()
                 .enumerate()
@@ -152,14 +154,17 @@ impl Posterior {
         let mean = self.targets() - residuals;
         ensure_finite("the held-out mean", mean.as_slice())?;
         ensure_finite("the held-out variance", variance.as_slice())?;
-        let known_noise =
-            if self.data.has_known_noise() { self.data.known_noise.clone() } else { Vec::new() };
+        let known_noise = if self.data().has_known_noise() {
+            self.data().known_noise.clone()
+        } else {
+            Vec::new()
+        };
         Ok(Prediction { mean, variance, known_noise })
     }
 
     fn indispensable(&self, row: usize) -> Error {
-        let row = self.data.rows[row];
-        if self.trend.is_none() {
+        let row = self.data().rows[row];
+        if self.trend().is_none() {
             return Error::NotPositiveDefinite { what: "x", row };
         }
         let reason = format!(

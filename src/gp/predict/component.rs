@@ -60,15 +60,22 @@ impl Component {
             format!("{name:?} {fault}; use one of {known:?}, or name a term with `named`"),
         ))
     }
+
+    fn part(&self) -> Part<'_> {
+        match &self.term {
+            Some((tree, slots)) => Part::Term { tree, first_slot: slots.start },
+            None => Part::Mean,
+        }
+    }
 }
 
 impl sealed::Process for Component {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
-        let part = match &self.term {
-            Some((tree, slots)) => Part::Term { tree, first_slot: slots.start },
-            None => Part::Mean,
-        };
-        Ok(self.whole.predictor(x)?.of_part(part))
+        Ok(self.whole.predictor(x)?.of_part(self.part()))
+    }
+
+    fn predictor_at(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        Ok(self.whole.predictor_at(x)?.of_part(self.part()))
     }
 
     fn shared(&self) -> Arc<dyn Process> {

@@ -2,7 +2,7 @@
 
 use super::predictor::{Members, Part};
 use super::{Moment, Predictor, Process};
-use crate::data::typical_noise;
+use crate::data::KnownNoise;
 use crate::distribution::Prediction;
 use crate::error::ensure_finite;
 use crate::fit::{Doubt, Ensemble};
@@ -15,8 +15,9 @@ impl<P: Process> Members for Ensemble<P> {
         &self.doubt
     }
 
-    fn predictor(&self, index: usize) -> Result<Predictor<'_>> {
-        self.members[index].predictor(Points::NONE)
+    fn predictor(&self, index: usize, is_ahead: bool) -> Result<Predictor<'_>> {
+        let member = &self.members[index];
+        if is_ahead { member.predictor_at(Points::NONE) } else { member.predictor(Points::NONE) }
     }
 }
 
@@ -48,10 +49,10 @@ impl<'a> Predictor<'a> {
 
     /// The same part or derivative of the process at each of the other values.
     pub(crate) fn each_member(&self) -> impl ExactSizeIterator<Item = Result<Predictor<'a>>> {
-        let (members, part, by) = (self.members, self.part, self.by);
+        let Self { members, part, by, is_ahead, .. } = *self;
         let count = members.map_or(0, |members| members.doubt().values.len());
         (0..count).map(move |index| {
-            let whole = members.expect("there are some").predictor(index)?;
+            let whole = members.expect("there are some").predictor(index, is_ahead)?;
             let own = part.into_iter().fold(whole, Predictor::of_part);
             Ok(by.into_iter().fold(own, Predictor::differentiated))
         })
@@ -96,8 +97,8 @@ impl<'a> Predictor<'a> {
         if !with_noise {
             return Ok(prediction);
         }
-        let typical = |(rows, kept): (_, &std::sync::OnceLock<f64>)| {
-            *kept.get_or_init(|| typical_noise(rows, fitted_noise))
+        let typical = |(rows, kept): (&dyn KnownNoise, &std::sync::OnceLock<f64>)| {
+            *kept.get_or_init(|| rows.typical(fitted_noise))
         };
         prediction.observed(noise, self.known_noise.map_or(0.0, typical))
     }

@@ -4,7 +4,7 @@
 //! *loadings* u = Sᵀh − Gᵀk*. A prior is the case with no data, a component the case with part of the
 //! kernel, and a derivative the case with k* and h differentiated.
 
-use crate::data::{QUERY, ensure_columns};
+use crate::data::{KnownNoise, QUERY, ensure_columns};
 use crate::fit::Doubt;
 use crate::gp::{Gp, Trend};
 use crate::kernels::{Term, Tree};
@@ -30,13 +30,15 @@ pub struct Predictor<'a> {
     /// `None` for a process that is never observed.
     pub(crate) noise_variance: Option<f64>,
     /// That of the training rows, and where its typical value is kept for new ones.
-    pub(crate) known_noise: Option<(&'a [f64], &'a OnceLock<f64>)>,
+    pub(crate) known_noise: Option<(&'a dyn KnownNoise, &'a OnceLock<f64>)>,
     pub(crate) evidence: Evidence<'a>,
     pub(crate) memory_limit: u64,
     /// Of a fitted process. The methods in this file leave them out.
     pub(crate) members: Option<&'a dyn Members>,
     /// Which part of its process it is, unless the whole.
     pub(crate) part: Option<Part<'a>>,
+    /// Whether it serves only points that lie beyond the end of a stream.
+    pub(crate) is_ahead: bool,
 }
 
 /// The same process at other values of its parameters.
@@ -44,7 +46,7 @@ pub(crate) trait Members: Sync {
     fn doubt(&self) -> &Doubt;
 
     /// For a query that the fitted process has checked.
-    fn predictor(&self, index: usize) -> Result<Predictor<'_>>;
+    fn predictor(&self, index: usize, is_ahead: bool) -> Result<Predictor<'_>>;
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +84,7 @@ impl<'a> Predictor<'a> {
             memory_limit: gp.memory_limit,
             members: None,
             part: None,
+            is_ahead: false,
         })
     }
 
@@ -106,6 +109,7 @@ impl<'a> Predictor<'a> {
             memory_limit,
             members: None,
             part: None,
+            is_ahead: false,
         }
     }
 

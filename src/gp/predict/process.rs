@@ -35,6 +35,11 @@ pub(crate) mod sealed {
         /// Checks that the process can be asked about these points.
         fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>>;
 
+        /// One that need give only moments and draws, and only at these points.
+        fn predictor_at(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+            self.predictor(x)
+        }
+
         /// A copy that shares whatever is large.
         fn shared(&self) -> Arc<dyn super::Process>;
     }
@@ -53,6 +58,10 @@ impl sealed::Process for Gp {
 impl<P: Process + ?Sized> sealed::Process for Box<P> {
     fn predictor(&self, x: Points<'_>) -> Result<Predictor<'_>> {
         (**self).predictor(x)
+    }
+
+    fn predictor_at(&self, x: Points<'_>) -> Result<Predictor<'_>> {
+        (**self).predictor_at(x)
     }
 
     fn shared(&self) -> Arc<dyn Process> {

@@ -127,13 +127,13 @@ impl Posterior {
             ApproximateFunction::of_prior(&self.gp, features, Xoshiro256PlusPlus::from_rng(rng))?;
         let (draw, mut rng) =
             (ApproximateFunction { weights, ..prior }, Xoshiro256PlusPlus::from_rng(rng));
-        let points = self.data.points();
-        let numbers = 3.0 * self.data.size();
+        let points = self.data().points();
+        let numbers = 3.0 * self.data().size();
         memory::check("the draw", numbers, self.gp.memory_limit, "use fewer rows")?;
         let mut shortfalls = DVector::zeros(points.len());
         draw.add_prior(points, points, shortfalls.as_mut_slice())?;
         let noise_variance = self.gp.values().noise_variance + self.jitter;
-        for (shortfall, known) in shortfalls.iter_mut().zip(&self.data.known_noise) {
+        for (shortfall, known) in shortfalls.iter_mut().zip(&self.data().known_noise) {
             *shortfall +=
                 weights[1] * (noise_variance + known).sqrt() * rng.sample::<f64, _>(StandardNormal);
         }
@@ -147,7 +147,7 @@ impl Posterior {
                 .fold(&trend.coefficients * weights[0], |sum, shift| sum - shift),
             ..trend.clone()
         });
-        Ok(ApproximateFunction { points: self.data.x.clone(), solved, trend, ..draw })
+        Ok(ApproximateFunction { points: self.data().x.clone(), solved, trend, ..draw })
     }
 }
 

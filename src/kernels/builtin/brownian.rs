@@ -3,10 +3,10 @@
 use crate::Result;
 use crate::kernels::leaf::{
     BuiltIn, Frame, Framed, HyperDual, InputDerivatives, KernelSpec, KeyType, Moving, Placement,
-    hyper_dual, provides,
+    PlanarFormula, Step, hyper_dual, one_column, provides,
 };
-use crate::kernels::{Contraction, Leaf};
-use crate::numeric::{Points, Scratch, vector};
+use crate::kernels::{Contraction, Leaf, MarkovTerm};
+use crate::numeric::{Dual, Points, vector};
 use crate::params::{NamedParam, Param};
 use std::sync::Arc;
 
@@ -71,11 +71,7 @@ impl Leaf for Brownian {
     }
 
     fn accepts(&self, columns: usize) -> Result<(), String> {
-        if columns <= 1 {
-            Ok(())
-        } else {
-            Err(format!("it takes one column but sees {columns}; choose one with `on`"))
-        }
+        one_column(columns)
     }
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
@@ -101,29 +97,31 @@ impl Leaf for Brownian {
         b: Points<'_>,
         sink: &mut Contraction<'_>,
     ) {
-        let (variance, offset, frame) = self.placement.split(theta);
-        let [origin, unit] = self.placement.frame.values(frame);
-        let (rate, mut block) =
-            (-variance / unit.first().unwrap_or(&1.0), Scratch::new(sink.len()));
-        self.placement.frame.around(frame, [a, b], |[a, b]| {
-            let (a, b) = (a.column(0), b.column(0));
-            vector::outer_map(&mut block, a, b, move |_, a, b| overlap(a, b) + offset);
-            sink.add(0, &mut block);
-            if !frame.is_empty() {
-                block.fill(variance);
-                sink.add(1, &mut block);
-            }
-            if !origin.is_empty() {
-                vector::outer_map(&mut block, a, b, move |_, a, b| {
-                    rate * (overlap_rate(a, b) + overlap_rate(b, a))
-                });
-                sink.add(2, &mut block);
-            }
-            if !unit.is_empty() {
-                vector::outer_map(&mut block, a, b, move |_, a, b| rate * overlap(a, b));
-                sink.add(2 + origin.len(), &mut block);
-            }
+        self.placement.differentiate_on_line(theta, [a, b], sink, |a, b| {
+            [overlap(a, b), overlap_rate(a, b) + overlap_rate(b, a), overlap(a, b)]
         });
+    }
+
+    fn markov_terms(&self, theta: &[f64]) -> Option<Vec<MarkovTerm>> {
+        self.placement.markov_terms(&Walk, theta)
+    }
+}
+
+/// Its first value is the origin, before which it is a Brownian bridge to 0.
+struct Walk;
+
+impl PlanarFormula for Walk {
+    const STATES: usize = 1;
+
+    fn step<const N: usize>([origin, _]: [Dual<N>; 2], end: f64, gap: f64) -> Step<N> {
+        let (t, zero) = (-origin + end, Dual::ZERO);
+        let (kept, gained) = match t.value {
+            after if after >= gap => (Dual::ONE, Dual::constant(gap)),
+            0.0.. => (zero, t),
+            _ if gap == f64::INFINITY => (zero, -t),
+            _ => (t / (t - gap), t / (t - gap) * gap),
+        };
+        Step::new([[kept, zero], [zero; 2]], [gained, zero, zero])
     }
 }
 

@@ -6,7 +6,7 @@ use crate::kernels::leaf::{
     Moving, Spectrum, hyper_dual, provides,
 };
 use crate::kernels::{Contraction, Leaf, MarkovTerm};
-use crate::numeric::{Points, Scratch};
+use crate::numeric::{Dual, Points, Scratch};
 use crate::params::{Kind, NamedParam, Param};
 
 /// The constant kernel: v, for every pair of points.
@@ -48,8 +48,8 @@ impl Leaf for Constant {
         sink.add(0, &mut Scratch::filled(sink.len(), 1.0));
     }
 
-    fn markov_term(&self) -> Option<MarkovTerm> {
-        Some(MarkovTerm::constant())
+    fn markov_terms(&self, theta: &[f64]) -> Option<Vec<MarkovTerm>> {
+        Some(Dual::<1>::variables::<1>(theta).map(MarkovTerm::constant).into())
     }
 
     fn diagonal(&self, theta: &[f64], _: Points<'_>, diagonal: &mut [f64]) {

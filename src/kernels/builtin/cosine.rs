@@ -6,7 +6,7 @@ use crate::kernels::leaf::{
     Moving, Phases, Spectrum, fold_squared_sines, hyper_dual, provides,
 };
 use crate::kernels::{Contraction, Leaf, MarkovTerm};
-use crate::numeric::{Points, Scratch, vector};
+use crate::numeric::{Dual, Points, Scratch, vector};
 use crate::params::{Kind, NamedParam, Param};
 use std::f64::consts::TAU;
 
@@ -85,8 +85,9 @@ impl Leaf for Cosine {
         sink.add(1, &mut slope);
     }
 
-    fn markov_term(&self) -> Option<MarkovTerm> {
-        Some(MarkovTerm { period: Some(1), ..MarkovTerm::constant() })
+    fn markov_terms(&self, theta: &[f64]) -> Option<Vec<MarkovTerm>> {
+        let [variance, period] = Dual::<2>::variables(theta);
+        Some(vec![MarkovTerm::constant(variance).with_period(period)])
     }
 
     fn diagonal(&self, theta: &[f64], _: Points<'_>, diagonal: &mut [f64]) {

@@ -3,10 +3,10 @@
 use crate::Result;
 use crate::kernels::leaf::{
     BuiltIn, FeatureFactor, FeatureSampler, Frame, Framed, HyperDual, InputDerivatives, KernelSpec,
-    KeyType, Moving, Placement, Spectrum, hyper_dual, provides,
+    KeyType, Moving, Placement, PlanarFormula, Spectrum, Step, hyper_dual, provides,
 };
-use crate::kernels::{Contraction, Leaf};
-use crate::numeric::{Points, Scratch, vector};
+use crate::kernels::{Contraction, Leaf, MarkovTerm};
+use crate::numeric::{Dual, Points, Scratch, vector};
 use crate::params::{NamedParam, Param};
 use std::sync::Arc;
 
@@ -120,6 +120,23 @@ impl Leaf for Linear {
 
     fn framed(&self) -> Option<&dyn Framed> {
         Some(self)
+    }
+
+    fn markov_terms(&self, theta: &[f64]) -> Option<Vec<MarkovTerm>> {
+        self.placement.markov_terms(&Line, theta)
+    }
+}
+
+/// Its states are the function and its slope, and its first value is the origin.
+struct Line;
+
+impl PlanarFormula for Line {
+    fn step<const N: usize>([origin, _]: [Dual<N>; 2], end: f64, gap: f64) -> Step<N> {
+        let (t, zero, one) = (-origin + end, Dual::ZERO, Dual::ONE);
+        match gap {
+            f64::INFINITY => Step::afresh([t * t, t, one]),
+            _ => Step::new([[one, Dual::constant(gap)], [zero, one]], [zero; 3]),
+        }
     }
 }
 

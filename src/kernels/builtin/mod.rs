@@ -106,6 +106,11 @@ registry! {
     constant::Constant,
     brownian::Brownian,
     wendland::Wendland,
+    integrated_brownian::IntegratedBrownian,
+    seasonal::Seasonal,
+    sho::Sho,
+    rotation::Rotation,
+    gate::Gate,
 }
 
 /// How one type of kernel is saved and restored.

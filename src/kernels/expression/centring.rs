@@ -1,15 +1,16 @@
 //! Moves the [frames](Frame) of an expression's kernels to the data.
 
 use super::{BoxedKernel, Node, Tree};
-use crate::kernels::Leaf;
 use crate::kernels::leaf::{Frame, MOST_COLUMNS, Placement};
+use crate::kernels::{Leaf, MarkovTerm};
 use crate::numeric::Points;
 use crate::params::{Param, Role};
 
 fn is_constant(tree: &Tree) -> bool {
     match &tree.node {
         Node::Leaf(leaf) => {
-            leaf.markov_term().is_some_and(|term| term.length.or(term.period).is_none())
+            let terms = leaf.markov_terms(&vec![1.0; tree.slots]);
+            terms.is_some_and(|terms| terms.iter().all(MarkovTerm::is_constant))
         }
         _ => tree.children().iter().all(is_constant),
     }

@@ -5,9 +5,9 @@
 //! from the origin, too, rounding takes the differences between the dot products. Likewise a column
 //! that is tiny beside another would be lost, so it gets a unit of its own.
 
-use super::{Contraction, KernelSpec, KeyType, Moving};
+use super::{Contraction, KernelSpec, KeyType, MarkovTerm, Moving, PlanarProcess};
 use crate::Result;
-use crate::numeric::{Points, Scratch, select_columns, vector};
+use crate::numeric::{Dual, Points, Scratch, select_columns, vector};
 use crate::params::{Domain, Kind, NamedParam, Param, Role};
 
 /// A column that reaches less than this share as far as the widest gets a unit.
@@ -197,6 +197,56 @@ impl Placement {
         self.frame.declare(
             [variance].into_iter().chain((!self.frame.is_empty()).then_some(offset)).collect(),
         )
+    }
+
+    /// For a kernel on one column, whose `process` takes the origin as its first value.
+    pub fn markov_terms(
+        &self,
+        process: &'static dyn PlanarProcess,
+        theta: &[f64],
+    ) -> Option<Vec<MarkovTerm>> {
+        if self.frame.is_empty() {
+            let [variance] = Dual::<1>::variables(theta);
+            return Some(vec![MarkovTerm::planar(process, variance, [Dual::ZERO; 2])]);
+        }
+        (self.frame.origin.len() == 1 && self.frame.unit.is_empty()).then(|| {
+            let [variance, offset, origin] = Dual::<3>::variables(theta);
+            let own = MarkovTerm::planar(process, variance, [origin, Dual::ZERO]);
+            vec![own, MarkovTerm::constant(variance * offset)]
+        })
+    }
+
+    /// For a kernel on one column. At unit variance, `of_pair` gives k and the rates at which it grows as both points are
+    /// shifted, and as both are scaled.
+    #[inline(always)]
+    pub fn differentiate_on_line(
+        &self,
+        theta: &[f64],
+        points: [Points<'_>; 2],
+        sink: &mut Contraction<'_>,
+        of_pair: impl Fn(f64, f64) -> [f64; 3],
+    ) {
+        let (variance, offset, frame) = self.split(theta);
+        let [origin, unit] = self.frame.values(frame);
+        let (rate, mut block) =
+            (-variance / unit.first().unwrap_or(&1.0), Scratch::new(sink.len()));
+        self.frame.around(frame, points, |[a, b]| {
+            let (a, b) = (a.column(0), b.column(0));
+            vector::outer_map(&mut block, a, b, |_, a, b| of_pair(a, b)[0] + offset);
+            sink.add(0, &mut block);
+            if !frame.is_empty() {
+                block.fill(variance);
+                sink.add(1, &mut block);
+            }
+            if !origin.is_empty() {
+                vector::outer_map(&mut block, a, b, |_, a, b| rate * of_pair(a, b)[1]);
+                sink.add(2, &mut block);
+            }
+            if !unit.is_empty() {
+                vector::outer_map(&mut block, a, b, |_, a, b| rate * of_pair(a, b)[2]);
+                sink.add(2 + origin.len(), &mut block);
+            }
+        });
     }
 
     /// The variance, the offset and the frame's values.

@@ -80,6 +80,16 @@ pub(crate) fn map_pairs(
     }
 }
 
+/// Sets a block to a function of the difference on one column, given that with its first two derivatives.
+pub(crate) fn of_difference(
+    block: &mut [HyperDual],
+    a: Moving<'_>,
+    b: Moving<'_>,
+    f: impl Fn(f64) -> [f64; 3],
+) {
+    map_pairs(block, a, b, 0, |_, a, b| chain(f(a[0] - b[0]), add(a, scale(-1.0, b))));
+}
+
 /// A working block of hyper-dual numbers.
 pub(crate) struct HyperDuals(Scratch);
 

@@ -26,37 +26,6 @@ pub(crate) trait MarkovProcess: Send + Sync {
     fn steps(&self, rate: f64, gaps: &[f64], place: [usize; 2], matrices: [&mut [f64]; 2]);
 }
 
-/// A Markov process, times a cosine, times some variances. All but the process are slots.
-#[derive(Clone)]
-pub(crate) struct MarkovTerm {
-    pub process: &'static dyn MarkovProcess,
-    pub variances: Vec<usize>,
-    /// Without one the process is a constant.
-    pub length: Option<usize>,
-    pub period: Option<usize>,
-}
-
-impl MarkovTerm {
-    /// A leaf whose first slot is its variance, and that has no other.
-    pub fn constant() -> Self {
-        Self { process: &Cascade::<1>, variances: vec![0], length: None, period: None }
-    }
-
-    pub fn states(&self) -> usize {
-        self.process.states() * if self.period.is_some() { 2 } else { 1 }
-    }
-
-    pub fn times(&self, other: &Self) -> Option<Self> {
-        let clash = self.length.and(other.length).or(self.period.and(other.period));
-        clash.is_none().then(|| Self {
-            process: if self.length.is_some() { self.process } else { other.process },
-            variances: [&self.variances[..], &other.variances].concat(),
-            length: self.length.or(other.length),
-            period: self.period.or(other.period),
-        })
-    }
-}
-
 /// The Matérn process with ν = `ORDER` − ½: white noise through equal filters in series, xᵢ′ = λ(xᵢ₊₁ − xᵢ).
 ///
 /// In those states Φ is triangular and each entry of Q is an incomplete gamma function. So Q keeps every

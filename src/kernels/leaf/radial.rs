@@ -6,7 +6,7 @@ use super::{
 };
 use crate::Result;
 use crate::error::counted;
-use crate::numeric::{Points, Scratch, differences, vector};
+use crate::numeric::{Dual, Points, Scratch, differences, vector};
 use crate::params::{Kind, NamedParam, Param};
 
 /// k = v·f(r²) with f(0) = 1. Its parameters are v, the length scales, then those of its shape.
@@ -169,12 +169,10 @@ impl<R: Radial> Leaf for R {
         R::RBF_MIXTURE.and(Some(self))
     }
 
-    fn markov_term(&self) -> Option<MarkovTerm> {
-        Some(MarkovTerm {
-            process: self.markov_process()?,
-            length: Some(1),
-            ..MarkovTerm::constant()
-        })
+    fn markov_terms(&self, theta: &[f64]) -> Option<Vec<MarkovTerm>> {
+        let (process, [variance, length]) = (self.markov_process()?, Dual::<2>::variables(theta));
+        let length = Some(length.into());
+        Some(vec![MarkovTerm { process, length, ..MarkovTerm::constant(variance) }])
     }
 }
 

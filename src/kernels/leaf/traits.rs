@@ -50,8 +50,8 @@ pub(crate) trait Leaf: Any + Send + Sync {
         None
     }
 
-    /// Its state-space form on one column.
-    fn markov_term(&self) -> Option<MarkovTerm> {
+    /// Its state-space form on one column, as a sum. Whether it has one does not depend on the values.
+    fn markov_terms(&self, _theta: &[f64]) -> Option<Vec<MarkovTerm>> {
         None
     }
 
@@ -136,6 +136,14 @@ pub(crate) trait BuiltIn: Leaf + Clone {
     }
 
     fn restore(spec: &KernelSpec) -> Result<Self, String>;
+}
+
+/// [`Leaf::accepts`] for a kernel on a line.
+pub(crate) fn one_column(columns: usize) -> Result<(), String> {
+    match columns {
+        0 | 1 => Ok(()),
+        _ => Err(format!("it takes one column but sees {columns}; choose one with `on`")),
+    }
 }
 
 /// The cost of a typical entry, in operations of a matrix product. It decides when to use threads.

@@ -3,9 +3,10 @@
 //! Each term's process gives its own part of those. A cosine makes two copies of the states, which turn
 //! into each other.
 
-use super::states::{Square, Vector, squares};
-use crate::kernels::{MOST_STATES, MarkovTerm, Term, reduced_turns};
+use super::states::*;
+use crate::kernels::{MOST_STATES, MarkovTerm, PlanarProcess, Term, reduced_turns};
 use crate::numeric::{Scratch, cos_pi, sin_pi, vector};
+use crate::solver::Query;
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -18,7 +19,7 @@ pub(super) fn narrowed<const N: usize>(values: &PerState) -> Vector<N> {
 }
 
 /// The sizes to which a state is padded, so that loops over it have a constant length.
-const WIDTHS: [usize; 5] = [2, 3, 6, 12, MOST_STATES];
+const WIDTHS: [usize; 6] = [2, 3, 6, 12, 24, MOST_STATES];
 
 /// The filter forgets its rounding errors, so they are those of a dense matrix of about this order.
 pub(super) const ROUNDING_ROWS: usize = 128;
@@ -41,7 +42,9 @@ pub(super) struct TermStates {
 #[derive(Clone)]
 pub(super) struct Dynamics {
     pub(super) blocks: Vec<TermStates>,
-    pub(super) theta: Vec<f64>,
+    pub(super) slots: usize,
+    /// The column of the points that is time.
+    pub(super) column: usize,
     /// The number of states, with padding.
     pub(super) width: usize,
     /// For each state, all those of its block, and the block's variance.
@@ -62,16 +65,22 @@ impl Transitions {
 }
 
 impl Dynamics {
-    pub fn of(Term { tree, theta }: Term<'_>) -> Option<Self> {
+    pub fn of(kernel: Term<'_>, columns: usize) -> Option<Self> {
+        let terms = kernel.markov_terms(0, (columns == 1).then_some(0))?;
+        let column = terms.iter().find_map(|term| term.column).or((columns == 1).then_some(0))?;
+        if terms.iter().any(|term| term.column.is_some_and(|own| own != column)) {
+            return None;
+        }
         let (mut blocks, mut spans, mut variances) = (Vec::new(), Vec::new(), [0.0; MOST_STATES]);
-        for term in tree.markov_terms(0)? {
+        for term in terms {
             let first = spans.len();
-            let variance = term.variances.iter().map(|&slot| theta[slot]).product();
+            let variance = term.variance.value;
             let span = first..first + term.states();
             variances[span.clone()].fill(variance);
             spans.resize(span.end, span);
-            let rate = term.length.map_or(0.0, |slot| term.process.rate(theta[slot]).min(f64::MAX));
-            let period = term.period.map(|slot| theta[slot]);
+            let rate =
+                term.length.as_ref().map_or(0.0, |own| term.process.rate(own.value).min(f64::MAX));
+            let period = term.period.as_ref().map(|own| own.value);
             let (generator, diffusion) = (term.process.generator(), term.process.diffusion());
             blocks.push(TermStates {
                 order: term.process.states(),
@@ -86,22 +95,32 @@ impl Dynamics {
         }
         let width = WIDTHS.into_iter().find(|&width| width >= spans.len())?;
         spans.resize(width, 0..0);
-        Some(Self { blocks, theta: theta.into(), width, spans, variances })
+        Some(Self { blocks, slots: kernel.theta.len(), column, width, spans, variances })
     }
 
-    /// k(x, x).
-    pub fn variance(&self) -> f64 {
-        self.blocks.iter().map(|block| block.variance).sum()
+    /// The largest k(x, x) at some sorted `times`.
+    pub fn variance(&self, times: &[f64]) -> f64 {
+        let at = |&time: &f64| self.blocks.iter().map(|block| block.variance_at(time)).sum();
+        times.first().into_iter().chain(times.last()).map(at).fold(0.0, f64::max)
     }
 
-    /// A variance that cannot be told from zero.
-    pub fn rounding(&self) -> f64 {
-        ROUNDING_ROWS as f64 * f64::EPSILON * self.variance()
+    /// A variance that cannot be told from zero there.
+    pub fn rounding(&self, times: &[f64]) -> f64 {
+        ROUNDING_ROWS as f64 * f64::EPSILON * self.variance(times)
     }
 
     /// About how long one row of the likelihood takes, as operations of a matrix product.
     pub fn flops_per_row(&self) -> f64 {
         1e3 + 250.0 * (self.width * self.width) as f64
+    }
+
+    pub fn row_size(&self) -> f64 {
+        (10 + 2 * self.width) as f64
+    }
+
+    /// On fewer rows a dense matrix is quicker.
+    pub fn least_rows(&self) -> usize {
+        128 + self.width * self.width.max(32) / 2
     }
 
     /// Whether some `draws` at `m` points, given `n` rows, are quicker by walks than by a dense factor.
@@ -111,39 +130,53 @@ impl Dynamics {
             || 4.0 * draws * (n + m) * row < m * m * (m / 3.0 + 2.0 * draws + 0.1 * row) + n * row
     }
 
-    /// h, which reads the sum of the terms in these `slots` from the state, or with `is_slope` its
-    /// derivative by time.
-    pub(super) fn reader(&self, slots: Range<usize>, is_slope: bool) -> PerState {
+    /// h, which reads the sum of the terms in these `slots` from the state, or its derivative `by` a column.
+    pub(super) fn reader(&self, slots: Range<usize>, by: Option<usize>) -> PerState {
         let mut reader = [0.0; MOST_STATES];
-        for block in self.blocks.iter().filter(|block| slots.contains(&block.term.variances[0])) {
-            match is_slope {
-                false => reader[block.first] = 1.0,
-                true => block.add_slope(&mut reader, block.rate, block.frequency()),
+        for block in self.blocks.iter().filter(|block| slots.contains(&block.term.slot)) {
+            match (by, block.term.planar) {
+                (None, _) => reader[block.first] = 1.0,
+                _ if by != block.term.column => {}
+                (_, Some(process)) => {
+                    reader[block.first + 1] = process.slope(block.term.planar_values())
+                }
+                _ => block.add_slope(&mut reader, block.rate, block.frequency()),
             }
         }
         reader
     }
 
-    /// h for the observations.
-    pub(super) fn observer<const N: usize>(&self) -> Vector<N> {
-        narrowed(&self.reader(0..usize::MAX, false))
+    pub(super) fn reader_for(&self, query: Query<'_>) -> PerState {
+        self.reader(query.first_slot..query.first_slot + query.kernel.theta.len(), query.by)
     }
 
-    /// P∞·h for blocks of unit variance, so that a block's k(Δ) is v·hᵀΦ times this.
+    /// h for the observations.
+    pub(super) fn observer<const N: usize>(&self) -> Vector<N> {
+        narrowed(&self.reader(0..usize::MAX, None))
+    }
+
+    /// P∞·h for blocks of unit variance, so that a block's k(Δ) is v·hᵀΦ times this. It is 0 for planar blocks.
     pub(super) fn loadings(&self) -> PerState {
         let mut loadings = [0.0; MOST_STATES];
-        for TermStates { term, first, .. } in &self.blocks {
+        for TermStates { term, first, .. } in
+            self.blocks.iter().filter(|own| own.term.planar.is_none())
+        {
             (0..term.process.states()).for_each(|i| loadings[first + i] = term.process.loading(i));
         }
         loadings
     }
 
-    pub(super) fn steps(&self, gaps: &[f64], with_disturbances: bool) -> Transitions {
+    /// The gaps end at the times `ends`, of which the last may be missing.
+    pub(super) fn steps(&self, gaps: &[f64], ends: &[f64], with_disturbances: bool) -> Transitions {
         let len = gaps.len() * self.width * self.width;
         let transitions = Scratch::filled(len, 0.0);
         let disturbances = Scratch::filled(len * usize::from(with_disturbances), 0.0);
         let mut steps = Transitions { transitions, disturbances };
         for block in &self.blocks {
+            if let Some(process) = block.term.planar {
+                block.set_planar_steps(process, gaps, ends, self.width, &mut steps);
+                continue;
+            }
             let (place, matrices) = (
                 [block.first * (self.width + 1), self.width],
                 [&mut *steps.transitions, &mut *steps.disturbances],
@@ -159,6 +192,35 @@ impl Dynamics {
 }
 
 impl TermStates {
+    fn variance_at(&self, time: f64) -> f64 {
+        let values = self.term.planar_values();
+        let prior = self.term.planar.map(|process| process.step(values, time, f64::INFINITY));
+        self.variance * prior.map_or(1.0, |prior| prior.disturbance[0][0].value)
+    }
+
+    fn set_planar_steps(
+        &self,
+        process: &dyn PlanarProcess,
+        gaps: &[f64],
+        ends: &[f64],
+        width: usize,
+        steps: &mut Transitions,
+    ) {
+        let (values, states, mut last) = (self.term.planar_values(), process.states(), None);
+        let is_stationary = process.is_stationary();
+        for (index, (&gap, &end)) in gaps.iter().zip(ends).enumerate() {
+            last.take_if(|&mut (before, _)| before != gap || !is_stationary);
+            let (_, step) = last.get_or_insert_with(|| (gap, process.step(values, end, gap)));
+            let corner = index * width * width + self.first * (width + 1);
+            for (i, j) in (0..states).flat_map(|i| (0..states).map(move |j| (i, j))) {
+                steps.transitions[corner + i * width + j] = step.transition[i][j].value;
+                if let Some(q) = steps.disturbances.get_mut(corner + i * width + j) {
+                    *q = step.disturbance[i][j].value;
+                }
+            }
+        }
+    }
+
     /// ω, in radians.
     pub fn frequency(&self) -> f64 {
         self.period.map_or(0.0, |period| TAU / period)
@@ -203,5 +265,35 @@ impl TermStates {
                 .chunks_exact_mut(area)
                 .for_each(|q| q[entry + below + right] = q[entry]);
         }
+    }
+}
+
+impl Dynamics {
+    /// P⁻ = ΦPΦᵀ + Q.
+    #[inline(always)]
+    pub(super) fn predicted<const N: usize>(
+        &self,
+        phi: &Square<N>,
+        q: &Square<N>,
+        p: &Square<N>,
+    ) -> Square<N> {
+        let mut predicted = sandwich(phi, &self.spans, p);
+        (0..N).for_each(|i| predicted[i] = plus(predicted[i], self.variances[i], &q[i]));
+        predicted
+    }
+
+    /// P⁻·x, without forming P⁻.
+    #[inline(always)]
+    pub(super) fn predicted_times<const N: usize>(
+        &self,
+        phi: &Square<N>,
+        q: &Square<N>,
+        p: &Square<N>,
+        x: &Vector<N>,
+    ) -> Vector<N> {
+        let mut sum = times(phi, &transpose_times(p, &transpose_times(phi, x)));
+        let fresh = transpose_times(q, x);
+        (0..N).for_each(|i| sum[i] += self.variances[i] * fresh[i]);
+        sum
     }
 }

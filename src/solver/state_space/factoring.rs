@@ -24,8 +24,8 @@ impl StateSpace {
     /// For a checked kernel, if it has a state-space form that beats a dense matrix on these points.
     pub fn if_faster(kernel: Term<'_>, points: Points<'_>) -> Option<Self> {
         let rows = points.len();
-        let dynamics = (points.columns() == 1 && rows > 128).then(|| Dynamics::of(kernel))??;
-        (rows >= 128 + 16 * dynamics.width).then_some(Self {
+        let dynamics = (rows > 128).then(|| Dynamics::of(kernel, points.columns()))??;
+        (rows >= dynamics.least_rows()).then_some(Self {
             rows,
             dynamics,
             timeline: OnceLock::new(),
@@ -40,13 +40,13 @@ impl StateSpace {
         else {
             return Ok(None);
         };
-        let (reader, order) =
-            (dynamics.reader(0..usize::MAX, query.by.is_some()), TimeOrder::of(query.x.column(0)));
+        let times = query.x.column(dynamics.column);
+        let (reader, order) = (dynamics.reader(0..usize::MAX, query.by), TimeOrder::of(times));
         let Ok(kalman) = Kalman::new(dynamics, Timeline::new(&[]).into(), Vec::new(), &mut [])?
         else {
             return Ok(None);
         };
-        let times = order.sorted(query.x.column(0));
+        let times = order.sorted(times);
         Ok(Some(Box::new(move |normal, draw| {
             kalman.draw(&reader, &times, draw, normal);
             order.unsort(draw);
@@ -60,7 +60,7 @@ impl Solver for StateSpace {
         Cost {
             // The gradient and its curvature take several passes.
             effort: Effort::linear(self.rows, 8.0 * self.dynamics.flops_per_row()),
-            size: self.rows as f64 * (10 + 2 * self.dynamics.width) as f64,
+            size: self.rows as f64 * self.dynamics.row_size(),
             rounding_rows: ROUNDING_ROWS,
             jitter_rows: ROUNDING_ROWS,
             cancellation: 0.0,
@@ -79,8 +79,10 @@ impl Solver for StateSpace {
         targets: &mut [f64],
     ) -> Result<Result<Arc<dyn Factorization>, usize>> {
         let gram = covariance.gram().expect("it was chosen for a kernel");
-        let dynamics = Dynamics::of(gram.kernel).expect("it was chosen for this kernel");
-        let timeline = self.timeline.get_or_init(|| Timeline::new(gram.points.column(0)).into());
+        let dynamics = Dynamics::of(gram.kernel, gram.points.columns())
+            .expect("it was chosen for this kernel");
+        let timeline =
+            self.timeline.get_or_init(|| Timeline::new(gram.points.column(dynamics.column)).into());
         let (first, others) = targets.split_at_mut(self.rows);
         let kalman = Kalman::new(dynamics, timeline.clone(), noise, first)?;
         Ok(kalman.inspect(|kalman| kalman.whiten(others)).map(|kalman| Arc::new(kalman) as _))
@@ -147,7 +149,7 @@ impl Factorization for Kalman {
 
     fn fitted(&self, _: &dyn Covariance, solution: &Solution, _: &[f64]) -> DVector<f64> {
         let (timeline, mut fitted) = (&self.timeline, DVector::zeros(self.noise.len()));
-        let reader = self.dynamics.reader(0..usize::MAX, false);
+        let reader = self.dynamics.reader(0..usize::MAX, None);
         self.read_all(
             &self.all_state_means(solution)[..1],
             &reader,

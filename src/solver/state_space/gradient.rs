@@ -15,32 +15,38 @@ use crate::numeric::{memory, vector};
 use crate::solver::Derivatives;
 use crate::solver::factorization::Differentiation;
 
-/// The derivatives of something by a block's variance, by ln λ and by ln ω.
-type ByBlock = [f64; 3];
+/// The derivatives of something by a block's variance, and by ln λ and ln ω or a planar process's two values.
+pub(super) type ByBlock = [f64; 3];
+
+impl TermStates {
+    /// Visits each slot that changes one of those three, with the index of that one and the rate.
+    pub(super) fn each_slot(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        let term = &self.term;
+        for (index, derived) in [&term.variance].into_iter().chain(&term.values).enumerate() {
+            derived.slopes.iter().for_each(|&(slot, rate)| visit(slot, index, rate));
+        }
+        for (index, inverse) in [(1, &term.length), (2, &term.period)] {
+            let Some(inverse) = inverse else { continue };
+            inverse
+                .slopes
+                .iter()
+                .for_each(|&(slot, rate)| visit(slot, index, -rate / inverse.value));
+        }
+    }
+}
 
 impl Dynamics {
-    /// Visits each of a block's slots, with the rates at which it changes those three.
-    fn each_slot(
-        &self,
-        TermStates { term, .. }: &TermStates,
-        mut visit: impl FnMut(usize, ByBlock),
-    ) {
-        for &slot in &term.variances {
-            let others = term.variances.iter().filter(|&&other| other != slot);
-            visit(slot, [others.map(|&other| self.theta[other]).product(), 0.0, 0.0]);
-        }
-        term.length.into_iter().for_each(|slot| visit(slot, [0.0, -self.theta[slot].recip(), 0.0]));
-        term.period.into_iter().for_each(|slot| visit(slot, [0.0, 0.0, -self.theta[slot].recip()]));
-    }
-
     /// For each slot, the a and b for which ∂k(Δ)/∂θ = (a + Δ·b)ᵀΦ·loadings.
     fn slot_readers(&self) -> Vec<[PerState; 2]> {
-        let mut readers = vec![[[0.0; MOST_STATES]; 2]; self.theta.len()];
-        for block in &self.blocks {
-            self.each_slot(block, |slot, [of_variance, of_rate, of_frequency]| {
-                let ([a, b], v) = (&mut readers[slot], block.variance);
-                a[block.first] += of_variance;
-                block.add_slope(b, v * of_rate * block.rate, v * of_frequency * block.frequency());
+        let mut readers = vec![[[0.0; MOST_STATES]; 2]; self.slots];
+        for block in self.blocks.iter().filter(|block| block.term.planar.is_none()) {
+            block.each_slot(|slot, index, rate| {
+                let ([a, b], scale) = (&mut readers[slot], block.variance * rate);
+                match index {
+                    0 => a[block.first] += rate,
+                    1 => block.add_slope(b, scale * block.rate, 0.0),
+                    _ => block.add_slope(b, 0.0, scale * block.frequency()),
+                }
             });
         }
         readers
@@ -52,10 +58,11 @@ impl Kalman {
     fn products(&self, weights: &[f64]) -> Result<Vec<f64>> {
         let (n, order) = (weights.len(), &self.timeline.order);
         let weights = order.sorted(weights);
-        let mut products = memory::zeros(n * self.dynamics.theta.len())?;
+        let mut products = memory::zeros(n * self.dynamics.slots)?;
         for is_backward in [false, true] {
             sized!(self.dynamics.width, N => self.add_products::<N>(&weights, is_backward, &mut products));
         }
+        self.add_planar_products(&weights, &mut products);
         products.chunks_mut(n).for_each(|product| order.unsort(product));
         Ok(products)
     }
@@ -112,6 +119,28 @@ impl Kalman {
                 let order = block.order;
                 let states = block.first..block.first + block.term.states();
                 *by_variance -= 0.5 * states.clone().map(|i| dot(&n[i], &qs[j][i])).sum::<f64>();
+                if let Some(process) = block.term.planar {
+                    let (values, end) = (block.term.planar_values(), self.timeline.times[row]);
+                    let (step, before) = (
+                        process.differentiated_step(values, end, gap),
+                        &squares::<N>(&covariances)[j],
+                    );
+                    for k in states.clone() {
+                        let carried = times(&phis[j], &before[k]);
+                        for i in states.clone() {
+                            // Φ moves m⁻ by dΦ·m, and P⁻ by dΦ·PΦᵀ and its transpose.
+                            let of_mean =
+                                means.iter().map(|own| own.adjoints[j][i] * own.filtered[j][k]);
+                            let by_transition = of_mean.sum::<f64>() - dot(&n[i], &carried);
+                            let [phi, q] = [&step.transition, &step.disturbance]
+                                .map(|of| of[i - block.first][k - block.first].slopes);
+                            let by_disturbance = -0.5 * block.variance * n[i][k];
+                            *by_rate += by_transition * phi[0] + by_disturbance * q[0];
+                            *by_frequency += by_transition * phi[1] + by_disturbance * q[1];
+                        }
+                    }
+                    continue;
+                }
                 if gap == f64::INFINITY || block.rate * gap >= FORGOTTEN {
                     continue;
                 }
@@ -159,14 +188,15 @@ impl Kalman {
         for a in solution.corrections.iter().chain(alphas.chunks(n)) {
             vector::zip_map(&mut by_noise, a, |slope, a| slope + 0.5 * a * a);
         }
-        let (of_noise, mut gradient) = (vector::sum(&by_noise), vec![0.0; dynamics.theta.len()]);
+        let (of_noise, mut gradient) = (vector::sum(&by_noise), vec![0.0; dynamics.slots]);
         for (block, slopes) in dynamics.blocks.iter().zip(&slopes) {
-            dynamics.each_slot(block, |slot, rates| {
-                gradient[slot] += jitter * of_noise * rates[0] + dot(slopes, &rates)
+            let by_jitter = self.diagonal_slopes(block, &by_noise, of_noise);
+            block.each_slot(|slot, index, rate| {
+                gradient[slot] += rate * (slopes[index] + jitter * by_jitter[index])
             });
         }
         gradient.extend([of_noise, vector::sum(alphas)]);
-        let sensitivity = (of_noise + 2.0 * half_trace) * dynamics.variance();
+        let sensitivity = (of_noise + 2.0 * half_trace) * dynamics.variance(&self.timeline.times);
         let products = multiplicand.map_or(Ok(Vec::new()), |vector| self.products(vector))?;
         Ok(Derivatives { gradient, sensitivity, by_noise, products })
     }

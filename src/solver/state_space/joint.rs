@@ -30,14 +30,15 @@ impl Kalman {
                 false => (Waypoint::Query(query), queries.get(query)?),
             };
             query += usize::from(!is_row);
-            Some((stop, gap(last.replace(time), Some(time))))
+            Some((stop, gap(last.replace(time), Some(time)), *time))
         });
         loop {
-            let (stops, gaps): (Vec<Waypoint>, Vec<f64>) = stops.by_ref().take(SEGMENT).unzip();
+            let (stops, gaps, ends): (Vec<Waypoint>, Vec<f64>, Vec<f64>) =
+                stops.by_ref().take(SEGMENT).collect();
             if stops.is_empty() {
                 break;
             }
-            let steps = self.dynamics.steps(&gaps, true);
+            let steps = self.dynamics.steps(&gaps, &ends, true);
             let matrices = steps.transitions.chunks(area).zip(steps.disturbances.chunks(area));
             stops.into_iter().zip(matrices).for_each(|(stop, (phi, q))| visit(stop, phi, q));
         }

@@ -23,6 +23,8 @@ pub(super) struct Kalman {
     /// For each segment, the smoother's N at the row after it.
     pub(super) adjoints: OnceLock<Vec<f64>>,
     pub(super) log_determinant: f64,
+    /// After the last row: P, and the mean for the targets that it was made with.
+    pub(super) last: (Vec<f64>, Vec<f64>),
 }
 
 impl Kalman {
@@ -45,6 +47,7 @@ impl Kalman {
             covariances: memory::zeros(n.div_ceil(SEGMENT) * width * width)?,
             adjoints: OnceLock::new(),
             log_determinant: 0.0,
+            last: Default::default(),
         };
         let filtered = match (kalman.dynamics.blocks.len(), width) {
             (1, 2) => kalman.filter::<2, true>(targets),
@@ -61,11 +64,11 @@ impl Kalman {
         targets: &mut [f64],
     ) -> Result<(), usize> {
         let (dynamics, timeline) = (&self.dynamics, &self.timeline);
-        let (h, least, mut p) = (dynamics.observer::<N>(), dynamics.rounding(), [[0.0; N]; N]);
+        let (h, mut p) = (dynamics.observer::<N>(), [[0.0; N]; N]);
         let (noise, mut mean) = (timeline.order.sorted(&self.noise), [0.0; N]);
         for (rows, kept) in timeline.segments().zip(squares_mut(&mut self.covariances)) {
             *kept = p;
-            let steps = dynamics.steps(&timeline.gaps(&rows), true);
+            let steps = dynamics.steps(&timeline.gaps(&rows), timeline.ends(&rows), true);
             let (phis, qs) = steps.get::<N>();
             let variances = &mut self.variances[rows.clone()];
             let results = variances.iter_mut().zip(&mut vectors_mut(&mut self.gains)[rows.clone()]);
@@ -83,11 +86,13 @@ impl Kalman {
             vector::zip_map(&mut targets[rows.clone()], variances, |error, variance| {
                 error / variance.sqrt()
             });
+            let least = dynamics.rounding(&timeline.times[rows.clone()]);
             if let Some(row) = variances.iter().position(|&variance| variance <= least) {
                 return Err(timeline.order.given(rows.start + row));
             }
             self.log_determinant += vector::log_product(variances);
         }
+        self.last = (p.as_flattened().into(), mean.into());
         Ok(())
     }
 
@@ -119,7 +124,7 @@ impl Kalman {
         let mut segments = self.timeline.segments();
         while let Some(rows) = if is_backward { segments.next_back() } else { segments.next() } {
             let gaps = self.timeline.gaps(&rows);
-            let steps = self.dynamics.steps(&gaps, false);
+            let steps = self.dynamics.steps(&gaps, self.timeline.ends(&rows), false);
             let phis = steps.get().0;
             for k in 0..rows.len() {
                 let (row, step) = if is_backward {
@@ -150,50 +155,5 @@ impl Kalman {
             b[row] -= dot(&gains[row], &adjoint);
             adjoint = plus(adjoint, b[row], &h);
         });
-    }
-}
-
-/// Carries the state's `mean` to a row and takes in its target. Returns what it had not predicted.
-#[inline(always)]
-fn innovation<const N: usize>(
-    mean: &mut Vector<N>,
-    phi: &Square<N>,
-    h: &Vector<N>,
-    gain: &Vector<N>,
-    target: f64,
-) -> f64 {
-    let predicted = times(phi, mean);
-    let innovation = target - dot(h, &predicted);
-    *mean = plus(predicted, innovation, gain);
-    innovation
-}
-
-impl Dynamics {
-    /// P⁻ = ΦPΦᵀ + Q.
-    #[inline(always)]
-    fn predicted<const N: usize>(
-        &self,
-        phi: &Square<N>,
-        q: &Square<N>,
-        p: &Square<N>,
-    ) -> Square<N> {
-        let mut predicted = sandwich(phi, &self.spans, p);
-        (0..N).for_each(|i| predicted[i] = plus(predicted[i], self.variances[i], &q[i]));
-        predicted
-    }
-
-    /// P⁻·x, without forming P⁻.
-    #[inline(always)]
-    pub(super) fn predicted_times<const N: usize>(
-        &self,
-        phi: &Square<N>,
-        q: &Square<N>,
-        p: &Square<N>,
-        x: &Vector<N>,
-    ) -> Vector<N> {
-        let mut sum = times(phi, &transpose_times(p, &transpose_times(phi, x)));
-        let fresh = transpose_times(q, x);
-        (0..N).for_each(|i| sum[i] += self.variances[i] * fresh[i]);
-        sum
     }
 }

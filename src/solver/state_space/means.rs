@@ -140,10 +140,14 @@ impl Kalman {
             let smoothed = variances.first().map(|_| self.smoothed::<N>(&batch));
             let rows = match &smoothed {
                 Some(smoothed) => &smoothed.steps,
-                None => &self.dynamics.steps(&self.timeline.gaps(&batch.rows), true),
+                None => &self.dynamics.steps(
+                    &self.timeline.gaps(&batch.rows),
+                    self.timeline.ends(&batch.rows),
+                    true,
+                ),
             };
             let covariances = self.covariances_in::<N>(&batch.rows, rows);
-            let steps = self.dynamics.steps(batch.gaps, true);
+            let steps = self.dynamics.steps(batch.gaps, batch.ends, true);
             let ((phis, qs), mut carried) = (steps.get::<N>(), [[0.0; N]; SEGMENT]);
             let each = || batch.queries.clone().zip(batch.places).enumerate();
             for (i, (query, &place)) in each() {

@@ -7,7 +7,7 @@
 /// Evaluates `$work` with `$n` as a constant that is equal to `$width`, one of `WIDTHS`.
 macro_rules! sized {
     ($width:expr, $n:ident => $work:expr) => {
-        sized!(@ $width, $n, $work, 2 3 6 12)
+        sized!(@ $width, $n, $work, 2 3 6 12 24)
     };
     (@ $width:expr, $n:ident, $work:expr, $($size:literal)*) => {
         match $width {
@@ -23,15 +23,22 @@ macro_rules! sized {
     };
 }
 
+mod ahead;
 mod dynamics;
 mod factoring;
+mod filtered;
+mod frontier;
 mod gradient;
 mod joint;
 mod kalman;
 mod means;
+mod planar;
 mod predictions;
 mod smoother;
 mod states;
 mod timeline;
 
+pub(crate) use ahead::Ahead;
 pub(crate) use factoring::StateSpace;
+pub(crate) use filtered::Readings;
+pub(crate) use frontier::Frontier;

@@ -32,13 +32,6 @@ impl Kalman {
         memory::check(what, waiting + more, limit, "use fewer rows or fewer queries")
     }
 
-    fn reader(&self, query: Query<'_>) -> PerState {
-        self.dynamics.reader(
-            query.first_slot..query.first_slot + query.kernel.theta.len(),
-            query.by.is_some(),
-        )
-    }
-
     /// Sets some `columns`, in the order given, by `work` on runs of the sorted times.
     fn in_order(
         &self,
@@ -93,8 +86,9 @@ impl Predict for Kalman {
         let Query { x, solution, memory_limit, .. } = query;
         // The order, and a sorted copy.
         self.check_memory("the prediction", solution, 5.0 * x.len() as f64, memory_limit)?;
-        let (order, reader) = (TimeOrder::of(x.column(0)), self.reader(query));
-        let times = (&*order.sorted(x.column(0)), &order);
+        let (order, reader) =
+            (TimeOrder::of(x.column(self.dynamics.column)), self.dynamics.reader_for(query));
+        let times = (&*order.sorted(x.column(self.dynamics.column)), &order);
         let mut wanted = out.means.chunks_mut(x.len()).chain(out.loadings.chunks_mut(x.len()));
         let mut variances = out.variances.chunks_mut(x.len());
         // A few at a time, so that one point needs no allocation.
@@ -120,8 +114,9 @@ impl Predict for Kalman {
     }
 
     fn joint(&self, query: Query<'_>, out: Moments<'_>) -> Result<Panels> {
-        self.moments(query, out)
-            .and_then(|()| self.joint_lower(&self.reader(query), query.x.column(0)))
+        self.moments(query, out).and_then(|()| {
+            self.joint_lower(&self.dynamics.reader_for(query), query.x.column(self.dynamics.column))
+        })
     }
 
     fn slopes(&self) -> Option<&dyn PredictSlopes> {
@@ -136,8 +131,10 @@ impl Predict for Kalman {
         }
         let numbers = (7 + count) as f64 * x.len() as f64 + 4.0 * n as f64;
         self.check_memory("the samples", solution, numbers, query.memory_limit)?;
-        let (order, reader) = (TimeOrder::of(x.column(0)), self.reader(query));
-        let (times, mut explained) = (order.sorted(x.column(0)), memory::zeros(x.len())?);
+        let (order, reader) =
+            (TimeOrder::of(x.column(self.dynamics.column)), self.dynamics.reader_for(query));
+        let (times, mut explained) =
+            (order.sorted(x.column(self.dynamics.column)), memory::zeros(x.len())?);
         Ok(Some(Box::new(move |normal, draw| {
             let mut observed = DVector::from(self.draw(&reader, &times, draw, normal));
             order.unsort(draw);
@@ -157,8 +154,13 @@ impl Predict for Kalman {
 
 impl PredictSlopes for Kalman {
     fn covariances(&self, query: Query<'_>, by: usize, covariances: &mut [f64]) {
-        let order = TimeOrder::of(query.x.column(0));
-        let readers = [query, Query { by: Some(by), ..query }].map(|query| self.reader(query));
-        self.read_covariances(readers, (&order.sorted(query.x.column(0)), &order), covariances);
+        let order = TimeOrder::of(query.x.column(self.dynamics.column));
+        let readers =
+            [query, Query { by: Some(by), ..query }].map(|query| self.dynamics.reader_for(query));
+        self.read_covariances(
+            readers,
+            (&order.sorted(query.x.column(self.dynamics.column)), &order),
+            covariances,
+        );
     }
 }

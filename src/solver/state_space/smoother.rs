@@ -47,7 +47,7 @@ impl Kalman {
         with_disturbances: bool,
     ) -> Smoothed {
         let (h, gaps) = (self.dynamics.observer::<N>(), self.timeline.gaps(&rows));
-        let steps = self.dynamics.steps(&gaps, with_disturbances);
+        let steps = self.dynamics.steps(&gaps, self.timeline.ends(&rows), with_disturbances);
         let mut flat = Scratch::new(gaps.len() * N * N);
         let mut precisions = Scratch::new(rows.len());
         let (adjoints, phis) = (squares_mut(&mut flat), steps.get().0);
@@ -114,7 +114,7 @@ impl Kalman {
         self.timeline.each_batch(queries, &mut |batch| {
             let smoothed = self.smoothed::<N>(&batch);
             let covariances = self.covariances_in::<N>(&batch.rows, &smoothed.steps);
-            let steps = self.dynamics.steps(batch.gaps, true);
+            let steps = self.dynamics.steps(batch.gaps, batch.ends, true);
             let (phis, qs) = steps.get::<N>();
             for (i, (query, &place)) in batch.queries.zip(batch.places).enumerate() {
                 let (before, after) = (&phis[2 * i], &phis[2 * i + 1]);

@@ -94,3 +94,18 @@ pub(super) fn sandwich<const N: usize>(
     (0..N).for_each(|i| (0..i).for_each(|j| whole[j][i] = whole[i][j]));
     whole
 }
+
+/// Carries the state's `mean` to a row and takes in its target. Returns what it had not predicted.
+#[inline(always)]
+pub(super) fn innovation<const N: usize>(
+    mean: &mut Vector<N>,
+    phi: &Square<N>,
+    h: &Vector<N>,
+    gain: &Vector<N>,
+    target: f64,
+) -> f64 {
+    let predicted = times(phi, mean);
+    let innovation = target - dot(h, &predicted);
+    *mean = plus(predicted, innovation, gain);
+    innovation
+}

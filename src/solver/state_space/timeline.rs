@@ -56,6 +56,8 @@ pub(super) struct QueryBatch<'a> {
     pub places: &'a [usize],
     /// For each query, the gap from the row before and then the gap to the row after.
     pub gaps: &'a [f64],
+    /// The times at which those end.
+    pub ends: &'a [f64],
 }
 
 /// It is infinite only if a time is missing. Nothing is carried over such a gap.
@@ -85,6 +87,11 @@ impl Timeline {
         gaps
     }
 
+    /// The times at which those gaps end, and any later ones.
+    pub(super) fn ends(&self, rows: &Range<usize>) -> &[f64] {
+        &self.times[rows.start..]
+    }
+
     /// The number of rows that are no later than `time`.
     pub(super) fn place(&self, time: f64) -> usize {
         self.times.partition_point(|&other| other <= time)
@@ -94,6 +101,7 @@ impl Timeline {
     pub(super) fn each_batch(&self, queries: &[f64], visit: &mut dyn FnMut(QueryBatch<'_>)) {
         let (times, mut first) = (&self.times, 0);
         let (mut places, mut gaps) = ([0; SEGMENT], [0.0; 2 * SEGMENT]);
+        let mut ends = gaps;
         while first < queries.len() {
             let segment = self.place(queries[first]).min(times.len() - 1) / SEGMENT;
             let rows = segment * SEGMENT..times.len().min((segment + 1) * SEGMENT);
@@ -104,9 +112,10 @@ impl Timeline {
                 let next = rows.start + places[i];
                 gaps[2 * i] = gap(times.get(next.wrapping_sub(1)), Some(time));
                 gaps[2 * i + 1] = gap(Some(time), times.get(next));
+                (ends[2 * i], ends[2 * i + 1]) = (*time, *times.get(next).unwrap_or(time));
             }
-            let (places, gaps) = (&places[..count], &gaps[..2 * count]);
-            visit(QueryBatch { segment, rows, queries: first..first + count, places, gaps });
+            let (places, gaps, ends) = (&places[..count], &gaps[..2 * count], &ends[..]);
+            visit(QueryBatch { segment, rows, queries: first..first + count, places, gaps, ends });
             first += count;
         }
     }

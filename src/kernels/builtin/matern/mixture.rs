@@ -5,7 +5,7 @@
 //! s^ν·K_ν(s) this cannot overflow for any ν or r, it vectorises, and since its weights are
 //! positive it is positive semi-definite as computed.
 
-use crate::numeric::{LEAST_EXPONENT, Scratch, exp, vector};
+use crate::numeric::{LEAST_EXPONENT, Scratch, exp, special, vector};
 use std::fmt;
 
 #[derive(Clone)]
@@ -59,6 +59,20 @@ impl RbfMixture {
             &sums,
             |r2, second_derivative| if r2 > 0.0 { second_derivative } else { 0.0 },
         );
+    }
+
+    /// Turns each r² into ∂(ln f)/∂ν. A weight's logarithm moves by ln u − u + 1, less the mean of that, which is ψ(ν) − ln ν.
+    pub fn log_slope_by_nu(&self, block: &mut [f64]) {
+        let profile = self.sum(block, |weight, _| weight);
+        let mut moved =
+            self.sum(block, |weight, rate| weight * (1.0 - 0.5 / rate - (2.0 * rate).ln()));
+        let mean = special::polygamma(self.nu)[0] - self.nu.ln();
+        vector::zip_map(
+            &mut moved,
+            &profile,
+            |moved, f| if f > 0.0 { moved / f - mean } else { 0.0 },
+        );
+        vector::zip_map(block, &moved, |r2, slope| if r2 > 0.0 { slope } else { 0.0 });
     }
 
     /// Σ coefficient·exp(−rate·r²), less the terms that are zero for every r > 0 in the block.

@@ -8,13 +8,13 @@ use crate::kernels::leaf::{
     Scales, Settings, Shape,
 };
 use crate::numeric::{exp, vector};
-use crate::params::{NamedParam, Param};
+use crate::params::{Kind, NamedParam, Param};
 use mixture::RbfMixture;
 
 /// The Matérn kernel: v·2^(1−ν)/Γ(ν)·s^ν·K_ν(s), where s = √(2ν)·r and r² = Σ (Δ_d / l_d)².
 ///
 /// Its functions have ⌈ν⌉ − 1 derivatives: ν = ½ is as rough as Brownian motion, and as ν grows
-/// it becomes the [`Rbf`](crate::Rbf) kernel. ν is a choice of model, and `fit` does not learn it.
+/// it becomes the [`Rbf`](crate::Rbf) kernel. ν is a choice of model, unless it is [learned](Self::with_learned_nu).
 ///
 /// ν = ½, 3/2 and 5/2 have closed forms. Any other ν > 0 is as accurate, but sums about a hundred
 /// exponentials for each entry.
@@ -38,6 +38,7 @@ enum Smoothness {
     ThreeHalves,
     FiveHalves,
     General(RbfMixture),
+    Learned(Param),
     Invalid(f64),
 }
 
@@ -65,6 +66,16 @@ impl Matern {
         Self { form, ..self }
     }
 
+    /// Makes ν the parameter `nu`, which `fit` learns. Without bounds of its own it has those of 0.1 and 100.
+    ///
+    /// It is as slow as any ν that has no closed form. Its functions count as having a derivative only if its lower bound is above 1.
+    #[must_use]
+    pub fn with_learned_nu(self, nu: impl Into<Param>) -> Self {
+        let mut nu = nu.into();
+        nu.bounds.get_or_insert((nu.value.min(0.1), nu.value.max(100.0)));
+        Self { form: Smoothness::Learned(nu), ..self }
+    }
+
     /// Sets the variance v, which is 1 by default.
     #[must_use]
     pub fn with_variance(mut self, variance: impl Into<Param>) -> Self {
@@ -72,8 +83,11 @@ impl Matern {
         self
     }
 
+    /// ν, or the least that it may be.
     fn nu(&self) -> f64 {
         match self.form {
+            Smoothness::Learned(Param { bounds: Some((least, _)), is_fixed: false, .. }) => least,
+            Smoothness::Learned(Param { value, .. }) => value,
             Smoothness::OneHalf => 0.5,
             Smoothness::ThreeHalves => 1.5,
             Smoothness::FiveHalves => 2.5,
@@ -91,8 +105,9 @@ fn scaled(nu: f64, r2: f64) -> f64 {
 // The closed forms are Rasmussen & Williams (4.17).
 impl Radial for Matern {
     const NAME: &str = "matern";
-    const RBF_MIXTURE: Option<DrawPrecision<Self>> = Some(|kernel, _, source| {
-        let (u, weight) = source.tempered_gamma(kernel.nu(), HighFrequencies::Lower);
+    const RBF_MIXTURE: Option<DrawPrecision<Self>> = Some(|kernel, shape, source| {
+        let nu = shape.values.first().copied().unwrap_or(kernel.nu());
+        let (u, weight) = source.tempered_gamma(nu, HighFrequencies::Lower);
         (u.recip(), weight)
     });
 
@@ -109,7 +124,7 @@ impl Radial for Matern {
         }
     }
 
-    fn profile(&self, variance: f64, _: Shape<'_>, block: &mut [f64]) {
+    fn profile(&self, variance: f64, shape: Shape<'_>, block: &mut [f64]) {
         match &self.form {
             Smoothness::OneHalf => vector::map(
                 block,
@@ -133,11 +148,12 @@ impl Radial for Matern {
                 },
             ),
             Smoothness::General(mixture) => mixture.profile(variance, block),
+            Smoothness::Learned(_) => RbfMixture::new(shape.values[0]).profile(variance, block),
             Smoothness::Invalid(_) => block.fill(f64::NAN),
         }
     }
 
-    fn slope(&self, _: Shape<'_>, profile: &[f64], block: &mut [f64]) {
+    fn slope(&self, shape: Shape<'_>, profile: &[f64], block: &mut [f64]) {
         match &self.form {
             Smoothness::OneHalf => {
                 vector::zip_map(block, profile, |r2, f| if r2 > 0.0 { f / r2.sqrt() } else { 0.0 })
@@ -150,11 +166,12 @@ impl Radial for Matern {
                 5.0 * f * (1.0 + s) / (3.0 + 3.0 * s + s * s)
             }),
             Smoothness::General(mixture) => mixture.slope(block),
+            Smoothness::Learned(_) => RbfMixture::new(shape.values[0]).slope(block),
             Smoothness::Invalid(_) => block.fill(f64::NAN),
         }
     }
 
-    fn second_derivative(&self, _: Shape<'_>, profile: &[f64], block: &mut [f64]) {
+    fn second_derivative(&self, shape: Shape<'_>, profile: &[f64], block: &mut [f64]) {
         match &self.form {
             Smoothness::ThreeHalves => vector::zip_map(block, profile, |r2, f| {
                 let s = scaled(1.5, r2);
@@ -165,8 +182,13 @@ impl Radial for Matern {
                 25.0 * f / (3.0 + 3.0 * s + s * s)
             }),
             Smoothness::General(mixture) => mixture.second_derivative(block),
+            Smoothness::Learned(_) => RbfMixture::new(shape.values[0]).second_derivative(block),
             Smoothness::OneHalf | Smoothness::Invalid(_) => block.fill(f64::NAN),
         }
+    }
+
+    fn log_slope_by_shape(&self, shape: Shape<'_>, block: &mut [f64]) {
+        RbfMixture::new(shape.values[0]).log_slope_by_nu(block);
     }
 
     fn has_corner(&self) -> bool {
@@ -184,19 +206,34 @@ impl Radial for Matern {
 }
 
 impl BuiltIn for Matern {
-    const KEYS: &[(&str, KeyType)] =
-        &[("nu", KeyType::Number), ("variance", KeyType::Param), ("length_scale", KeyType::Params)];
+    const KEYS: &[(&str, KeyType)] = &[
+        ("nu", KeyType::Number),
+        ("learned_nu", KeyType::Param),
+        ("variance", KeyType::Param),
+        ("length_scale", KeyType::Params),
+    ];
 
     fn declare(&self) -> Vec<NamedParam> {
-        self.scales.declare()
+        let mut params = self.scales.declare();
+        if let Smoothness::Learned(nu) = &self.form {
+            params.push(NamedParam::new("nu", nu, Kind::number()));
+        }
+        params
     }
 
     fn settings(&self) -> Settings {
-        Vec::from_iter((self.nu() != 2.5).then(|| ("nu", self.nu())))
+        match self.form {
+            Smoothness::FiveHalves | Smoothness::Learned(_) => Vec::new(),
+            _ => vec![("nu", self.nu())],
+        }
     }
 
     fn restore(spec: &KernelSpec) -> Result<Self, String> {
-        Ok(Self { scales: Scales::restore(spec), form: Smoothness::FiveHalves }
-            .with_nu(spec.number("nu").unwrap_or(2.5)))
+        let kernel = Self { scales: Scales::restore(spec), form: Smoothness::FiveHalves };
+        match (spec.number("nu"), spec.list("learned_nu").pop()) {
+            (nu, None) => Ok(kernel.with_nu(nu.unwrap_or(2.5))),
+            (None, Some(nu)) => Ok(kernel.with_learned_nu(nu)),
+            _ => Err("it has both `nu` and `learned_nu`; keep one".into()),
+        }
     }
 }
