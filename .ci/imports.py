@@ -32,6 +32,8 @@ LAYERS = [
     "multi_output",
     "sparse",
     "generalized",
+    "forecast",
+    "kernel_search",
     "classification",
     "multi_view",
     "local",

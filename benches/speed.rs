@@ -1,6 +1,7 @@
 //! The main operations at three sizes. `peers/run` times them beside other libraries.
 
 use covary::classification::{Classifier, Inference};
+use covary::forecast::Forecaster;
 use covary::multi_output::MultiGp;
 use covary::prelude::*;
 use covary::sparse::SparseGp;
@@ -103,6 +104,43 @@ fn models(criterion: &mut Criterion) {
     bench("coregionalized", &mut || drop(black_box(coregionalized.fit(&x, &table).unwrap())));
 }
 
+/// Hourly readings with a day and a week in them.
+fn series(criterion: &mut Criterion) {
+    let reading = |hour: f64| {
+        let swing = if hour % 168.0 < 120.0 { 10.0 } else { 5.0 };
+        100.0 + swing * (std::f64::consts::TAU * hour / 24.0).sin() + (hour * hour).sin()
+    };
+    let hours =
+        |n: u32| -> (Vec<f64>, Vec<f64>) { (0..n).map(f64::from).map(|t| (t, reading(t))).unzip() };
+    let mut group = criterion.benchmark_group("series");
+    group.sample_size(10).sampling_mode(SamplingMode::Flat);
+    for (name, gone, n) in
+        [1000, 1_000_000].into_iter().flat_map(|n| [("append", 0, n), ("slide", 1, n)])
+    {
+        group.bench_function(BenchmarkId::new(name, n), |bencher| {
+            let ((t, y), mut hour) = (hours(n), f64::from(n));
+            let start = model(Matern::new(10.0)).condition(&t, &y).unwrap();
+            let mut posterior = start.clone();
+            bencher.iter(|| {
+                // A growing series starts again, so that it stays near its size.
+                if gone == 0 && hour == f64::from(n + 200) {
+                    (posterior, hour) = (start.clone(), f64::from(n));
+                }
+                posterior.update(&[hour], &[reading(hour)]).unwrap();
+                posterior.remove(0..gone).unwrap();
+                hour += 1.0;
+                posterior.predict_observed(&[hour]).unwrap()
+            })
+        });
+    }
+    for n in [250_000, 1_000_000] {
+        group.bench_function(BenchmarkId::new("forecaster", n), |bencher| {
+            let (t, y) = hours(n);
+            bencher.iter(|| Forecaster::new().with_periods([24.0, 168.0]).fit(&t, &y).unwrap())
+        });
+    }
+}
+
 /// Without attention, the time for each point should not grow with their number. Training changes
 /// no timing, so the models have none.
 #[cfg(feature = "neural")]
@@ -129,7 +167,7 @@ fn neural(criterion: &mut Criterion) {
 }
 
 #[cfg(feature = "neural")]
-criterion_group!(benches, operations, outputs, models, neural);
+criterion_group!(benches, operations, outputs, models, series, neural);
 #[cfg(not(feature = "neural"))]
-criterion_group!(benches, operations, outputs, models);
+criterion_group!(benches, operations, outputs, models, series);
 criterion_main!(benches);

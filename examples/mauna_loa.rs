@@ -1,15 +1,11 @@
-//! Forecasts the CO₂ in the air at Mauna Loa from a trend, a season and irregularities, and
-//! plots each of those alone.
+//! Forecasts the CO₂ in the air at Mauna Loa with one call, and plots its trend and season.
 //!
-//! The kernel has the structure of Rasmussen & Williams, section 5.4.3. The data and its credit
-//! are in `examples/data`.
+//! The data and its credit are in `examples/data`.
 
 mod plot;
 
-use covary::prelude::*;
-use indicatif::{ProgressBar, ProgressStyle};
-use plot::{INK, ORANGE, Outcome, Panel, grid};
-use std::ops::ControlFlow;
+use covary::forecast::Forecaster;
+use plot::{INK, NAVY, ORANGE, Outcome, Panel, grid};
 
 const FIRST_HELD_OUT_YEAR: f64 = 1995.0;
 
@@ -21,19 +17,7 @@ fn main() -> Outcome {
     let ((past_years, later_years), (past_ppm, later_ppm)) =
         (years.split_at(split), ppm.split_at(split));
 
-    let kernel = Rbf::new(50.0).named("trend")
-        + (Periodic::new(Param::fixed(1.0)) * Rbf::new(90.0)).named("season")
-        + (RationalQuadratic::new(1.0) + Rbf::new(0.1)).named("remainder");
-
-    let bar =
-        ProgressBar::new(100).with_style(ProgressStyle::with_template("fitting {bar:40} {msg}")?);
-    let options = FitOptions::new().with_progress(|progress| {
-        bar.set_position((100.0 * progress.fraction()) as u64);
-        bar.set_message(format!("{} evaluations", progress.evaluations()));
-        ControlFlow::Continue(())
-    });
-    let posterior = Gp::new(kernel).fit_with(past_years, past_ppm, options)?;
-    bar.finish_and_clear();
+    let posterior = Forecaster::new().fit(past_years, past_ppm)?;
     println!("{posterior}\n");
 
     let forecast = posterior.predict_observed(later_years)?;
@@ -43,20 +27,23 @@ fn main() -> Outcome {
         100.0 * forecast.coverage(later_ppm, 0.95)?
     );
 
-    let queries = grid(years[0], 2015.0, 1400);
-    let panel = Panel::new("Mauna Loa: monthly CO₂ and a 20-year forecast", "year", "CO₂ (ppm)")
-        .prediction(&queries, &posterior.predict_observed(&queries)?)?
+    let ahead = grid(FIRST_HELD_OUT_YEAR, 2010.0, 181);
+    let forecast = posterior.predict_observed(&ahead)?;
+    let panel = Panel::new("Mauna Loa: monthly CO₂ and a 15-year forecast", "year", "CO₂ (ppm)")
+        .band(&ahead, forecast.mean(), forecast.interval(0.95)?)
         .dots("fitted months", INK, past_years, past_ppm)
         .dots("held-out months", ORANGE, later_years, later_ppm);
     plot::save("mauna_loa", &[panel], 1, (1100, 560))?;
 
-    // The data cannot tell which term holds a constant, so the first two have wide bands. With the
-    // mean taken as known they are at least no wider than the trend's rise.
-    let (posterior, mut panels) = (posterior.plug_in(), Vec::new());
-    let queries = grid(years[0], 2005.0, 1200);
-    for name in ["trend", "season", "remainder"] {
-        let part = posterior.component(name)?.predict(&queries)?;
-        panels.push(Panel::new(name, "year", "CO₂ (ppm)").prediction(&queries, &part)?);
-    }
-    plot::save("mauna_loa_components", &panels, 1, (1100, 330))
+    let months = grid(1958.25, 2005.0, 562);
+    let parts = posterior.components(&months)?;
+    let panels = [
+        ("trend", parts.trend()),
+        ("season", &parts.seasons()[0]),
+        ("remainder", parts.remainder()),
+    ]
+    .map(|(name, part)| {
+        Panel::new(name, "year", "CO₂ (ppm)").line(None, NAVY, &months, part.as_slice())
+    });
+    plot::save("mauna_loa_components", &panels, 1, (1100, 300))
 }

@@ -39,6 +39,8 @@
 //! | Regression on basis functions | [`linear`] |
 //! | Several outputs | [`multi_output`] |
 //! | Millions of rows | [`sparse`], [`local`], or on a line a plain [`Gp`] with [`Matern`] kernels |
+//! | Time series, with no kernel to choose | [`forecast`] |
+//! | A kernel chosen from the data | [`Gp::auto`], [`kernel_search`] |
 //! | Counts, proportions, outliers, skew and noise that varies | [`generalized`] |
 //! | Labels and their probabilities | [`classification`] |
 //! | Examples with several descriptions | [`multi_view`] |
@@ -77,9 +79,11 @@ mod distribution;
 mod error;
 pub mod fit;
 pub mod flow;
+pub mod forecast;
 pub mod generalized;
 pub mod gp;
 mod inference;
+pub mod kernel_search;
 pub mod kernels;
 mod likelihood;
 pub mod linear;
@@ -121,6 +125,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/intervals.md")]
 #[doc = include_str!("../docs/posterior.md")]
 #[doc = include_str!("../docs/families.md")]
+#[doc = include_str!("../docs/time-series.md")]
 #[doc = include_str!("../docs/large.md")]
 #[doc = include_str!("../docs/outputs.md")]
 #[doc = include_str!("../docs/classification.md")]

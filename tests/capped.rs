@@ -3,6 +3,7 @@
 
 use cap::Cap;
 use covary::classification::Classifier;
+use covary::forecast::Forecaster;
 use covary::generalized::{Family, GeneralizedGp};
 use covary::linear::LinearModel;
 use covary::local::LocalGp;
@@ -51,6 +52,7 @@ fn calls_are_refused_and_never_abort() {
     rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
     dense();
     on_a_line();
+    series();
     other_models();
     flow();
     #[cfg(feature = "serde")]
@@ -109,6 +111,16 @@ fn on_a_line() {
             posterior.cross_validate((0..300_000).map(|row| row % 2))
         });
     }
+}
+
+fn series() {
+    let (times, (_, y)) = (Vec::from_iter((0..200_000).map(f64::from)), points(200_000, 1));
+    let gp = Gp::new(Matern::new(9.0)).with_noise_variance(0.1).with_mean(Mean::linear());
+    let mut window = gp.condition(&times, &y).unwrap();
+    squeeze("stream: update", || window.update(&[2e5], &[0.5]));
+    squeeze("stream: remove", || window.remove([0]));
+    squeeze("stream: a point among the rows", || window.predict_at(&[7.5]));
+    squeeze("forecaster", || Forecaster::new().with_periods([3.0]).fit_with(&times, &y, brief()));
 }
 
 fn other_models() {

@@ -15,6 +15,7 @@ mod data;
 mod family_data;
 mod fit;
 mod flow;
+mod forecast;
 mod generalized;
 mod gp;
 mod large;
@@ -33,12 +34,14 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 13] = [
+const GROUPS: [(&str, Group); 15] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("calibration", calibration::run),
     ("not_gaussian", generalized::public),
     ("families", generalized::drawn),
+    ("m3", forecast::m3),
+    ("series", forecast::series),
     ("multi_output", multi_output::run),
     ("flow", flow::run),
     ("classification", classification::run),

@@ -6,7 +6,9 @@ use covary::Result;
 use covary::bayes_opt::{Acquisition, Dimension, Optimizer, SearchSpace};
 use covary::classification::{Classifier, Inference, Likelihood};
 use covary::flow::{Flow, Motion};
+use covary::forecast::Forecaster;
 use covary::generalized::{Family, GeneralizedGp};
+use covary::kernel_search::KernelSearch;
 use covary::linear::LinearModel;
 use covary::local::LocalGp;
 use covary::multi_output::MultiGp;
@@ -232,6 +234,31 @@ fn regression() {
             case.sound(posterior.refit_with(brief()));
             use_process(&posterior, case);
         })
+    });
+}
+
+#[test]
+fn forecasts() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let models = [Forecaster::new().fit(x, y), Forecaster::new().with_periods([1.5]).fit(x, y)];
+        let has_model = case.each(models, |mut posterior| {
+            for x in &case.queries {
+                case.sound_at(x, posterior.predict_observed(x).and_then(|own| own.interval(0.99)));
+                case.sound_at(x, posterior.sample_observed(x, 2, &mut rng(0)));
+                case.sound_at(x, posterior.components(x));
+                case.sound_at(x, posterior.update(x, &case.targets_for(x)));
+            }
+        });
+        // To it a target that is NaN is missing.
+        has_model && !y.iter().any(|y| y.is_nan())
+    });
+}
+
+#[test]
+fn kernels_chosen_from_the_data() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let found = KernelSearch::new().with_max_terms(1).fit(x, y);
+        case.each([found], |found| case.sound(found.posterior().predict(x)))
     });
 }
 

@@ -1,0 +1,11 @@
+//! A kernel chosen from the data.
+//!
+//! [`Gp::auto`](crate::Gp::auto) is one quick call for any table. A [`KernelSearch`] takes longer, and says what structure it found.
+
+mod default;
+mod description;
+mod expression;
+mod moves;
+mod search;
+
+pub use search::{KernelSearch, Ranked, SearchResult};
