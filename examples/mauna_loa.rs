@@ -27,7 +27,7 @@ fn main() -> Outcome {
         100.0 * forecast.coverage(later_ppm, 0.95)?
     );
 
-    let ahead = grid(FIRST_HELD_OUT_YEAR, 2010.0, 181);
+    let ahead = grid(FIRST_HELD_OUT_YEAR, 2009.75, 178);
     let forecast = posterior.predict_observed(&ahead)?;
     let panel = Panel::new("Mauna Loa: monthly CO₂ and a 15-year forecast", "year", "CO₂ (ppm)")
         .band(&ahead, forecast.mean(), forecast.interval(0.95)?)
@@ -35,7 +35,7 @@ fn main() -> Outcome {
         .dots("held-out months", ORANGE, later_years, later_ppm);
     plot::save("mauna_loa", &[panel], 1, (1100, 560))?;
 
-    let months = grid(1958.25, 2005.0, 562);
+    let months = grid(1958.25, 2004.5, 556);
     let parts = posterior.components(&months)?;
     let panels = [
         ("trend", parts.trend()),

@@ -138,7 +138,9 @@ impl Panel {
         };
         let ((left, right), (low, high)) = (range(|point| point.0), range(|point| point.1));
         // The room at the top is for the legend.
-        let headroom = 95.0 / (f64::from(area.dim_in_pixel().1) - 190.0) * (high - low);
+        let pixels =
+            if self.series.iter().any(|series| series.label.is_some()) { 95.0 } else { 8.0 };
+        let headroom = pixels / (f64::from(area.dim_in_pixel().1) - 190.0) * (high - low);
         let [x, y] =
             self.frame.unwrap_or([(left, right), (low - 0.04 * (high - low), high + headroom)]);
         let mut chart = ChartBuilder::on(area)
