@@ -31,6 +31,8 @@ LAYERS = [
     "mcmc",
     "multi_output",
     "sparse",
+    "vecchia",
+    "variogram",
     "generalized",
     "forecast",
     "kernel_search",

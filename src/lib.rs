@@ -101,6 +101,8 @@ mod saved;
 mod solver;
 pub mod sparse;
 pub mod validation;
+pub mod variogram;
+pub mod vecchia;
 
 pub use error::{Error, Result};
 pub use prelude::*;
@@ -126,6 +128,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/posterior.md")]
 #[doc = include_str!("../docs/families.md")]
 #[doc = include_str!("../docs/time-series.md")]
+#[doc = include_str!("../docs/maps.md")]
 #[doc = include_str!("../docs/large.md")]
 #[doc = include_str!("../docs/outputs.md")]
 #[doc = include_str!("../docs/classification.md")]

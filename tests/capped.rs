@@ -11,6 +11,7 @@ use covary::multi_output::MultiGp;
 use covary::multi_view::{CoTraining, MultiView, View};
 use covary::prelude::*;
 use covary::sparse::SparseGp;
+use covary::vecchia::VecchiaGp;
 
 use nalgebra::DMatrix;
 use rand::{SeedableRng, rngs::StdRng};
@@ -53,6 +54,7 @@ fn calls_are_refused_and_never_abort() {
     dense();
     on_a_line();
     series();
+    maps();
     other_models();
     flow();
     #[cfg(feature = "serde")]
@@ -121,6 +123,26 @@ fn series() {
     squeeze("stream: remove", || window.remove([0]));
     squeeze("stream: a point among the rows", || window.predict_at(&[7.5]));
     squeeze("forecaster", || Forecaster::new().with_periods([3.0]).fit_with(&times, &y, brief()));
+}
+
+fn maps() {
+    let ((x, y), gp) = (
+        points(40_000, 2),
+        Gp::new(Rbf::new(0.1)).with_noise_variance(0.1).with_mean(Mean::linear()),
+    );
+    let (model, cells) = (
+        VecchiaGp::new(gp.clone(), 8),
+        x.map_with_location(|i, j, _| [i % 200, i / 200][j] as f64),
+    );
+    squeeze("neighbours: fit", || model.fit_with(&x, &y, brief()));
+    squeeze("grid: fit", || gp.fit_with(&cells, &y, brief()));
+    for (posterior, x) in
+        [(model.condition(&x, &y).unwrap(), &x), (gp.condition(&cells, &y).unwrap(), &cells)]
+    {
+        squeeze("map: gradient", || posterior.log_marginal_likelihood_gradient());
+        squeeze("map: leave-one-out", || posterior.leave_one_out());
+        squeeze("map: sample", || posterior.sample(x, 1, &mut StdRng::seed_from_u64(0)));
+    }
 }
 
 fn other_models() {

@@ -2,7 +2,7 @@
 
 use super::{Classifier, Examples, Inference};
 use crate::Result;
-use crate::fit::{Hints, Model, Request};
+use crate::fit::{Hints, Model, Replan, Request};
 use crate::inference::{Approximation, LatentModel, LatentPrior, Method, Sites, Thinned};
 use crate::numeric::{Evaluation, GradientAndCurvature};
 use crate::solver::{Covariance, Effort, Gram, Plan};
@@ -111,6 +111,17 @@ impl Model for Labelled<'_> {
     fn subset(&self, rows: &[usize]) -> Self {
         let examples = self.examples.select(rows);
         Self { plan: self.model.plan(&examples.data.x), examples, ..*self }
+    }
+
+    fn plan(&self) -> Option<&Plan> {
+        Some(&self.plan)
+    }
+
+    fn replanned(&self, values: &[f64], change: Replan) -> Option<Self> {
+        let slots = self.model.table.spread(values);
+        let gram =
+            Gram { kernel: self.model.kernel.term(&slots), points: self.examples.data.points() };
+        Some(Self { plan: change(&self.plan, gram)?, examples: self.examples.clone(), ..*self })
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {

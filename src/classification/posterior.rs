@@ -92,6 +92,7 @@ impl<L: Label> ClassPosterior<L> {
             }
         }
         self.solution.examine(&self.examples, &mut report);
+        report.weigh_neighbors(&*self.latents()[0].solved.factor)?;
         Ok(Self { report: Some(report), ..self })
     }
 

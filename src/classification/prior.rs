@@ -6,7 +6,7 @@ use crate::inference::Thinned;
 use crate::kernels::{BoxedKernel, Kernel};
 use crate::numeric::memory;
 use crate::params::{Kind, NamedParam, Param, Prior, Table, Tabulated};
-use crate::solver::InducingPoints;
+use crate::solver::{InducingPoints, check_neighbors};
 use crate::{Error, Gp, Result};
 use std::fmt;
 
@@ -70,6 +70,7 @@ pub struct Classifier {
     pub(super) noise_variance: Param,
     pub(crate) memory_limit: u64,
     pub(super) inducing: Option<InducingPoints>,
+    pub(super) neighbors: Option<usize>,
     /// Its slots are the kernel's, and then the mean, or for least squares the noise variance.
     pub(crate) table: Table,
 }
@@ -85,6 +86,7 @@ impl Classifier {
             noise_variance: Param::default_of(0.1),
             memory_limit: memory::DEFAULT_LIMIT,
             inducing: None,
+            neighbors: None,
             table: Table::default(),
         };
         model.tabulated()
@@ -153,7 +155,11 @@ impl Classifier {
             Inference::LeastSquares if self.inducing.is_some() => {
                 ("inducing points", "least squares takes none; use `Inference::Laplace`")
             }
+            Inference::LeastSquares if self.neighbors.is_some() => {
+                ("neighbours", "least squares takes none; use `Inference::Laplace`")
+            }
             _ => {
+                check_neighbors(self.neighbors)?;
                 self.table.check()?;
                 self.kernel.check_columns(columns)?;
                 return self
@@ -179,6 +185,7 @@ impl Classifier {
     /// Writes a line for the kernel, and one for the method.
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "kernel: {}", self.kernel)?;
+        self.neighbors.iter().try_for_each(|count| writeln!(f, "neighbours: {count}"))?;
         self.inducing
             .iter()
             .try_for_each(|points| writeln!(f, "inducing points: {}", points.count()))?;
@@ -228,6 +235,10 @@ impl Tabulated for Classifier {
 impl Thinned for Classifier {
     fn parts(&self) -> (&BoxedKernel, Option<&InducingPoints>, u64) {
         (&self.kernel, self.inducing.as_ref(), self.memory_limit)
+    }
+
+    fn neighbors(&self) -> Option<usize> {
+        self.neighbors
     }
 
     fn with_inducing(&self, inducing: Option<InducingPoints>) -> Self {

@@ -27,6 +27,8 @@ pub(crate) struct SavedClassifier {
     memory_limit: Limit,
     #[serde(skip_serializing_if = "Option::is_none")]
     inducing: Option<SavedInducing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    neighbors: Option<usize>,
 }
 
 impl Saved for Classifier {
@@ -49,13 +51,14 @@ impl Saved for Classifier {
             noise_variance: SavedParam::if_written(&self.noise_variance),
             memory_limit: Limit(self.memory_limit),
             inducing: self.inducing.as_ref().map(InducingPoints::to_form).transpose()?,
+            neighbors: self.neighbors,
         })
     }
 
     fn from_form(form: SavedClassifier) -> Result<Self> {
         let mut model =
             Self::new(BoxedKernel::from_form(form.kernel)?).with_memory_limit(form.memory_limit.0);
-        model.likelihood = form.likelihood;
+        (model.likelihood, model.neighbors) = (form.likelihood, form.neighbors);
         model.inducing = form.inducing.map(InducingPoints::from_form).transpose()?;
         for (param, saved) in
             [(&mut model.mean, form.mean), (&mut model.noise_variance, form.noise_variance)]
@@ -120,7 +123,8 @@ impl<L: Label> Saved for ClassPosterior<L> {
         let (classes, examples) =
             Examples::read(&form.inputs, &restore_labels(&form.classes, &form.labels)?)?;
         let mut posterior = Self::new(model, classes, examples)?;
-        posterior.report = report;
+        posterior.report =
+            report.map(|own| own.restored(&*posterior.latents()[0].solved.factor)).transpose()?;
         let doubt =
             form.doubt.map(|doubt| doubt.checked(posterior.model.params(), 0)).transpose()?;
         doubt.into_iter().try_fold(posterior, Self::with_doubt)

@@ -15,7 +15,7 @@
 
 use super::{Finding, FitReport, HeldOut, Warning};
 use crate::Result;
-use crate::numeric::log_sum_exp;
+use crate::numeric::{log_sum_exp, vector};
 use crate::params::{NamedParam, Role};
 
 /// Held-out rows lie among the others, and cannot show that new ones are far easier to predict.
@@ -99,6 +99,18 @@ impl Doubt {
         let misfit = excess(squares, n) * (1.0 + 2.0 * learned.noises.max(1) as f64 / n);
         let noise_scale = if learned.noises > 0 { misfit * n / (n - p) } else { 1.0 };
         Self { scale: misfit * (1.0 + p / freedom), noise_scale, ..Self::NONE }
+    }
+
+    /// Wide enough for 95% intervals to hold nearly that share of these absolute `scores`. Values that were fitted for a few
+    /// neighbours may be too sure of a prediction from many.
+    pub fn holding(self, scores: &[f64]) -> Self {
+        let share = 0.95 - 2.0 * (0.95 * 0.05 / scores.len() as f64).sqrt();
+        let least =
+            if share > 0.5 { (vector::quantiles(scores, [share])[0] / 1.96).powi(2) } else { 0.0 };
+        match least > self.scale && least.is_finite() {
+            true => Self { scale: least, noise_scale: self.noise_scale.max(least), ..self },
+            false => self,
+        }
     }
 
     /// With each period moved by its standard error. However small that is, the phase drifts without limit

@@ -36,13 +36,20 @@ macro_rules! model_methods {
         /// What they leave out of the latent function counts as an effect of each row's own, as in FITC.
         #[must_use]
         pub fn with_inducing_points(self, count: usize) -> Self {
-            Self { inducing: Some($crate::solver::InducingPoints::Count(count)), ..self }
+            Self { inducing: Some($crate::solver::InducingPoints::Count(count)), neighbors: None, ..self }
         }
 
         /// The same with these points.
         #[must_use]
         pub fn with_inducing_points_at(self, points: &(impl $crate::data::Inputs + ?Sized)) -> Self {
-            Self { inducing: Some($crate::solver::InducingPoints::at(points)), ..self }
+            Self { inducing: Some($crate::solver::InducingPoints::at(points)), neighbors: None, ..self }
+        }
+
+        /// Works by [Vecchia's approximation](crate::vecchia) with `count` neighbours, in O(n·count³), and with no inducing points.
+        /// It suits maps with much detail. A row that says little, such as a label, calls for more neighbours than a measurement does.
+        #[must_use]
+        pub fn with_neighbors(self, count: usize) -> Self {
+            Self { neighbors: Some(count), inducing: None, ..self }
         }
     };
     (fit_report) => {

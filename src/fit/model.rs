@@ -6,10 +6,12 @@ use crate::data::Observations;
 use crate::kernels::Tree;
 use crate::numeric::{Evaluation, GradientAndCurvature, memory, vector};
 use crate::params::Table;
-use crate::solver::Effort;
+use crate::solver::{Effort, Gram, Plan};
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
 use std::collections::HashMap;
+
+pub(crate) type Replan = fn(&Plan, Gram<'_>) -> Option<Plan>;
 
 /// A model with its data. The search adds the priors.
 pub(crate) trait Model: Sync + Sized {
@@ -19,6 +21,16 @@ pub(crate) trait Model: Sync + Sized {
 
     /// The same model on these rows alone.
     fn subset(&self, rows: &[usize]) -> Self;
+
+    /// Its solver, if that may call for a search [in stages](super::stages).
+    fn plan(&self) -> Option<&Plan> {
+        None
+    }
+
+    /// The same with the plan that `change` gives for its kernel, at a value for each parameter.
+    fn replanned(&self, _values: &[f64], _change: Replan) -> Option<Self> {
+        None
+    }
 
     /// What the model leaves unexplained in each row, if it can say, given a value for each parameter.
     fn residuals(&self, _values: &[f64]) -> Result<Option<DVector<f64>>> {

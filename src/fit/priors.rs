@@ -21,7 +21,7 @@ pub(super) fn default_prior(space: &Space<'_>, axis: &Axis, breadth: Breadth) ->
     let (mean, std_dev) = match axis.role {
         // Under a long length scale the level may lie far from the targets.
         Role::Mean => (0.0, 100.0),
-        Role::Location => (axis.centre(), 4.0),
+        Role::Location | Role::Angle => (axis.centre(), 4.0),
         _ if !axis.is_logarithmic() => (0.0, 1.5),
         // The log of its share of the targets' variance.
         Role::Noise if is_vague => (-11.0, 5.0),

@@ -70,6 +70,10 @@ impl<'a, 'o> Race<'a, 'o> {
         (self.progress.evaluations, self.starts) = (evaluations, starts);
     }
 
+    pub fn interrupt(&mut self, stop: Stop) {
+        self.interruption = Some(stop);
+    }
+
     /// Why the race ended, given the state of its best search.
     pub fn stop(&self, best: Option<State>) -> Stop {
         self.interruption.unwrap_or(match best {

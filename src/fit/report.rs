@@ -3,6 +3,7 @@
 use super::{Objective, Warning};
 use crate::data::FEW_COPIES;
 use crate::params::{NamedParam, Role};
+use crate::solver::Root;
 use crate::{Error, Result};
 use std::fmt;
 
@@ -39,6 +40,9 @@ pub struct FitReport {
     /// The output that each of the first warnings is about.
     #[cfg_attr(feature = "serde", serde(default))]
     pub(super) warning_outputs: Vec<usize>,
+    /// A posterior finds it again when it is loaded. A report that is saved alone has a fixed list of fields.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) neighbor_gain: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -119,6 +123,32 @@ impl FitReport {
     /// If no parameter has this name.
     pub fn finding(&self, name: &str) -> Result<Option<Finding>> {
         Ok(self.estimate(name)?.finding)
+    }
+
+    /// Under [Vecchia's approximation](crate::vecchia), the share by which twice as many neighbours would narrow the function's error
+    /// bars at a typical row. Above 0.1 there is a warning.
+    pub fn neighbor_gain(&self) -> Option<f64> {
+        self.neighbor_gain
+    }
+
+    /// With that found again, for a report that was loaded.
+    #[cfg(feature = "serde")]
+    pub(crate) fn restored(mut self, root: &dyn Root) -> Result<Self> {
+        self.weigh_neighbors(root).map(|()| self)
+    }
+
+    /// Finds that, if the `root` has one.
+    pub(crate) fn weigh_neighbors(&mut self, root: &dyn Root) -> Result<()> {
+        self.neighbor_gain = root.predictions().map_or(Ok(None), |own| own.neighbour_gain())?;
+        if self.neighbor_gain.is_some_and(|gain| gain > 0.1)
+            && !self
+                .warnings
+                .iter()
+                .any(|own| matches!(own, Warning::ConstantTargets | Warning::FewNeighbors))
+        {
+            self.warn(Warning::FewNeighbors);
+        }
+        Ok(())
     }
 
     fn estimate(&self, name: &str) -> Result<&Estimate> {
@@ -228,6 +258,7 @@ impl FitReport {
             estimates: Vec::new(),
             warnings: Vec::new(),
             warning_outputs: Vec::new(),
+            neighbor_gain: None,
         };
         if let Some(best) = parts.iter().map(|part| part.optima.first()).collect::<Option<Vec<_>>>()
         {

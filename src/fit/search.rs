@@ -3,7 +3,7 @@
 use super::race::{self, Race};
 use super::space::Space;
 use super::{
-    FitOptions, FitReport, Model, Optimum, Progress, Stop, diagnose, global, order, starts,
+    FitOptions, FitReport, Model, Optimum, Progress, Stop, diagnose, global, order, stages, starts,
 };
 use crate::numeric::{Search, State};
 use crate::params::{Role, Tabulated};
@@ -29,9 +29,13 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     ensure_points(model.effort().rows)?;
     let space = Space::new(model)?;
     let mut race = Race::new(model, &space, options);
-    let (searches, unranked) = match options.is_local {
-        true => (local(model, &space, &mut race, options.revives)?, None),
-        false => global::search(model, &space, &mut race)?,
+    let (searches, unranked) = match model.plan().and_then(|plan| Some((plan, plan.pilot_rows()?)))
+    {
+        Some(plan) => stages::search(model, plan, &space, &mut race, |pilot, options| {
+            search(pilot, options).map(|found| (found.values, found.report))
+        })?,
+        None if options.is_local => (local(model, &space, &mut race, options.revives)?, None),
+        None => global::search(model, &space, &mut race)?,
     };
 
     let best = searches.first().filter(|_| unranked.is_none());
@@ -105,6 +109,7 @@ pub(super) fn report_on(
         estimates,
         warnings,
         warning_outputs: Vec::new(),
+        neighbor_gain: None,
     }
 }
 
@@ -126,6 +131,15 @@ fn local(
 }
 
 impl FitOptions<'_> {
+    /// For a search on a few rows, which is only the start of the whole.
+    pub(super) fn piloting(&self) -> Self {
+        let (whole, max_evaluations) =
+            (self.clone(), self.max_evaluations.map(|most| most.div_ceil(2)));
+        Self { max_evaluations, ..self.clone() }.with_progress(move |progress| {
+            whole.tell(&Progress { fraction: 0.0, best: None, ..progress.clone() })
+        })
+    }
+
     /// For a search that goes on from the one that made this `report`, unless that was cut short or spent the limits.
     pub(crate) fn following(&self, report: &FitReport) -> Option<Self> {
         let (whole, done) = (self.clone(), report.evaluations());

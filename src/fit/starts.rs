@@ -79,7 +79,7 @@ pub(super) fn revived(space: &Space<'_>, best: &DVector<f64>) -> DVector<f64> {
     space.point(|axis| {
         let z = z.next().copied().unwrap_or_default();
         match axis.role {
-            Role::Mean | Role::Period => z,
+            Role::Mean | Role::Period | Role::Angle => z,
             _ if axis.is_amplitude || axis.role == Role::Noise => {
                 axis.clamp(z.max(axis.likely.0 - FAINTEST))
             }

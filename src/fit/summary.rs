@@ -80,6 +80,13 @@ impl fmt::Display for ParamTable<'_> {
                 "fit{by}: {stop} (starts: {starts}, evaluations: {evaluations}, optima: {})",
                 optima.len()
             )?;
+            if let Some(gain) = report.neighbor_gain {
+                writeln!(
+                    f,
+                    "twice the neighbours would narrow the error bars by {:.1}%",
+                    100.0 * gain
+                )?;
+            }
         }
         let mut estimates = self.report.iter().flat_map(|report| &report.estimates);
         let has_errors = estimates.any(|estimate| estimate.standard_error.is_some());

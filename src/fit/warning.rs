@@ -109,6 +109,8 @@ pub enum Warning {
     FewInducingPoints,
     /// Counts scatter more than a Poisson or a binomial distribution allows.
     Overdispersion,
+    /// More neighbours would predict much better.
+    FewNeighbors,
 }
 
 impl fmt::Display for Warning {
@@ -133,8 +135,9 @@ impl fmt::Display for Warning {
             Self::LowPrecision => f.write_str("the prior variance dwarfs the targets' variation, so rounding sets the noise and may hide detail; let the mean be learned, and if a linear kernel is a factor of a product, subtract an origin near the data from x"),
             Self::InferenceNotConverged => f.write_str("the approximate posterior did not settle, so its predictions may be off; bound the kernel's variance, or use another family or method of inference"),
             Self::Underconfident => f.write_str("the classes all but separate, so Laplace's method leaves the probabilities much too near 1/2; use expectation propagation"),
-            Self::FewInducingPoints => f.write_str("there are too few inducing points to follow the data, or the kernel is too simple, so detail has passed for noise and the error bars are too narrow; use more points, a richer kernel, or `local::LocalGp`"),
+            Self::FewInducingPoints => f.write_str("there are too few inducing points to follow the data, or the kernel is too simple, so detail has passed for noise and the error bars are too narrow; use more points, a richer kernel, or `vecchia::VecchiaGp`"),
             Self::Overdispersion => f.write_str("the counts scatter more than the family allows, so the intervals are too short; use `Family::negative_binomial`, or give the `Gp` a noise variance, which is then learned"),
+            Self::FewNeighbors => f.write_str("more neighbours would predict much better, as they do under heavy noise or on many columns; use more, or inducing points if the function is smooth"),
             Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
             Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
         }

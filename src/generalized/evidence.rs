@@ -4,11 +4,11 @@ use super::GeneralizedGp;
 use super::training::{Instance, Training};
 use crate::Result;
 use crate::data::Observations;
-use crate::fit::{Hints, Model, Request};
+use crate::fit::{Hints, Model, Replan, Request};
 use crate::inference::{Method, Sites};
 use crate::likelihood::Scatter;
 use crate::numeric::{Evaluation, GradientAndCurvature};
-use crate::solver::Effort;
+use crate::solver::{Effort, Plan};
 use std::borrow::Cow;
 
 /// The inner iteration's tolerance in a trial of the search.
@@ -61,6 +61,15 @@ impl Model for Observed<'_> {
 
     fn subset(&self, rows: &[usize]) -> Self {
         Self { training: self.training.select(self.model, rows), ..*self }
+    }
+
+    fn plan(&self) -> Option<&Plan> {
+        Some(&self.training.plan)
+    }
+
+    fn replanned(&self, values: &[f64], change: Replan) -> Option<Self> {
+        let slots = self.model.table.spread(values);
+        Some(Self { training: self.training.replanned(self.model, &slots, change)?, ..*self })
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {

@@ -160,6 +160,7 @@ fn fit(
         true => report.warn(Warning::ConstantTargets),
         false => posterior.examine(&mut report, is_rough, options)?,
     }
+    report.weigh_neighbors(&*posterior.latent().solved.factor)?;
     posterior.report = Some(report);
     Ok(posterior)
 }

@@ -83,6 +83,7 @@ impl GeneralizedPosterior {
         let gp = self.model.gp.clone().with_noise_variance(Param::new(0.0));
         let loose = GeneralizedGp {
             inducing: self.model.inducing.clone(),
+            neighbors: self.model.neighbors,
             ..GeneralizedGp::new(gp, self.model.family.clone())
         };
         let other = fit::search(&Observed::new(&loose, &self.data, is_refined)?, &options)?.report;

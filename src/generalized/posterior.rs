@@ -137,6 +137,7 @@ impl fmt::Display for GeneralizedPosterior {
         writeln!(f, "Generalized Gaussian process posterior on {}", self.data)?;
         self.model.describe(f)?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
+        self.latent.describe_trend(f)?;
         ParamTable::new(self.model.params(), self.fit_report()).fmt(f)?;
         if self.converged() || self.report.is_some() {
             Ok(())

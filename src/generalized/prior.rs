@@ -8,7 +8,7 @@ use crate::inference::Thinned;
 use crate::kernels::{BoxedKernel, Term};
 use crate::likelihood::{Datum, Scatter};
 use crate::params::{NamedParam, Param, Table, Tabulated};
-use crate::solver::InducingPoints;
+use crate::solver::{InducingPoints, check_neighbors};
 use crate::{Error, Result};
 use std::fmt;
 
@@ -35,6 +35,7 @@ pub struct GeneralizedGp {
     pub(super) gp: Gp,
     pub(super) family: Family,
     pub(super) inducing: Option<InducingPoints>,
+    pub(super) neighbors: Option<usize>,
     /// The variance by which a fit found the targets to be rounded. It adds to any known noise.
     pub(super) rounding: f64,
     /// Its slots are the kernel's, any noise variance, the family's, and any constant mean.
@@ -56,7 +57,8 @@ pub(super) struct Values<'a> {
 impl GeneralizedGp {
     /// A model whose latent function has the prior `gp`.
     pub fn new(gp: Gp, family: Family) -> Self {
-        Self { gp, family, inducing: None, rounding: 0.0, table: Table::default() }.tabulated()
+        Self { gp, family, inducing: None, neighbors: None, rounding: 0.0, table: Table::default() }
+            .tabulated()
     }
 
     model_methods!(with_inducing_points);
@@ -136,6 +138,7 @@ impl GeneralizedGp {
 
     pub(super) fn check(&self, columns: usize) -> Result<()> {
         self.family.check()?;
+        check_neighbors(self.neighbors)?;
         self.table.check()?;
         let kernels = [self.gp.kernel()].into_iter().chain(&self.family.noise_kernel);
         kernels.into_iter().try_for_each(|kernel| {
@@ -187,6 +190,7 @@ impl GeneralizedGp {
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "family: {}", self.family)?;
         self.gp.describe(f)?;
+        self.neighbors.iter().try_for_each(|count| writeln!(f, "neighbours: {count}"))?;
         if self.rounding > 0.0 {
             writeln!(f, "least noise variance, from rounding: {:.3e}", self.rounding)?;
         }
@@ -229,6 +233,10 @@ impl Tabulated for GeneralizedGp {
 impl Thinned for GeneralizedGp {
     fn parts(&self) -> (&BoxedKernel, Option<&InducingPoints>, u64) {
         (self.gp.kernel(), self.inducing.as_ref(), self.gp.memory_limit)
+    }
+
+    fn neighbors(&self) -> Option<usize> {
+        self.neighbors
     }
 
     fn with_inducing(&self, inducing: Option<InducingPoints>) -> Self {

@@ -26,6 +26,8 @@ pub(crate) struct SavedGeneralizedGp {
     noise_kernel: Option<SavedKernel>,
     #[serde(skip_serializing_if = "Option::is_none")]
     inducing: Option<SavedInducing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    neighbors: Option<usize>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     rounding_variance: Option<f64>,
 }
@@ -53,6 +55,7 @@ impl Saved for GeneralizedGp {
             family_params: written.collect(),
             noise_kernel,
             inducing: self.inducing.as_ref().map(InducingPoints::to_form).transpose()?,
+            neighbors: self.neighbors,
             rounding_variance: Some(self.rounding).filter(|&variance| variance > 0.0),
         })
     }
@@ -92,7 +95,12 @@ impl Saved for GeneralizedGp {
                 "its `rounding_variance` is not positive, or its family has none",
             ));
         }
-        let model = Self { inducing, rounding, ..Self::new(Gp::from_form(form.prior)?, family) };
+        let model = Self {
+            inducing,
+            neighbors: form.neighbors,
+            rounding,
+            ..Self::new(Gp::from_form(form.prior)?, family)
+        };
         model.check(0).map(|()| model)
     }
 }
@@ -148,7 +156,8 @@ impl Saved for GeneralizedPosterior {
         let doubt =
             form.doubt.map(|doubt| doubt.checked(model.without_level().params(), 1)).transpose()?;
         let mut posterior = Self::new(model, data.into(), doubt.is_some())?;
-        posterior.report = report;
+        posterior.report =
+            report.map(|own| own.restored(&*posterior.latent().solved.factor)).transpose()?;
         doubt.into_iter().try_fold(posterior, |posterior, doubt| posterior.with_doubt(doubt, None))
     }
 }

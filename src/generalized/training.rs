@@ -4,7 +4,7 @@ use super::GeneralizedGp;
 use super::prior::Values;
 use crate::Result;
 use crate::data::Observations;
-use crate::fit::Request;
+use crate::fit::{Replan, Request};
 use crate::gp::DesignMatrix;
 use crate::inference::{
     LatentModel, LatentPrior, Method, Replicates, Sites, Thinned, VaryingNoiseModel, WarpedModel,
@@ -13,7 +13,7 @@ use crate::kernels::Term;
 use crate::likelihood::{Datum, Scatter, Support};
 use crate::numeric::Points;
 use crate::numeric::vector::quantiles;
-use crate::solver::{Covariance, Gram, Plan};
+use crate::solver::{Covariance, Gram, InducingPoints, Plan};
 use nalgebra::{DMatrix, DVector};
 
 pub(super) struct Training {
@@ -118,6 +118,15 @@ impl Training {
             plan,
             noise_plan,
         }
+    }
+
+    /// With what `change` makes of its plan, given these values in the slots.
+    pub fn replanned(&self, model: &GeneralizedGp, slots: &[f64], change: Replan) -> Option<Self> {
+        let plan = change(
+            &self.plan,
+            Gram { kernel: model.values_from(slots).kernel, points: Points::of(&self.x) },
+        )?;
+        Some(Self { plan, ..self.select(model, &Vec::from_iter(0..self.data.len())) })
     }
 
     /// The mean variance that the jitter adds to a row.
@@ -242,16 +251,31 @@ impl Training {
     }
 }
 
+/// Each row says little of the log noise, so a few neighbours cannot stand for the rest. Beside Vecchia's approximation of the
+/// function, it has so many inducing points.
+const NOISE_POINTS: usize = 150;
+
 fn plans(model: &GeneralizedGp, x: &DMatrix<f64>) -> (Plan, Option<Plan>) {
+    let (plan, limit) = (model.plan(x), model.gp.memory_limit);
     let of_noise = |kernel: &crate::BoxedKernel| {
+        let spread = plan.is_local().then(|| {
+            InducingPoints::Count(NOISE_POINTS).among(
+                &Observations::new(x, &x.column(0))?,
+                None,
+                limit,
+            )
+        });
+        // If there is no room to choose them, the dense solver will say so.
+        let spread = spread.and_then(Result::ok);
         Plan::through(
-            model.inducing.as_ref(),
+            (spread.as_ref().or(model.inducing.as_ref()), None),
             kernel.term(model.values().theta),
             Points::of(x),
-            model.gp.memory_limit,
+            limit,
         )
     };
-    (model.plan(x), model.family.noise_kernel.as_ref().map(of_noise))
+    let noise_plan = model.family.noise_kernel.as_ref().map(of_noise);
+    (plan, noise_plan)
 }
 
 impl GeneralizedGp {

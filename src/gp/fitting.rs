@@ -4,14 +4,14 @@ use super::{Gp, Posterior, Values};
 use crate::Result;
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::{
-    self, Breadth, Doubt, FitOptions, FitReport, HeldOut, Hints, Learned, Model, Objective,
+    self, Breadth, Doubt, FitOptions, FitReport, HeldOut, Hints, Learned, Model, Objective, Replan,
     Request, Warning,
 };
 use crate::inference::GaussianLikelihood;
 use crate::kernels::Matern;
 use crate::numeric::{Evaluation, vector};
 use crate::params::{NamedParam, Param, Role, Tabulated};
-use crate::solver::{Covariance, Effort, Gram, LARGEST_MISS, Plan, Precision};
+use crate::solver::{Covariance, Effort, Gram, LARGEST_MISS, Plan, Precision, Solved};
 use nalgebra::{DMatrix, DVector};
 use std::sync::Arc;
 
@@ -86,7 +86,8 @@ impl Gp {
         fit::ensure_points(data.len())?;
         let mut gp = self.centred_on(data.points()).into_owned();
         let priors =
-            fit::default_priors(&Regression::new(&gp, data, Objective::MarginalLikelihood)?)?;
+            // The priors need no solve, so the model is given a solver that there is room for.
+            fit::default_priors(&Regression::new(&gp, data, Objective::MarginalLikelihood, Some(1))?)?;
         let table = gp.table.clone();
         for (slot, &owner) in gp.slots_mut().zip(table.owners()) {
             let own =
@@ -97,18 +98,34 @@ impl Gp {
     }
 
     pub(crate) fn fit_to(&self, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
-        fit(self, data, options)
+        fit(self, None, data, options)
+    }
+
+    /// By Vecchia's approximation, if it has `neighbors`.
+    pub(crate) fn fit_near(
+        &self,
+        neighbors: Option<usize>,
+        data: Observations,
+        options: &FitOptions<'_>,
+    ) -> Result<Posterior> {
+        fit(self, neighbors, data, options)
     }
 }
 
-fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
+fn fit(
+    gp: &Gp,
+    neighbors: Option<usize>,
+    data: Observations,
+    options: &FitOptions<'_>,
+) -> Result<Posterior> {
+    neighbors.map_or(Ok(()), |_| options.ensure_likelihood("Vecchia's approximation"))?;
     let options = &options.timed();
     gp.check_data(&data)?;
-    check_memory(gp, &data, options.objective())?;
+    check_memory(gp, &data, options.objective(), &plan(gp, &data, options.objective(), neighbors))?;
     let copies = data.copies();
     let distinct = data.skipping(&copies);
     let gp = gp.centred_on(distinct.points());
-    let fit::Found { values, mut report } = search(&gp, &distinct, options)?;
+    let fit::Found { values, mut report } = search_with(&gp, neighbors, &distinct, options)?;
     let fitted = gp.with_values(&values);
     let data = Arc::new(
         match report.name_copies(&copies, &data.rows, fitted.params(), data.has_known_noise()) {
@@ -116,7 +133,9 @@ fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterio
             false => data,
         },
     );
-    let mut posterior = fit::conditioned(&*gp, values, |gp| Posterior::new(gp, data.clone()))?;
+    let mut posterior = fit::conditioned(&*gp, values, |gp| {
+        Posterior::with_neighbors(gp, neighbors, data.clone())
+    })?;
     if options.objective() == Objective::LeaveOneOut {
         // If no trial had a value, this says why.
         posterior.leave_one_out()?;
@@ -130,6 +149,7 @@ fn fit(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterio
     posterior.examine(&mut report, &held_out, || {
         further.is_some_and(|options| lacks_a_rough_term(&posterior, options).unwrap_or(false))
     })?;
+    report.weigh_neighbors(&*posterior.solved().factor)?;
     posterior.report = Some(report);
     Ok(posterior)
 }
@@ -145,7 +165,8 @@ fn with_doubt(
     let learned = Learned::new(gp.params(), report);
     if fit::needs_draws(data.len(), learned.total()) {
         let distinct = data.skipping(&data.copies());
-        let model = Regression::new(&gp, &distinct, Objective::MarginalLikelihood)?;
+        let model =
+            Regression::new(&gp, &distinct, Objective::MarginalLikelihood, posterior.neighbors)?;
         let fitted = Vec::from_iter(gp.params().iter().map(NamedParam::value));
         let draws = fit::draws(&model, &fitted, Breadth::Vague, report, options)?;
         if !draws.is_empty() {
@@ -153,7 +174,10 @@ fn with_doubt(
         }
     }
     let doubt = Doubt::of_many_rows(std::slice::from_ref(held_out), learned);
-    posterior.with_doubt(doubt.with_periods(gp.params(), report))
+    let Solved { factor, solution } = &**posterior.solved();
+    let scores =
+        factor.predictions().map_or(Ok(Vec::new()), |own| own.held_out_scores(solution))?;
+    posterior.with_doubt(doubt.holding(&scores).with_periods(gp.params(), report))
 }
 
 /// A kernel that has taken up correlated noise spends a degree of freedom on fewer rows than this.
@@ -185,9 +209,9 @@ fn lacks_a_rough_term(posterior: &Posterior, options: FitOptions<'_>) -> Result<
     Ok(height(&rough, options.clone())? > height(gp, options.localised())? + ROUGH_MARGIN)
 }
 
-fn plan(gp: &Gp, data: &Observations, objective: Objective) -> Plan {
+fn plan(gp: &Gp, data: &Observations, objective: Objective, neighbors: Option<usize>) -> Plan {
     match objective {
-        Objective::MarginalLikelihood => gp.plan(data),
+        Objective::MarginalLikelihood => gp.plan_with(neighbors, data),
         Objective::LeaveOneOut => Plan::unstructured(data.len(), gp.memory_limit),
     }
     .of_regression(data.x.ncols())
@@ -195,16 +219,25 @@ fn plan(gp: &Gp, data: &Observations, objective: Objective) -> Plan {
 
 /// Refuses a fit that would not have room, from its search to its examination. Returns how many
 /// evaluations may run at once.
-fn check_memory(gp: &Gp, data: &Observations, objective: Objective) -> Result<usize> {
+fn check_memory(gp: &Gp, data: &Observations, objective: Objective, plan: &Plan) -> Result<usize> {
     let factors = if objective == Objective::LeaveOneOut { 3.0 } else { 1.0 };
     let more = 3.0 * data.size() + 2.0 * gp.mean.working_size(data)?;
-    plan(gp, data, objective).check_search_memory(factors, gp.table.owners().len(), more)
+    plan.check_search_memory(factors, gp.table.owners().len(), more)
 }
 
 /// The best values, with no posterior.
 pub(crate) fn search(gp: &Gp, data: &Observations, options: &FitOptions<'_>) -> Result<fit::Found> {
+    search_with(gp, None, data, options)
+}
+
+fn search_with(
+    gp: &Gp,
+    neighbors: Option<usize>,
+    data: &Observations,
+    options: &FitOptions<'_>,
+) -> Result<fit::Found> {
     gp.check_data(data)?;
-    let model = Regression::new(gp, data, options.objective())?;
+    let model = Regression::new(gp, data, options.objective(), neighbors)?;
     let fit::Found { values, mut report } = fit::search(&model, options)?;
     if model.is_blurred_by_jitter(&values) && !report.warnings().contains(&Warning::ConstantTargets)
     {
@@ -220,6 +253,7 @@ struct Regression<'a> {
     plan: Plan,
     basis: Option<DMatrix<f64>>,
     objective: Objective,
+    neighbors: Option<usize>,
     most_at_once: usize,
 }
 
@@ -232,9 +266,16 @@ struct RegressionTrial<'a> {
 }
 
 impl<'a> Regression<'a> {
-    fn new(gp: &'a Gp, data: &Observations, objective: Objective) -> Result<Self> {
-        let (plan, most_at_once) = (plan(gp, data, objective), check_memory(gp, data, objective)?);
-        let mut model = Self { gp, data: data.clone(), plan, basis: None, objective, most_at_once };
+    fn new(
+        gp: &'a Gp,
+        data: &Observations,
+        objective: Objective,
+        neighbors: Option<usize>,
+    ) -> Result<Self> {
+        let plan = plan(gp, data, objective, neighbors);
+        let most_at_once = check_memory(gp, data, objective, &plan)?;
+        let mut model =
+            Self { gp, data: data.clone(), plan, basis: None, objective, neighbors, most_at_once };
         if gp.mean.constant().is_none() {
             let centred = gp.mean.centre(data, gp.memory_limit)?;
             (model.data.y, model.basis) =
@@ -346,7 +387,16 @@ impl Model for Regression<'_> {
     fn subset(&self, rows: &[usize]) -> Self {
         let (data, basis) =
             (self.data.select(rows), self.basis.as_ref().map(|basis| basis.select_rows(rows)));
-        Self { plan: plan(self.gp, &data, self.objective), data, basis, ..*self }
+        Self { plan: plan(self.gp, &data, self.objective, self.neighbors), data, basis, ..*self }
+    }
+
+    fn plan(&self) -> Option<&Plan> {
+        Some(&self.plan)
+    }
+
+    fn replanned(&self, values: &[f64], change: Replan) -> Option<Self> {
+        let plan = change(&self.plan, self.gram(&self.gp.table.spread(values)))?;
+        Some(Self { plan, data: self.data.clone(), basis: self.basis.clone(), ..*self })
     }
 
     fn residuals(&self, values: &[f64]) -> Result<Option<DVector<f64>>> {
@@ -387,8 +437,7 @@ impl Model for Regression<'_> {
                 }
             };
             let ones = vec![1.0; n];
-            let vectors =
-                derivatives.products.chunks_exact(n).chain([solved.weights().as_slice(), &ones]);
+            let vectors = derivatives.columns(solved.weights().as_slice()).chain([&ones[..]]);
             let mut slopes = request.slopes(
                 solved,
                 &derivatives.gradient,

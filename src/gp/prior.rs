@@ -65,7 +65,7 @@ impl Gp {
     /// Sets the mean.
     #[must_use]
     pub fn with_mean(self, mean: impl Into<Mean>) -> Self {
-        Self { mean: mean.into(), ..self }.tabulated()
+        Self { mean: mean.into().with_places(self.kernel.tree().places()), ..self }.tabulated()
     }
 
     /// Sets the most memory that one call on this model or its posteriors may need. With or without a

@@ -5,7 +5,7 @@ use super::{Derivative, Predictor, Process, SampledFunction};
 use crate::Result;
 use crate::data::{Inputs, Point, QUERY, read_point, read_points};
 use crate::distribution::{JointPrediction, Prediction};
-use crate::numeric::Points;
+use crate::numeric::{Points, vector};
 use nalgebra::{DMatrix, DVector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
@@ -64,6 +64,39 @@ pub trait ProcessExt: Process {
         on_points(self, x, |predictor, x| predictor.joint(x))
     }
 
+    /// The mean and the variance of the function's average over the points: block kriging. A hundred or so that are spread evenly
+    /// stand for a field or a pixel.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// // Values that are far apart are independent, so their average has half their variance.
+    /// assert_eq!(Gp::new(Rbf::new(1.0)).with_mean(3.0).predict_average(&[0.0, 100.0])?, (3.0, 0.5));
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`predict_joint`](Self::predict_joint), and if there are no points.
+    fn predict_average(&self, x: &(impl Inputs + ?Sized)) -> Result<(f64, f64)> {
+        let JointPrediction { mean, covariance } = self.predict_joint(x).map_err(|mut error| {
+            if let crate::Error::TooLarge { advice, .. } = &mut error {
+                *advice =
+                    "a few hundred points stand for a block; or average some draws from `sample`";
+            }
+            error
+        })?;
+        match mean.is_empty() {
+            true => Err(crate::Error::argument(
+                QUERY,
+                "there are no points to average over; give at least one",
+            )),
+            false => Ok((
+                vector::average(mean.as_slice()),
+                vector::average(covariance.as_slice()).max(0.0),
+            )),
+        }
+    }
+
     /// `count` draws of the function at the points, without noise: a row for each point and a
     /// column for each draw.
     ///
@@ -85,7 +118,7 @@ pub trait ProcessExt: Process {
     }
 
     /// The mean at one point, for an inner loop: it starts no thread, and after the first few
-    /// calls on a thread it allocates nothing.
+    /// calls on a thread it allocates nothing, unless the solver is a grid's or Vecchia's.
     ///
     /// # Errors
     /// As [`predict`](Self::predict).
@@ -104,7 +137,7 @@ pub trait ProcessExt: Process {
     /// One exact draw of the function, which can be evaluated later, anywhere.
     ///
     /// # Errors
-    /// If a parameter is invalid.
+    /// If a parameter is invalid, or the process is under [Vecchia's approximation](crate::vecchia).
     fn sample_function(&self, rng: &mut (impl Rng + ?Sized)) -> Result<SampledFunction> {
         SampledFunction::new(self.shared(), Xoshiro256PlusPlus::from_rng(rng))
     }

@@ -20,6 +20,8 @@ impl LatentModel<'_> {
                 (at, value) = self.refine(&start, from, better);
             }
         }
+        // Under a local solver each step has a prior of its own, so Ψ can only tell of a step that went far wrong.
+        let slack = if prior.plan.is_local() { 0.05 * n as f64 } else { 0.0 };
         for step in 1.. {
             let Some(mut posterior) = prior.posterior(self.expansion(&at.1))? else { break };
             let change = posterior
@@ -36,7 +38,7 @@ impl LatentModel<'_> {
             };
             // Near the mode the gain is below the value's rounding, and Newton's step is safe.
             let mut trials = (0..40).map(|halvings| between(0.5f64.powi(halvings)));
-            let next = trials.find(|(_, other)| change < 1e-2 || *other > value);
+            let next = trials.find(|(_, other)| change < 1e-2 || *other > value - slack);
 
             let has_converged =
                 change < self.tolerance || (last_change..ROUNDING).contains(&change);

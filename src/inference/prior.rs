@@ -100,13 +100,11 @@ impl<'a> LatentPrior<'a> {
             shift.resize(n, 0.0);
             DVector::from(shift) * SQRT_2
         }));
-        let vectors = of_regression
-            .products
-            .chunks_exact(n)
-            .chain([alpha])
-            .chain(shifts.iter().map(DVector::as_slice));
+        let vectors = of_regression.columns(alpha).chain(shifts.iter().map(DVector::as_slice));
         // The inner iteration leaves more error than rounding does.
-        let resolution = of_regression.resolution(value) + 1e-3;
+        // Under a local solver the evidence is not quite stationary in the sites.
+        let leeway = if self.plan.is_local() { 1e-5 * n as f64 } else { 0.0 };
+        let resolution = of_regression.resolution(value) + 1e-3 + leeway;
         Ok(request.slopes(solved, &gradient, request.project_vectors(n, vectors)?, resolution))
     }
 

@@ -39,8 +39,22 @@ impl LatentPrior<'_> {
 
 impl Regression {
     /// The diagonal of P.
-    pub fn precisions(&mut self) -> Result<DVector<f64>> {
+    fn precisions(&mut self) -> Result<DVector<f64>> {
         Ok(self.solved.precisions(self.solved.factor.inverse_diagonal(&mut self.workspace)?))
+    }
+
+    /// The log likelihood's derivative by each row's noise. It is ½·(α² − P) only if K does not change with the noise.
+    pub fn by_noise(&mut self, prior: &LatentPrior<'_>) -> Result<DVector<f64>> {
+        if prior.plan.is_local() {
+            return Ok(self
+                .solved
+                .derivatives(&prior.gram, 0.0, None, &mut self.workspace)?
+                .by_noise
+                .into());
+        }
+        Ok(self
+            .precisions()?
+            .zip_map(self.solved.weights(), |precision, alpha| 0.5 * (alpha * alpha - precision)))
     }
 
     /// Their variances have the prior's nugget in them.

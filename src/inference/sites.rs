@@ -141,9 +141,12 @@ impl LatentPrior<'_> {
     ) -> Result<[DVector<f64>; 2]> {
         let SitePosterior { sites, solved, workspace, .. } = posterior;
         let precisions = sites.rows(0, self.len());
-        let shares = solved
-            .precisions(solved.factor.inverse_diagonal(workspace)?)
-            .component_div(&precisions);
+        let mut shares = solved.precisions(solved.factor.inverse_diagonal(workspace)?);
+        shares
+            .iter_mut()
+            .zip(solved.factor.precision_limits().into_iter().flatten())
+            .for_each(|(own, most)| *own = own.min(most));
+        shares.component_div_assign(&precisions);
         let mut variances = shares.zip_map(&precisions, |share, tau| (1.0 - share) / tau);
         let weak =
             Vec::from_iter((0..self.len()).filter(|&row| 1.0 - shares[row] < 1e-7 && needs(row)));

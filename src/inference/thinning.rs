@@ -12,12 +12,15 @@ pub(crate) trait Thinned: Tabulated {
     /// Its kernel, any inducing points, and its memory limit.
     fn parts(&self) -> (&BoxedKernel, Option<&InducingPoints>, u64);
 
+    /// For Vecchia's approximation, which it may have instead.
+    fn neighbors(&self) -> Option<usize>;
+
     fn with_inducing(&self, points: Option<InducingPoints>) -> Self;
 
     fn plan(&self, x: &nalgebra::DMatrix<f64>) -> Plan {
         let (kernel, inducing, limit) = self.parts();
         Plan::through(
-            inducing,
+            (inducing, self.neighbors()),
             kernel.term(self.table().slot_values()),
             crate::numeric::Points::of(x),
             limit,

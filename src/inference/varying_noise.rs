@@ -92,12 +92,12 @@ impl VaryingNoiseModel<'_> {
 
     /// The value's gradient by g.
     fn gradient(&self, Trial { at, regression, .. }: &mut Trial) -> Result<DVector<f64>> {
-        let (precisions, weights) = (regression.precisions()?, regression.solved.weights());
+        let by_noise = regression.by_noise(self.function)?;
         Ok(DVector::from_fn(self.data.len(), |i, _| {
             let ([own, each], Replicates { count, squares }) =
                 (self.noise(&at.1, i), self.replicates[i]);
             let within = (squares / each - (count - 1.0)) / each;
-            0.5 * own * ((weights[i] * weights[i] - precisions[i]) / count + within) - at.0[i]
+            own * (by_noise[i] / count + 0.5 * within) - at.0[i]
         }))
     }
 

@@ -13,6 +13,7 @@
 //! | [`Sho`] | that of a damped oscillator | cycles that lose their phase |
 //! | [`Rotation`] | v·exp(−\|Δ\|/l)·(cos(2π Δ / p) + 1 + c)/(2 + c) | rough cycles that lose their phase |
 //! | [`Wendland`] | v·(1 − r)₊ᵏ·a polynomial in r | unrelated beyond a distance |
+//! | [`Spherical`] | v·(1 − r)₊²·(1 + r/2) | rough, and unrelated beyond a distance |
 //! | [`Brownian`] | v·min(x, x′) | random walks |
 //! | [`IntegratedBrownian`] | v·min²·(3·max − min)/6 | trends whose slope is a random walk |
 //! | [`Linear`] | v·xᵀx′ | planes through the origin |
@@ -49,11 +50,11 @@ pub use recipes::{change_point, spectral_mixture, window};
 
 pub(crate) use difference::finite_difference;
 pub(crate) use expression::{
-    DerivativeKernel, MOST_STATES, Node, RandomFeatures, Term, Tree, cartesian,
+    DerivativeKernel, MOST_STATES, Node, RandomFeatures, Term, Tree, cartesian, jacobian,
 };
 pub(crate) use leaf::{
-    Contraction, FLOPS_PER_ENTRY, FORGOTTEN, Leaf, MarkovTerm, PlanarProcess, Products,
-    reduced_turns,
+    Contraction, FLOPS_PER_ENTRY, FORGOTTEN, Leaf, MOST_COLUMNS, MarkovTerm, PlanarProcess,
+    Products, reduced_turns,
 };
 #[cfg(feature = "serde")]
 pub(crate) use saved::SavedKernel;

@@ -14,6 +14,10 @@ pub(crate) struct SavedLinearModel {
     covary_format: Version,
     polynomial_degree: u32,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
+    on: Option<Vec<usize>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    names: Vec<String>,
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     weight_variance: Option<SavedParam>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     weight_mean: Option<Vec<f64>>,
@@ -41,6 +45,8 @@ impl Saved for LinearModel {
         Ok(SavedLinearModel {
             covary_format: Version,
             polynomial_degree: self.basis.degree().ok_or_else(|| saved::users_code("its basis"))?,
+            on: self.basis.selection.columns.clone(),
+            names: self.basis.selection.names.clone(),
             weight_variance: SavedParam::if_written(&self.slots[0]),
             weight_mean: mean.map(|mean| mean.as_slice().into()),
             weight_covariance: covariance.map(|[covariance, _]| saved::rows(covariance)),
@@ -51,7 +57,8 @@ impl Saved for LinearModel {
     }
 
     fn from_form(form: SavedLinearModel) -> Result<Self> {
-        let mut model = Self::new(Basis::polynomial(form.polynomial_degree))
+        let basis = form.on.into_iter().fold(Basis::polynomial(form.polynomial_degree), Basis::on);
+        let mut model = Self::new(basis.with_names(form.names))
             .with_weight_variance(SavedParam::or_default(form.weight_variance, 1.0))
             .with_noise_variance(SavedParam::or_default(form.noise_variance, 0.0))
             .with_memory_limit(form.memory_limit.0);

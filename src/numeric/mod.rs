@@ -17,11 +17,12 @@ pub use linalg::Points;
 
 pub(crate) use dual::Dual;
 pub(crate) use linalg::{
-    BAND, Band, Cholesky, EDGE, InverseFactor, LEAST_EXPONENT, LeastSquares, Panels, PivotedFactor,
-    blocks, cos_pi, differences, exp, ln_1p, log_sum_exp, row_major, select_columns, sin_pi, tiles,
+    BAND, Band, Cholesky, EDGE, EIGEN_SIZE, InverseFactor, LEAST_EXPONENT, LeastSquares, Panels,
+    PivotedFactor, blocks, cos_pi, differences, exp, lanes, ln_1p, log_sum_exp,
+    product_with_transpose, row_major, select_columns, sin_pi, symmetric_eigen, tiles,
     upper_inverse, vector,
 };
-pub(crate) use neighbours::{KdForest, squared_distance};
+pub(crate) use neighbours::{KdForest, KdTree, squared_distance};
 pub(crate) use optimize::{Bounds, Evaluation, GradientAndCurvature, LimitedMemory, Search, State};
 pub(crate) use quadrature::Bend;
 pub(crate) use scratch::Scratch;

@@ -84,6 +84,8 @@ pub(crate) enum Role {
     Period,
     /// Where the points lie.
     Location,
+    /// A direction in degrees, which is the same again after half a turn.
+    Angle,
     /// The point from which dot products are taken, or what goes with it. A fit sets it before the search, which holds it.
     Origin,
     /// A pure number that divides a phase, as in a periodic kernel.

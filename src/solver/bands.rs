@@ -77,7 +77,7 @@ impl Predict for Evidence<'_> {
         Ok(())
     }
 
-    fn joint_size(&self) -> f64 {
+    fn joint_size(&self, _: usize) -> f64 {
         self.points.len() as f64
     }
 

@@ -29,6 +29,16 @@ pub(crate) trait Solver: Any + Send + Sync {
     fn cached<'a>(&self, gram: Gram<'a>) -> Result<Box<dyn Covariance + 'a>> {
         Ok(Box::new(gram))
     }
+
+    /// The rows on which a search is to look for optima, if all of them are too many for that.
+    fn pilot_rows(&self) -> Option<usize> {
+        None
+    }
+
+    /// About `count` rows that have the structure which it needs, if it needs any.
+    fn subset(&self, _count: usize) -> Option<Vec<usize>> {
+        None
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -120,6 +130,12 @@ pub(crate) trait Factorization: Root {
     /// The diagonal of A⁻¹.
     fn inverse_diagonal(&self, workspace: &mut Workspace) -> Result<Vec<f64>>;
 
+    /// Where noise is most of a row's variance, an approximation's diagonal can leave the function a negative share of that. If
+    /// so, these are the most that it may be taken for.
+    fn precision_limits(&self) -> Option<Vec<f64>> {
+        None
+    }
+
     /// The derivatives of ½ Σ αᵀAα − ½ tr(PA) by A, with α and P held and the sum over the columns. For one
     /// column those are the log likelihood's: Rasmussen & Williams (5.9).
     fn derivatives(
@@ -169,9 +185,10 @@ pub(crate) struct Derivatives {
     pub gradient: Vec<f64>,
     /// Σ |∂/∂ log Aᵢᵢ|, term by term: what a relative error in the diagonal is multiplied by.
     pub sensitivity: f64,
-    /// The derivative by each row's own noise variance.
+    /// The derivative by each row's own noise variance, if the solver lets those differ.
     pub by_noise: Vec<f64>,
-    /// (∂K/∂θ)·multiplicand for each of the covariance's slots, or nothing.
+    /// (∂K/∂θ)·multiplicand for each of the covariance's slots, or nothing. A solver may give other vectors that stand for those in
+    /// the curvature, and then one for the noise too.
     pub products: Vec<f64>,
 }
 
@@ -183,6 +200,14 @@ impl Derivatives {
             by_slot.for_each(|(slope, product)| *slope += vector::dot(product, u));
         }
         self
+    }
+
+    /// The `products` with that for the noise, which is the `multiplicand` itself unless the solver has given one.
+    pub fn columns<'a>(&'a self, multiplicand: &'a [f64]) -> impl Iterator<Item = &'a [f64]> {
+        self.products
+            .chunks_exact(multiplicand.len())
+            .chain([multiplicand])
+            .take(self.gradient.len() - 1)
     }
 
     /// The rounding error in an objective of this `value`.

@@ -10,6 +10,7 @@ mod conditioning;
 mod covariance;
 mod dense;
 mod factorization;
+mod grid;
 mod inducing;
 mod jitter;
 mod plan;
@@ -19,10 +20,12 @@ mod solved;
 mod state_space;
 #[cfg(test)]
 mod tests;
+mod vecchia;
 
 pub use solution::LikelihoodTerms;
 
 pub(crate) use cached::CachedCovariance;
+pub(crate) use choice::check_neighbors;
 pub(crate) use conditioning::Evidence;
 pub(crate) use covariance::{Covariance, Gram};
 pub(crate) use dense::{Precision, Weights};

@@ -52,6 +52,16 @@ impl Plan {
         ))
     }
 
+    /// See [`Solver::pilot_rows`].
+    pub fn pilot_rows(&self) -> Option<usize> {
+        self.solver.pilot_rows()
+    }
+
+    /// See [`Solver::subset`].
+    pub fn subset(&self, count: usize) -> Option<Vec<usize>> {
+        self.solver.subset(count)
+    }
+
     /// See [`Solver::cached`].
     pub fn cached<'a>(&self, gram: Gram<'a>) -> Result<Box<dyn Covariance + 'a>> {
         self.solver.cached(gram)

@@ -3,8 +3,8 @@
 use super::Solution;
 use crate::Result;
 use crate::kernels::{DerivativeKernel, Term};
-use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, blocks};
-use nalgebra::DVector;
+use crate::numeric::{BAND, Cholesky, EDGE, Panels, Points, Scratch, blocks};
+use nalgebra::{DMatrix, DVector};
 
 /// Some points, and what is to be read at them: a kernel, which may be one term of the solver's, or its
 /// derivative.
@@ -90,8 +90,8 @@ pub(crate) trait Predict: Sync {
         self.moments(query, out)
     }
 
-    /// The numbers that [`joint`](Self::joint) works on for each point, beside its answer.
-    fn joint_size(&self) -> f64;
+    /// The numbers that [`joint`](Self::joint) works on for each of so many points, beside its answer.
+    fn joint_size(&self, queries: usize) -> f64;
 
     /// Sets the moments, and returns the lower triangle of K** − k*ᵀA⁻¹k*.
     fn joint(&self, query: Query<'_>, out: Moments<'_>) -> Result<Panels>;
@@ -109,7 +109,30 @@ pub(crate) trait Predict: Sync {
     ) -> Result<Option<Deviations<'a>>> {
         Ok(None)
     }
+
+    /// Whether it predicts each point from some of the rows. The textbook's sums over them all are then not accurate.
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    /// If so, those rows for a query of one point.
+    fn neighbourhood(&self, _query: Query<'_>) -> Result<Option<Neighbourhood>> {
+        Ok(None)
+    }
+
+    /// If so, how far some rows lie from their predictions when each is held out, in standard deviations.
+    fn held_out_scores(&self, _solution: &Solution) -> Result<Vec<f64>> {
+        Ok(Vec::new())
+    }
+
+    /// If so, the share by which twice as many would narrow the function's error bars.
+    fn neighbour_gain(&self) -> Result<Option<f64>> {
+        Ok(None)
+    }
 }
+
+/// Some points, with the factor of their covariance and their solution.
+pub(crate) type Neighbourhood = (DMatrix<f64>, Cholesky, Solution);
 
 pub(crate) trait PredictSlopes {
     /// The covariance of the process with its derivative `by` a column at each point, without the loadings.

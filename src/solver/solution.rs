@@ -84,6 +84,17 @@ impl Solution {
         self.coefficients.as_ref().map(|_| self.corrections.whitened.take_from(whitened))
     }
 
+    /// Draws the size of each correction, and passes it to `add` with its index. Returns what [`Deviations`](super::query::Deviations) do.
+    pub(super) fn draw_corrections(
+        &self,
+        normal: &mut dyn FnMut() -> f64,
+        mut add: impl FnMut(usize, f64),
+    ) -> Option<DVector<f64>> {
+        let sizes = DVector::from_fn(self.corrections.rank(), |_, _| normal());
+        sizes.iter().enumerate().for_each(|(index, &size)| add(index, size));
+        self.coefficients.as_ref().map(|_| -(&self.corrections.whitened.inverse * sizes))
+    }
+
     pub fn rows(&self) -> usize {
         self.whitened.len() / self.columns
     }

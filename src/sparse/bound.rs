@@ -9,9 +9,9 @@ use crate::kernels::FLOPS_PER_ENTRY;
 use crate::numeric::{
     BAND, Cholesky, EDGE, Panels, Points, Scratch, blocks, parallel, tiles, vector,
 };
-use crate::solver::{Gram, search_jitter};
+use crate::solver::{Gram, search_jitter, undetermined};
 use crate::{Error, Result};
-use nalgebra::DVector;
+use nalgebra::DMatrix;
 use std::f64::consts::TAU;
 use std::ops::Range;
 
@@ -27,24 +27,26 @@ pub(super) struct Inducing<'a> {
     pub factor: &'a Cholesky,
 }
 
-/// Some rows, with any mean but a constant taken from their targets.
+/// Some rows, with any known function taken from their targets.
 #[derive(Clone, Copy)]
 pub(super) struct RowChunk<'a> {
     pub x: Points<'a>,
     pub y: &'a [f64],
     pub known_noise: &'a [f64],
+    /// Any basis's functions there.
+    pub basis: Option<Points<'a>>,
 }
 
-/// Over rows with residual r and noise variance σ².
+/// Over rows with noise variance σ², where t is a row's residual r and then any basis functions.
 #[derive(Clone)]
 pub(super) struct Sums {
     pub rows: u64,
     /// The lower triangle of −Φ = −Σ a·aᵀ/σ².
     pub negated_square: Panels,
-    /// Σ a·r/σ².
-    pub moment: DVector<f64>,
-    /// Σ r²/σ².
-    pub energy: f64,
+    /// Σ a·tᵀ/σ².
+    pub moments: DMatrix<f64>,
+    /// Σ t·tᵀ/σ².
+    pub energies: DMatrix<f64>,
     /// Σ ln σ².
     pub log_noise: f64,
     /// Σ (k(x, x) − aᵀa)/σ²: the variance that the inducing points leave out.
@@ -62,8 +64,17 @@ impl<'a> RowChunk<'a> {
         Self {
             x: self.x.rows(rows.clone()),
             y: &self.y[rows.clone()],
+            basis: self.basis.map(|basis| basis.rows(rows.clone())),
             known_noise: &self.known_noise[rows],
         }
+    }
+
+    /// Each row's t, for this constant `mean`.
+    pub fn targets(self, mean: f64) -> DMatrix<f64> {
+        let basis = self.basis.unwrap_or(Points::NONE);
+        DMatrix::from_fn(self.y.len(), 1 + basis.columns(), |i, j| {
+            if j == 0 { self.y[i] - mean } else { basis.column(j - 1)[i] }
+        })
     }
 
     pub fn parts(self, size: usize) -> impl Iterator<Item = RowChunk<'a>> {
@@ -89,25 +100,26 @@ impl Inducing<'_> {
         Ok(cross)
     }
 
-    /// Each row's a/σ as a column, and its parts of the moment, the energy, the logs and the trace.
-    fn features(self, rows: RowChunk<'_>) -> Result<(Panels, DVector<f64>, [f64; 3])> {
+    /// Each row's a/σ as a column, and its parts of the moments and the energies, and of the logs and the trace.
+    fn features(self, rows: RowChunk<'_>) -> Result<(Panels, [DMatrix<f64>; 2], [f64; 2])> {
         let (n, m, mut features) = (rows.y.len(), self.points.len(), self.cross(rows.x)?);
         self.factor.solve_rows(&mut features);
         let (mut prior, mut explained) = (Scratch::new(n), Scratch::new(n));
         self.values.kernel.diagonal(rows.x, &mut prior);
         features.row_squares(&mut explained);
 
-        let (mut scales, mut residuals, mut totals) = (Scratch::new(n), Scratch::new(n), [0.0; 3]);
+        let (mut scales, mut targets, mut totals) =
+            (Scratch::new(n), rows.targets(self.values.mean), [0.0; 2]);
         for i in 0..n {
             let noise = self.values.noise_variance + rows.known_noise[i];
             scales[i] = noise.sqrt().recip();
-            residuals[i] = (rows.y[i] - self.values.mean) * scales[i];
-            let terms =
-                [residuals[i].powi(2), noise.ln(), (prior[i] - explained[i]).max(0.0) / noise];
+            targets.row_mut(i).scale_mut(scales[i]);
+            let terms = [noise.ln(), (prior[i] - explained[i]).max(0.0) / noise];
             totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
         }
 
-        let (mut columns, mut moment) = (Panels::full(0..m, 0..n)?, DVector::zeros(m));
+        let (mut columns, mut moments) =
+            (Panels::full(0..m, 0..n)?, DMatrix::zeros(m, targets.ncols()));
         let (mut block, mut turned) = (Scratch::new(BAND * EDGE), Scratch::new(BAND * EDGE));
         for (rows, points) in tiles(n, m) {
             let block = &mut block[..rows.len() * points.len()];
@@ -121,25 +133,25 @@ impl Inducing<'_> {
                     .enumerate()
                     .for_each(|(j, entry)| *entry = scale * block[j * rows.len() + i]);
             }
-            vector::add_product(
-                &mut moment.as_mut_slice()[points.clone()],
-                turned,
-                &residuals[rows.clone()],
-            );
+            for (moment, targets) in
+                moments.as_mut_slice().chunks_mut(m).zip(targets.as_slice().chunks(n))
+            {
+                vector::add_product(&mut moment[points.clone()], turned, &targets[rows.clone()]);
+            }
             columns.write_block(points, rows, turned);
         }
-        Ok((columns, moment, totals))
+        Ok((columns, [moments, targets.tr_mul(&targets)], totals))
     }
 }
 
 impl Sums {
-    pub fn empty(m: usize) -> Result<Self> {
-        let (negated_square, moment) = (Panels::lower(m)?, DVector::zeros(m));
+    /// For `m` inducing points and this many basis `functions`.
+    pub fn empty(m: usize, functions: usize) -> Result<Self> {
         Ok(Self {
             rows: 0,
-            negated_square,
-            moment,
-            energy: 0.0,
+            negated_square: Panels::lower(m)?,
+            moments: DMatrix::zeros(m, 1 + functions),
+            energies: DMatrix::zeros(1 + functions, 1 + functions),
             log_noise: 0.0,
             trace: 0.0,
             known_noise: NoiseLevels::default(),
@@ -151,11 +163,11 @@ impl Sums {
             let flops = 0.5 * chunk.y.len() as f64 * inducing.flops_per_row();
             let mut all = Vec::new();
             for part in parallel::map(chunk.parts(TASK), flops, |rows| inducing.features(rows)) {
-                let (features, moment, totals) = part?;
-                self.add_totals(&moment, totals);
+                let (features, products, totals) = part?;
+                self.add_totals(products.each_ref(), totals);
                 all.push(features);
             }
-            let height = if self.moment.len() > 4 * BAND { BAND } else { EDGE };
+            let height = if self.moments.nrows() > 4 * BAND { BAND } else { EDGE };
             parallel::map(
                 self.negated_square.bands(height).into_iter().rev(),
                 flops,
@@ -169,9 +181,13 @@ impl Sums {
         Ok(())
     }
 
-    fn add_totals(&mut self, moment: &DVector<f64>, [energy, log_noise, trace]: [f64; 3]) {
-        self.moment += moment;
-        self.energy += energy;
+    fn add_totals(
+        &mut self,
+        [moments, energies]: [&DMatrix<f64>; 2],
+        [log_noise, trace]: [f64; 2],
+    ) {
+        self.moments += moments;
+        self.energies += energies;
         self.log_noise += log_noise;
         self.trace += trace;
     }
@@ -179,59 +195,93 @@ impl Sums {
     pub fn merge(&mut self, other: &Self) {
         self.rows = self.rows.saturating_add(other.rows);
         self.known_noise.merge(other.known_noise.bins());
-        self.add_totals(&other.moment, [other.energy, other.log_noise, other.trace]);
-        for i in 0..self.moment.len() {
+        self.add_totals([&other.moments, &other.energies], [other.log_noise, other.trace]);
+        for i in 0..self.moments.nrows() {
             (0..=i)
                 .for_each(|j| *self.negated_square.get_mut(i, j) += other.negated_square.get(i, j));
         }
     }
 
     pub fn ensure_finite(&self) -> Result<()> {
-        let mut totals = self.moment.iter().chain([&self.energy, &self.log_noise, &self.trace]);
+        let mut totals =
+            self.moments.iter().chain(&self.energies).chain([&self.log_noise, &self.trace]);
         match totals.all(|total| total.is_finite()) && self.negated_square.is_finite() {
             true => Ok(()),
             false => Err(Error::Overflow { what: "the summary of the data", row: None }),
         }
     }
 
-    /// The factor of Φ + `ridge`·I, and the moment times its inverse.
-    fn whitened(&self, ridge: f64) -> Result<(Cholesky, DVector<f64>)> {
-        let m = self.moment.len();
+    /// The factor of Φ + `ridge`·I, the moments times its inverse, and the least squares under Q + `ridge`·Σ.
+    fn whitened(&self, ridge: f64) -> Result<(Cholesky, DMatrix<f64>, TrendFit)> {
+        let m = self.moments.nrows();
         let mut lower = self.negated_square.clone();
-        let mut moment = self.moment.clone();
+        let mut moments = self.moments.clone();
         lower.negate();
         (0..m).for_each(|i| *lower.get_mut(i, i) += ridge);
         let factor = Cholesky::new(lower, m)
             .map_err(|row| Error::NotPositiveDefinite { what: "the inducing points", row })?;
-        factor.solve_lower(moment.as_mut_slice());
-        Ok((factor, moment))
+        factor.solve_lower_columns(moments.as_mut_slice());
+        let fit = TrendFit::new((&self.energies - moments.tr_mul(&moments)) / ridge)?;
+        Ok((factor, moments, fit))
     }
 
     /// The posterior of the features' weights, and Titsias's bound, log N(r | 0, Q + Σ) − trace/2.
     pub fn solve(&self) -> Result<InducingPosterior> {
         self.ensure_finite()?;
-        let (precision, mut mean) = self.whitened(1.0)?;
+        let (precision, moments, TrendFit { mixing, log_likelihood }) = self.whitened(1.0)?;
         let complexity =
             -0.5 * (self.rows as f64 * TAU.ln() + self.log_noise + precision.log_determinant());
-        let lower_bound = complexity - 0.5 * (self.energy - mean.norm_squared() + self.trace);
-        precision.solve_upper(mean.as_mut_slice());
+        let (lower_bound, mut means) =
+            (complexity + log_likelihood - 0.5 * self.trace, moments * &mixing);
+        precision.solve_upper_columns(means.as_mut_slice());
         crate::error::ensure_finite("the bound", &[lower_bound])?;
-        Ok(InducingPosterior { precision, mean, complexity, lower_bound })
+        Ok(InducingPosterior { precision, means, mixing, complexity, lower_bound })
     }
 
     /// K − Q lies between 0 and trace·Σ, which bounds the likelihood from above (Titsias 2014).
     pub fn upper_bound(&self, solved: &InducingPosterior) -> Result<f64> {
-        let inflation = 1.0 + self.trace;
-        let data_fit =
-            -0.5 * (self.energy - self.whitened(inflation)?.1.norm_squared()) / inflation;
-        Ok((solved.complexity + data_fit).max(solved.lower_bound))
+        let (.., fit) = self.whitened(1.0 + self.trace)?;
+        Ok((solved.complexity + fit.log_likelihood).max(solved.lower_bound))
+    }
+}
+
+/// Generalised least squares for a basis H, which may have no functions.
+struct TrendFit {
+    /// What turns [r H] into [r − Hβ  HS], where β has the covariance SSᵀ.
+    mixing: DMatrix<f64>,
+    /// The data's fit, and the further terms of Rasmussen & Williams (2.45).
+    log_likelihood: f64,
+}
+
+impl TrendFit {
+    /// From [r H]ᵀA⁻¹[r H], by Gram–Schmidt in that inner product.
+    fn new(products: DMatrix<f64>) -> Result<Self> {
+        let count = products.nrows();
+        let (mut mixing, mut log_likelihood) = (DMatrix::identity(count, count), 0.0);
+        for j in 1..count {
+            let along = &products * mixing.column(j);
+            let square = Some(along.dot(&mixing.column(j)))
+                .filter(|&own| own > 1e-12 * products[(j, j)].abs());
+            let square = square.ok_or_else(|| undetermined(j - 1))?;
+            let own = mixing.column(j).into_owned();
+            for other in (j + 1..count).chain([0]) {
+                let share = along.dot(&mixing.column(other)) / square;
+                mixing.column_mut(other).axpy(-share, &own, 1.0);
+            }
+            mixing.column_mut(j).unscale_mut(square.sqrt());
+            log_likelihood += 0.5 * (TAU / square).ln();
+        }
+        log_likelihood -= 0.5 * (&products * mixing.column(0)).dot(&mixing.column(0));
+        Ok(Self { mixing, log_likelihood })
     }
 }
 
 pub(super) struct InducingPosterior {
     /// The factor of B = I + Φ.
     pub precision: Cholesky,
-    pub mean: DVector<f64>,
+    /// The weights' mean, for each column of [r H] times the `mixing`.
+    pub means: DMatrix<f64>,
+    pub mixing: DMatrix<f64>,
     complexity: f64,
     pub lower_bound: f64,
 }

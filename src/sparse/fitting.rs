@@ -67,8 +67,14 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
     ensure_columns("columns in x", candidates.ncols(), data.x.ncols())?;
     sparse.gp.check_data(&data)?;
     let gp = &*sparse.gp.centred_on(data.points());
-    let centred =
-        Observations { y: gp.mean.without_function(&data)?, ..Observations::clone(&data) };
+    let (y, basis) = match gp.mean.constant() {
+        Some(_) => (data.y.clone(), None),
+        None => gp
+            .mean
+            .centre(&data, gp.memory_limit)
+            .map(|own| (own.targets, own.design.map(|design| design.values)))?,
+    };
+    let centred = Observations { y, ..Observations::clone(&data) };
     let count = match sparse.points {
         InducingPoints::Count(count) => count.min(data.len()),
         _ => candidates.nrows(),
@@ -84,7 +90,12 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
         gp::search(gp, &sample, options).inspect(|found| exact = Some(found.values.clone()))
     };
     // Until points are chosen, only their number matters, for the cost.
-    let model = Bound { gp, data: Cow::Borrowed(&centred), points: DMatrix::zeros(count, 0) };
+    let model = Bound {
+        gp,
+        data: Cow::Borrowed(&centred),
+        basis: basis.as_ref().map(Cow::Borrowed),
+        points: DMatrix::zeros(count, 0),
+    };
     let Found { values, mut report } =
         fit::refine(&model, count, options, pilot, |climber, starts| {
             let (optimum, found) = model.climbs(sparse, &candidates, climber, starts)?;
@@ -138,6 +149,7 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
 struct Bound<'a> {
     gp: &'a Gp,
     data: Cow<'a, Observations>,
+    basis: Option<Cow<'a, DMatrix<f64>>>,
     points: DMatrix<f64>,
 }
 
@@ -151,7 +163,12 @@ impl Bound<'_> {
     ) -> Result<(LocalOptimum, DMatrix<f64>)> {
         let chosen_for = |values: &[f64]| {
             let points = sparse.choose(&self.gp.with_values(values), candidates);
-            points.map(|points| Bound { gp: self.gp, data: Cow::Borrowed(&self.data), points })
+            points.map(|points| Bound {
+                gp: self.gp,
+                data: Cow::Borrowed(&self.data),
+                basis: self.basis.as_deref().map(Cow::Borrowed),
+                points,
+            })
         };
         let mut runs = Vec::new();
         for start in starts {
@@ -218,7 +235,12 @@ impl Model for Bound<'_> {
     }
 
     fn subset(&self, rows: &[usize]) -> Self {
-        Self { gp: self.gp, data: Cow::Owned(self.data.select(rows)), points: self.points.clone() }
+        Self {
+            gp: self.gp,
+            data: Cow::Owned(self.data.select(rows)),
+            basis: self.basis.as_ref().map(|basis| Cow::Owned(basis.select_rows(rows))),
+            points: self.points.clone(),
+        }
     }
 
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<Evaluation>> {
@@ -228,8 +250,10 @@ impl Model for Bound<'_> {
         let placed = self.gp.kernel().check_places(points, INDUCING, |row| row);
         let Ok(factor) = placed.and(bound::factor(values, points)?) else { return Ok(None) };
         let inducing = Inducing { values, points, factor: &factor };
-        let mut sums = Sums::empty(points.len())?;
+        let mut sums =
+            Sums::empty(points.len(), self.basis.as_ref().map_or(0, |basis| basis.ncols()))?;
         let rows = RowChunk {
+            basis: self.basis.as_deref().map(Points::of),
             x: self.data.points(),
             y: self.data.y.as_slice(),
             known_noise: &self.data.known_noise,

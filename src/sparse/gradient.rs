@@ -8,13 +8,15 @@
 //! | Kuu | −½·wwᵀ − ½·L⁻ᵀ(Φ − I + B⁻¹)L⁻¹ |
 //! | k(xᵢ, xᵢ) | −½/σᵢ² |
 //! | σᵢ² | ½·(αᵢ² − 1/σᵢ² + (k(xᵢ, xᵢ) − kᵢᵀM·kᵢ)/σᵢ⁴) |
+//!
+//! With a basis, the terms in w and α are summed over the residuals and each column of HS.
 
 use super::bound::{CHUNK, Inducing, InducingPosterior, RowChunk, Sums, TASK};
 use crate::Result;
 use crate::kernels::Contraction;
 use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, parallel, tiles, vector};
 use crate::solver::{Gram, search_jitter};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use std::ops::Range;
 
 #[derive(Clone)]
@@ -27,7 +29,8 @@ pub(super) struct BoundGradient {
 
 pub(super) struct Gradient<'a> {
     inducing: Inducing<'a>,
-    weights: DVector<f64>,
+    weights: DMatrix<f64>,
+    mixing: DMatrix<f64>,
     /// −M. If Kuu is near to singular M would lose all its digits, so then this is −M·L, which takes
     /// a row's features in place of its k.
     negated_map: Panels,
@@ -44,8 +47,8 @@ impl<'a> Gradient<'a> {
         by_points: bool,
     ) -> Result<Self> {
         let (m, factor) = (inducing.points.len(), inducing.factor);
-        let (mut weights, mut map) = (solved.mean.clone(), DMatrix::identity(m, m));
-        factor.solve_upper(weights.as_mut_slice());
+        let (mut weights, mut map) = (solved.means.clone(), DMatrix::identity(m, m));
+        factor.solve_upper_columns(weights.as_mut_slice());
         solved.precision.solve_columns(map.as_mut_slice());
         map -= DMatrix::identity(m, m);
         let mut inner = DMatrix::from_fn(m, m, |i, j| {
@@ -57,7 +60,7 @@ impl<'a> Gradient<'a> {
             factor.solve_upper_columns(matrix.as_mut_slice())
         };
         both_sides(&mut inner);
-        inner.ger(-0.5, &weights, &weights, -0.5);
+        inner.gemm(-0.5, &weights, &weights.transpose(), -0.5);
         (0..m).for_each(|i| inner[(i, i)] *= 1.0 + search_jitter(m));
         let takes_features = factor.least_scaled_eigenvalue() < 1e-6;
         if takes_features {
@@ -77,7 +80,14 @@ impl<'a> Gradient<'a> {
         }
         // Each point is on both sides of Kuu.
         slopes.points *= 2.0;
-        Ok(Self { inducing, weights, negated_map: Panels::of(&map)?, takes_features, slopes })
+        Ok(Self {
+            inducing,
+            weights,
+            mixing: solved.mixing.clone(),
+            negated_map: Panels::of(&map)?,
+            takes_features,
+            slopes,
+        })
     }
 
     pub fn add(&mut self, rows: RowChunk<'_>) -> Result<()> {
@@ -103,7 +113,8 @@ impl<'a> Gradient<'a> {
         });
         mapped.subtract_product(features.as_ref().unwrap_or(&cross), &self.negated_map);
 
-        let (mut means, mut left) = (Scratch::filled(n, inducing.values.mean), Scratch::new(n));
+        let (mut alpha, mut left) =
+            (-rows.targets(inducing.values.mean) * &self.mixing, Scratch::new(n));
         kernel.diagonal(rows.x, &mut left);
         let (mut block, mut other) = (Scratch::new(BAND * EDGE), Scratch::new(BAND * EDGE));
         for (part, points) in tiles(n, m) {
@@ -111,22 +122,23 @@ impl<'a> Gradient<'a> {
             let other = &mut other[..part.len() * points.len()];
             cross.read_block(part.clone(), points.clone(), block);
             mapped.read_block(part.clone(), points.clone(), other);
-            vector::add_product(
-                &mut means[part.clone()],
-                block,
-                &self.weights.as_slice()[points.clone()],
-            );
+            for (negated, weights) in
+                alpha.as_mut_slice().chunks_mut(n).zip(self.weights.as_slice().chunks(m))
+            {
+                vector::add_product(&mut negated[part.clone()], block, &weights[points.clone()]);
+            }
             vector::multiply(block, other);
             vector::add_product(&mut left[part], block, &[-1.0; EDGE][..points.len()]);
         }
         let precisions = Vec::from_iter(
             rows.known_noise.iter().map(|known| (known + inducing.values.noise_variance).recip()),
         );
-        let alpha = Vec::from_iter((0..n).map(|i| (rows.y[i] - means[i]) * precisions[i]));
-        let by_noise = (0..n)
-            .map(|i| 0.5 * (alpha[i] * alpha[i] + (left[i] * precisions[i] - 1.0) * precisions[i]));
+        alpha.row_iter_mut().zip(&precisions).for_each(|(mut row, precision)| row *= -precision);
+        let by_noise = (0..n).map(|i| {
+            0.5 * (alpha.row(i).norm_squared() + (left[i] * precisions[i] - 1.0) * precisions[i])
+        });
         let slots =
-            [vec![0.0; kernel.theta.len()], vec![by_noise.sum(), vector::sum(&alpha)]].concat();
+            [vec![0.0; kernel.theta.len()], vec![by_noise.sum(), alpha.column(0).sum()]].concat();
         let mut slopes =
             BoundGradient { slots, points: DMatrix::zeros(m, self.slopes.points.ncols()) };
 
@@ -137,9 +149,16 @@ impl<'a> Gradient<'a> {
             vector::outer_map(block, &precisions[part.clone()], weights, |entry, precision, _| {
                 entry * precision
             });
-            vector::outer_map(block, &alpha[part.clone()], weights, |entry, alpha, weight| {
-                entry + alpha * weight
-            });
+            for (alpha, weights) in
+                alpha.as_slice().chunks(n).zip(self.weights.as_slice().chunks(m))
+            {
+                vector::outer_map(
+                    block,
+                    &alpha[part.clone()],
+                    &weights[points.clone()],
+                    |entry, alpha, weight| entry + alpha * weight,
+                );
+            }
             slopes.contract(inducing, rows.x.rows(part), points, block);
         }
         Gram { kernel, points: rows.x }

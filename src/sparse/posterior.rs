@@ -4,10 +4,11 @@ use super::gradient::Gradient;
 use super::{SparseGp, Summary};
 use crate::Result;
 use crate::data::{Inputs, Observations, Outputs};
+use crate::distribution::JointPrediction;
 use crate::error::ensure_finite;
 use crate::fit::{self, Ensemble, FitReport, model_methods};
 use crate::gp::predict::Members;
-use crate::gp::{Gp, LatentFunction, Predictor, Process, sealed};
+use crate::gp::{Gp, LatentFunction, Predictor, Process, Trend, sealed};
 use crate::numeric::{Cholesky, Points};
 use crate::solver::Solved;
 use nalgebra::{DMatrix, DVector};
@@ -90,8 +91,14 @@ impl SparsePosterior {
     pub(super) fn new(summary: Summary) -> Result<Self> {
         let (solved, factor) = (summary.sums.solve()?, Cholesky::clone(&summary.factor));
         let bounds = [solved.lower_bound, summary.sums.upper_bound(&solved)?];
+        let count = solved.mixing.ncols() - 1;
+        let trend = summary.features.clone().map(|features| Trend {
+            features,
+            coefficients: -solved.mixing.column(0).rows(1, count),
+            spread: solved.mixing.view((1, 1), (count, count)).into(),
+        });
         let (solved, prior) = (
-            Solved::of_inducing_points(factor, &solved.precision, solved.mean),
+            Solved::of_inducing_points(factor, &solved.precision, solved.means),
             summary.prior.clone(),
         );
         let mean = summary.inducing().values.mean;
@@ -103,7 +110,10 @@ impl SparsePosterior {
                 .typical(summary.rows() as f64, prior.gp.values().noise_variance)
                 .into(),
             summary,
-            function: LatentFunction::new(prior, solved, mean),
+            function: LatentFunction {
+                trend: trend.map(Arc::new),
+                ..LatentFunction::new(prior, solved, mean)
+            },
             bounds,
             report: None,
             doubt: None,
@@ -143,6 +153,18 @@ impl SparsePosterior {
     }
 
     model_methods!(fit_report);
+
+    /// The posterior of a trend's coefficients, as in [`Posterior::mean_coefficients`](crate::Posterior::mean_coefficients).
+    ///
+    /// # Errors
+    /// If the mean has no basis, or a coefficient is beyond the range of `f64`.
+    pub fn mean_coefficients(&self) -> Result<JointPrediction> {
+        Trend::coefficients_of(
+            self.function.trend.as_deref(),
+            self.doubt.as_ref().map(|all| &all.doubt),
+            [].into_iter(),
+        )
+    }
 
     /// The same with the fitted values taken as known, as in [`Posterior::plug_in`](crate::Posterior::plug_in).
     #[must_use]
@@ -191,6 +213,8 @@ impl fmt::Display for SparsePosterior {
             "log marginal likelihood: from {:.4} to {:.4}",
             self.bounds[0], self.bounds[1]
         )?;
+        let trend = self.function.trend.as_ref().zip(self.mean_coefficients().ok());
+        trend.iter().try_for_each(|(trend, coefficients)| trend.describe(coefficients, f))?;
         fit::ParamTable::new(self.gp().params(), self.fit_report()).fmt(f)
     }
 }

@@ -1,16 +1,15 @@
 //! The sparse model before any data.
 
+use crate::Result;
 use crate::data::{Inputs, Observations};
 use crate::gp::Gp;
 use crate::numeric::{Points, memory};
 use crate::solver::InducingPoints;
-use crate::{Error, Result};
 use nalgebra::DMatrix;
 
 /// A [`Gp`] and its inducing points, or how to choose them.
 ///
-/// The model needs noise, and its mean must be a constant or a known function: for a trend, add a
-/// [`Linear`](crate::Linear) kernel. The `Gp`'s [memory limit](Gp::with_memory_limit) applies.
+/// The model needs noise. The `Gp`'s [memory limit](Gp::with_memory_limit) applies.
 ///
 /// ```
 /// use covary::{prelude::*, sparse::SparseGp};
@@ -71,13 +70,8 @@ impl SparseGp {
 /// Checks a model with `count` inducing points, which have the columns of `points`.
 pub(super) fn check(gp: &Gp, points: Points<'_>, count: usize) -> Result<()> {
     InducingPoints::Count(count).check()?;
-    if gp.mean.has_basis() {
-        return Err(Error::argument(
-            "mean",
-            "a sparse model takes no basis; add a `Linear` or `Polynomial` kernel instead",
-        ));
-    }
     gp.check(points.columns())?;
+    let count = count + gp.mean.functions(points)?;
     let numbers = count as f64 * (8.0 * count as f64 + 2.0 * super::bound::CHUNK as f64);
     memory::check("the sparse model", numbers, gp.memory_limit, "use fewer inducing points")
 }

@@ -54,6 +54,9 @@ pub(crate) struct SavedSummary {
     square: Vec<Vec<f64>>,
     moment: Vec<f64>,
     energy: f64,
+    /// For each basis function, its moment and then its column of the energies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    basis: Vec<Vec<f64>>,
     log_noise: f64,
     trace: f64,
     /// Counts of rows, each with their average known noise variance.
@@ -79,8 +82,13 @@ impl Saved for Summary {
             inducing_points: saved::rows(points),
             rows: sums.rows,
             square: (0..points.nrows()).map(row).collect(),
-            moment: sums.moment.as_slice().into(),
-            energy: sums.energy,
+            moment: sums.moments.column(0).as_slice().into(),
+            energy: sums.energies[0],
+            basis: (1..sums.moments.ncols())
+                .map(|j| {
+                    [sums.moments.column(j).as_slice(), sums.energies.column(j).as_slice()].concat()
+                })
+                .collect(),
             log_noise: sums.log_noise,
             trace: sums.trace,
             known_noise: sums.known_noise.bins().collect(),
@@ -111,8 +119,18 @@ impl Saved for Summary {
                 .enumerate()
                 .for_each(|(j, entry)| *sums.negated_square.get_mut(i, j) = -entry);
         }
-        (sums.rows, sums.moment) = (form.rows, form.moment.into());
-        (sums.energy, sums.log_noise, sums.trace) = (form.energy, form.log_noise, form.trace);
+        let count = sums.moments.ncols();
+        if form.basis.len() + 1 != count || form.basis.iter().any(|own| own.len() != m + count) {
+            return Err(damaged("its sums do not match its basis"));
+        }
+        for (own, j) in form.basis.iter().zip(1..) {
+            sums.moments.column_mut(j).copy_from_slice(&own[..m]);
+            sums.energies.column_mut(j).copy_from_slice(&own[m..]);
+            sums.energies[(j, 0)] = own[m];
+        }
+        sums.rows = form.rows;
+        sums.moments.column_mut(0).copy_from_slice(&form.moment);
+        (sums.energies[0], sums.log_noise, sums.trace) = (form.energy, form.log_noise, form.trace);
         sums.known_noise.merge(form.known_noise);
         sums.ensure_finite().map(|()| summary)
     }

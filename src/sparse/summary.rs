@@ -4,7 +4,7 @@ use super::SparseGp;
 use super::bound::{self, Inducing, RowChunk, Sums};
 use super::prior;
 use crate::data::{Inputs, Observations, Outputs, ensure_columns};
-use crate::gp::{Gp, PriorAt};
+use crate::gp::{Features, Gp, PriorAt};
 use crate::numeric::{Cholesky, Points};
 use crate::params::{NamedParam, Tabulated};
 use crate::solver::INDUCING;
@@ -35,6 +35,8 @@ pub struct Summary {
     /// The model and its inducing points.
     pub(super) prior: Arc<PriorAt>,
     pub(super) factor: Arc<Cholesky>,
+    /// Of any basis. They are centred on the inducing points, which shards share.
+    pub(super) features: Option<Features>,
     pub(super) sums: Sums,
 }
 
@@ -42,7 +44,7 @@ impl SparseGp {
     /// All that the posterior needs of these rows.
     ///
     /// # Errors
-    /// As [`Gp::condition`]. Also if a row has no noise, if the mean has a basis, or if there is no
+    /// As [`Gp::condition`]. Also if a row has no noise, or if there is no
     /// inducing point and no row to choose one from.
     pub fn summarize(
         &self,
@@ -61,7 +63,8 @@ impl Summary {
         gp.kernel().check_places(Points::of(&points), INDUCING, |row| row)?;
         let factor = bound::factor(gp.values(), Points::of(&points))??.into();
         Ok(Self {
-            sums: Sums::empty(points.nrows())?,
+            sums: Sums::empty(points.nrows(), gp.mean.functions(Points::of(&points))?)?,
+            features: gp.mean.features_about(&points)?,
             prior: PriorAt { gp, points }.into(),
             factor,
         })
@@ -93,7 +96,10 @@ impl Summary {
             );
             return Err(Error::argument("noise", reason));
         }
+        let basis =
+            self.features.as_ref().map(|own| own.matrix(data.points(), &data.rows)).transpose()?;
         work(RowChunk {
+            basis: basis.as_ref().map(Points::of),
             x: data.points(),
             y: gp.mean.without_function(data)?.as_slice(),
             known_noise: &data.known_noise,
@@ -161,8 +167,19 @@ impl Summary {
         let are_alike = (gp.params().iter().map(NamedParam::name))
             .eq(other_gp.params().iter().map(NamedParam::name))
             && are_near(gp.table.slot_values(), other_gp.table.slot_values())
+            && self.has_basis_of(other)
             && behave_alike([gp, &other_gp.with_values(&values)], points);
         (!are_alike).then(|| "their kernels or means".into())
+    }
+
+    fn has_basis_of(&self, other: &Self) -> bool {
+        let (points, rows) = (Points::of(&self.prior.points), vec![0; self.prior.points.nrows()]);
+        match [self, other]
+            .map(|own| own.features.as_ref().and_then(|own| own.matrix(points, &rows).ok()))
+        {
+            [Some(a), Some(b)] => a.shape() == b.shape() && (&a - b).amax() <= 1e-9 * a.amax(),
+            _ => self.sums.moments.shape() == other.sums.moments.shape(),
+        }
     }
 
     /// The number of rows that it has taken in.

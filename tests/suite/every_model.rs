@@ -15,6 +15,8 @@ use covary::multi_output::MultiGp;
 use covary::multi_view::{CoTraining, MultiView, View, ViewQuery};
 use covary::prelude::*;
 use covary::sparse::SparseGp;
+use covary::variogram::{Lags, Variogram};
+use covary::vecchia::VecchiaGp;
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -309,14 +311,44 @@ fn sparse_regression() {
     on_every_case(|case @ Case { x, y, .. }| {
         let model = SparseGp::new(case.gp(), 4);
         case.sound(model.lower_bound_and_gradient(x, y));
-        let moving = model.clone().with_optimized_points();
-        case.each([model.condition(x, y), moving.fit_with(x, y, brief())], |mut posterior| {
-            for x in &case.queries {
-                case.sound_at(x, posterior.update(x, &case.targets_for(x)));
-                case.sound_at(x, Ok((posterior.lower_bound(), posterior.upper_bound())));
-            }
-            use_process(&posterior, case);
-        })
+        let (moving, with_trend) = (
+            model.clone().with_optimized_points(),
+            SparseGp::new(case.gp().with_mean(Mean::linear()), 4),
+        );
+        case.each(
+            [model.condition(x, y), with_trend.condition(x, y), moving.fit_with(x, y, brief())],
+            |mut posterior| {
+                for x in &case.queries {
+                    case.sound_at(x, posterior.update(x, &case.targets_for(x)));
+                    case.sound_at(x, Ok((posterior.lower_bound(), posterior.upper_bound())));
+                }
+                use_process(&posterior, case);
+            },
+        )
+    });
+}
+
+#[test]
+fn maps() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        case.sound(
+            Variogram::new(x, y, &Lags::new(3).with_max_distance(9.0))
+                .and_then(|own| own.expected(&case.gp())),
+        );
+        let models =
+            [case.gp(), case.gp().with_mean(Mean::linear())].map(|gp| VecchiaGp::new(gp, 2));
+        case.each(
+            [models[0].fit_with(x, y, brief()), models[1].condition(x, y)],
+            |mut posterior| {
+                case.sound(posterior.log_marginal_likelihood_gradient());
+                case.sound(posterior.leave_one_out());
+                for x in &case.queries {
+                    case.sound_at(x, posterior.predict_observed(x));
+                    case.sound_at(x, posterior.sample(x, 2, &mut rng(0)));
+                    case.sound_at(x, posterior.update(x, &case.targets_for(x)));
+                }
+            },
+        )
     });
 }
 

@@ -268,7 +268,6 @@ fn bad_input_is_refused_and_changes_nothing() {
     );
     assert_says(SparseGp::at(Gp::new(Rbf::new(1.0)), &[0.0]).fit(&x, &y), &["columns"]);
     assert_says(SparseGp::new(Gp::new(Rbf::new(1.0)), 5).condition(&x, &y), &["noise", "row 0"]);
-    assert_says(SparseGp::new(gp().with_mean(Mean::linear()), 5).fit(&x, &y), &["basis"]);
     assert_says(SparseGp::new(gp(), 20_000).condition(&x, &y), &["bytes", "fewer inducing"]);
     assert_says(model.condition(&x, &y[1..]), &["20000", "19999"]);
 

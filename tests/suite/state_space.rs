@@ -354,7 +354,7 @@ fn a_faint_period_is_found_in_a_long_series() {
 fn a_model_that_is_too_large_is_told_what_suits_its_data() {
     let (times, gp) = (grid(0.0, 1.0, 100_000), Gp::new(Rbf::new(1.0)));
     assert_says(gp.fit(&times, &times), &["bytes", "on one column", "Matérn"]);
-    assert_says(gp.condition(&widened(&times), &times), &["bytes", "SparseGp", "LocalGp"]);
+    assert_says(gp.condition(&widened(&times), &times), &["bytes", "SparseGp", "VecchiaGp"]);
 }
 
 #[test]

@@ -37,6 +37,28 @@ fn results_are_the_same_to_the_last_bit() {
 }
 
 #[test]
+fn so_are_those_of_maps() {
+    let scattered = scatter(6000, 2, 0);
+    let gridded = scattered.map_with_location(|i, j, _| scattered[([i % 200, i / 200][j], j)]);
+    let y = observe(scattered.row_iter(), |x| (3.0 * x[0]).sin() * x[1], 0.1, 0);
+    let gp = Gp::new(Matern::new(1.0).on([0]) * Matern::new(1.0).on([1])).with_mean(Mean::linear());
+    let run = || {
+        let options = || FitOptions::local().with_max_evaluations(3);
+        let near =
+            covary::vecchia::VecchiaGp::new(gp.clone(), 10).fit_with(&scattered, &y, options());
+        [near, gp.fit_with(&gridded, &y, options())].map(Result::unwrap).map(|posterior| {
+            let at = gridded.rows(0, 600);
+            (
+                posterior.fit_report().cloned(),
+                posterior.predict(&at).unwrap(),
+                posterior.sample(&at, 2, &mut rng(0)).unwrap(),
+            )
+        })
+    };
+    assert!(on_threads(1, run) == on_threads(3, run));
+}
+
+#[test]
 fn so_are_those_of_families() {
     for source in ["student_t", "warped, sinh"] {
         let rows = crate::family_data::draw(source, 5000, 2, 0);

@@ -83,6 +83,7 @@ impl Suggestion {
             Role::Mean => linear(targets.average, targets.spread, (0.0, 0.0), ANYWHERE),
             // In eighths of the span, so that one step does not cross all the data.
             Role::Location => linear(extent.least, extent.span / 8.0, (0.0, 8.0), (-8.0, 16.0)),
+            Role::Angle => linear(0.0, 45.0, (-2.0, 2.0), ANYWHERE),
             _ if kind.domain == Domain::Real => linear(0.0, unit, (-1.0, 2.0), ANYWHERE),
             Role::Noise => Self::logarithmic(
                 targets.spread.powi(2),

@@ -11,6 +11,7 @@ use super::{Hints, Model, OutputScales, Request, TargetScale};
 use crate::kernels::{Tree, cartesian};
 use crate::numeric::{Bounds, Evaluation, Points};
 use crate::params::{Kind, NamedParam, Role, Sphere, Table};
+use crate::solver::Plan;
 use crate::{Error, Result};
 use axis::Setting;
 use nalgebra::{DMatrix, DVector};
@@ -388,7 +389,12 @@ impl<'a> Space<'a> {
         }
         // The last digits cost more with every row, and on a subset they are of no use.
         let n = model.effort().rows;
-        let enough = if n < self.rows() { 1e-3 } else { 2e-8 * n as f64 };
+        let enough = match model.plan().is_some_and(Plan::is_local) {
+            // Another order of the rows would move an approximate likelihood by far more.
+            true => (4e-7 * n as f64).min(0.5),
+            false if n < self.rows() => 1e-3,
+            false => 2e-8 * n as f64,
+        };
         evaluation
             .slopes
             .iter_mut()

@@ -1,10 +1,12 @@
 //! Basis functions, for the mean of a Gaussian process and for linear regression.
 
-use crate::kernels::finite_difference;
+use super::variables::{ABSENT, Selection, Variable, values_of};
+use crate::kernels::{MOST_COLUMNS, finite_difference};
 use crate::numeric::{Points, Scratch, memory, row_major};
 use crate::params::Domain;
 use crate::{Error, Result};
 use nalgebra::DMatrix;
+use std::borrow::Borrow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
@@ -25,7 +27,10 @@ const MOST_FUNCTIONS: usize = 1 << 14;
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Basis(BasisForm);
+pub struct Basis {
+    form: BasisForm,
+    pub(crate) selection: Selection,
+}
 
 /// Lends the functions' values at a point to its second argument.
 type Functions = Arc<dyn Fn(&[f64], &mut dyn FnMut(&[f64])) + Send + Sync>;
@@ -43,31 +48,77 @@ impl Basis {
     /// Their derivatives, where a slope needs them, come from finite differences and keep about nine
     /// digits.
     pub fn new<V: AsRef<[f64]>>(functions: impl Fn(&[f64]) -> V + Send + Sync + 'static) -> Self {
-        Self(BasisForm::Functions(Arc::new(move |point, read| read(functions(point).as_ref()))))
+        let form =
+            BasisForm::Functions(Arc::new(move |point, read| read(functions(point).as_ref())));
+        Self { form, selection: Selection::default() }
     }
 
     /// Every product of up to `degree` columns, lower degrees first: 1, x₀, x₁, x₀², x₀x₁, x₁², …
+    ///
+    /// As the mean of a kernel that is [on a sphere](crate::Kernel::on_sphere), it has no seam either. If the rows lie within 45° of their
+    /// centre, it sees a latitude and its longitude as degrees north and east on the tangent plane there. If not, it sees three Cartesian coordinates.
     pub fn polynomial(degree: u32) -> Self {
-        Self(BasisForm::Polynomial(degree))
+        Self { form: BasisForm::Polynomial(degree), selection: Selection::default() }
+    }
+
+    /// The basis on these columns alone, which it sees in this order.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// // A map in two columns, and a trend in the third.
+    /// let trend = Basis::polynomial(1).on([2]).with_names(["height"]);
+    /// let x = [[0.0, 0.0, 10.0], [1.0, 0.0, 30.0], [0.0, 1.0, 20.0]];
+    /// let posterior = Gp::new(Matern::new(1.0).on([0, 1])).with_mean(trend).condition(&x, &[9.0, 7.0, 8.0])?;
+    /// assert!(posterior.to_string().contains("height"));
+    /// approx::assert_relative_eq!(posterior.mean_coefficients()?.mean()[1], -0.1, epsilon = 1e-12);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    #[must_use]
+    pub fn on(mut self, columns: impl IntoIterator<Item: Borrow<usize>>) -> Self {
+        let outer =
+            Vec::from_iter(columns.into_iter().take(MOST_COLUMNS + 1).map(|own| *own.borrow()));
+        let through = |inner: Vec<usize>| {
+            inner.iter().map(|&own| outer.get(own).copied().unwrap_or(ABSENT)).collect()
+        };
+        self.selection.columns = Some(self.selection.columns.map_or(outer.clone(), through));
+        self
+    }
+
+    /// Names the columns that it sees, for the table of a polynomial's coefficients.
+    #[must_use]
+    pub fn with_names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.selection.names = names.into_iter().take(MOST_COLUMNS + 1).map(Into::into).collect();
+        self
+    }
+
+    /// For points in which these are latitudes and longitudes, unless it knows already.
+    pub(crate) fn with_places(mut self, places: Vec<[usize; 2]>) -> Self {
+        if self.degree().is_some() {
+            self.selection.places.get_or_insert(places);
+        }
+        self
     }
 
     /// The degree, unless the functions are a user's.
     pub(crate) fn degree(&self) -> Option<u32> {
-        match self.0 {
+        match self.form {
             BasisForm::Polynomial(degree) => Some(degree),
             BasisForm::Functions(_) => None,
         }
     }
 
-    /// The functions for points like `example`. Polynomials are in x − `centre`.
-    pub(crate) fn features(&self, example: Points<'_>, centre: &[f64]) -> Result<Features> {
-        let (mut count, mut steps) = (0, Vec::new());
-        match &self.0 {
-            BasisForm::Functions(functions) => {
-                functions(&row_major(example), &mut |values| count = values.len())
-            }
+    /// The functions for points like some `examples`. Polynomials are in x − `centre`.
+    pub(crate) fn features(&self, examples: Points<'_>, centre: &[f64]) -> Result<Features> {
+        let (mut count, mut steps, variables) =
+            (0, Vec::new(), self.selection.variables(examples)?);
+        match &self.form {
+            BasisForm::Functions(functions) => functions(
+                &values_of(&variables, &row_major(examples.row(0)), None),
+                &mut |values| count = values.len(),
+            ),
             &BasisForm::Polynomial(degree) => {
-                steps = monomials(degree, example.columns());
+                steps = monomials(degree, &variables);
                 count = steps.len() + 1;
             }
         }
@@ -78,20 +129,38 @@ impl Basis {
                 format!("it has {found} functions; give 1 to {MOST_FUNCTIONS}"),
             ));
         }
-        Ok(Features { basis: self.clone(), count, steps, centre: centre.into(), what: "the basis" })
+        let own = |(variable, _): &(Variable, _)| {
+            if let Variable::Column(column) = variable { centre[*column] } else { 0.0 }
+        };
+        let centre = variables.iter().filter(|_| !centre.is_empty()).map(own).collect();
+        Ok(Features {
+            form: self.form.clone(),
+            count,
+            steps,
+            variables: Some(variables.into()),
+            centre,
+            what: "the basis",
+        })
     }
 }
 
-/// Each monomial after the constant, as an earlier one times a column. It stops past the limit.
-fn monomials(degree: u32, columns: usize) -> Vec<(usize, usize)> {
+/// Each monomial after the constant, as an earlier one times a variable. It stops past the limit.
+fn monomials(degree: u32, variables: &[(Variable, String)]) -> Vec<(usize, usize)> {
     let (mut steps, mut highest) = (Vec::<(usize, usize)>::new(), 0..1usize);
     for _ in 0..degree {
         for parent in highest.clone() {
             if steps.len() >= MOST_FUNCTIONS {
                 return steps;
             }
-            let last_column = parent.checked_sub(1).map_or(0, |step| steps[step].1);
-            steps.extend((last_column..columns).map(|column| (parent, column)));
+            // On a sphere z² is 1 − x² − y².
+            let first = |last: usize| {
+                last + usize::from(matches!(variables[last].0, Variable::Place(_, [0.0, 0.0, 1.0])))
+            };
+            let first = parent.checked_sub(1).map_or(0, |step| first(steps[step].1));
+            steps.extend((first..variables.len()).map(|variable| (parent, variable)));
+        }
+        if highest.end == steps.len() + 1 {
+            break;
         }
         highest = highest.end..steps.len() + 1;
     }
@@ -103,7 +172,8 @@ impl fmt::Display for Basis {
         match self.degree() {
             Some(degree) => write!(f, "polynomial of degree {degree}"),
             None => f.write_str("custom basis"),
-        }
+        }?;
+        self.selection.columns.iter().try_for_each(|columns| write!(f, " on {columns:?}"))
     }
 }
 
@@ -116,18 +186,27 @@ impl fmt::Debug for Basis {
 /// A basis for points with a known number of columns.
 #[derive(Clone)]
 pub(crate) struct Features {
-    basis: Basis,
+    form: BasisForm,
     pub count: usize,
     steps: Vec<(usize, usize)>,
-    /// Empty for the origin.
+    /// With their names. `None` if they are the columns as they stand.
+    variables: Option<Arc<[(Variable, String)]>>,
+    /// Of the variables, or empty for the origin.
     centre: Vec<f64>,
     what: &'static str,
 }
 
 impl Features {
     pub(crate) fn of_mean(function: impl Fn(&[f64]) -> f64 + Send + Sync + 'static) -> Self {
-        let basis = Basis::new(move |point| [function(point)]);
-        Self { basis, count: 1, steps: Vec::new(), centre: Vec::new(), what: "the mean function" }
+        let Basis { form, .. } = Basis::new(move |point| [function(point)]);
+        Self {
+            form,
+            count: 1,
+            steps: Vec::new(),
+            variables: None,
+            centre: Vec::new(),
+            what: "the mean function",
+        }
     }
 
     /// Sets the column-major `out`, with a row for each point, to the functions or to their
@@ -172,9 +251,9 @@ impl Features {
 
     /// Returns the number of values that the basis gave.
     fn evaluate(&self, point: &[f64], values: &mut [f64]) -> usize {
-        let mut found = self.count;
-        if let BasisForm::Functions(functions) = &self.basis.0 {
-            functions(point, &mut |given| {
+        let (mut found, variables) = (self.count, self.variables_at(point, None));
+        if let BasisForm::Functions(functions) = &self.form {
+            functions(&variables, &mut |given| {
                 found = given.len();
                 if found == values.len() {
                     values.copy_from_slice(given)
@@ -186,14 +265,14 @@ impl Features {
         }
         values[0] = 1.0;
         for (step, &(parent, column)) in self.steps.iter().enumerate() {
-            values[step + 1] = values[parent] * self.centred(point, column);
+            values[step + 1] = values[parent] * self.centred(&variables, column);
         }
         found
     }
 
     /// Turns the functions' values into their derivatives.
     fn differentiate(&self, point: &[f64], by: usize, values: &mut [f64]) {
-        if self.basis.degree().is_none() {
+        if matches!(self.form, BasisForm::Functions(_)) {
             // Each function has its own scale, and so its own step. They try the same nodes.
             let nodes = RefCell::new(HashMap::new());
             for (function, slope) in values.chunks_exact_mut(1).enumerate() {
@@ -209,15 +288,41 @@ impl Features {
             return;
         }
         let (monomials, slopes) = (Scratch::copy_of(values), values);
+        let [variables, rates] = [None, Some(by)].map(|by| self.variables_at(point, by));
         slopes[0] = 0.0;
         for (step, &(parent, column)) in self.steps.iter().enumerate() {
-            slopes[step + 1] = slopes[parent] * self.centred(point, column)
-                + f64::from(column == by) * monomials[parent];
+            slopes[step + 1] = slopes[parent] * self.centred(&variables, column)
+                + rates[column] * monomials[parent];
         }
     }
 
-    fn centred(&self, point: &[f64], column: usize) -> f64 {
-        point[column] - self.centre.get(column).unwrap_or(&0.0)
+    fn variables_at(&self, point: &[f64], by: Option<usize>) -> Scratch {
+        self.variables
+            .as_ref()
+            .map_or_else(|| Scratch::copy_of(point), |variables| values_of(variables, point, by))
+    }
+
+    fn centred(&self, variables: &[f64], index: usize) -> f64 {
+        variables[index] - self.centre.get(index).unwrap_or(&0.0)
+    }
+
+    /// What each function is called.
+    pub fn names(&self) -> Vec<String> {
+        let Some(variables) =
+            self.variables.as_ref().filter(|_| matches!(self.form, BasisForm::Polynomial(_)))
+        else {
+            return (0..self.count).map(|index| format!("function {index}")).collect();
+        };
+        let mut names = vec!["intercept".to_owned()];
+        for &(parent, variable) in &self.steps {
+            let own = &variables[variable].1;
+            names.push(if parent == 0 {
+                own.clone()
+            } else {
+                format!("{} × {own}", names[parent])
+            });
+        }
+        names
     }
 
     /// The matrix that turns coefficients of these functions into those of the basis as written.
@@ -235,7 +340,7 @@ impl Features {
         for (step, &(parent, column)) in self.steps.iter().enumerate() {
             let earlier = expansions.column(parent).clone_owned();
             expansions.set_column(step + 1, &(&earlier * -self.centre[column]));
-            for (term, coefficient) in earlier.iter().enumerate().take(parent + 1) {
+            for (term, coefficient) in earlier.iter().enumerate().filter(|(_, own)| **own != 0.0) {
                 let mut raised = factors[term].clone();
                 raised.insert(raised.partition_point(|&other| other < column), column);
                 expansions[(index[&raised[..]], step + 1)] += coefficient;

@@ -3,7 +3,7 @@
 use super::basis::Features;
 use super::{Basis, Trend};
 use crate::data::Observations;
-use crate::numeric::{LeastSquares, memory};
+use crate::numeric::{LeastSquares, Points, memory};
 use crate::params::Param;
 use crate::solver::{Solved, undetermined};
 use crate::{Error, Result};
@@ -55,7 +55,7 @@ impl Mean {
     }
 
     /// An intercept and a slope for each column: [`basis`](Self::basis) with the polynomials of
-    /// degree 1.
+    /// degree 1. For some columns alone, use [`Basis::on`].
     pub fn linear() -> Self {
         Self::basis(Basis::polynomial(1))
     }
@@ -68,6 +68,14 @@ impl Mean {
     /// determine every coefficient. Polynomials are centred on the data, so timestamps are safe.
     pub fn basis(basis: Basis) -> Self {
         Self(MeanForm::Basis(basis))
+    }
+
+    /// For a kernel that takes these columns for latitudes and longitudes.
+    pub(crate) fn with_places(self, places: Vec<[usize; 2]>) -> Self {
+        match self.0 {
+            MeanForm::Basis(basis) => basis.with_places(places).into(),
+            _ => self,
+        }
     }
 
     pub(crate) fn constant(&self) -> Option<&Param> {
@@ -91,13 +99,23 @@ impl Mean {
         }
     }
 
+    /// Any basis's functions, centred on some `points`.
+    pub(crate) fn features_about(&self, points: &DMatrix<f64>) -> Result<Option<Features>> {
+        let MeanForm::Basis(basis) = &self.0 else { return Ok(None) };
+        basis.features(Points::of(points), points.row_mean().as_slice()).map(Some)
+    }
+
     /// The numbers that conditioning on `data` holds for the mean.
     pub(crate) fn working_size(&self, data: &Observations) -> Result<f64> {
-        let MeanForm::Basis(basis) = &self.0 else { return Ok(0.0) };
-        if data.len() == 0 {
-            return Ok(0.0);
+        Ok(basis_size(self.functions(data.points())?, data.len()))
+    }
+
+    /// The number of its basis functions at some `points`, or 0.
+    pub(crate) fn functions(&self, points: Points<'_>) -> Result<usize> {
+        match &self.0 {
+            MeanForm::Basis(basis) if !points.is_empty() => Ok(basis.features(points, &[])?.count),
+            _ => Ok(0),
         }
-        Ok(basis_size(basis.features(data.points().row(0), &[])?.count, data.len()))
     }
 
     /// The targets, less the mean if it is a known function.
@@ -174,7 +192,7 @@ fn detrend(basis: &Basis, data: &Observations, memory_limit: u64) -> Result<Cent
     if n == 0 {
         return Err(too_few(1));
     }
-    let features = basis.features(points.row(0), data.x.row_mean().as_slice())?;
+    let features = basis.features(points, data.x.row_mean().as_slice())?;
     if n < features.count {
         return Err(too_few(features.count));
     }

@@ -3,6 +3,7 @@
 mod basis;
 mod form;
 mod trend;
+mod variables;
 
 pub use basis::Basis;
 pub use form::Mean;
@@ -11,3 +12,5 @@ pub(crate) use basis::Features;
 pub(crate) use form::DesignMatrix;
 pub(crate) use form::{Centred, MeanForm};
 pub(crate) use trend::Trend;
+#[cfg(feature = "serde")]
+pub(crate) use variables::Selection;

@@ -3,11 +3,13 @@
 use super::basis::Features;
 use crate::distribution::JointPrediction;
 use crate::error::ensure_finite;
-use crate::fit::Doubt;
+use crate::fit::{Doubt, write_table};
 use crate::numeric::{BAND, Points, Scratch, blocks, memory, vector};
+use crate::params::significant;
 use crate::solver::Solved;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
+use std::fmt;
 
 /// h(x)ᵀβ, where β has the mean `coefficients` and the covariance S·Sᵀ for S = `spread`.
 #[derive(Clone)]
@@ -119,6 +121,34 @@ impl Trend {
             .chunks(x.len().max(1))
             .try_for_each(|draw| ensure_finite("the draw", draw))?;
         Ok(draws)
+    }
+
+    /// Writes a table of the first of its `coefficients`, and a blank line.
+    pub fn describe(
+        &self,
+        coefficients: &JointPrediction,
+        f: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result {
+        const MOST: usize = 30;
+        let row = |(i, name): (usize, String)| {
+            let note = if i + 1 == MOST && self.features.count > MOST {
+                format!("and {} more", self.features.count - MOST)
+            } else {
+                String::new()
+            };
+            [
+                name,
+                significant(coefficients.mean[i], 5),
+                significant(coefficients.covariance[(i, i)].sqrt(), 2),
+                note,
+            ]
+        };
+        write_table(
+            f,
+            ["trend", "coefficient", "std. error", ""],
+            self.features.names().into_iter().take(MOST).enumerate().map(row),
+        )?;
+        f.write_str("\n\n")
     }
 
     /// The distribution of the coefficients of the basis as the user wrote it.

@@ -13,7 +13,7 @@ use nalgebra::{DMatrix, DVector};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-/// A Gaussian process given data, from [`Gp::condition`] or [`Gp::fit`].
+/// A Gaussian process given data, from [`Gp::condition`] or [`Gp::fit`], or those of a [`VecchiaGp`](crate::vecchia::VecchiaGp).
 ///
 /// It predicts and draws samples through [`ProcessExt`](crate::gp::ProcessExt), and prints as a table
 /// of its parameters.
@@ -33,6 +33,8 @@ use std::sync::{Arc, OnceLock};
 /// ```
 pub struct Posterior {
     pub(crate) gp: Gp,
+    /// For Vecchia's approximation.
+    pub(crate) neighbors: Option<usize>,
     pub(super) rows: HeldRows,
     pub(crate) jitter: f64,
     pub(crate) report: Option<FitReport>,
@@ -91,7 +93,15 @@ impl Gp {
 
     /// The solver for checked data.
     pub(crate) fn plan(&self, data: &Observations) -> Plan {
-        Plan::new(self.values().kernel, data.points(), self.memory_limit)
+        self.plan_with(None, data)
+    }
+
+    pub(crate) fn plan_with(&self, neighbors: Option<usize>, data: &Observations) -> Plan {
+        let (kernel, known) = (self.values().kernel, &data.known_noise);
+        match neighbors.is_none() && known.iter().all(|noise| *noise == known[0]) {
+            true => Plan::with_one_noise(kernel, data.points(), self.memory_limit),
+            false => Plan::near(neighbors, kernel, data.points(), self.memory_limit),
+        }
     }
 
     pub(crate) fn system<'a>(
@@ -107,9 +117,23 @@ impl Gp {
 
 impl Posterior {
     pub(crate) fn new(gp: Gp, data: impl Into<Arc<Observations>>) -> Result<Self> {
+        Self::with_neighbors(gp, None, data)
+    }
+
+    pub(crate) fn with_neighbors(
+        gp: Gp,
+        neighbors: Option<usize>,
+        data: impl Into<Arc<Observations>>,
+    ) -> Result<Self> {
         let data: Arc<Observations> = data.into();
         gp.check_data(&data)?;
-        Self::by(&gp.plan(&data).of_regression(data.x.ncols()), gp, data)
+        let plan = gp.plan_with(neighbors, &data).of_regression(data.x.ncols());
+        Self::by(&plan, gp, data).map(|posterior| Self { neighbors, ..posterior })
+    }
+
+    /// The same model on other rows.
+    pub(super) fn on(&self, data: impl Into<Arc<Observations>>) -> Result<Self> {
+        Self::with_neighbors(self.gp.clone(), self.neighbors, data)
     }
 
     pub(super) fn by(plan: &Plan, gp: Gp, data: Arc<Observations>) -> Result<Self> {
@@ -136,6 +160,7 @@ impl Posterior {
         let typical_noise = OnceLock::new();
         Self {
             gp,
+            neighbors: None,
             rows: HeldRows::Conditioned(Conditioned {
                 data,
                 solved,
@@ -155,6 +180,7 @@ impl Posterior {
     pub(crate) fn share(&self) -> Self {
         Self {
             gp: self.gp.clone(),
+            neighbors: self.neighbors,
             rows: self.rows.clone(),
             typical_noise: self.typical_noise.clone(),
             jitter: self.jitter,
@@ -172,9 +198,14 @@ impl Posterior {
         Self { gp: gp.with_memory_limit(self.gp.memory_limit), ..self.share() }
     }
 
-    /// The prior, with any fitted values in it.
+    /// The prior, with any fitted values in it. It is an exact model, whatever this posterior is.
     pub fn gp(&self) -> &Gp {
         &self.gp
+    }
+
+    /// The number of neighbours, if it came from a [`VecchiaGp`](crate::vecchia::VecchiaGp).
+    pub fn neighbors(&self) -> Option<usize> {
+        self.neighbors
     }
 
     /// The training points, a row each, in the order given and less any that were skipped.
@@ -201,7 +232,7 @@ impl Posterior {
         &self.data().rows
     }
 
-    /// α = (K + σ²I)⁻¹(y − m), so that the mean at x is m + Σ αᵢ·k(x, xᵢ).
+    /// α = (K + σ²I)⁻¹(y − m), so that the mean at x is m + Σ αᵢ·k(x, xᵢ). Under Vecchia's approximation that holds only roughly.
     pub fn weights(&self) -> &DVector<f64> {
         self.solved().weights()
     }
@@ -290,10 +321,13 @@ impl fmt::Display for Posterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Gaussian process posterior on {}", self.data())?;
         self.gp.describe(f)?;
+        self.neighbors.iter().try_for_each(|count| writeln!(f, "neighbours: {count}"))?;
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
         if self.jitter > 0.0 {
             writeln!(f, "jitter: {:.3e}", self.jitter)?;
         }
+        let trend = self.trend().zip(self.mean_coefficients().ok());
+        trend.iter().try_for_each(|(trend, coefficients)| trend.describe(coefficients, f))?;
         ParamTable::new(self.gp.params(), self.fit_report()).fmt(f)
     }
 }

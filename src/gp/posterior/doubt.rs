@@ -56,7 +56,8 @@ impl Posterior {
         let gp = self.gp.without_level();
         self.check_members(self.data(), doubt.values.len())?;
         let ensemble = Ensemble::new(doubt, |_, values| {
-            Self::new(gp.with_values(values), self.data().clone()).map(Self::primed)
+            Self::with_neighbors(gp.with_values(values), self.neighbors, self.data().clone())
+                .map(Self::primed)
         })?;
         let level = self.gp.level();
         Ok(Self { doubt: Some(ensemble.into()), ..self }.with_level(level).primed())
@@ -86,7 +87,8 @@ impl Posterior {
     }
 
     fn check_members(&self, data: &Observations, count: usize) -> Result<()> {
-        let (size, advice) = (self.gp.plan(data).cost.size, "use fewer rows, or `plug_in`");
+        let (size, advice) =
+            (self.gp.plan_with(self.neighbors, data).cost.size, "use fewer rows, or `plug_in`");
         let what = "the doubt about the fitted values";
         memory::check_beside(what, size, count as f64 * size, self.gp.memory_limit, advice)
     }

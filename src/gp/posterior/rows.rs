@@ -40,7 +40,7 @@ impl Posterior {
         }
         let copies = 2.0 * (own.stream.len() * (own.stream.example().columns() + 3)) as f64;
         memory::check("a copy of the rows", copies, self.gp.memory_limit, "use fewer rows")?;
-        let afresh = Self::new(self.gp.clone(), own.data().clone())?;
+        let afresh = self.on(own.data().clone())?;
         Ok(own.whole.get_or_init(|| afresh.whole().clone()))
     }
 

@@ -99,7 +99,7 @@ impl Posterior {
         }
         self.check_copy(more.size())?;
         let data = Arc::new(self.data().followed_by(more)?);
-        let plan = self.gp.plan(&data);
+        let plan = self.gp.plan_with(self.neighbors, &data);
         // For a large batch the threaded factorisation is quicker.
         if more.len() <= 8 + self.data().len() / 4 && self.solved().can_update(&plan) {
             let centred =
@@ -108,12 +108,14 @@ impl Posterior {
             if system.allows(self.jitter)
                 && self.rows.conditioned_mut().solved.extend(&system, self.jitter)?
             {
-                *self =
-                    Self::of(self.gp.clone(), data, centred, self.solved().clone(), self.jitter);
+                *self = Self {
+                    neighbors: self.neighbors,
+                    ..Self::of(self.gp.clone(), data, centred, self.solved().clone(), self.jitter)
+                };
                 return Ok(());
             }
         }
-        Self::new(self.gp.clone(), data).map(|afresh| *self = afresh)
+        self.on(data).map(|afresh| *self = afresh)
     }
 
     /// The targets less their mean, if there is room for some `new` factors beside the one that is held.
@@ -176,7 +178,7 @@ impl Posterior {
             (self.rows.conditioned_mut().data, self.report) = (data, None);
             return Ok(());
         }
-        let plan = self.gp.plan(&data);
+        let plan = self.gp.plan_with(self.neighbors, &data);
         if self.solved().can_update(&plan) {
             let centred = self.centred("removing rows", &plan, gone.len().min(2) as f64, &data)?;
             let system = self.gp.system(&plan, &data, &centred);
@@ -184,11 +186,14 @@ impl Posterior {
                 && system.allows(self.jitter)
                 && let Some(solved) = self.solved().without(&gone, &system, self.jitter)?
             {
-                *self = Self::of(self.gp.clone(), data, centred, solved.into(), self.jitter);
+                *self = Self {
+                    neighbors: self.neighbors,
+                    ..Self::of(self.gp.clone(), data, centred, solved.into(), self.jitter)
+                };
                 return Ok(());
             }
         }
-        Self::new(self.gp.clone(), data).map(|afresh| *self = afresh)
+        self.on(data).map(|afresh| *self = afresh)
     }
 
     /// Learns the parameters again from the data held, by a local search from their present values.
@@ -222,10 +227,8 @@ impl Posterior {
     pub fn refit_with(&mut self, options: FitOptions<'_>) -> Result<()> {
         self.check_copy(0.0)?;
         let values: Vec<f64> = self.gp.params().iter().map(|param| param.value()).collect();
-        *self = self
-            .gp
-            .with_values(&values)
-            .fit_to(Observations::clone(self.data()), &options.reviving())?;
+        let data = Observations::clone(self.data());
+        *self = self.gp.with_values(&values).fit_near(self.neighbors, data, &options.reviving())?;
         Ok(())
     }
 }

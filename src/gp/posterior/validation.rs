@@ -72,7 +72,7 @@ impl Posterior {
     ///
     /// `groups` has a label for each row of [`inputs`](Self::inputs). Group rows that a real
     /// prediction would not see together, such as those of one site or one year. With the
-    /// state-space solver, each group costs as much as conditioning.
+    /// state-space solver, a grid or Vecchia's approximation, each group costs as much as conditioning.
     ///
     /// ```
     /// use covary::prelude::*;
@@ -116,7 +116,7 @@ impl Posterior {
                 .data()
                 .select(&Vec::from_iter((0..n).filter(|row| held.next_if_eq(&row).is_none())));
             rest.known_noise.iter_mut().for_each(|known| *known += self.jitter);
-            let rest = Self::new(self.gp.clone(), rest).map_err(|error| match error {
+            let rest = self.on(rest).map_err(|error| match error {
                 Error::InvalidArgument { what: "mean", .. } => self.indispensable(rows[0]),
                 error => error,
             })?;

@@ -4,9 +4,10 @@ use super::Predictor;
 use crate::error::ensure_finite;
 use crate::kernels::DerivativeKernel;
 use crate::numeric::{BAND, EDGE, Points, Scratch, blocks, memory, parallel, vector};
-use crate::solver::{Moments, PredictSlopes};
+use crate::solver::{Evidence, Moments, PredictSlopes};
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Moment {
@@ -47,7 +48,12 @@ impl Predictor<'_> {
         let outcomes = parallel::map(bands, flops, |(rows, gradients)| {
             let mut rows = rows.zip(gradients.chunks_exact_mut(columns));
             rows.try_for_each(|(row, gradient)| {
-                self.add_gradient(x.row(row), row, moment, gradient)
+                let near = self.evidence.method().neighbourhood(self.query(x.row(row)))?;
+                let evidence = near.as_ref().map_or(self.evidence, |(points, root, solution)| {
+                    Evidence { points: Points::of(points), root, solution }
+                });
+                Predictor { evidence, trend: self.trend.as_deref().map(Cow::Borrowed), ..*self }
+                    .add_gradient(x.row(row), row, moment, gradient)
             })
         });
         outcomes.into_iter().collect::<Result<()>>()?;

@@ -21,7 +21,7 @@ impl Predictor<'_> {
     ) -> Result<(Vec<f64>, Panels, Scratch)> {
         let (m, rank, method) = (x.len(), self.rank(), self.evidence.method());
         let numbers =
-            Panels::triangle_size(m) + m as f64 * (method.joint_size() + 4.0 * rank as f64);
+            Panels::triangle_size(m) + m as f64 * (method.joint_size(m) + 4.0 * rank as f64);
         memory::check(what, numbers + more, self.memory_limit, FEWER_QUERIES)?;
         let (mut means, mut variances) = (vec![0.0; m], vec![0.0; m]);
         if m == 0 {

@@ -65,6 +65,11 @@ impl LatentFunction {
             .filter_map(|member| member.trend.as_deref());
         Trend::coefficients_of(trend, self.doubt.as_ref().map(|all| &all.doubt), members)
     }
+
+    pub(crate) fn describe_trend(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let trend = self.trend.as_ref().zip(self.mean_coefficients().ok());
+        trend.iter().try_for_each(|(trend, coefficients)| trend.describe(coefficients, f))
+    }
 }
 
 /// A prior, and the points at which something is known of it.

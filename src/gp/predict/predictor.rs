@@ -118,6 +118,16 @@ impl<'a> Predictor<'a> {
         Query { x, kernel, first_slot, by, solution: self.evidence.solution, memory_limit }
     }
 
+    /// Refuses the draw of a whole function, which is a sum over all the rows, if the solver's sums are not accurate.
+    pub(crate) fn check_global(&self) -> Result<()> {
+        let reason = "Vecchia's approximation has no draws of whole functions; use `sample` on all the points at once, which takes linear time";
+        if self.evidence.method().is_local() {
+            Err(Error::argument("process", reason))
+        } else {
+            Ok(())
+        }
+    }
+
     /// The length of u.
     pub(crate) fn rank(&self) -> usize {
         self.trend

@@ -95,12 +95,14 @@ impl Posterior {
     /// # Errors
     /// If `features` is not from 1 to 2²⁰, if they would pass the
     /// [memory limit](Gp::with_memory_limit), or if a term has no random features: a kernel of your
-    /// own, `Brownian`, `Wendland`, or a polynomial of degree above 16.
+    /// own, one with an angle, a polynomial of degree above 16, `Brownian`, `Wendland`, `Spherical` or another for series. Also
+    /// under Vecchia's approximation.
     pub fn sample_approximate_function(
         &self,
         features: usize,
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<ApproximateFunction> {
+        sealed::Process::predictor(self, Points::NONE)?.check_global()?;
         let Some(Ensemble { doubt, members }) = self.doubt.as_deref() else {
             return self.weighted_draw(features, [1.0; 2], rng);
         };

@@ -52,7 +52,7 @@ struct Anchors {
 
 impl SampledFunction {
     pub(crate) fn new(process: Arc<dyn Process>, rng: Xoshiro256PlusPlus) -> Result<Self> {
-        process.predictor(Points::NONE)?;
+        process.predictor(Points::NONE)?.check_global()?;
         let (points, factor) = (DMatrix::zeros(0, 0), Cholesky::empty()?);
         let anchors = Anchors { points, factor, normals: Vec::new(), projections: Vec::new() };
         Ok(Self { process, rng, known: HashMap::new(), anchors })

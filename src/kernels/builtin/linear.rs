@@ -81,6 +81,10 @@ pub(super) fn squared_norms(x: Points<'_>, norms: &mut [f64]) {
 impl Leaf for Linear {
     provides!(input_derivatives: InputDerivatives, spectrum: Spectrum);
 
+    fn is_polynomial(&self) -> bool {
+        true
+    }
+
     fn label(&self) -> String {
         "linear".into()
     }

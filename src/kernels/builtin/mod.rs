@@ -111,6 +111,7 @@ registry! {
     sho::Sho,
     rotation::Rotation,
     gate::Gate,
+    spherical::Spherical,
 }
 
 /// How one type of kernel is saved and restored.

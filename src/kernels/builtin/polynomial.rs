@@ -72,6 +72,10 @@ fn raise(dots: &mut [f64], scale: f64, offset: f64, degree: u32) {
 impl Leaf for Polynomial {
     provides!(input_derivatives: InputDerivatives, spectrum: Spectrum);
 
+    fn is_polynomial(&self) -> bool {
+        true
+    }
+
     fn label(&self) -> String {
         "polynomial".into()
     }

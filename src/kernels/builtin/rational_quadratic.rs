@@ -1,7 +1,9 @@
 //! The rational quadratic kernel.
 
 use crate::Result;
-use crate::kernels::leaf::{BuiltIn, DrawPrecision, KernelSpec, KeyType, Radial, Scales, Shape};
+use crate::kernels::leaf::{
+    BuiltIn, DrawPrecision, KernelSpec, KeyType, Radial, Scales, Shape, with_angle,
+};
 use crate::numeric::{exp, ln_1p, vector};
 use crate::params::{Kind, NamedParam, Param};
 
@@ -39,6 +41,8 @@ impl RationalQuadratic {
     pub fn with_alpha(self, alpha: impl Into<Param>) -> Self {
         Self { alpha: alpha.into(), ..self }
     }
+
+    with_angle!();
 
     /// Sets the variance v, which is 1 by default.
     #[must_use]
@@ -99,6 +103,7 @@ impl BuiltIn for RationalQuadratic {
     const KEYS: &[(&str, KeyType)] = &[
         ("variance", KeyType::Param),
         ("length_scale", KeyType::Params),
+        ("angle", KeyType::Param),
         ("alpha", KeyType::Param),
     ];
 

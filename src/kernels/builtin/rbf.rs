@@ -1,7 +1,9 @@
 //! The squared-exponential kernel.
 
 use crate::Result;
-use crate::kernels::leaf::{BuiltIn, DrawPrecision, KernelSpec, KeyType, Radial, Scales, Shape};
+use crate::kernels::leaf::{
+    BuiltIn, DrawPrecision, KernelSpec, KeyType, Radial, Scales, Shape, with_angle,
+};
 use crate::numeric::{exp, vector};
 use crate::params::{NamedParam, Param};
 
@@ -34,6 +36,8 @@ impl Rbf {
         Self { scales: Scales::per_column(length_scales) }
     }
 
+    with_angle!();
+
     /// Sets the variance v, which is 1 by default.
     #[must_use]
     pub fn with_variance(mut self, variance: impl Into<Param>) -> Self {
@@ -44,6 +48,7 @@ impl Rbf {
 
 impl Radial for Rbf {
     const NAME: &str = "rbf";
+    const IS_SEPARABLE: bool = true;
     const RBF_MIXTURE: Option<DrawPrecision<Self>> = Some(|_, _, _| (1.0, 1.0));
 
     fn scales(&self) -> &Scales {
@@ -68,8 +73,11 @@ impl Radial for Rbf {
 }
 
 impl BuiltIn for Rbf {
-    const KEYS: &[(&str, KeyType)] =
-        &[("variance", KeyType::Param), ("length_scale", KeyType::Params)];
+    const KEYS: &[(&str, KeyType)] = &[
+        ("variance", KeyType::Param),
+        ("length_scale", KeyType::Params),
+        ("angle", KeyType::Param),
+    ];
 
     fn declare(&self) -> Vec<NamedParam> {
         self.scales.declare()

@@ -1,7 +1,9 @@
 //! Wendland's kernels of compact support.
 
 use crate::Result;
-use crate::kernels::leaf::{BuiltIn, KernelSpec, KeyType, Radial, Scales, Settings, Shape};
+use crate::kernels::leaf::{
+    BuiltIn, KernelSpec, KeyType, Radial, Scales, Settings, Shape, with_angle,
+};
 use crate::numeric::vector;
 use crate::params::{NamedParam, Param};
 
@@ -42,6 +44,8 @@ impl Wendland {
     pub fn with_smoothness(self, smoothness: u32) -> Self {
         Self { smoothness, ..self }
     }
+
+    with_angle!();
 
     /// Sets the variance v, which is 1 by default.
     #[must_use]
@@ -116,6 +120,7 @@ impl BuiltIn for Wendland {
         ("smoothness", KeyType::Count),
         ("variance", KeyType::Param),
         ("length_scale", KeyType::Params),
+        ("angle", KeyType::Param),
     ];
 
     fn declare(&self) -> Vec<NamedParam> {

@@ -2,10 +2,12 @@
 
 mod boxed;
 mod centring;
+mod columns;
 mod evaluate;
 mod features;
 mod input_derivatives;
 mod markov_terms;
+mod sets;
 mod sphere;
 mod terms;
 mod tree;
@@ -17,5 +19,5 @@ pub(crate) use evaluate::Term;
 pub(crate) use features::RandomFeatures;
 pub(crate) use input_derivatives::DerivativeKernel;
 pub(crate) use markov_terms::MOST_STATES;
-pub(crate) use sphere::cartesian;
+pub(crate) use sphere::{cartesian, jacobian};
 pub(crate) use tree::{Node, Tree, placed};

@@ -1,14 +1,18 @@
 //! Where kernels send their derivatives.
 //!
 //! No model needs ∂K/∂θ itself, only Σ W∘∂K/∂θ for weights W of its choosing, and (∂K/∂θ)·α for
-//! its curvature. So each block of each derivative is reduced at once, and never stored.
+//! its curvature. So each block of each derivative is reduced at once. Only solvers whose blocks are all small store them.
 
 use crate::numeric::{Points, Scratch, differences, vector};
 use std::ops::Range;
 
 /// Reduces the derivatives of one block.
 pub(crate) struct Contraction<'a> {
+    /// The number of entries in the block.
+    len: usize,
     weights: &'a [f64],
+    /// If the derivatives are to be stored in place of their sums, the distance from each to the next.
+    stride: Option<usize>,
     /// What multiplies the present term: by the product rule, the factors around it.
     factor: Option<&'a [f64]>,
     /// Σ W∘∂K/∂θ for each parameter of the present term.
@@ -27,7 +31,13 @@ pub(crate) struct Products<'a> {
 
 impl<'a> Contraction<'a> {
     pub fn new(weights: &'a [f64], sums: &'a mut [f64], products: Option<Products<'a>>) -> Self {
-        Self { weights, factor: None, sums, products }
+        Self { len: weights.len(), weights, stride: None, factor: None, sums, products }
+    }
+
+    /// One that sets the first `len` numbers of each `stride` of the `blocks` to a derivative.
+    pub fn storing(len: usize, blocks: &'a mut [f64], stride: usize) -> Self {
+        blocks.chunks_mut(stride).for_each(|block| block[..len].fill(0.0));
+        Self { len, stride: Some(stride), ..Self::new(&[], blocks, None) }
     }
 
     /// The derivative at `index`, of the `count` that `differentiate` sends for a single pair.
@@ -43,7 +53,7 @@ impl<'a> Contraction<'a> {
 
     /// The number of entries in the block.
     pub fn len(&self) -> usize {
-        self.weights.len()
+        self.len
     }
 
     /// The contraction for a term whose parameters start at `first`.
@@ -54,12 +64,7 @@ impl<'a> Contraction<'a> {
             columns: products.columns.clone(),
             vectors: &mut products.vectors[first * products.alpha.len()..],
         });
-        Contraction {
-            weights: self.weights,
-            factor: self.factor,
-            sums: &mut self.sums[first..],
-            products,
-        }
+        Contraction { sums: &mut self.sums[first * self.stride.unwrap_or(1)..], products, ..*self }
     }
 
     /// The contraction for a term that is multiplied by `factor`, which is overwritten.
@@ -95,7 +100,7 @@ impl<'a> Contraction<'a> {
             .iter()
             .enumerate()
             .map(|(d, length)| (first + d, length.recip(), a.column(d), b.column(d)));
-        if self.products.is_none() {
+        if self.products.is_none() && self.stride.is_none() {
             // With many columns this is most of the work, so the derivative is never formed.
             vector::multiply(slope, self.weights);
             for (index, inverse, a, b) in columns {
@@ -120,6 +125,13 @@ impl<'a> Contraction<'a> {
     }
 
     fn reduce(&mut self, index: usize, derivative: &[f64]) {
+        if let Some(stride) = self.stride {
+            return vector::add_scaled(
+                &mut self.sums[index * stride..][..self.len],
+                1.0,
+                derivative,
+            );
+        }
         self.sums[index] += vector::dot(self.weights, derivative);
         if let Some(Products { alpha, rows, columns, vectors }) = &mut self.products {
             let product = &mut vectors[index * alpha.len()..];

@@ -10,6 +10,7 @@ pub(crate) mod oscillator;
 mod phases;
 mod planar;
 mod radial;
+mod scales;
 #[cfg_attr(not(feature = "serde"), allow(dead_code))]
 mod spec;
 mod spectrum;
@@ -23,7 +24,8 @@ pub(crate) use markov_term::MarkovTerm;
 pub(crate) use oscillator::Oscillator;
 pub(crate) use phases::{Phases, fold_squared_sines, reduced_turns};
 pub(crate) use planar::{PlanarFormula, PlanarProcess, Step};
-pub(crate) use radial::{DrawPrecision, MOST_COLUMNS, Radial, Scales, Shape};
+pub(crate) use radial::{DrawPrecision, Radial, Shape};
+pub(crate) use scales::{MOST_COLUMNS, Scales, with_angle};
 pub(crate) use spec::{KernelSpec, KeyType, KeyValue, Settings};
 pub(crate) use spectrum::{FeatureFactor, FeatureSampler, HighFrequencies};
 pub(crate) use traits::{

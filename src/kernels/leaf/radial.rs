@@ -1,17 +1,19 @@
 //! Kernels that depend only on the scaled distance r, and so are only a profile and its slope.
 
+use super::scales::Turn;
 use super::{
-    Contraction, FeatureFactor, FeatureSampler, HyperDual, InputDerivatives, KernelSpec, KeyValue,
-    Leaf, MarkovProcess, MarkovTerm, Moving, Spectrum, hyper_dual, provides,
+    Contraction, FeatureFactor, FeatureSampler, HyperDual, InputDerivatives, Leaf, MarkovProcess,
+    MarkovTerm, Moving, Scales, Spectrum, hyper_dual, provides,
 };
 use crate::Result;
-use crate::error::counted;
 use crate::numeric::{Dual, Points, Scratch, differences, vector};
-use crate::params::{Kind, NamedParam, Param};
 
-/// k = v·f(r²) with f(0) = 1. Its parameters are v, the length scales, then those of its shape.
+/// k = v·f(r²) with f(0) = 1. Its parameters are v, the length scales, any angle, then those of its shape.
 pub(crate) trait Radial: Send + Sync + 'static {
     const NAME: &str;
+    const MOST_DIMENSIONS: usize = usize::MAX;
+    /// Whether f(a + b) = f(a)·f(b).
+    const IS_SEPARABLE: bool = false;
 
     /// If f is a mixture of RBF profiles exp(−s·r²/2), this draws an s, with its importance weight.
     const RBF_MIXTURE: Option<DrawPrecision<Self>> = None;
@@ -53,56 +55,14 @@ pub(crate) struct Shape<'a> {
     pub columns: usize,
 }
 
-/// The variance and the length scales.
-#[derive(Clone, Debug)]
-pub(crate) struct Scales {
-    pub variance: Param,
-    lengths: Vec<Param>,
-    is_per_column: bool,
-}
-
-/// The most columns that a kernel can list.
-pub(crate) const MOST_COLUMNS: usize = 1 << 16;
-
-impl Scales {
-    pub fn isotropic(length: Param) -> Self {
-        Self { variance: Param::default_of(1.0), lengths: vec![length], is_per_column: false }
-    }
-
-    pub fn per_column(lengths: impl IntoIterator<Item: Into<Param>>) -> Self {
-        let lengths = lengths.into_iter().take(MOST_COLUMNS + 1).map(Into::into).collect();
-        Self { variance: Param::default_of(1.0), lengths, is_per_column: true }
-    }
-
-    pub fn restore(spec: &KernelSpec) -> Self {
-        let scales = match spec.get("length_scale") {
-            Some(KeyValue::Each(lengths)) => Self::per_column(lengths),
-            _ => Self::isotropic(spec.param("length_scale")),
-        };
-        Self { variance: spec.param("variance"), ..scales }
-    }
-
-    pub fn declare(&self) -> Vec<NamedParam> {
-        let lengths =
-            self.lengths.iter().enumerate().map(|(column, length)| match self.is_per_column {
-                true => NamedParam::new(
-                    format!("length_scale[{column}]"),
-                    length,
-                    Kind::length_scale().in_column(column),
-                ),
-                false => NamedParam::new("length_scale", length, Kind::length_scale()),
-            });
-        [NamedParam::new("variance", &self.variance, Kind::variance())]
-            .into_iter()
-            .chain(lengths)
-            .collect()
-    }
-
-    /// The variance, the length scales and the shape.
-    fn split<'a>(&self, theta: &'a [f64], columns: usize) -> (f64, &'a [f64], Shape<'a>) {
-        let (lengths, values) = theta[1..].split_at(self.lengths.len());
-        (theta[0], lengths, Shape { values, columns })
-    }
+/// The variance, the length scales, their turn and the shape.
+fn split<'a>(
+    kernel: &impl Radial,
+    theta: &'a [f64],
+    columns: usize,
+) -> (f64, &'a [f64], Turn, Shape<'a>) {
+    let (variance, lengths, turn, values) = kernel.scales().split(theta);
+    (variance, lengths, turn, Shape { values, columns })
 }
 
 impl<R: Radial> Leaf for R {
@@ -114,24 +74,22 @@ impl<R: Radial> Leaf for R {
     }
 
     fn accepts(&self, columns: usize) -> Result<(), String> {
-        let Scales { lengths, is_per_column, .. } = self.scales();
-        match lengths.len() {
-            count if count > MOST_COLUMNS => {
-                Err(format!("it has more than {MOST_COLUMNS} length scales, which is the limit"))
-            }
-            0 => Err("it has no length scales; give one for each column".into()),
-            count if *is_per_column && count != columns && columns > 0 => Err(format!(
-                "it has {} but sees {}; give one for each column, or choose columns with `on`",
-                counted(count, "length scale"),
-                counted(columns, "column")
-            )),
-            _ => self.check_shape(),
+        if columns > R::MOST_DIMENSIONS {
+            let most = R::MOST_DIMENSIONS;
+            return Err(format!(
+                "it is valid on {most} columns at most but sees {columns}; choose some with `on`, or use `Wendland`"
+            ));
         }
+        self.scales().accepts(columns).and_then(|()| self.check_shape())
+    }
+
+    fn is_separable(&self) -> bool {
+        R::IS_SEPARABLE && self.scales().angle.is_none()
     }
 
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]) {
-        let (variance, lengths, shape) = self.scales().split(theta, a.columns());
-        squared_distances(lengths, a, b, block);
+        let (variance, lengths, turn, shape) = split(self, theta, a.columns());
+        turn.with_points([a, b], 2, |[a, b]| squared_distances(lengths, a, b, block));
         self.profile(variance, shape, block);
     }
 
@@ -142,31 +100,45 @@ impl<R: Radial> Leaf for R {
         b: Points<'_>,
         sink: &mut Contraction<'_>,
     ) {
-        let (variance, lengths, shape) = self.scales().split(theta, a.columns());
-        let mut r2 = Scratch::new(sink.len());
-        squared_distances(lengths, a, b, &mut r2);
-        let mut profile = Scratch::copy_of(&r2);
-        self.profile(1.0, shape, &mut profile);
-        let mut slope = Scratch::copy_of(&r2);
-        self.slope(shape, &profile, &mut slope);
+        let (variance, lengths, turn, shape) = split(self, theta, a.columns());
+        turn.with_points([a, b], 2, |[a, b]| {
+            let mut r2 = Scratch::new(sink.len());
+            squared_distances(lengths, a, b, &mut r2);
+            let mut profile = Scratch::copy_of(&r2);
+            self.profile(1.0, shape, &mut profile);
+            let mut slope = Scratch::copy_of(&r2);
+            self.slope(shape, &profile, &mut slope);
 
-        // ∂k/∂l_d = v·(−2f′)·(Δ_d/l_d)²/l_d, summed over the columns that share l_d.
-        if let [length] = lengths {
-            let scale = variance / length;
-            vector::zip_map(&mut slope, &r2, move |slope, r2| scale * (slope * r2.min(f64::MAX)));
-            sink.add(1, &mut slope);
-        } else {
-            sink.add_by_length_scales(1, &mut slope, variance, lengths, [a, b]);
-        }
-        if !shape.values.is_empty() {
-            self.log_slope_by_shape(shape, &mut r2);
-            sink.add_product(1 + lengths.len(), variance, &mut r2, &profile);
-        }
-        sink.add(0, &mut profile);
+            if let (Some(_), [along, across, ..]) = (turn.0, lengths) {
+                // ∂k/∂angle = v·(−2f′)·Δ₀Δ₁·(1/l₁² − 1/l₀²), for each radian.
+                let mut areas = Scratch::new(slope.len());
+                vector::outer_map(&mut areas, a.column(0), b.column(0), |_, a, b| (a - b) / along);
+                vector::outer_map(&mut areas, a.column(1), b.column(1), |own, a, b| {
+                    own * (a - b) / across
+                });
+                let scale = variance * (along / across - across / along).to_radians();
+                sink.add_product(1 + lengths.len(), scale, &mut areas, &slope);
+            }
+            // ∂k/∂l_d = v·(−2f′)·(Δ_d/l_d)²/l_d, summed over the columns that share l_d.
+            if let [length] = lengths {
+                let scale = variance / length;
+                vector::zip_map(&mut slope, &r2, move |slope, r2| {
+                    scale * (slope * r2.min(f64::MAX))
+                });
+                sink.add(1, &mut slope);
+            } else {
+                sink.add_by_length_scales(1, &mut slope, variance, lengths, [a, b]);
+            }
+            if !shape.values.is_empty() {
+                self.log_slope_by_shape(shape, &mut r2);
+                sink.add_product(theta.len() - 1, variance, &mut r2, &profile);
+            }
+            sink.add(0, &mut profile);
+        });
     }
 
     fn spectrum(&self) -> Option<&dyn Spectrum> {
-        R::RBF_MIXTURE.and(Some(self))
+        R::RBF_MIXTURE.filter(|_| self.scales().angle.is_none()).and(Some(self))
     }
 
     fn markov_terms(&self, theta: &[f64]) -> Option<Vec<MarkovTerm>> {
@@ -182,7 +154,7 @@ impl<R: Radial> Spectrum for R {
         theta: &[f64],
         source: &mut FeatureSampler<'_>,
     ) -> Result<Vec<FeatureFactor>, String> {
-        let (variance, lengths, shape) = self.scales().split(theta, source.origin.len());
+        let (variance, lengths, _, shape) = split(self, theta, source.origin.len());
         let waves = |draw: DrawPrecision<R>| {
             source.radial_waves(variance, lengths, None, &|source| draw(self, shape, source))
         };
@@ -192,17 +164,20 @@ impl<R: Radial> Spectrum for R {
 
 impl<R: Radial> InputDerivatives for R {
     fn hyper_duals(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [HyperDual]) {
-        let (variance, lengths, shape) = self.scales().split(theta, a.at.columns());
+        let (variance, lengths, turn, shape) = split(self, theta, a.at.columns());
         block.fill(hyper_dual::ZERO);
-        for (column, length) in (0..a.at.columns()).zip(lengths.iter().cycle()) {
-            hyper_dual::map_pairs(block, a, b, column, |r2, a, b| {
-                let scaled = hyper_dual::scale(
-                    length.recip(),
-                    hyper_dual::add(a, hyper_dual::scale(-1.0, b)),
-                );
-                hyper_dual::add(r2, hyper_dual::multiply(scaled, scaled))
-            });
-        }
+        turn.with_points([a.at, b.at, a.along, b.along], 2, |[a, b, a_along, b_along]| {
+            let (a, b) = (Moving { at: a, along: a_along }, Moving { at: b, along: b_along });
+            for (column, length) in (0..a.at.columns()).zip(lengths.iter().cycle()) {
+                hyper_dual::map_pairs(block, a, b, column, |r2, a, b| {
+                    let scaled = hyper_dual::scale(
+                        length.recip(),
+                        hyper_dual::add(a, hyper_dual::scale(-1.0, b)),
+                    );
+                    hyper_dual::add(r2, hyper_dual::multiply(scaled, scaled))
+                });
+            }
+        });
         let mut profile = Scratch::new(block.len());
         profile.iter_mut().zip(&*block).for_each(|(r2, hyper_dual)| *r2 = hyper_dual[0]);
         let (mut slope, mut second_derivative) =
@@ -226,21 +201,26 @@ impl<R: Radial> InputDerivatives for R {
         weights: &[f64],
         gradient: &mut [f64],
     ) {
-        let (variance, lengths, shape) = self.scales().split(theta, a.columns());
-        let mut slope = Scratch::new(weights.len());
-        squared_distances(lengths, a, b, &mut slope);
-        let mut profile = Scratch::copy_of(&slope);
-        self.profile(1.0, shape, &mut profile);
-        self.slope(shape, &profile, &mut slope);
-        vector::multiply(&mut slope, weights);
-        // ∂k/∂b_d = v·(−2f′)·Δ_d/l_d².
-        let columns = gradient.chunks_exact_mut(b.len()).zip(lengths.iter().cycle());
-        for (d, (gradient, length)) in columns.enumerate() {
-            for (j, slope) in slope.chunks_exact(a.len()).enumerate() {
-                let sum = vector::outer_dot(slope, a.column(d), &b.column(d)[j..=j], |a, b| a - b);
-                gradient[j] += variance * (sum / length) / length;
+        let (variance, lengths, turn, shape) = split(self, theta, a.columns());
+        turn.with_points([a, b], 2, |[a, b]| {
+            let mut slope = Scratch::new(weights.len());
+            squared_distances(lengths, a, b, &mut slope);
+            let mut profile = Scratch::copy_of(&slope);
+            self.profile(1.0, shape, &mut profile);
+            self.slope(shape, &profile, &mut slope);
+            vector::multiply(&mut slope, weights);
+            // ∂k/∂b_d = v·(−2f′)·Δ_d/l_d².
+            for (d, length) in (0..b.columns()).zip(lengths.iter().cycle()) {
+                for (j, slope) in slope.chunks_exact(a.len()).enumerate() {
+                    let sum =
+                        vector::outer_dot(slope, a.column(d), &b.column(d)[j..=j], |a, b| a - b);
+                    for (column, share) in turn.shares(d).into_iter().filter(|own| own.1 != 0.0) {
+                        gradient[column * b.len() + j] +=
+                            share * (variance * (sum / length) / length);
+                    }
+                }
             }
-        }
+        });
     }
 
     fn is_rough(&self) -> bool {

@@ -40,6 +40,21 @@ pub(crate) trait Leaf: Any + Send + Sync {
         sink: &mut Contraction<'_>,
     );
 
+    /// Whether it is its first parameter times a function of a − b.
+    fn is_stationary(&self) -> bool {
+        false
+    }
+
+    /// Whether it is a product of kernels that each read one column.
+    fn is_separable(&self) -> bool {
+        false
+    }
+
+    /// Whether its functions are polynomials, with its first parameter as their variance.
+    fn is_polynomial(&self) -> bool {
+        false
+    }
+
     /// Without these, a process has no slopes.
     fn input_derivatives(&self) -> Option<&dyn InputDerivatives> {
         None
@@ -150,11 +165,15 @@ pub(crate) fn one_column(columns: usize) -> Result<(), String> {
 pub(crate) const FLOPS_PER_ENTRY: f64 = 150.0;
 
 /// Within `impl Leaf`, declares the optional traits that the kernel implements. A kernel is `stationary` if
-/// its first parameter is its variance at every point.
+/// it is its first parameter times a function of a − b that is 1 at 0.
 macro_rules! provides {
     (stationary) => {
         fn diagonal(&self, theta: &[f64], _: Points<'_>, diagonal: &mut [f64]) {
             diagonal.fill(theta[0]);
+        }
+
+        fn is_stationary(&self) -> bool {
+            true
         }
     };
     ($($method:ident: $trait:ident),+) => {$(

@@ -6,8 +6,10 @@
 
 mod cholesky;
 pub mod differences;
+mod eigen;
 pub mod elementary;
 mod inverse;
+pub mod lanes;
 mod least_squares;
 mod panels;
 mod pivoted;
@@ -19,12 +21,14 @@ mod update;
 pub mod vector;
 
 pub use cholesky::Cholesky;
+pub use eigen::{EIGEN_SIZE, symmetric_eigen};
 pub use elementary::log_sum_exp;
 pub use inverse::InverseFactor;
 pub use least_squares::{LeastSquares, upper_inverse};
 pub use panels::{BAND, Band, EDGE, Panels, blocks, tiles};
 pub use pivoted::PivotedFactor;
 pub use points::Points;
+pub use product::product_with_transpose;
 
 #[cfg(test)]
 mod tests;

@@ -3,8 +3,42 @@
 use super::panels::{PanelView, Storage, overlap};
 use super::{BAND, Band, Panels, blocks};
 use crate::Result;
+use crate::numeric::{Scratch, memory, parallel, vector};
 use nalgebra::DMatrix;
 use std::ops::{Deref, DerefMut, Range};
+
+/// A·Bᵀ, for column-major matrices with `depth` columns each.
+pub fn product_with_transpose(a: &[f64], b: &[f64], depth: usize) -> Result<Vec<f64>> {
+    let (height, width) = (a.len() / depth, b.len() / depth);
+    let mut product = memory::zeros(height * width)?;
+    let strip = |rows: Range<usize>| {
+        let mut strip = Scratch::new(rows.len() * depth);
+        for (own, column) in strip.chunks_exact_mut(rows.len()).zip(b.chunks_exact(width)) {
+            own.copy_from_slice(&column[rows.clone()]);
+        }
+        strip
+    };
+    if width < 4 {
+        product
+            .chunks_mut(height)
+            .enumerate()
+            .for_each(|(j, own)| vector::add_product(own, a, &strip(j..j + 1)));
+        return Ok(product);
+    }
+    let mut negated = Panels::full(0..height, 0..depth)?;
+    negated.write_block(0..height, 0..depth, a);
+    negated.negate();
+    let strips = blocks(0..width, BAND).zip(product.chunks_mut(BAND * height));
+    let outcomes = parallel::map(strips, 2.0 * a.len() as f64 * width as f64, |(rows, out)| {
+        let (own, mut right) = (0..rows.len(), Panels::full(0..rows.len(), 0..depth)?);
+        right.write_block(own.clone(), 0..depth, &strip(rows));
+        let mut block = Panels::full(0..height, own.clone())?;
+        block.subtract_product(&negated, &right);
+        block.read_block(0..height, own, out);
+        Ok(())
+    });
+    outcomes.into_iter().collect::<Result<()>>().map(|()| product)
+}
 
 impl Panels {
     /// A copy of a matrix.

@@ -149,7 +149,7 @@ impl Predict for Ahead {
         Ok(())
     }
 
-    fn joint_size(&self) -> f64 {
+    fn joint_size(&self, _: usize) -> f64 {
         self.dynamics.width as f64
     }
 

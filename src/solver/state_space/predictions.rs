@@ -109,7 +109,7 @@ impl Predict for Kalman {
         Ok(())
     }
 
-    fn joint_size(&self) -> f64 {
+    fn joint_size(&self, _: usize) -> f64 {
         2.0 * self.dynamics.width as f64
     }
 

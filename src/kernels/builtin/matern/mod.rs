@@ -5,7 +5,7 @@ mod mixture;
 use crate::Result;
 use crate::kernels::leaf::{
     BuiltIn, Cascade, DrawPrecision, HighFrequencies, KernelSpec, KeyType, MarkovProcess, Radial,
-    Scales, Settings, Shape,
+    Scales, Settings, Shape, with_angle,
 };
 use crate::numeric::{exp, vector};
 use crate::params::{Kind, NamedParam, Param};
@@ -75,6 +75,8 @@ impl Matern {
         nu.bounds.get_or_insert((nu.value.min(0.1), nu.value.max(100.0)));
         Self { form: Smoothness::Learned(nu), ..self }
     }
+
+    with_angle!();
 
     /// Sets the variance v, which is 1 by default.
     #[must_use]
@@ -211,6 +213,7 @@ impl BuiltIn for Matern {
         ("learned_nu", KeyType::Param),
         ("variance", KeyType::Param),
         ("length_scale", KeyType::Params),
+        ("angle", KeyType::Param),
     ];
 
     fn declare(&self) -> Vec<NamedParam> {
