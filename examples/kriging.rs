@@ -25,10 +25,9 @@ fn main() -> Outcome {
 
     // Universal kriging, with an unknown trend in latitude.
     let gp = Gp::new(Matern::new(1.0).on_sphere(EARTH_RADIUS_KM))
-        .with_mean(Basis::new(|place| [1.0, place[0]]));
+        .with_mean(Basis::polynomial(1).on([0]).with_names(["latitude"]));
     let posterior = gp.fit(&stations, readings.as_slice())?;
     println!("{posterior}\n");
-    println!("trend: {:.3} °C per degree north", posterior.mean_coefficients()?.mean()[1]);
     println!("leave-one-out RMSE: {:.2} °C", posterior.leave_one_out()?.rmse(posterior.targets())?);
 
     let (east, north) = (grid(160.0, 200.0, 160), grid(-35.0, -5.0, 120));

@@ -19,6 +19,8 @@ mod forecast;
 mod generalized;
 mod gp;
 mod large;
+mod map_times;
+mod maps;
 #[path = "../../tests/suite/misfit_data.rs"]
 mod misfit_data;
 mod multi_output;
@@ -34,7 +36,7 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 15] = [
+const GROUPS: [(&str, Group); 17] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("calibration", calibration::run),
@@ -50,6 +52,8 @@ const GROUPS: [(&str, Group); 15] = [
     ("bayes_opt", bayes_opt::run),
     ("sparse", large::sparse),
     ("local", large::local),
+    ("maps", maps::run),
+    ("map_times", map_times::run),
 ];
 
 /// Prints figures beside their marks, and counts the misses.

@@ -138,8 +138,8 @@ impl Panel {
         };
         let ((left, right), (low, high)) = (range(|point| point.0), range(|point| point.1));
         // The room at the top is for the legend.
-        let pixels =
-            if self.series.iter().any(|series| series.label.is_some()) { 95.0 } else { 8.0 };
+        let has_legend = self.series.iter().any(|series| series.label.is_some());
+        let pixels = if has_legend { 95.0 } else { 8.0 };
         let headroom = pixels / (f64::from(area.dim_in_pixel().1) - 190.0) * (high - low);
         let [x, y] =
             self.frame.unwrap_or([(left, right), (low - 0.04 * (high - low), high + headroom)]);
@@ -192,6 +192,9 @@ impl Panel {
         }
         if self.frame.is_some() {
             return self.draw_key(area);
+        }
+        if !has_legend {
+            return Ok(());
         }
         chart
             .configure_series_labels()
