@@ -30,6 +30,7 @@ LAYERS = [
     "linear",
     "mcmc",
     "multi_output",
+    "gradients",
     "sparse",
     "vecchia",
     "variogram",
@@ -41,6 +42,7 @@ LAYERS = [
     "local",
     "flow",
     "bayes_opt",
+    "surrogate",
     "neural",
 ]
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+import experiments
 import optimise
 from race import Entry, entries, field, race, to_one_quality
 from versions import print_versions
@@ -197,7 +198,9 @@ with tempfile.TemporaryDirectory() as folder:
         "huge_pages": lambda: huge_pages(standardised("kin8nm", folder), arguments.rounds),
         "local": lambda: local(arguments.rounds),
         "scale": lambda: scale(standardised("kin40k", folder)),
+        "experiment_suggestion": lambda: experiments.suggestion_table(folder, arguments.rounds),
         "regret": optimise.regret_table,
+        "experiments": experiments.result_table,
     }
     parser.add_argument("--only", choices=tables, nargs="+", default=tables, help="print just these tables")
     arguments = parser.parse_args()

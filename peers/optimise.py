@@ -9,31 +9,13 @@ import json
 
 import numpy as np
 
+from problems import branin, hartmann_3, hartmann_6
 from race import entries, field, race
 from versions import version
 from workers import HERE, Worker, milliseconds, on_threads, print_table
 
 OPTIMISERS = ["covary", "egobox", "BoTorch"]
 SEEDS = 20
-
-
-def branin(u):
-    x, y = 15 * u[0] - 5, 15 * u[1]
-    return (y - 5.1 / (4 * np.pi**2) * x**2 + 5 / np.pi * x - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(x) + 10
-
-
-def hartmann(rates, centres):
-    return lambda u: -np.dot([1, 1.2, 3, 3.2], np.exp(-(rates * (u - 1e-4 * np.array(centres)) ** 2).sum(1)))
-
-
-hartmann_3 = hartmann(
-    [[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]],
-    [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]],
-)
-hartmann_6 = hartmann(
-    [[10, 3, 17, 3.5, 1.7, 8], [0.05, 10, 17, 0.1, 8, 14], [3, 3.5, 1.7, 10, 17, 8], [17, 8, 0.05, 10, 0.1, 14]],
-    [[1312, 1696, 5569, 124, 8283, 5886], [2329, 4135, 8307, 3736, 1004, 9991], [2348, 1451, 3522, 2883, 3047, 6650], [4047, 8828, 8732, 5743, 1091, 381]],
-)
 
 
 def staircase(u):

@@ -12,7 +12,7 @@ from workers import HERE, python_of
 # Each environment's packages, under the name of a library that runs in it.
 PACKAGES = {
     "scikit-learn": ["numpy", "scipy", "scikit-learn", "GPy", "jax", "tinygp", "celerite2", "egobox"],
-    "PyTorch": ["numpy", "scipy", "torch", "GPyTorch", "linear_operator", "BoTorch"],
+    "PyTorch": ["numpy", "scipy", "torch", "GPyTorch", "linear_operator", "BoTorch", "Optuna"],
 }
 
 

@@ -3,7 +3,7 @@
 A worker greets, then reads lines `RUNS TASK N TARGET`. It runs the task that many times, and answers
 with the least seconds and the numbers that it computed, or null if its library has no such call.
 A fit stops at its first log marginal likelihood that reaches the target. An optimiser may write
-{"point": ...} meanwhile, and reads the value there. How much to run is for race.py alone to say.
+{"point": ...} meanwhile, and reads the value or values there. How much to run is for race.py alone to say.
 """
 
 import json
@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
 
-Objective = Callable[[list[float]], float]
+Objective = Callable[[list[float]], float | list[float]]
 
 
 class Answer(NamedTuple):
@@ -30,7 +30,7 @@ class Answer(NamedTuple):
 
 
 def python_of(name: str) -> Path:
-    return HERE / "target" / ("torch" if name.endswith("Torch") else "pip") / "bin/python"
+    return HERE / "target" / ("torch" if name.endswith(("Torch", "Optuna")) else "pip") / "bin/python"
 
 
 def on_threads(count: int) -> dict[str, str]:

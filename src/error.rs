@@ -170,6 +170,20 @@ pub enum Error {
     )]
     Exhausted,
 
+    /// No point that an optimiser has been told of meets its constraints.
+    #[error(
+        "no point tried so far is known to meet the constraints, and the nearest is {nearest:?}, \
+         with the measured excesses {excesses:?}; \
+         go on with the search, or loosen them"
+    )]
+    #[non_exhaustive]
+    NoneFeasible {
+        /// The point that misses by the least.
+        nearest: Vec<f64>,
+        /// What was measured there.
+        excesses: Vec<f64>,
+    },
+
     /// A neural process's loss ran away in training.
     #[error(
         "training diverged at step {step}, and the model keeps the weights of step {kept_step}; \
@@ -308,4 +322,13 @@ pub(crate) fn ensure_within<T: PartialOrd + Display>(
     }
     let (least, most) = range.into_inner();
     Err(Error::argument(what, format!("it is {value}, but must be from {least} to {most}")))
+}
+
+pub(crate) fn ensure_count(
+    what: &'static str,
+    expected: usize,
+    found: usize,
+    advice: &'static str,
+) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::Mismatch { what, expected, found, advice }) }
 }

@@ -37,7 +37,7 @@
 //! | Predictions, samples and slopes | [`ProcessExt`] |
 //! | Trends and known means | [`Mean`] |
 //! | Regression on basis functions | [`linear`] |
-//! | Several outputs | [`multi_output`] |
+//! | Several outputs or fidelities | [`multi_output`] |
 //! | Millions of rows | [`sparse`], [`local`], or on a line a plain [`Gp`] with [`Matern`] kernels |
 //! | Time series, with no kernel to choose | [`forecast`] |
 //! | A kernel chosen from the data | [`Gp::auto`], [`kernel_search`] |
@@ -46,6 +46,7 @@
 //! | Examples with several descriptions | [`multi_view`] |
 //! | Tracks and flow fields | [`flow`] |
 //! | The best settings of something slow, in few tries | [`bayes_opt`] |
+//! | A stand-in for a simulator | [`surrogate`], [`gradients`] |
 //! | A prior learned from many related tasks | `neural`, with that feature |
 //! | Bounds, priors and shared parameters | [`Param`] |
 //! | The search, its options and its report | [`fit`] |
@@ -82,6 +83,7 @@ pub mod flow;
 pub mod forecast;
 pub mod generalized;
 pub mod gp;
+pub mod gradients;
 mod inference;
 pub mod kernel_search;
 pub mod kernels;
@@ -100,6 +102,7 @@ pub mod params;
 mod saved;
 mod solver;
 pub mod sparse;
+pub mod surrogate;
 pub mod validation;
 pub mod variogram;
 pub mod vecchia;
@@ -135,6 +138,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/views.md")]
 #[doc = include_str!("../docs/flow.md")]
 #[doc = include_str!("../docs/optimisation.md")]
+#[doc = include_str!("../docs/surrogates.md")]
 #[cfg_attr(feature = "serde", doc = include_str!("../docs/saving.md"))]
 #[cfg_attr(feature = "neural", doc = include_str!("../docs/neural.md"))]
 struct Manual;

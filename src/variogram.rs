@@ -84,7 +84,7 @@ impl Lags {
             Error::InvalidKernel { reason, .. } => Error::argument("lags", reason),
             error => error,
         })?;
-        like.check_places(x, "x", |row| data.rows[row])?;
+        like.check_points(x, "x", |row| data.rows[row])?;
         ensure_within("number of bins", self.bins, 1..=1000)?;
         if self
             .max_distance

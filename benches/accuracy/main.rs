@@ -11,6 +11,9 @@ mod classification;
 #[allow(dead_code)]
 mod common;
 mod data;
+#[path = "../../tests/suite/emulation.rs"]
+mod emulation;
+mod experiments;
 #[path = "../../tests/suite/family_data.rs"]
 mod family_data;
 mod fit;
@@ -27,6 +30,7 @@ mod multi_output;
 mod multi_view;
 #[path = "../../tests/suite/scant.rs"]
 mod scant;
+mod surrogates;
 #[path = "../../tests/suite/trials.rs"]
 #[cfg_attr(test, allow(dead_code))]
 mod trials;
@@ -36,7 +40,7 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 17] = [
+const GROUPS: [(&str, Group); 22] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("calibration", calibration::run),
@@ -50,6 +54,11 @@ const GROUPS: [(&str, Group); 17] = [
     ("labelled_series", classification::series),
     ("multi_view", multi_view::run),
     ("bayes_opt", bayes_opt::run),
+    ("failures", experiments::failures),
+    ("reactions", experiments::reactions),
+    ("fidelities", surrogates::fidelities),
+    ("gradients", surrogates::gradients),
+    ("sensitivity", surrogates::sensitivity),
     ("sparse", large::sparse),
     ("local", large::local),
     ("maps", maps::run),

@@ -8,7 +8,11 @@ use std::sync::Arc;
 
 /// How to choose the next point. The default is [expected improvement](Self::expected_improvement).
 ///
-/// The formulas are for maximising. To minimise, each is used on the negated objective.
+/// The formulas are for maximising. To minimise, each is used on the negated objective. Several objectives take only
+/// the default, which is then expected hypervolume improvement.
+///
+/// With measured constraints or failures, the score is the logarithm of the improvement that the rule hopes for, plus
+/// that of the [chance](super::Optimizer::feasibility) of a feasible result. Until one is feasible it is the chance alone.
 ///
 /// ```
 /// use covary::bayes_opt::{Acquisition, Dimension, Optimizer};
@@ -87,7 +91,7 @@ impl Acquisition {
     }
 
     /// A score of your own, where higher is better even when minimising. A point whose score is
-    /// NaN or −∞ is never proposed, except by the first design, which lasts until two values differ.
+    /// NaN or −∞ is never proposed, except by the first design, which lasts until two values differ. The logarithm of the chance that any measured constraints hold is added to it.
     ///
     /// It needs no derivative: the model's are analytic, and only `score` is differenced.
     pub fn custom(score: impl Fn(&Belief<'_>) -> f64 + Send + Sync + 'static) -> Self {
@@ -96,9 +100,13 @@ impl Acquisition {
 }
 
 impl Rule {
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self, objectives: usize) -> Result<()> {
         let is_size = |value: f64| value.is_finite() && value >= 0.0;
         let reason = match *self {
+            Self::ExpectedImprovement => return Ok(()),
+            _ if objectives > 1 => {
+                "it is for one objective; with several, leave the default".into()
+            }
             Self::Ucb { beta } if !is_size(beta) => {
                 format!("β is {beta:?}, but must be finite and not negative, such as 4")
             }

@@ -9,10 +9,12 @@ use nalgebra::{DMatrix, DVector};
 const STRIDE: f64 = 0.1;
 const MOST_STEPS: usize = 100;
 const MOST_HOPS: usize = 16;
+/// The weight of the barrier that keeps it within known constraints, which is also what that costs in score.
+const BARRIER: f64 = 0.01;
 
 /// The best acceptable place that is uphill from `start`. `scale` is a large difference in score.
 ///
-/// Whole numbers are first relaxed. They are then rounded and moved one at a time, and the other
+/// Whole numbers are first relaxed, and categories held. Both are then moved one at a time, and the other
 /// columns are searched again around them.
 pub(super) fn climb(proposal: &Proposal<'_>, start: Scored, scale: f64) -> Result<Scored> {
     let space = proposal.space;
@@ -22,14 +24,19 @@ pub(super) fn climb(proposal: &Proposal<'_>, start: Scored, scale: f64) -> Resul
         let mut better = proposal.ranked(&places)?.0.take_while(|other| other.1 > best.1);
         Ok(better.find(|(place, _)| proposal.accepts(place)).unwrap_or(best))
     };
-    let mut best = best_of(vec![ascend(proposal, &start.0, &[], scale)], start)?;
+    // A known constraint has no slope along a whole number, and so would stop a relaxed search dead.
+    let is_held = |d: &usize| space.categories(*d).is_some() || !space.known.is_empty();
+    let held = Vec::from_iter(discrete.iter().copied().filter(is_held));
+    let mut best = best_of(vec![ascend(proposal, &start.0, &held, scale)], start)?;
     if discrete.is_empty() {
         return Ok(best);
     }
     for _ in 0..MOST_HOPS {
-        let hops = discrete.iter().flat_map(|&d| [(d, -1.0), (d, 1.0)]).map(|(d, step)| {
+        let point = space.point(best.0.as_slice());
+        let moves = |&d: &usize| space.dimensions[d].hops(point[d]).map(move |value| (d, value));
+        let hops = discrete.iter().flat_map(moves).map(|(d, value)| {
             let mut place = best.0.clone();
-            place[d] += step;
+            place[d] = space.dimensions[d].place(value);
             place
         });
         let before = best.1;
@@ -61,11 +68,17 @@ fn ascend(
     let evaluate = |steps: &DVector<f64>| {
         let place = Some(place(steps)).filter(|place| proposal.taken.favours(place))?;
         let (score, gradient) = proposal.surface.slopes(&place).ok()?;
-        let gradient = gradient.component_mul(&strides) / scale;
+        let (barrier, repulsion) = space.barrier(&place)?;
+        let gradient = (gradient / scale + repulsion * BARRIER).component_mul(&strides);
         let slopes =
             GradientAndCurvature { gradient, curvature: DMatrix::identity(n, n), resolution: 0.0 };
         let (shift, warm) = (DVector::zeros(n), Vec::new());
-        Some(Evaluation { value: score / scale, shift, slopes: Some(slopes), warm })
+        Some(Evaluation {
+            value: score / scale + BARRIER * barrier,
+            shift,
+            slopes: Some(slopes),
+            warm,
+        })
     };
     let bounds = Bounds { lower: limit(|ends| ends.0), upper: limit(|ends| ends.1) };
     let origin = DVector::zeros(n);

@@ -1,4 +1,4 @@
-//! Values that are far worse than the rest. A diverged run or a penalty would set the default
+//! Values that are far from the rest. A diverged run, a penalty or a gross violation would set the default
 //! model's scale, and leave no detail among the good values.
 
 use super::design;
@@ -6,6 +6,9 @@ use std::collections::HashSet;
 
 /// How many times the range of the ordinary values a penalty that varies lies beyond them.
 const PENALTY_RANGES: f64 = 10.0;
+
+/// A constraint is warped only if its largest size is so many times the warp's scale.
+const WIDE_RANGE: f64 = 30.0;
 
 /// The first `count` of the gains that differ, best first. A gain is a value with the sign that
 /// makes higher better.
@@ -43,16 +46,44 @@ pub(super) fn least_ordinary(gains: &[f64], columns: usize) -> f64 {
     above_cliff(gains, true).or_else(|| above_cliff(design, false)).unwrap_or(f64::NEG_INFINITY)
 }
 
-/// Draws in the gains that are far worse than usual, in their order.
-///
-/// What is usual is the median of the first that differ, since later ones crowd around the best.
-pub(super) fn drawn_in(gains: &[f64], columns: usize) -> Vec<f64> {
-    let usual = first_distinct(gains, design::default_size(columns) + 2);
-    let median = usual[(usual.len() - 1) / 2];
-    let reach = 3.0 * (gains.iter().copied().fold(median, f64::max) - median);
-    let draw_in = |&gain: &f64| match (median - gain) / reach {
-        beyond if beyond > 1.0 && reach > 0.0 => median - reach * (2.0 - beyond.recip()),
-        _ => gain,
-    };
-    gains.iter().map(draw_in).collect()
+/// How an output's gains are changed for its model. Their order is kept.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Warp {
+    None,
+    /// Those that lie more than `reach` below the `usual` are drawn in, to within twice that.
+    DrawnIn {
+        usual: f64,
+        reach: f64,
+    },
+    /// s·asinh(gain/s), which keeps a constraint's sign, and takes the logarithm of sizes well above s.
+    Asinh(f64),
+}
+
+impl Warp {
+    /// For an objective. What is usual is the median of the first that differ, since later ones crowd around the best.
+    pub fn drawing_in(gains: &[f64], columns: usize) -> Self {
+        let first = first_distinct(gains, design::default_size(columns) + 2);
+        let usual = first[(first.len() - 1) / 2];
+        Self::DrawnIn { usual, reach: 3.0 * (gains.iter().copied().fold(usual, f64::max) - usual) }
+    }
+
+    pub fn apply(self, gain: f64) -> f64 {
+        match self {
+            Self::DrawnIn { usual, reach } if usual - gain > reach && reach > 0.0 => {
+                usual - reach * (2.0 - reach / (usual - gain))
+            }
+            Self::Asinh(scale) => scale * (gain / scale).asinh(),
+            _ => gain,
+        }
+    }
+}
+
+/// The scales of [`Warp::Asinh`] that are worth trying for a constraint with these `excesses`.
+pub(super) fn warp_scales(excesses: &[f64], columns: usize) -> Vec<f64> {
+    let sizes = Vec::from_iter(excesses.iter().map(|own| own.abs()).filter(|&size| size > 0.0));
+    let first = first_distinct(&sizes, design::default_size(columns) + 2);
+    let Some(usual) = first.get(3 * first.len() / 4) else { return Vec::new() };
+    let largest = sizes.iter().copied().fold(0.0, f64::max);
+    let scales = [1.0, 0.1].map(|share| share * usual);
+    scales.into_iter().filter(|scale| scale.is_normal() && largest > WIDE_RANGE * scale).collect()
 }

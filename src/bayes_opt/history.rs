@@ -2,51 +2,7 @@
 
 use super::dimension::{is_same, is_same_point};
 use super::space::UnitCube;
-use crate::Result;
-use crate::params::significant;
 use nalgebra::DVector;
-use std::fmt;
-
-/// Beyond this a value's square overflows. It can only be a marker, such as `f64::MAX`.
-const LARGEST_VALUE: f64 = 1e140;
-
-/// What an evaluation gives: an `f64`, an `f32`, an `Option<f64>`, or a `Result` of one of those.
-///
-/// `None`, `Err`, NaN and any size above 1e140 mean that the evaluation failed.
-pub trait Outcome: sealed::Outcome {}
-
-impl<T: sealed::Outcome> Outcome for T {}
-
-pub(super) mod sealed {
-    pub trait Outcome {
-        fn value(self) -> Option<f64>;
-    }
-}
-
-impl sealed::Outcome for f64 {
-    fn value(self) -> Option<f64> {
-        (self.abs() <= LARGEST_VALUE).then_some(self)
-    }
-}
-
-impl sealed::Outcome for f32 {
-    fn value(self) -> Option<f64> {
-        f64::from(self).value()
-    }
-}
-
-// Not generic, so that a bare `None` needs no type.
-impl sealed::Outcome for Option<f64> {
-    fn value(self) -> Option<f64> {
-        self?.value()
-    }
-}
-
-impl<T: Outcome, E> sealed::Outcome for Result<T, E> {
-    fn value(self) -> Option<f64> {
-        self.ok()?.value()
-    }
-}
 
 /// One evaluation, from [`Optimizer::trials`](super::Optimizer::trials).
 ///
@@ -62,7 +18,8 @@ impl<T: Outcome, E> sealed::Outcome for Result<T, E> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
     pub(super) point: Vec<f64>,
-    pub(super) value: Option<f64>,
+    pub(super) values: Vec<f64>,
+    pub(super) excesses: Vec<f64>,
     pub(super) was_asked: bool,
 }
 
@@ -72,74 +29,41 @@ impl Trial {
         &self.point
     }
 
-    /// What was observed, or `None` if the evaluation failed.
+    /// What was observed of the objective, or of the first of several. It is `None` if the evaluation failed.
     pub fn value(&self) -> Option<f64> {
-        self.value
+        self.values.first().copied()
     }
 
-    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+    /// What was observed of each objective. There are none if the evaluation failed.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// What was observed of each measured constraint. An evaluation that failed may have none.
+    pub fn excesses(&self) -> &[f64] {
+        &self.excesses
+    }
+
+    pub(super) fn is_violated(&self) -> bool {
+        self.excesses.iter().any(|&excess| excess > 0.0)
+    }
+}
+
+/// What a trial says of one output: an objective or a measured constraint.
+#[derive(Clone, Debug)]
+pub(super) struct Reading {
+    pub point: Vec<f64>,
+    pub value: Option<f64>,
+    pub was_asked: bool,
+}
+
+impl Reading {
+    pub fn agrees_with(&self, other: &Self) -> bool {
         self.value.zip(other.value).is_some_and(|(a, b)| is_same(a, b))
     }
 
-    pub(super) fn is_at(&self, point: &[f64]) -> bool {
+    pub fn is_at(&self, point: &[f64]) -> bool {
         is_same_point(&self.point, point)
-    }
-}
-
-/// The answer so far: of the points that were told, the one with the best value.
-///
-/// If repeats of a point have shown noise, or the [model](super::Optimizer::with_gp) has a fixed
-/// noise variance, it is the one with the best posterior mean.
-///
-/// ```
-/// use covary::bayes_opt::{Dimension, maximize};
-///
-/// let best = maximize([Dimension::linear(0.0, 3.0)], 12, |x| x[0].sin())?;
-/// println!("{best}");
-/// assert!(best.value() > 0.999 && best.std_dev() < 0.01);
-/// assert_eq!(best.observed(), best.point()[0].sin());
-/// # Ok::<(), covary::Error>(())
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-pub struct Best {
-    pub(super) point: Vec<f64>,
-    pub(super) value: f64,
-    pub(super) std_dev: f64,
-    pub(super) observed: f64,
-}
-
-impl Best {
-    /// The settings.
-    pub fn point(&self) -> &[f64] {
-        &self.point
-    }
-
-    /// The objective there, without its noise. Unless noise has been shown, it is what was observed.
-    pub fn value(&self) -> f64 {
-        self.value
-    }
-
-    /// The standard deviation of that [`value`](Self::value). Until repeats show whether there is
-    /// noise, it is that of the noise that there may be.
-    pub fn std_dev(&self) -> f64 {
-        self.std_dev
-    }
-
-    /// The average of what was observed there.
-    pub fn observed(&self) -> f64 {
-        self.observed
-    }
-}
-
-impl fmt::Display for Best {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} ± {} at {:?}",
-            significant(self.value, 6),
-            significant(self.std_dev, 2),
-            self.point
-        )
     }
 }
 
@@ -148,6 +72,8 @@ pub(super) struct Taken<'a> {
     space: &'a UnitCube,
     pub succeeded: Vec<DVector<f64>>,
     pub failed: Vec<DVector<f64>>,
+    /// Where the objective failed, but a measured constraint accounts for that.
+    pub violated: Vec<DVector<f64>>,
     pub pending: Vec<DVector<f64>>,
 }
 
@@ -159,25 +85,39 @@ impl<'a> Taken<'a> {
     /// with its point rounded still finds the right one.
     pub const ROUNDING: f64 = 5e-3;
 
-    /// A trial whose value `is_ordinary` has succeeded. A penalty counts as a failure.
+    /// A trial whose values `are_ordinary` has succeeded. A penalty counts as a failure.
     pub fn new(
         space: &'a UnitCube,
         trials: &[Trial],
         pending: &[Vec<f64>],
-        is_ordinary: impl Fn(f64) -> bool,
+        are_ordinary: impl Fn(&[f64]) -> bool,
     ) -> Self {
-        let places = |has_succeeded| {
-            let trials = trials
-                .iter()
-                .filter(|trial| trial.value.is_some_and(&is_ordinary) == has_succeeded);
-            trials.map(|trial| space.place(&trial.point)).collect()
-        };
         let pending = pending.iter().map(|point| space.place(point)).collect();
-        Self { space, succeeded: places(true), failed: places(false), pending }
+        let mut taken = Self {
+            space,
+            succeeded: Vec::new(),
+            failed: Vec::new(),
+            violated: Vec::new(),
+            pending,
+        };
+        for trial in trials {
+            let list = match trial.value() {
+                Some(_) if are_ordinary(&trial.values) => &mut taken.succeeded,
+                _ if trial.is_violated() => &mut taken.violated,
+                _ => &mut taken.failed,
+            };
+            list.push(space.place(&trial.point));
+        }
+        taken
+    }
+
+    /// The places that a model has learned from.
+    pub fn measured(&self) -> impl Iterator<Item = &DVector<f64>> {
+        self.succeeded.iter().chain(&self.violated)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &DVector<f64>> {
-        self.succeeded.iter().chain(&self.failed).chain(&self.pending)
+        self.succeeded.iter().chain(&self.failed).chain(&self.violated).chain(&self.pending)
     }
 
     /// Whether a place may be proposed at all.
@@ -186,11 +126,13 @@ impl<'a> Taken<'a> {
             !others.iter().any(|other| self.space.is_near(place, other, SAME))
         };
         is_clear(&self.failed)
+            && is_clear(&self.violated)
             && is_clear(&self.pending)
             && (may_repeat || is_clear(&self.succeeded))
+            && self.space.admits_place(place)
     }
 
-    /// Whether it is also clear of pending points, and nearer to a success than to any failure.
+    /// Whether it is also clear of pending points, and nearer to a result than to any failure.
     ///
     /// So a region that fails is soon ruled out, and its edge is found by bisection. The cell of a
     /// chance failure shrinks as the points around it succeed.
@@ -200,6 +142,7 @@ impl<'a> Taken<'a> {
             distances.fold(f64::INFINITY, f64::min)
         };
         !self.pending.iter().any(|other| self.space.is_near(place, other, 2.0 * Self::ROUNDING))
-            && (self.failed.is_empty() || nearest(&self.succeeded) <= nearest(&self.failed))
+            && (self.failed.is_empty()
+                || nearest(&self.succeeded).min(nearest(&self.violated)) <= nearest(&self.failed))
     }
 }

@@ -14,28 +14,43 @@
 //! ```
 //!
 //! The first points fill the [`SearchSpace`]. Each later one maximises an [`Acquisition`] of a GP
-//! that is fitted to the results so far.
+//! that is fitted to the results so far. Constraints and failures each have a model too.
 
 mod acquisition;
+mod answer;
+mod ask;
+mod best;
 mod climb;
+mod constraint;
 mod design;
 mod dimension;
+mod edge;
 mod estimates;
 mod extremes;
+mod filling;
 mod history;
+mod hypervolume;
+mod known;
+mod models;
+mod moments;
+mod names;
 mod optimizer;
+mod outcome;
 mod proposal;
 mod repeats;
 #[cfg(feature = "serde")]
 mod saved;
+mod situation;
 mod space;
 mod surface;
 mod surrogate;
 
 pub use acquisition::{Acquisition, Belief};
+pub use best::{Best, Front};
 pub use dimension::Dimension;
-pub use history::{Best, Outcome, Trial};
-pub use optimizer::Optimizer;
+pub use history::Trial;
+pub use optimizer::{Goal, Optimizer};
+pub use outcome::Outcome;
 pub use space::SearchSpace;
 
 use crate::Result;

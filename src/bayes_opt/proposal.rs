@@ -27,15 +27,14 @@ pub(super) struct Proposal<'a> {
 pub(super) type Scored = (DVector<f64>, f64);
 
 impl Proposal<'_> {
-    /// The best place, or `None` if none is allowed. `leaders` are the best results' places.
-    pub fn choose(
-        &self,
-        leaders: &[DVector<f64>],
-        rng: &mut Xoshiro256PlusPlus,
-    ) -> Result<Option<DVector<f64>>> {
+    /// The best place, or `None` if none is allowed.
+    pub fn choose(&self, rng: &mut Xoshiro256PlusPlus) -> Result<Option<DVector<f64>>> {
+        let leaders = &self.surface.leaders;
         let pool = match &self.space.listed {
             Some(listed) => Cow::Borrowed(listed),
-            None => Cow::Owned(stacked((0..WIDE.0).map(|_| self.space.draw(rng)))),
+            None => {
+                Cow::Owned(stacked(self.space.draws(WIDE.0, self.taken.all(), rng)?.into_iter()))
+            }
         };
         let (ranked, scale) = self.ranked(&pool)?;
         if ranked.clone().next().is_none() {
@@ -46,8 +45,8 @@ impl Proposal<'_> {
         let choice = match self.space.listed {
             Some(_) => favoured.next(),
             None => {
-                let close =
-                    stacked((0..CLOSE.0).map(|i| self.nudged(&leaders[i % leaders.len()], rng)));
+                let around = leaders.iter().cycle().take(CLOSE.0);
+                let close = stacked(around.map(|leader| self.nudged(leader, rng)));
                 let close = self.ranked(&close)?.0.filter(|(place, _)| self.accepts(place));
                 let starts = favoured.take(WIDE.1).chain(close.take(CLOSE.1));
                 let peaks =
@@ -82,8 +81,15 @@ impl Proposal<'_> {
     fn nudged(&self, place: &DVector<f64>, rng: &mut Xoshiro256PlusPlus) -> DVector<f64> {
         let size = 10f64.powf(rng.random_range(-4.0..-0.5));
         let share = (8.0 / place.len() as f64).min(1.0);
-        let moved = place.zip_map(&self.space.widths, |at, width| {
-            let step = size * width * rng.sample::<f64, _>(StandardNormal);
+        let moved = place.map_with_location(|d, _, at| {
+            let step = size * self.space.widths[d] * rng.sample::<f64, _>(StandardNormal);
+            if let Some(count) = self.space.categories(d) {
+                return if rng.random_bool(share * size) {
+                    rng.random_range(0..count) as f64
+                } else {
+                    at
+                };
+            }
             if rng.random_bool(share) { at + step } else { at }
         });
         self.space.snapped(moved.as_slice())
@@ -92,5 +98,6 @@ impl Proposal<'_> {
 
 /// A row for each place.
 pub(super) fn stacked(places: impl Iterator<Item = DVector<f64>>) -> DMatrix<f64> {
-    DMatrix::from_columns(&Vec::from_iter(places)).transpose()
+    let places = Vec::from_iter(places);
+    DMatrix::from_fn(places.len(), places.first().map_or(0, DVector::len), |row, d| places[row][d])
 }

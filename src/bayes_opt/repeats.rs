@@ -1,12 +1,16 @@
 //! What repeated evaluations show of the noise. Nothing else can: to a model, an objective that is
 //! rough between the points tried looks the same as a noisy one.
 
-use super::Trial;
 use super::dimension::is_same;
+use super::history::Reading;
 use crate::params::significant;
 use std::f64::consts::E;
 
-/// What is known of the objective's noise.
+/// A value is round if its last digit is at least this share of the range. A finer one would come again once in a
+/// hundred times, with noise of 1% of the range.
+const COARSE: f64 = 3e-4;
+
+/// What is known of an output's noise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum NoiseEvidence {
     /// Declared so, or shown by repeats that agree.
@@ -18,7 +22,7 @@ pub(super) enum NoiseEvidence {
 }
 
 /// The indices of the trials that succeeded, with those of each point together.
-pub(super) fn by_point(trials: &[Trial]) -> Vec<Vec<usize>> {
+pub(super) fn by_point(trials: &[Reading]) -> Vec<Vec<usize>> {
     let mut groups = Vec::<Vec<usize>>::new();
     for (index, trial) in trials.iter().enumerate().filter(|(_, trial)| trial.value.is_some()) {
         match groups.iter_mut().find(|group| trials[group[0]].is_at(&trial.point)) {
@@ -30,11 +34,14 @@ pub(super) fn by_point(trials: &[Trial]) -> Vec<Vec<usize>> {
 }
 
 impl NoiseEvidence {
-    pub fn from_repeats(trials: &[Trial]) -> Self {
+    pub fn from_repeats(trials: &[Reading]) -> Self {
         let groups = by_point(trials);
         let values =
             |group: &[usize]| Vec::from_iter(group.iter().filter_map(|&i| trials[i].value));
         let (mut pure_error, mut freedom, mut agreement) = (0f64, 0.0, 0.0);
+        let all = || trials.iter().filter_map(|trial| trial.value);
+        let range = all().fold(f64::MIN, f64::max) - all().fold(f64::MAX, f64::min);
+        let coarse = 10f64.powf((COARSE * range).log10().ceil());
         for group in groups.iter().filter(|group| group.len() > 1) {
             let (first, own, count) = (&trials[group[0]], values(group), group.len() as f64);
             if !group.iter().all(|&i| trials[i].agrees_with(first)) {
@@ -48,6 +55,8 @@ impl NoiseEvidence {
             let is_shared =
                 trials.iter().filter(|other| other.agrees_with(first)).count() > group.len();
             let is_round = significant(own[0], 5).parse().is_ok_and(|round| is_same(round, own[0]));
+            let is_round =
+                is_round && (range == 0.0 || is_same((own[0] / coarse).round() * coarse, own[0]));
             let asked = group[1..].iter().filter(|&&i| trials[i].was_asked).count() as f64;
             agreement += asked
                 / match (is_shared, is_round) {

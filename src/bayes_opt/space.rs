@@ -5,11 +5,14 @@
 
 use super::Dimension;
 use super::dimension::{is_same, is_same_point};
+use super::names::Names;
 use crate::data::{Inputs, Point, QUERY, ensure_columns, read_point, read_points};
+use crate::error::ensure_count;
 use crate::{Error, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
+use std::fmt;
 use std::sync::Arc;
 
 const MOST_DIMENSIONS: usize = 256;
@@ -33,7 +36,7 @@ const MOST_LISTED: f64 = 4096.0;
 #[derive(Clone, Debug)]
 pub struct SearchSpace(pub(super) Result<Arc<UnitCube>>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct UnitCube {
     /// Empty for candidates.
     pub dimensions: Vec<Dimension>,
@@ -41,6 +44,19 @@ pub(super) struct UnitCube {
     pub listed: Option<DMatrix<f64>>,
     /// The extent of each column of the places. A discrete value owns a cell around it.
     pub widths: DVector<f64>,
+    pub names: Arc<Names>,
+    pub known: Vec<KnownConstraint>,
+}
+
+type Excess = dyn Fn(&[f64]) -> f64 + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct KnownConstraint(pub Arc<Excess>);
+
+impl fmt::Debug for KnownConstraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl SearchSpace {
@@ -56,6 +72,73 @@ impl SearchSpace {
         Self(read_points(x, "the candidates").and_then(UnitCube::of_candidates).map(Arc::new))
     }
 
+    /// Names each dimension, for printed results.
+    ///
+    /// ```
+    /// use covary::bayes_opt::{Dimension, SearchSpace, maximize};
+    ///
+    /// let space = SearchSpace::new([Dimension::categorical(2), Dimension::integer(1, 3)])
+    ///     .with_names(["base", "hours"])
+    ///     .with_labels(0, ["KOAc", "CsOPiv"]);
+    /// let best = maximize(space, 7, |x| x[0] + x[1])?;
+    /// assert!(best.to_string().ends_with("at base = CsOPiv, hours = 3"));
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_names(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.changed(|space| {
+            let names =
+                counted_names(names, "names", space.columns(), "give one for each dimension")?;
+            Arc::make_mut(&mut space.names).dimensions = names;
+            Ok(())
+        })
+    }
+
+    /// Names each category of one [categorical](Dimension::categorical) dimension, which counts from 0.
+    #[must_use]
+    pub fn with_labels(
+        self,
+        dimension: usize,
+        labels: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
+        self.changed(|space| {
+            let reason = format!(
+                "dimension {dimension} is not categorical; give one that is, counting from 0"
+            );
+            let count = space.dimensions.get(dimension).and_then(|side| side.categories());
+            let count = count.ok_or_else(|| Error::argument("labels", reason))?;
+            let labels = counted_names(labels, "labels", count, "give one for each category")?;
+            Arc::make_mut(&mut space.names).categories.insert(dimension, labels);
+            Ok(())
+        })
+    }
+
+    /// Keeps only the points whose `excess` is at most 0: no other is ever proposed, or is the answer. Call it once
+    /// for each constraint.
+    ///
+    /// The function is called thousands of times for each point proposed, so it must be quick. For one that takes
+    /// an experiment, see [`Optimizer::with_constraints`](super::Optimizer::with_constraints).
+    ///
+    /// ```
+    /// use covary::bayes_opt::{Dimension, SearchSpace, maximize};
+    ///
+    /// let shares = SearchSpace::new([Dimension::linear(0.0, 1.0); 2]).subject_to(|x| x[0] + x[1] - 1.0);
+    /// let best = maximize(shares, 15, |x| x[0] * x[1])?;
+    /// assert!((0.249..=0.25).contains(&best.value()));
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    #[must_use]
+    pub fn subject_to(self, excess: impl Fn(&[f64]) -> f64 + Send + Sync + 'static) -> Self {
+        self.changed(|space| {
+            space.known.push(KnownConstraint(Arc::new(excess)));
+            Ok(())
+        })
+    }
+
+    fn changed(self, change: impl FnOnce(&mut UnitCube) -> Result<()>) -> Self {
+        Self(self.0.and_then(|mut space| change(Arc::make_mut(&mut space)).map(|()| space)))
+    }
+
     pub(super) fn checked(&self) -> Result<&UnitCube> {
         self.0.as_deref().map_err(Clone::clone)
     }
@@ -64,6 +147,28 @@ impl SearchSpace {
 impl<D: AsRef<[Dimension]>> From<D> for SearchSpace {
     fn from(dimensions: D) -> Self {
         Self::new(dimensions.as_ref().iter().copied())
+    }
+}
+
+impl From<&SearchSpace> for SearchSpace {
+    fn from(space: &SearchSpace) -> Self {
+        space.clone()
+    }
+}
+
+fn counted_names(
+    names: impl IntoIterator<Item: Into<String>>,
+    what: &'static str,
+    expected: usize,
+    advice: &'static str,
+) -> Result<Vec<String>> {
+    let names = Vec::<String>::from_iter(names.into_iter().take(expected + 1024).map(Into::into));
+    ensure_count(what, expected, names.len(), advice)?;
+    match (1..expected).find(|&later| names[..later].contains(&names[later])) {
+        Some(later) => {
+            Err(Error::argument(what, format!("{:?} comes twice; make each differ", names[later])))
+        }
+        None => Ok(names),
     }
 }
 
@@ -84,20 +189,21 @@ impl UnitCube {
                 return Err(Error::argument("range", reason).within("dimension", index));
             }
         }
-        let widths = Vec::from_iter(dimensions.iter().map(|dimension| {
-            let (lower, upper) = dimension.bounds();
-            dimension.place(upper) - dimension.place(lower) + f64::from(dimension.is_discrete())
-        }));
-        let count: f64 = widths.iter().product();
-        let is_small = dimensions.iter().all(|side| side.is_discrete()) && count <= MOST_LISTED;
-        let listed = is_small.then(|| {
-            DMatrix::from_fn(count as usize, widths.len(), |row, d| {
-                let stride: f64 = widths[..d].iter().product();
-                let first = dimensions[d].place(dimensions[d].bounds().0);
-                first + (row as f64 / stride).floor() % widths[d]
-            })
-        });
-        Ok(Self { dimensions, listed, widths: widths.into() })
+        let widths = dimensions.iter().map(|side| side.cell().1 - side.cell().0).collect();
+        let counts: Option<Vec<f64>> = dimensions.iter().map(|side| side.count()).collect();
+        let listed =
+            counts.filter(|own| own.iter().product::<f64>() <= MOST_LISTED).map(|counts| {
+                DMatrix::from_fn(counts.iter().product::<f64>() as usize, counts.len(), |row, d| {
+                    let step =
+                        (row as f64 / counts[..d].iter().product::<f64>()).floor() % counts[d];
+                    dimensions[d].place(dimensions[d].bounds().0 + step)
+                })
+            });
+        Ok(Self::new(dimensions, listed, widths))
+    }
+
+    fn new(dimensions: Vec<Dimension>, listed: Option<DMatrix<f64>>, widths: Vec<f64>) -> Self {
+        Self { dimensions, listed, widths: widths.into(), names: Arc::default(), known: Vec::new() }
     }
 
     fn of_candidates(points: DMatrix<f64>) -> Result<Self> {
@@ -111,7 +217,7 @@ impl UnitCube {
                 count => (column.max() - column.min()) * count / (count - 1.0),
             }
         }));
-        Ok(Self { dimensions: Vec::new(), listed: Some(points), widths: widths.into() })
+        Ok(Self::new(Vec::new(), Some(points), widths))
     }
 
     pub fn columns(&self) -> usize {
@@ -120,9 +226,21 @@ impl UnitCube {
 
     /// The number of points, if it is finite.
     pub fn count(&self) -> Option<f64> {
-        let is_finite = (0..self.columns()).all(|d| self.is_discrete(d));
-        let count = self.listed.as_ref().map_or(self.widths.product(), |rows| rows.nrows() as f64);
-        is_finite.then_some(count.min(f64::MAX))
+        let of_box = || self.dimensions.iter().map(|side| side.count()).product::<Option<f64>>();
+        self.listed
+            .as_ref()
+            .map(|rows| rows.nrows() as f64)
+            .or_else(of_box)
+            .map(|n| n.min(f64::MAX))
+    }
+
+    pub fn categories(&self, column: usize) -> Option<usize> {
+        self.dimensions.get(column)?.categories()
+    }
+
+    /// The columns that are not categorical.
+    pub fn numbers(&self) -> Vec<usize> {
+        (0..self.columns()).filter(|&column| self.categories(column).is_none()).collect()
     }
 
     pub fn is_discrete(&self, column: usize) -> bool {
@@ -145,13 +263,8 @@ impl UnitCube {
     /// Checks all but a point's ranges.
     pub fn read_coordinates(&self, point: &(impl Point + ?Sized)) -> Result<Vec<f64>> {
         let point = read_point(point, "the point")?.to_vec();
-        let (what, expected, found) = ("coordinates in a point", self.columns(), point.len());
         let advice = "give one for each dimension of the search space, in its order";
-        if found == expected {
-            Ok(point)
-        } else {
-            Err(Error::Mismatch { what, expected, found, advice })
-        }
+        ensure_count("coordinates in a point", self.columns(), point.len(), advice).map(|()| point)
     }
 
     pub fn inside(&self, mut point: Vec<f64>) -> Result<Vec<f64>> {
@@ -197,22 +310,29 @@ impl UnitCube {
 
     /// A place in the box, drawn uniformly.
     pub fn draw(&self, rng: &mut Xoshiro256PlusPlus) -> DVector<f64> {
-        let place = self.dimensions.iter().zip(&self.widths).map(|(dimension, width)| {
-            let lower = dimension.place(dimension.bounds().0);
-            lower + width * rng.random::<f64>() - 0.5 * f64::from(dimension.is_discrete())
-        });
-        self.snapped(&Vec::from_iter(place))
+        let cells = Vec::from_iter(self.dimensions.iter().map(|side| side.cell()));
+        self.snapped(&Self::draw_within(&cells, rng))
+    }
+
+    pub fn draw_within(cells: &[(f64, f64)], rng: &mut Xoshiro256PlusPlus) -> Vec<f64> {
+        cells.iter().map(|(lower, upper)| lower + (upper - lower) * rng.random::<f64>()).collect()
+    }
+
+    /// How far apart two places are in one column, as a share of its width.
+    pub fn gap(&self, a: &DVector<f64>, b: &DVector<f64>, d: usize) -> f64 {
+        let plain = (a[d] - b[d]).abs() / self.widths[d];
+        self.dimensions.get(d).map_or(plain, |side| side.gap(a[d], b[d], self.widths[d]))
     }
 
     /// The squared distance between two places, in a box of unit sides.
     pub fn squared_distance(&self, a: &DVector<f64>, b: &DVector<f64>) -> f64 {
-        (0..a.len()).map(|d| ((a[d] - b[d]) / self.widths[d]).powi(2)).sum()
+        (0..a.len()).map(|d| self.gap(a, b, d).powi(2)).sum()
     }
 
     /// Whether two places are within this share of each width. Candidates may be packed at any
     /// density, so `a` must be `b` but for its last bits, or `b` in single precision.
     pub fn is_near(&self, a: &DVector<f64>, b: &DVector<f64>, share: f64) -> bool {
-        let is_within = |d: usize, share: f64| (a[d] - b[d]).abs() <= share * self.widths[d];
+        let is_within = |d: usize, share: f64| self.gap(a, b, d) <= share;
         (0..a.len()).all(|d| match self.dimensions.is_empty() {
             true => {
                 is_same(a[d], b[d])

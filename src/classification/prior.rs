@@ -173,7 +173,7 @@ impl Classifier {
 
     pub(super) fn check_examples(&self, examples: &Examples) -> Result<()> {
         self.check(examples.data.x.ncols())?;
-        self.kernel.check_places(examples.data.points(), "x", |row| row)
+        self.kernel.check_points(examples.data.points(), "x", |row| row)
     }
 
     /// The prior of one latent function, less its mean.

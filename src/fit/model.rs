@@ -106,7 +106,9 @@ impl<'a> Hints<'a> {
 pub(crate) struct OutputScales {
     /// The scale of each output, for the parameters whose kind names it.
     pub scales: Vec<TargetScale>,
-    /// Whether the outputs' own amplitudes make the kernel's overall scale redundant.
+    /// If it is more than 1, the kernel is a sum of so many terms, each with its own covariance of the outputs.
+    pub terms: usize,
+    /// Whether the outputs' own amplitudes make the scale of each of those redundant.
     pub carry_the_scale: bool,
     /// For some parameters, where to start, in units of their output's size.
     pub starts: HashMap<usize, f64>,

@@ -14,7 +14,14 @@ use std::cmp::Ordering;
 pub(super) fn restore(space: &Space<'_>, values: &mut [f64]) -> Vec<(usize, usize)> {
     let written = space.table.params().iter().map(NamedParam::value).collect();
     let mut sorter = Sorter { space, written, values, swaps: Vec::new() };
-    sorter.sort_children(space.tree, 0, Points::of(&space.probes));
+    // Terms that each have their own covariance of the outputs cannot trade places.
+    let wholes = match space.outputs.is_some_and(|all| all.terms > 1) {
+        true => Vec::from_iter(space.tree.placed_children(0)),
+        false => vec![(0, space.tree)],
+    };
+    wholes
+        .into_iter()
+        .for_each(|(first, tree)| sorter.sort_children(tree, first, Points::of(&space.probes)));
     sorter.swaps
 }
 

@@ -28,6 +28,8 @@ pub(super) fn default_prior(space: &Space<'_>, axis: &Axis, breadth: Breadth) ->
         Role::Noise => (-4.0, 2.0),
         // An output is seldom fixed by the others, and a few rows cannot show that it is.
         Role::Mixing => (-1.2, 1.5),
+        // Nor can they show that a discrepancy is next to nothing.
+        _ if axis.is_amplitude && kind.output.is_some() => (-2.0, 3.0),
         _ if axis.is_amplitude => (0.0, kind.y_power.abs() * if is_vague { 4.0 } else { 1.0 }),
         // A third of the span for each of d columns: the more there are, the less each is likely to matter.
         // The likely range ends at √d spans.

@@ -8,13 +8,13 @@ use crate::kernels::{Node, Tree};
 use crate::params::{NamedParam, Table};
 use nalgebra::{DMatrix, DVector};
 
-/// One parameter to hold for each redundancy. `free` lists the parameters that could move. With
-/// `is_scale_carried`, the model has other ways to scale the whole kernel.
+/// One parameter to hold for each redundancy. `free` lists the parameters that could move. The model
+/// has other ways to scale `carried_terms`: none, the whole kernel, or each term of its sum.
 pub(super) fn held_amplitudes(
     tree: &Tree,
     table: &Table,
     free: &[usize],
-    is_scale_carried: bool,
+    carried_terms: usize,
 ) -> Vec<usize> {
     let params = table.params();
     let mut unknowns: Vec<usize> =
@@ -23,8 +23,12 @@ pub(super) fn held_amplitudes(
     unknowns.sort_by_key(|&index| (may_hold(&params[index]), !params[index].param.is_written));
 
     let mut system = Redundancies { table, unknowns: &unknowns, equations: Vec::new() };
-    let whole = system.form(tree, 0);
-    system.equations.extend(Some(whole).filter(|_| !is_scale_carried));
+    if carried_terms > 1 {
+        tree.placed_children(0).for_each(|(first, term)| drop(system.form(term, first)));
+    } else {
+        let whole = system.form(tree, 0);
+        system.equations.extend(Some(whole).filter(|_| carried_terms == 0));
+    }
     for slot in tree.slots..table.owners().len() {
         system.equations.push(system.slot_form(slot));
     }

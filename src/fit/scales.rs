@@ -40,7 +40,9 @@ impl TargetScale {
                 .map(|(y, known)| (y - middle).abs() + known.sqrt())
                 .collect(),
         );
-        let is_informative = |&(_, known): &(&f64, &f64)| known.sqrt() <= 100.0 * typical;
+        // Targets that have overflowed are all kept, and give a scale that the search refuses.
+        let is_informative =
+            |&(_, known): &(&f64, &f64)| known.sqrt() <= 100.0 * typical || typical.is_nan();
         let y: Vec<f64> =
             y.iter().zip(known_noise()).filter(is_informative).map(|(y, _)| *y).collect();
         let average = average(&y);

@@ -151,7 +151,7 @@ impl GeneralizedGp {
         self.check(data.points().columns())?;
         let mut kernels = [self.gp.kernel()].into_iter().chain(&self.family.noise_kernel);
         kernels
-            .try_for_each(|kernel| kernel.check_places(data.points(), "x", |row| data.rows[row]))?;
+            .try_for_each(|kernel| kernel.check_points(data.points(), "x", |row| data.rows[row]))?;
         let theta = self.values().theta;
         (0..data.len()).try_for_each(|i| {
             self.family.description.check(

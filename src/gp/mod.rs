@@ -26,7 +26,7 @@ pub use process_ext::ProcessExt;
 pub use sample::{ApproximateFunction, SampledFunction};
 
 pub(crate) use fitting::search;
-pub(crate) use mean::{DesignMatrix, Features, Trend};
+pub(crate) use mean::{Centred, DesignMatrix, Direction, Features, Trend};
 pub(crate) use posterior::{MOST_ROWS_WITH_DRAWS, MultipleTargets};
 pub(crate) use predict::{LatentFunction, Predictor, PriorAt, sealed};
 pub(crate) use prior::Values;

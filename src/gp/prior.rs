@@ -116,7 +116,7 @@ impl Gp {
 
     pub(crate) fn check_data(&self, data: &Observations) -> Result<()> {
         self.check(data.points().columns())?;
-        self.kernel.check_places(data.points(), "x", |row| data.rows[row])
+        self.kernel.check_points(data.points(), "x", |row| data.rows[row])
     }
 
     /// Checks that the prior itself can predict.

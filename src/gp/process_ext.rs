@@ -1,6 +1,6 @@
 //! The methods of every process.
 
-use super::predict::Moment;
+use super::predict::{Moment, at_uncertain};
 use super::{Derivative, Predictor, Process, SampledFunction};
 use crate::Result;
 use crate::data::{Inputs, Point, QUERY, read_point, read_points};
@@ -95,6 +95,34 @@ pub trait ProcessExt: Process {
                 vector::average(covariance.as_slice()).max(0.0),
             )),
         }
+    }
+
+    /// The function's mean and variance at inputs that are not known exactly: each is Gaussian about a row of `x`, with this
+    /// `covariance`. A column that is known has a variance of 0.
+    ///
+    /// The true distribution need not be Gaussian, and the answer has its first two moments. They come from up to 4,096 predictions
+    /// for each row. With doubt in up to three directions they are good to five digits or more, unless it spans several length
+    /// scales, and in more directions to about 1%.
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    ///
+    /// // The mean is exp(−x²/2), whose average for a standard normal x is 1/√2.
+    /// let posterior = Gp::new(Rbf::new(1.0)).condition(&[0.0], &[1.0])?;
+    /// let blurred = posterior.predict_uncertain(&[0.0], &[[1.0]])?;
+    /// approx::assert_relative_eq!(blurred.mean()[0], 0.5f64.sqrt(), epsilon = 1e-12);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict), and if the covariance is not a symmetric, positive semi-definite table with a row for
+    /// each column.
+    fn predict_uncertain(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        covariance: &(impl Inputs + ?Sized),
+    ) -> Result<Prediction> {
+        at_uncertain(self, &read_points(x, QUERY)?, &covariance.to_matrix("the covariance")?)
     }
 
     /// `count` draws of the function at the points, without noise: a row for each point and a

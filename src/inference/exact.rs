@@ -66,8 +66,12 @@ impl<'a> GaussianLikelihood<'a> {
 
     /// Takes from each `chosen` column its generalised least-squares mean, 1ᵀα / 1ᵀA⁻¹1, and returns those.
     pub fn remove_means(&mut self, chosen: impl Fn(usize) -> bool) -> Vec<f64> {
-        let (ones, mut means) = (self.whitened_ones(), Vec::new());
-        let ones = ones.as_slice();
+        self.remove_multiples(self.whitened_ones().as_slice(), chosen)
+    }
+
+    /// The same for a mean that acts on some rows only, given the whitened `ones` of those.
+    pub fn remove_multiples(&mut self, ones: &[f64], chosen: impl Fn(usize) -> bool) -> Vec<f64> {
+        let mut means = Vec::new();
         self.change_targets(|index, column| {
             means.push(if chosen(index) {
                 vector::dot(column, ones) / vector::dot(ones, ones)

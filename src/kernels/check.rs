@@ -54,7 +54,7 @@ fn check(kernel: &BoxedKernel, x: &DMatrix<f64>) -> Result<()> {
     let table = Table::new(slots.clone());
     table.check()?;
     kernel.check_columns(x.ncols())?;
-    kernel.check_places(Points::of(x), "x", |row| row)?;
+    kernel.check_points(Points::of(x), "x", |row| row)?;
     let moved: Vec<f64> = table.params().iter().enumerate().map(moved_value).collect();
     for theta in [table.slot_values(), &table.spread(&moved)] {
         let (term, x) = (kernel.term(theta), Points::of(x));

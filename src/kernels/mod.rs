@@ -19,6 +19,7 @@
 //! | [`Linear`] | v·xᵀx′ | planes through the origin |
 //! | [`Polynomial`] | v·(xᵀx′ + c)^degree | polynomials |
 //! | [`Constant`] | v | constant |
+//! | [`Categorical`] | v·exp(−r²/2), for a learned distance r between categories | of unordered categories |
 //! | [`Gate`] | g(x)·g(x′), for a logistic step g | present on one side of a place |
 //!
 //! `a + b`, `a * b`, [`on`](Kernel::on), [`on_sphere`](Kernel::on_sphere) and

@@ -65,7 +65,7 @@ impl Kernel for BoxedKernel {
         let (a, b) = (read_points(a, "a")?, read_points(b, "b")?);
         let matrix = checked_matrix(self, &a, &b)?;
         for (x, what) in [(&a, "a"), (&b, "b")].into_iter().filter(|_| !matrix.is_empty()) {
-            self.check_places(Points::of(x), what, |row| row)?;
+            self.check_points(Points::of(x), what, |row| row)?;
         }
         Ok(matrix)
     }

@@ -76,7 +76,7 @@ impl LocalGp {
     pub(super) fn check_points(&self, data: &MultiObservations) -> Result<()> {
         self.gp.iter().try_for_each(|gp| {
             gp.check(data.x.ncols())?;
-            gp.kernel().check_places(crate::data::Points::of(&data.x), "x", |row| data.rows[row])
+            gp.kernel().check_points(crate::data::Points::of(&data.x), "x", |row| data.rows[row])
         })
     }
 }

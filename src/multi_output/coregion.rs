@@ -1,8 +1,7 @@
 //! The covariance of several outputs, as a kernel on their index.
 
-use crate::kernels::{BoxedKernel, Contraction, Leaf};
+use crate::kernels::{Contraction, Leaf};
 use crate::numeric::{Points, Scratch, vector};
-use crate::params::NamedParam;
 
 /// B = WWᵀ + diag(κ). Its slots are W, a row after another, and then κ.
 pub(super) struct Coregion {
@@ -35,10 +34,6 @@ impl Leaf for SameRow {
 }
 
 impl Coregion {
-    pub fn with_slots(self, slots: Vec<NamedParam>) -> BoxedKernel {
-        BoxedKernel::leaf(slots, self)
-    }
-
     pub fn covariance(&self, theta: &[f64], a: usize, b: usize) -> f64 {
         let loadings = |output: usize| &theta[output * self.rank..][..self.rank];
         let own =
@@ -48,7 +43,12 @@ impl Coregion {
 }
 
 /// Sets `block` to `entry` of each pair of outputs. Points come sorted by output, so there are few.
-fn tabulate(a: Points<'_>, b: Points<'_>, block: &mut [f64], entry: impl Fn(usize, usize) -> f64) {
+pub(super) fn tabulate(
+    a: Points<'_>,
+    b: Points<'_>,
+    block: &mut [f64],
+    entry: impl Fn(usize, usize) -> f64,
+) {
     let mut rest = block;
     for &b in b.column(0) {
         for run in a.column(0).chunk_by(|a, next| a == next) {

@@ -14,7 +14,12 @@ use std::ops::Range;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Coupling {
     Shared,
-    Correlated { rank: usize, noise_rank: usize },
+    Correlated {
+        rank: usize,
+        noise_rank: usize,
+    },
+    /// Each output is a multiple of the last, plus a term of its own.
+    Fidelities,
 }
 
 /// Its slots are the kernel's, and then those of `own`.
@@ -23,13 +28,17 @@ pub(super) struct Coupled {
     pub kernel: BoxedKernel,
     pub coupling: Coupling,
     pub outputs: usize,
-    /// Shared: the noise, the scales, the means. Correlated: W by rows, κ, V by rows, the noises, the means.
+    /// If it is more than 1, the kernel is a sum of so many terms, each with its own covariance of the outputs.
+    pub terms: usize,
+    /// Shared: the noise, the scales, the means. Correlated: each term's W by rows, each term's κ, V by rows, the noises,
+    /// the means. Fidelities: the multiples, κ, the noises, the means.
     pub own: Vec<Param>,
 }
 
 /// Where each group of parameters lies among the slots.
 pub(super) struct SlotLayout {
     pub kernel: Range<usize>,
+    /// W, or the multiples.
     pub loadings: Range<usize>,
     /// The scales, or κ.
     pub variances: Range<usize>,
@@ -47,10 +56,14 @@ impl SlotLayout {
 }
 
 impl Coupled {
-    pub fn new(kernel: BoxedKernel, coupling: Coupling, outputs: usize) -> Self {
-        let mut coupled = Self { kernel, coupling, outputs, own: Vec::new() };
+    pub fn new(kernel: BoxedKernel, coupling: Coupling, outputs: usize, terms: usize) -> Self {
+        let mut coupled = Self { kernel, coupling, outputs, terms, own: Vec::new() };
         let layout = coupled.layout();
-        let default = |slot| Param::default_of(f64::from(layout.variances.contains(&slot)));
+        let is_multiple =
+            |slot| coupling == Coupling::Fidelities && layout.loadings.contains(&slot);
+        let default = |slot| {
+            Param::default_of(f64::from(layout.variances.contains(&slot) || is_multiple(slot)))
+        };
         coupled.own = (layout.kernel.end..layout.means.end).map(default).collect();
         coupled
     }
@@ -65,6 +78,11 @@ impl Coupled {
     /// The solver for the kernel alone at these points.
     pub fn plan(&self, x: &DMatrix<f64>, limit: u64) -> Plan {
         Plan::new(self.kernel.term(&vec![1.0; self.kernel.tree().slots]), Points::of(x), limit)
+    }
+
+    /// Whether the signal's covariance is one B ⊗ K.
+    pub fn is_separable(&self) -> bool {
+        self.terms == 1 && self.coupling != Coupling::Fidelities
     }
 
     pub fn rank(&self) -> usize {
@@ -117,7 +135,11 @@ impl Coupled {
             end += count;
             end - count..end
         };
-        let (kernel, loadings) = (next(self.kernel.tree().slots), next(m * self.rank()));
+        let [loadings, variances] = match self.coupling {
+            Coupling::Fidelities => [m - 1, m],
+            _ => [self.terms * m * self.rank(), self.terms * m],
+        };
+        let (kernel, loadings) = (next(self.kernel.tree().slots), next(loadings));
         match self.coupling {
             Coupling::Shared => SlotLayout {
                 kernel,
@@ -130,7 +152,7 @@ impl Coupled {
             _ => SlotLayout {
                 kernel,
                 loadings,
-                variances: next(m),
+                variances: next(variances),
                 noise_loadings: next(m * self.noise_rank()),
                 noises: next(m),
                 means: next(m),
@@ -165,6 +187,18 @@ impl Coupled {
             let within = |range: &Range<usize>| range.contains(&slot).then(|| slot - range.start);
             let of =
                 |output, name: &str, kind: Kind| (prefix(output) + name, kind.of_output(output));
+            // For the `index` of a row of W or an entry of κ, among those of all the terms.
+            let of_term = |index: usize, name: &str, kind: Kind| {
+                let (name, kind) = of(index % self.outputs, name, kind.with_role(Role::Mixing));
+                (
+                    if self.terms > 1 {
+                        format!("term[{}].{name}", index / self.outputs)
+                    } else {
+                        name
+                    },
+                    kind,
+                )
+            };
             if let Some(index) = within(&layout.noise_loadings) {
                 let kind = Kind {
                     is_of_noise: true,
@@ -182,16 +216,23 @@ impl Coupled {
                 within(&layout.noises),
                 self.coupling,
             ) {
-                (Some(index), ..) => {
-                    let kind = Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mixing);
-                    of(index / rank, &format!("loading[{}]", index % rank), kind)
+                (Some(last), .., Coupling::Fidelities) => of(
+                    last + 1,
+                    "multiple",
+                    Kind { per_output: Some(last), ..Kind::new(1.0, 0.0, Domain::Real) },
+                ),
+                (_, Some(output), _, Coupling::Fidelities) => {
+                    of(output, "own_variance", Kind::variance())
                 }
+                (Some(index), ..) => of_term(
+                    index / rank,
+                    &format!("loading[{}]", index % rank),
+                    Kind::new(1.0, 0.0, Domain::Real),
+                ),
                 (_, Some(output), _, Coupling::Shared) => {
                     of(output, "scale", Kind::new(2.0, 0.0, Domain::Positive))
                 }
-                (_, Some(output), ..) => {
-                    of(output, "own_variance", Kind::variance().with_role(Role::Mixing))
-                }
+                (_, Some(index), ..) => of_term(index, "own_variance", Kind::variance()),
                 (.., Some(_), Coupling::Shared) => {
                     ("relative_noise_variance".into(), Kind::noise_variance())
                 }
@@ -214,7 +255,7 @@ impl Coupled {
             return Err(Error::argument("known noise", reason));
         }
         self.kernel.check_columns(Points::of(&data.x).columns())?;
-        self.kernel.check_places(Points::of(&data.x), "x", |row| data.rows[row])
+        self.kernel.check_points(Points::of(&data.x), "x", |row| data.rows[row])
     }
 }
 
@@ -222,6 +263,7 @@ impl fmt::Display for Coupling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Shared => f.write_str("with a shared kernel"),
+            Self::Fidelities => f.write_str("each a multiple of the last plus a discrepancy"),
             Self::Correlated { rank, noise_rank: 0 } => {
                 write!(f, "coregionalised with rank {rank}")
             }

@@ -37,7 +37,7 @@ impl MultiGp {
     /// variances is held as written.
     ///
     /// # Errors
-    /// As [`condition`](Self::condition) and [`Gp::fit`], and if an output has no observation.
+    /// As [`condition`](Self::condition) and [`Gp::fit`], and if an output has no observation, or a fidelity after the first has under three.
     pub fn fit(
         &self,
         x: &(impl Inputs + ?Sized),
@@ -116,6 +116,7 @@ fn fit_together(
 ) -> Result<MultiPosterior> {
     options.ensure_likelihood("a model whose outputs share a kernel")?;
     coupled.check(&model.table, &data)?;
+    ensure_runs(coupled, &data)?;
     let options = &options.timed();
     let (copies, given) = (data.copies(), data);
     let data = given.select(&other_rows(given.len(), &copies));
@@ -136,6 +137,7 @@ fn fit_together(
         Ok((learned, draws))
     })?;
     let is_shared = coupled.coupling == Coupling::Shared;
+    let spent = coupled.own_freedoms();
     let fitted = model.with_form(MultiForm::Coupled(coupled)).with_values(&values);
     let are_skipped =
         report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
@@ -160,10 +162,9 @@ fn fit_together(
             let drawn = ensemble.members.iter().map(|member| member.held_out(&data));
             ensemble.doubt.weigh(&held_out, &drawn.collect::<Result<Vec<_>>>()?, learned);
             // An output's own variance rests on its own rows, however many the others have.
-            for (share, own) in
-                ensemble.doubt.shares.iter_mut().zip(&held_out).filter(|_| !is_shared)
-            {
-                *share *= student_widening(own.len().saturating_sub(1));
+            let each = ensemble.doubt.shares.iter_mut().zip(&held_out).enumerate();
+            for (output, (share, own)) in each.filter(|_| !is_shared) {
+                *share *= student_widening(own.len().saturating_sub(spent[output]));
             }
         }
         if is_shared {
@@ -177,6 +178,19 @@ fn fit_together(
         posterior = posterior.with_doubt(ensemble);
     }
     Ok(MultiPosterior { report: Some(report), ..posterior })
+}
+
+/// A fidelity's multiple and mean would pass through two runs, and leave no sign of its discrepancy.
+fn ensure_runs(coupled: &Coupled, data: &MultiObservations) -> Result<()> {
+    let variances = coupled.own(coupled.layout().variances);
+    let is_short = |&j: &usize| data.observed(j).len() < 3 && variances[j].is_plain();
+    match (1..coupled.outputs).filter(|_| coupled.coupling == Coupling::Fidelities).find(is_short) {
+        None => Ok(()),
+        Some(output) => {
+            let reason = "it takes three runs to learn a fidelity's multiple, mean and discrepancy; add some, or fix its `own_variance`";
+            Err(Error::argument("data", reason).within("output", output))
+        }
+    }
 }
 
 /// The variance of the Gaussian that has the 95% interval of Student's t, to 12%.
@@ -193,5 +207,5 @@ fn needs_draws(coupled: &Coupled, data: &MultiObservations, learned: Learned) ->
     let rows = || (0..data.outputs()).map(|output| data.observed(output).len());
     let (cells, is_scarce) = (rows().sum(), rows().any(|rows| rows < SCARCE.0));
     fit::needs_draws(cells, learned.total())
-        || (coupled.rank() > 0 && is_scarce && cells <= SCARCE.1)
+        || ((coupled.rank() > 0 || !coupled.is_separable()) && is_scarce && cells <= SCARCE.1)
 }

@@ -20,8 +20,8 @@ use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub(super) fn applies(data: &MultiObservations) -> bool {
-    data.len() > 0 && !data.has_gaps() && !data.has_known_noise()
+pub(super) fn applies(coupled: &Coupled, data: &MultiObservations) -> bool {
+    coupled.is_separable() && data.len() > 0 && !data.has_gaps() && !data.has_known_noise()
 }
 
 struct Decoupling {

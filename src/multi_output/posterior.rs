@@ -55,7 +55,7 @@ impl MultiPosterior {
                     Coupling::Shared => {
                         shared::condition(coupled, slots, &data, limit, has_levels)?
                     }
-                    _ if kronecker::applies(&data) => {
+                    _ if kronecker::applies(coupled, &data) => {
                         kronecker::condition(coupled, slots, &data, limit, has_levels)?
                     }
                     _ => stacked::condition(coupled, slots, &data, limit, has_levels)?,
@@ -190,21 +190,19 @@ impl MultiPosterior {
     model_methods!(fit_report);
 
     /// The correlation of each pair of outputs in the prior, without their noise. It is the identity
-    /// unless they are coregionalised.
+    /// unless they are coregionalised or fidelities.
     pub fn correlations(&self) -> DMatrix<f64> {
         let m = self.model.outputs();
-        let Ok(MultiForm::Coupled(coupled)) = &self.model.form else {
-            return DMatrix::identity(m, m);
+        let covariance = match &self.model.form {
+            Ok(MultiForm::Coupled(coupled)) if coupled.coupling != Coupling::Shared => {
+                coupled.signal_covariance(self.model.table.slot_values(), &self.data.x)
+            }
+            _ => return DMatrix::identity(m, m),
         };
-        let coregion = coupled.coregion();
-        let theta = &self.model.table.slot_values()[coupled.layout().coregion()];
-        let size =
-            |output| coregion.covariance(theta, output, output).sqrt().max(f64::MIN_POSITIVE);
-        DMatrix::from_fn(m, m, |a, b| match coregion.rank {
+        let size = |j: usize| covariance[(j, j)].sqrt().max(f64::MIN_POSITIVE);
+        DMatrix::from_fn(m, m, |a, b| match (a.min(b), a.max(b)) {
             _ if a == b => 1.0,
-            0 => 0.0,
-            _ => (coregion.covariance(theta, a, b) / size(a.min(b)) / size(a.max(b)))
-                .clamp(-1.0, 1.0),
+            (a, b) => (covariance[(a, b)] / size(a) / size(b)).clamp(-1.0, 1.0),
         })
     }
 

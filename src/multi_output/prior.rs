@@ -5,13 +5,14 @@ use crate::error::ensure_within;
 use crate::fit::ParamTable;
 use crate::numeric::memory::DEFAULT_LIMIT;
 use crate::params::{NamedParam, Param, ParamChange, Table, Tabulated};
-use crate::{Error, Gp, Kernel, Result};
+use crate::{BoxedKernel, Error, Gp, Kernel, Result};
 use std::fmt;
 
 const MOST_OUTPUTS: usize = 1 << 16;
 const MOST_CORRELATED: usize = 256;
+const MOST_TERMS: usize = 16;
 
-/// A Gaussian process prior on several outputs. The [module](super) compares its three kinds.
+/// A Gaussian process prior on several outputs. The [module](super) compares its kinds.
 ///
 /// As for a [`Gp`], [`condition`](Self::condition) uses the values as written, and
 /// [`fit`](Self::fit) learns every value that is not fixed. The targets are a table with a row for
@@ -47,6 +48,18 @@ fn check_count(outputs: usize, most: usize) -> Result<()> {
     ensure_within("number of outputs", outputs, 1..=most)
 }
 
+/// The sum of some kernels, each named by its index if there are several, and their number.
+fn sum_of(kernels: impl IntoIterator<Item: Kernel>, name: &str) -> (BoxedKernel, usize) {
+    let mut kernels = Vec::from_iter(kernels.into_iter().take(1024).map(Kernel::boxed));
+    match kernels.len() {
+        1 => (kernels.remove(0), 1),
+        count => (
+            kernels.into_iter().zip(0..).map(|(own, q)| own.named(format!("{name}[{q}]"))).sum(),
+            count,
+        ),
+    }
+}
+
 impl MultiGp {
     /// A separate [`Gp`] with this kernel for each of up to 65,536 `outputs`.
     ///
@@ -74,7 +87,7 @@ impl MultiGp {
     /// noisier than others, use [`coregionalized`](Self::coregionalized) with rank 0.
     pub fn shared(kernel: impl Kernel, outputs: usize) -> Self {
         let coupled =
-            || MultiForm::Coupled(Coupled::new(kernel.boxed(), Coupling::Shared, outputs));
+            || MultiForm::Coupled(Coupled::new(kernel.boxed(), Coupling::Shared, outputs, 1));
         Self::of(check_count(outputs, MOST_OUTPUTS).map(|()| coupled()))
     }
 
@@ -89,19 +102,84 @@ impl MultiGp {
     /// `fit` adds `output[j].noise_loading[r]`. They are a matrix V, and the noise at a row then has the covariance
     /// VVᵀ + diag(`noise_variance`): see [`noise_covariance`](super::MultiPosterior::noise_covariance).
     pub fn coregionalized(kernel: impl Kernel, outputs: usize, rank: usize) -> Self {
-        Self::of(check_count(outputs, MOST_CORRELATED).and_then(|()| {
-            if rank > outputs {
-                return Err(Error::argument(
+        Self::of_terms(kernel.boxed(), 1, Coupling::Correlated { rank, noise_rank: 0 }, outputs)
+    }
+
+    /// [Coregionalised](Self::coregionalized) outputs with up to 16 `kernels`, each with a B of its own: the linear model of
+    /// coregionalisation. So outputs may share a slow trend, and differ or be opposed in their detail.
+    ///
+    /// With more than one kernel, the parameters of kernel q and of its B are named after `term[q].`, as in
+    /// `term[1].length_scale` and `term[1].output[0].own_variance`.
+    ///
+    /// ```
+    /// use covary::{multi_output::MultiGp, prelude::*};
+    ///
+    /// let x: Vec<f64> = (0..50).map(|i| f64::from(i) / 5.0).collect();
+    /// let both = |x: f64| [1.0, -1.0].map(|sign| (x / 2.0).sin() + sign * 0.2 * (4.0 * x).sin());
+    /// let y: Vec<[f64; 2]> = x.iter().map(|&x| both(x)).collect();
+    /// let posterior = MultiGp::coregionalized_sum([Rbf::new(3.0), Rbf::new(0.5)], 2, 1).fit(&x, &y)?;
+    /// assert!((posterior.predict(&[4.3])?[1].mean()[0] - both(4.3)[1]).abs() < 1e-3);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    pub fn coregionalized_sum(
+        kernels: impl IntoIterator<Item: Kernel>,
+        outputs: usize,
+        rank: usize,
+    ) -> Self {
+        let (kernel, terms) = sum_of(kernels, "term");
+        Self::of_terms(kernel, terms, Coupling::Correlated { rank, noise_rank: 0 }, outputs)
+    }
+
+    /// Up to 16 versions of one thing, from the cheapest to the best, with a kernel for each. Output j is ρⱼ times output j − 1,
+    /// plus a discrepancy with the covariance κⱼ·kⱼ: the model of Kennedy and O'Hagan. Each may be seen at points of its own.
+    ///
+    /// With more than one, kernel j's parameters are named after `fidelity[j].`. The rest are ρ as `output[j].multiple`, which is 1
+    /// until set or fitted, κ as `output[j].own_variance`, `output[j].noise_variance` and `output[j].mean`.
+    ///
+    /// ```
+    /// use covary::multi_output::{MultiGp, MultiTargets};
+    /// use covary::prelude::*;
+    ///
+    /// let (cheap_x, dear_x) = (Vec::from_iter((0..30).map(|i| f64::from(i) / 3.0)), vec![0.0, 2.0, 4.0, 6.0, 8.0, 9.5]);
+    /// let dear = |x: f64| 3.0 * (2.0 * x).sin() + 0.1 * x;
+    /// let cheap_y = Vec::from_iter(cheap_x.iter().map(|x| (2.0 * x).sin()));
+    /// let dear_y = Vec::from_iter(dear_x.iter().map(|&x| dear(x)));
+    /// let (x, y) = MultiTargets::stack([(&cheap_x, &cheap_y), (&dear_x, &dear_y)])?;
+    ///
+    /// let posterior = MultiGp::multi_fidelity([Rbf::new(1.0), Rbf::new(1.0)]).fit(&x, &y)?;
+    /// assert!((posterior.model().param("output[1].multiple")? - 3.0).abs() < 0.05);
+    /// assert!((posterior.predict(&[5.0])?[1].mean()[0] - dear(5.0)).abs() < 0.05);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    pub fn multi_fidelity(kernels: impl IntoIterator<Item: Kernel>) -> Self {
+        let (kernel, terms) = sum_of(kernels, "fidelity");
+        Self::of_terms(kernel, terms, Coupling::Fidelities, terms)
+    }
+
+    /// With several `terms`, the `kernel` is their sum.
+    pub(super) fn of_terms(
+        kernel: BoxedKernel,
+        terms: usize,
+        coupling: Coupling,
+        outputs: usize,
+    ) -> Self {
+        let checked = || {
+            ensure_within("number of kernels", terms, 1..=MOST_TERMS)?;
+            check_count(outputs, MOST_CORRELATED)?;
+            if terms > 1 {
+                kernel.check_columns(0)?;
+            }
+            match coupling {
+                Coupling::Correlated { rank, .. } if rank > outputs => Err(Error::argument(
                     "rank",
                     format!("it is {rank}, but cannot pass the number of outputs, {outputs}"),
-                ));
+                )),
+                _ => Ok(()),
             }
-            Ok(MultiForm::Coupled(Coupled::new(
-                kernel.boxed(),
-                Coupling::Correlated { rank, noise_rank: 0 },
-                outputs,
-            )))
-        }))
+        };
+        Self::of(
+            checked().map(|()| MultiForm::Coupled(Coupled::new(kernel, coupling, outputs, terms))),
+        )
     }
 
     fn of(form: Result<MultiForm>) -> Self {
@@ -234,7 +312,7 @@ impl Tabulated for MultiGp {
             .and_then(|(_, rest)| rest.strip_suffix(']')?.parse().ok());
         match (&self.form, source) {
             (Ok(MultiForm::Coupled(coupled)), Some(source))
-                if coupled.coupling != Coupling::Shared
+                if matches!(coupled.coupling, Coupling::Correlated { .. })
                     && (coupled.noise_rank()..coupled.outputs).contains(&source) =>
             {
                 self.with_form(MultiForm::Coupled(coupled.with_noise_rank(source + 1)))

@@ -5,7 +5,7 @@ use super::prior::MultiForm;
 use super::{MultiGp, MultiPosterior, independent};
 use crate::data::{MultiObservations, MultiTargets};
 use crate::fit::{Doubt, FitReport};
-use crate::kernels::{BoxedKernel, SavedKernel};
+use crate::kernels::{BoxedKernel, Node, SavedKernel};
 use crate::numeric::memory;
 use crate::saved::{self, Limit, Saved, SavedParam, Version, saved_type};
 use crate::{Error, Gp, Result};
@@ -27,6 +27,11 @@ pub(crate) struct SavedMultiGp {
     rank: Option<usize>,
     #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
     noise_rank: Option<usize>,
+    /// The terms of the kernel's sum, if each has its own covariance of the outputs.
+    #[serde(default, deserialize_with = "saved::given", skip_serializing_if = "Option::is_none")]
+    terms: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    multi_fidelity: bool,
     /// Those that are not the kernel's, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     params: BTreeMap<String, SavedParam>,
@@ -52,6 +57,8 @@ impl Saved for MultiGp {
             kernel: None,
             rank: None,
             noise_rank: None,
+            terms: None,
+            multi_fidelity: false,
             params,
             memory_limit,
         };
@@ -62,7 +69,10 @@ impl Saved for MultiGp {
             MultiForm::Coupled(coupled) => {
                 self.table.check()?;
                 form.kernel = Some(coupled.kernel.to_form()?);
-                form.rank = (coupled.coupling != Coupling::Shared).then(|| coupled.rank());
+                form.multi_fidelity = coupled.coupling == Coupling::Fidelities;
+                form.rank =
+                    matches!(coupled.coupling, Coupling::Correlated { .. }).then(|| coupled.rank());
+                form.terms = Some(coupled.terms).filter(|&terms| terms > 1);
                 form.noise_rank = Some(coupled.noise_rank()).filter(|&rank| rank > 0);
                 let own = coupled.named_slots().into_iter().skip(coupled.layout().kernel.end);
                 form.params = own
@@ -75,9 +85,29 @@ impl Saved for MultiGp {
 
     fn from_form(mut form: SavedMultiGp) -> Result<Self> {
         let mut model = match (form.kernel, form.rank, form.independent.len()) {
-            (Some(kernel), None, 0) => Self::shared(BoxedKernel::from_form(kernel)?, form.outputs),
-            (Some(kernel), Some(rank), 0) => {
-                Self::coregionalized(BoxedKernel::from_form(kernel)?, form.outputs, rank)
+            (Some(kernel), rank, 0) => {
+                let (kernel, terms) = (BoxedKernel::from_form(kernel)?, form.terms.unwrap_or(1));
+                let is_sum = matches!(&kernel.tree().node, Node::Sum(all) if all.len() == terms);
+                match (rank, form.multi_fidelity) {
+                    _ if terms != 1 && !is_sum => {
+                        return Err(saved::damaged("its kernel is not a sum of so many `terms`"));
+                    }
+                    (None, false) if terms == 1 => Self::shared(kernel, form.outputs),
+                    (Some(rank), false) => Self::of_terms(
+                        kernel,
+                        terms,
+                        Coupling::Correlated { rank, noise_rank: 0 },
+                        form.outputs,
+                    ),
+                    (None, true) if terms == form.outputs => {
+                        Self::of_terms(kernel, terms, Coupling::Fidelities, terms)
+                    }
+                    _ => {
+                        return Err(saved::damaged(
+                            "its `terms` need either a `rank`, or `multi_fidelity` and an output each",
+                        ));
+                    }
+                }
             }
             (None, None, count) if count == form.outputs => Self::from_gps(
                 form.independent.into_iter().map(Gp::from_form).collect::<Result<Vec<_>>>()?,

@@ -43,6 +43,7 @@ pub(super) fn with_search<R>(
     let searched = without_closed_forms(coupled, &scales, &is_constant);
     let table = Table::new(searched.named_slots());
     let mut outputs = OutputScales {
+        terms: coupled.terms,
         carry_the_scale: pinned_output(coupled).is_none(),
         starts: starts::mixing(coupled, &table, data, &scales),
         scales,
@@ -50,7 +51,9 @@ pub(super) fn with_search<R>(
     };
     let likelihood: Box<dyn OutputLikelihood<'_>> = match coupled.coupling {
         Coupling::Shared => Box::new(Shared::new(coupled, data.clone(), &is_constant, limit)),
-        _ if kronecker::applies(data) => Box::new(Kronecker::new(coupled, data.clone(), limit)),
+        _ if kronecker::applies(coupled, data) => {
+            Box::new(Kronecker::new(coupled, data.clone(), limit))
+        }
         _ => Box::new(Stacked::new(coupled, data, limit)?),
     };
     let plan = likelihood.plan();
@@ -72,7 +75,7 @@ fn without_closed_forms(
     scales: &[TargetScale],
     is_constant: &[bool],
 ) -> Coupled {
-    let (mut searched, layout, rank) = (coupled.clone(), coupled.layout(), coupled.rank());
+    let (mut searched, layout, named) = (coupled.clone(), coupled.layout(), coupled.named_slots());
     let is_shared = coupled.coupling == Coupling::Shared;
     let are_means_solved =
         is_shared || coupled.own(layout.means.clone()).iter().all(Param::is_plain);
@@ -93,10 +96,10 @@ fn without_closed_forms(
                 if is_constant[j] { least } else { scale.size.powi(2) },
             );
         } else if is_constant[j] {
-            (0..rank).for_each(|r| fix(layout.loadings.start + j * rank + r, 0.0));
-            let sources = coupled.noise_rank();
-            (0..sources).for_each(|r| fix(layout.noise_loadings.start + j * sources + r, 0.0));
-            fix(layout.variances.start + j, 0.0);
+            let amplitudes = layout.loadings.start..layout.noise_loadings.end;
+            amplitudes
+                .filter(|&slot| named[slot].kind.output == Some(j))
+                .for_each(|slot| fix(slot, 0.0));
             fix(layout.noises.start + j, least);
         }
     }
@@ -106,7 +109,7 @@ fn without_closed_forms(
 /// An output whose variance the user has tied down, with that variance. With none, the outputs can
 /// take up any scale of the kernel.
 fn pinned_output(coupled: &Coupled) -> Option<(usize, f64)> {
-    let (layout, rank) = (coupled.layout(), coupled.rank());
+    let (layout, named) = (coupled.layout(), coupled.named_slots());
     let pinned = |param: &Param| {
         if param.is_fixed || param.prior.is_some() || param.bounds.is_some() {
             param.value
@@ -114,13 +117,15 @@ fn pinned_output(coupled: &Coupled) -> Option<(usize, f64)> {
             0.0
         }
     };
-    let variance = |j: usize| {
-        let loadings = &coupled.own(layout.loadings.clone())[j * rank..][..rank];
-        pinned(&coupled.own(layout.variances.clone())[j])
-            + loadings.iter().map(|loading| pinned(loading).powi(2)).sum::<f64>()
-    };
-    let by_output =
-        (0..coupled.outputs).map(|j| (j, variance(j))).find(|&(_, variance)| variance > 0.0);
+    let mut variances = vec![0.0; coupled.outputs];
+    for NamedParam { param, kind, .. } in
+        layout.loadings.clone().chain(layout.variances.clone()).map(|slot| &named[slot])
+    {
+        if let (Some(output), None) = (kind.output, kind.per_output) {
+            variances[output] += pinned(param).powf(2.0 / kind.y_power);
+        }
+    }
+    let by_output = variances.into_iter().enumerate().find(|&(_, variance)| variance > 0.0);
     // A shared kernel's noise is relative, so tying that down leaves the kernel's own scale to be found.
     let noise = coupled
         .own(layout.noises.clone())

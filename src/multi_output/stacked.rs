@@ -1,17 +1,18 @@
-//! Correlated outputs with gaps or known noise, as one process with two more inputs: the row's number and
+//! Correlated outputs with gaps, known noise or several terms, as one process with two more inputs: the row's number and
 //! the output's index.
 
-use super::coregion::{Coregion, SameRow};
+use super::coregion::Coregion;
 use super::coupled::Coupled;
 use super::likelihood::{OutputLikelihood, OutputTrial, Standard};
 use super::solution::{MultiSolution, OutputProcesses};
-use crate::data::{MultiObservations, Observations, ensure_columns};
+use super::terms::{Placed, fixed_leaf};
+use crate::data::{MultiObservations, Observations, QUERY, ensure_columns};
 use crate::fit::Request;
 use crate::gp::Basis;
 use crate::inference::GaussianLikelihood;
-use crate::kernels::{BoxedKernel, Kernel};
+use crate::kernels::Kernel;
 use crate::numeric::{Points, memory};
-use crate::params::{Domain, Kind, NamedParam, Param};
+use crate::params::Param;
 use crate::solver::{Covariance, Gram, Plan, Solved};
 use crate::{Error, Gp, Posterior, ProcessExt, Result, gp};
 use nalgebra::{DMatrix, DVector};
@@ -49,25 +50,6 @@ fn rows_of(posterior: &Posterior, output: usize) -> std::ops::Range<usize> {
     outputs.partition_point(|&own| own < output)..outputs.partition_point(|&own| own <= output)
 }
 
-/// k·B and any shared noise, for points of this many `columns` and those two. Its slots are the first of the model's.
-fn product(coupled: &Coupled, slots: &[f64], columns: usize) -> BoxedKernel {
-    let slot = |slot: usize| {
-        NamedParam::new(
-            slot.to_string(),
-            Param::fixed(slots[slot]),
-            Kind::new(0.0, 0.0, Domain::Real),
-        )
-    };
-    let coregion = coupled.coregion().with_slots(coupled.layout().coregion().map(slot).collect());
-    let signal = coupled.kernel.with_slots_fixed(slots).on(0..columns) * coregion.on([columns + 1]);
-    if coupled.noise_rank() == 0 {
-        return signal;
-    }
-    let noise = Coregion { rank: coupled.noise_rank(), has_diagonal: false, ..coupled.coregion() };
-    let noise = noise.with_slots(coupled.layout().noise_loadings.map(slot).collect());
-    signal + noise.on([columns + 1]) * BoxedKernel::leaf(Vec::new(), SameRow).on([columns])
-}
-
 pub(super) fn condition(
     coupled: &Coupled,
     slots: &[f64],
@@ -78,23 +60,10 @@ pub(super) fn condition(
     let layout = coupled.layout();
     let (noises, means) = (&slots[layout.noises.clone()], &slots[layout.means.clone()]);
     // Jitter and its checks are relative to the largest variance, so the outputs are made alike.
-    let theta = &slots[coupled.layout().coregion()];
-    let size = |j| {
-        Some(coupled.coregion().covariance(theta, j, j).sqrt())
-            .filter(|size| size.is_normal())
-            .unwrap_or(1.0)
-    };
-    let sizes: Vec<f64> = (0..coupled.outputs).map(size).collect();
-    let mut unit = slots.to_vec();
-    for (j, size) in sizes.iter().enumerate() {
-        for (first, rank) in [
-            (layout.loadings.start, coupled.rank()),
-            (layout.noise_loadings.start, coupled.noise_rank()),
-        ] {
-            unit[first + j * rank..][..rank].iter_mut().for_each(|loading| *loading /= size);
-        }
-        unit[layout.variances.start + j] /= size * size;
-    }
+    let variances = coupled.signal_covariance(slots, &data.x).diagonal();
+    let size =
+        |variance: &f64| Some(variance.sqrt()).filter(|size| size.is_normal()).unwrap_or(1.0);
+    let sizes: Vec<f64> = variances.iter().map(size).collect();
     let mut stacked = stack(data);
     let mut log_likelihood = 0.0;
     for (i, j) in outputs(&stacked).into_iter().enumerate() {
@@ -103,7 +72,8 @@ pub(super) fn condition(
         log_likelihood -= sizes[j].ln();
     }
     let largest = sizes.iter().copied().fold(0.0, f64::max);
-    let mut solver = Stack { coupled: coupled.clone(), unit, sizes, limit, posterior: None };
+    let mut solver =
+        Stack { coupled: coupled.clone(), slots: slots.into(), sizes, limit, posterior: None };
     if stacked.len() > 0 {
         let levels =
             Vec::from_iter((0..coupled.outputs).filter(|&j| {
@@ -134,8 +104,8 @@ pub(super) fn condition(
 
 struct Stack {
     coupled: Coupled,
-    /// The slots for outputs that are divided by their `sizes`.
-    unit: Vec<f64>,
+    slots: Vec<f64>,
+    /// By which the process's outputs are divided.
     sizes: Vec<f64>,
     limit: u64,
     /// `None` with no points, when only a query shows the number of columns.
@@ -144,7 +114,12 @@ struct Stack {
 
 impl Stack {
     fn prior(&self, columns: usize) -> Gp {
-        Gp::new(product(&self.coupled, &self.unit, columns.max(1))).with_memory_limit(self.limit)
+        let (columns, outputs) = (columns.max(1), self.sizes.len());
+        let placed = self.coupled.stacked(columns);
+        let inverses = Vec::from_iter(self.sizes.iter().map(|size| size.recip()));
+        let shrink = fixed_leaf(Coregion { outputs, rank: 1, has_diagonal: false }, &inverses);
+        let kernel = placed.kernel.with_slots_fixed(&placed.select(&self.slots));
+        Gp::new(kernel * shrink.on([columns + 1])).with_memory_limit(self.limit)
     }
 
     /// Asks the process about every output at `x`, output after output.
@@ -160,11 +135,14 @@ impl Stack {
             indexed.view_mut((output * q, 0), (q, columns)).copy_from(x);
             indexed.view_mut((output * q, columns + 1), (q, 1)).fill(output as f64);
         }
-        let Some(posterior) = &self.posterior else {
-            return question(&self.prior(columns), &indexed);
-        };
-        ensure_columns("columns in the query", posterior.inputs().ncols() - 2, columns)?;
-        question(posterior, &indexed)
+        let held = self.posterior.as_ref().map_or(columns, |own| own.inputs().ncols() - 2);
+        ensure_columns("columns in the query", held, columns)?;
+        self.coupled.kernel.check_columns(columns)?;
+        self.coupled.kernel.check_points(Points::of(x), QUERY, |row| row)?;
+        match &self.posterior {
+            Some(posterior) => question(posterior, &indexed),
+            None => question(&self.prior(columns), &indexed),
+        }
     }
 
     /// Values, output after output, as a table in the outputs' units to this `power`.
@@ -233,15 +211,15 @@ impl OutputProcesses for Stack {
 
 pub(super) struct Stacked<'a> {
     coupled: &'a Coupled,
-    kernel: BoxedKernel,
+    kernel: Placed,
     data: Observations,
     plan: Plan,
 }
 
 impl<'a> Stacked<'a> {
     pub fn new(coupled: &'a Coupled, data: &MultiObservations, limit: u64) -> Result<Self> {
-        let kernel = product(coupled, &vec![1.0; coupled.layout().means.end], data.x.ncols());
-        kernel.check_columns(data.x.ncols() + 2).map_err(|_| {
+        let kernel = coupled.stacked(data.x.ncols());
+        kernel.kernel.check_columns(data.x.ncols() + 2).map_err(|_| {
             Error::kernel(&coupled.kernel.name(), "it is too large to be coregionalised")
         })?;
         let data = stack(data);
@@ -274,8 +252,9 @@ impl<'a> OutputLikelihood<'a> for Stacked<'a> {
     fn evaluate(&self, request: &Request<'_>) -> Result<Option<OutputTrial>> {
         let (layout, mut slots) = (self.coupled.layout(), request.slots.to_vec());
         let (n, m, outputs) = (self.data.len(), self.coupled.outputs, outputs(&self.data));
+        let theta = self.kernel.select(request.slots);
         let gram =
-            Gram { kernel: self.kernel.term(request.slots), points: Points::of(&self.data.x) };
+            Gram { kernel: self.kernel.kernel.term(&theta), points: Points::of(&self.data.x) };
         let of_output = |values: &[f64], j: usize| -> Vec<f64> {
             (0..n).map(|i| f64::from(outputs[i] == j) * values[i]).collect()
         };
@@ -312,7 +291,7 @@ impl<'a> OutputLikelihood<'a> for Stacked<'a> {
         let evaluation = request.answer(likelihood.value(), || {
             let all = likelihood.derivatives(likelihood.solved.weights())?;
             let alpha = likelihood.solved.weights().as_slice();
-            let mut gradient = all.gradient[..layout.noises.start].to_vec();
+            let mut gradient = all.gradient[..theta.len()].to_vec();
             gradient.extend(
                 (0..m).map(|j| total(&all.by_noise, j)).chain((0..m).map(|j| total(alpha, j))),
             );
@@ -320,6 +299,10 @@ impl<'a> OutputLikelihood<'a> for Stacked<'a> {
             let own = [alpha, &root_two]
                 .into_iter()
                 .flat_map(|values| (0..m).map(move |j| of_output(values, j)));
+            // The kernel's slots are in an order of its own, and a multiple fills several.
+            let own_slots = &request.directions[layout.noises.start..];
+            let directions = [&self.kernel.select(request.directions), own_slots].concat();
+            let request = Request { directions: &directions, ..*request };
             let columns = request
                 .project_vectors(n, all.products.chunks_exact(n).map(Vec::from).chain(own))?;
             Ok(request.slopes(

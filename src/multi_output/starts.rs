@@ -8,20 +8,31 @@ use nalgebra::DMatrix;
 use std::collections::HashMap;
 
 /// Starts for W, κ and V, by parameter and in units of each output's size, from the leading principal
-/// components of the targets' correlations. W = 0 would be a saddle point.
+/// components of the targets' correlations. W = 0 would be a saddle point. A fidelity's multiple starts at ±1.
 pub(super) fn mixing(
     coupled: &Coupled,
     table: &Table,
     data: &MultiObservations,
     scales: &[TargetScale],
 ) -> HashMap<usize, f64> {
-    let Coupling::Correlated { rank, noise_rank } = coupled.coupling else { return HashMap::new() };
+    if coupled.coupling == Coupling::Shared {
+        return HashMap::new();
+    }
+    let (rank, noise_rank) = (coupled.rank(), coupled.noise_rank());
     let (layout, filled) = (coupled.layout(), filled(data, scales));
     let mut correlations = filled.tr_mul(&filled) / filled.nrows() as f64;
     correlations.fill_diagonal(1.0);
+    let signs = (1..coupled.outputs).map(|j| correlations[(j, j - 1)].signum()).collect();
     let loadings = components(correlations, rank, 0.05);
     let own = loadings.row_iter().map(|row| (0.9 - row.norm_squared()).max(0.1));
-    let mut starts = Vec::from_iter(loadings.transpose().iter().copied().chain(own));
+    let mut starts = match coupled.coupling {
+        Coupling::Fidelities => signs,
+        _ => [
+            loadings.transpose().as_slice().repeat(coupled.terms),
+            Vec::from_iter(own).repeat(coupled.terms),
+        ]
+        .concat(),
+    };
     if noise_rank > 0 {
         // What differs between neighbours is mostly noise.
         let (rows, distance) = (sampled_rows(data), distances(data));

@@ -175,7 +175,7 @@ impl Content {
 
     pub fn check(&self, what: &'static str) -> Result<()> {
         self.kernel.check_columns(self.x.ncols())?;
-        self.kernel.check_places(Points::of(&self.x), what, |row| row)
+        self.kernel.check_points(Points::of(&self.x), what, |row| row)
     }
 
     /// The query's points, with a kernel that reaches both them and these.

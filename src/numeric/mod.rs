@@ -1,5 +1,6 @@
 //! Numerical methods that know no model. The only place for `unsafe` or a backend's name.
 
+pub mod cubature;
 mod dual;
 pub mod hamiltonian;
 pub mod kmeans;

@@ -21,7 +21,8 @@ pub fn log_cdf(z: f64) -> LogCdf {
     let log_density = -0.5 * (z * z + TAU.ln());
     if z < -5.0 {
         // Laplace's continued fraction for Mills' ratio.
-        let excess = (1..=40).rev().fold(0.0, |tail, k| f64::from(k) / (tail - z));
+        let terms = (7.0 + 900.0 / (z * z)) as u32;
+        let excess = (1..=terms).rev().fold(0.0, |tail, k| f64::from(k) / (tail - z));
         return LogCdf { value: log_density - (excess - z).ln(), slope: excess - z, excess };
     }
     let tail = 0.5 * libm::erfc(z.abs() / SQRT_2);

@@ -60,6 +60,8 @@ pub struct Kind {
     pub(crate) sphere: Option<Sphere>,
     /// In a model of several outputs, the one that sets the unit y.
     pub(crate) output: Option<usize>,
+    /// For a ratio of two outputs, the one that divides.
+    pub(crate) per_output: Option<usize>,
     /// Whether a magnitude is measured from the middle of the points, and not from 0.
     pub(crate) is_centred: bool,
     /// Whether a part of the outputs' covariance is of their noise, and so does not multiply the kernel.
@@ -108,6 +110,7 @@ impl Kind {
             columns: None,
             sphere: None,
             output: None,
+            per_output: None,
             is_centred: false,
             is_of_noise: false,
         }

@@ -247,7 +247,7 @@ impl Model for Bound<'_> {
         let (points, rates) = self.moved(request.extra);
         let values = self.gp.values_from(request.slots);
         let points = Points::of(&points);
-        let placed = self.gp.kernel().check_places(points, INDUCING, |row| row);
+        let placed = self.gp.kernel().check_points(points, INDUCING, |row| row);
         let Ok(factor) = placed.and(bound::factor(values, points)?) else { return Ok(None) };
         let inducing = Inducing { values, points, factor: &factor };
         let mut sums =

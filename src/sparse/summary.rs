@@ -60,7 +60,7 @@ impl SparseGp {
 impl Summary {
     pub(super) fn empty(gp: Gp, points: DMatrix<f64>) -> Result<Self> {
         prior::check(&gp, Points::of(&points), points.nrows())?;
-        gp.kernel().check_places(Points::of(&points), INDUCING, |row| row)?;
+        gp.kernel().check_points(Points::of(&points), INDUCING, |row| row)?;
         let factor = bound::factor(gp.values(), Points::of(&points))??.into();
         Ok(Self {
             sums: Sums::empty(points.nrows(), gp.mean.functions(Points::of(&points))?)?,
@@ -86,7 +86,7 @@ impl Summary {
     ) -> Result<()> {
         let PriorAt { gp, points } = &*self.prior;
         ensure_columns("columns in x", points.ncols(), data.points().columns())?;
-        gp.kernel().check_places(data.points(), "x", |row| data.rows[row])?;
+        gp.kernel().check_points(data.points(), "x", |row| data.rows[row])?;
         if let Some(row) =
             data.known_noise.iter().position(|known| known + gp.values().noise_variance == 0.0)
         {

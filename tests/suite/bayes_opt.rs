@@ -1,6 +1,8 @@
 //! Bayesian optimisation: the formulas, the spaces, awkward objectives, and runs that are resumed.
 
 mod awkward;
+mod constraints;
+mod objectives;
 
 use crate::common::*;
 use approx::assert_relative_eq;

@@ -3,11 +3,12 @@
 
 use crate::common::*;
 use covary::Result;
-use covary::bayes_opt::{Acquisition, Dimension, Optimizer, SearchSpace};
+use covary::bayes_opt::{Acquisition, Dimension, Goal, Optimizer, SearchSpace};
 use covary::classification::{Classifier, Inference, Likelihood};
 use covary::flow::{Flow, Motion};
 use covary::forecast::Forecaster;
 use covary::generalized::{Family, GeneralizedGp};
+use covary::gradients::GradientGp;
 use covary::kernel_search::KernelSearch;
 use covary::linear::LinearModel;
 use covary::local::LocalGp;
@@ -369,11 +370,53 @@ fn local_experts() {
 }
 
 #[test]
+fn regression_with_gradients() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let kernel =
+            Matern::new(1.0).with_nu([1.5, 2.5, 4.2][case.seed as usize / 12 % 3]) + Linear::new();
+        let model = GradientGp::new(Gp::new(kernel).with_noise_variance(0.1), x.ncols())
+            .with_gradient_noise_variance(0.1);
+        let gradients = x.map_with_location(|row, _, _| y.get(row + 1).copied().unwrap_or(0.0));
+        case.each(
+            [model.condition(x, y, &gradients), model.fit_with(x, y, &gradients, brief())],
+            |posterior| {
+                use_process(&posterior, case);
+                case.sound(Ok(posterior.log_marginal_likelihood()));
+                let blur = DMatrix::from_fn(x.ncols(), x.ncols(), |i, j| f64::from(i + j == 0));
+                case.queries
+                    .iter()
+                    .for_each(|x| case.sound_at(x, posterior.predict_uncertain(x, &blur)));
+            },
+        )
+    });
+}
+
+#[test]
+fn optimisation_with_objectives_and_constraints() {
+    on_every_case(|case @ Case { x, y, .. }| {
+        let mut search =
+            Optimizer::pareto(SearchSpace::candidates(x), [Goal::Minimize, Goal::Maximize])
+                .with_constraints(1);
+        let told = x.row_iter().enumerate().skip(1).try_for_each(|(row, point)| {
+            let excesses = Vec::from_iter(y.get(row).map(|y| if row == 2 { -y.abs() } else { *y }));
+            search.tell_constrained(&point, [y[row - 1], (row % 3) as f64], &excesses)
+        });
+        case.each([told.map(|()| search)], |mut search| {
+            case.sound(unless("no point is left", search.ask()));
+            case.sound(search.front().map(|front| front.points().to_vec()));
+            case.queries.iter().for_each(|x| case.sound_at(x, search.feasibility(x)));
+        })
+    });
+}
+
+#[test]
 fn several_outputs() {
     on_every_case(|case| {
-        let model = match case.seed / 12 % 3 {
+        let model = match case.seed / 12 % 5 {
             0 => MultiGp::independent(case.kernel(), 2),
             1 => MultiGp::shared(case.kernel(), 2),
+            2 => MultiGp::multi_fidelity([case.kernel(), case.kernel()]),
+            3 => MultiGp::coregionalized_sum([case.kernel(), Rbf::new(1.0).boxed()], 2, 1),
             _ => MultiGp::coregionalized(case.kernel(), 2, 1),
         };
         let (model, x, y) = (model.with_noise_variance(0.1), &case.x, &case.table());

@@ -86,7 +86,7 @@ impl Suggestion {
             Role::Angle => linear(0.0, 45.0, (-2.0, 2.0), ANYWHERE),
             _ if kind.domain == Domain::Real => linear(0.0, unit, (-1.0, 2.0), ANYWHERE),
             Role::Noise => Self::logarithmic(
-                targets.spread.powi(2),
+                targets.spread.powi(2) * length.powf(kind.x_power),
                 1.0,
                 (1e-3, 0.5),
                 (least_noise.max(1e-18), 1e4 / detail.powi(2)),

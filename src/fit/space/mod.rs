@@ -89,7 +89,7 @@ impl<'a> Space<'a> {
                 tree,
                 table,
                 &free,
-                outputs.is_some_and(|all| all.carry_the_scale),
+                outputs.filter(|all| all.carry_the_scale).map_or(0, |all| all.terms),
             )
             .into_iter()
             .chain(origins)
@@ -201,7 +201,10 @@ impl<'a> Space<'a> {
             (None, _) => self.targets,
             (Some((output, all)), Role::Mean | Role::Noise) => all.scales[output],
             (Some((output, all)), _) if kind.is_of_noise => all.scales[output],
-            (Some((output, all)), _) => all.scales[output].times(self.targets.size.recip()),
+            (Some((output, all)), _) => {
+                let per = kind.per_output.map_or(self.targets, |other| all.scales[other]);
+                all.scales[output].times(per.size.recip())
+            }
         }
     }
 

@@ -132,15 +132,48 @@ impl Mean {
 
     /// Takes the mean from the targets, or for a basis its least-squares fit.
     pub(crate) fn centre(&self, data: &Observations, memory_limit: u64) -> Result<Centred> {
+        self.centre_along(data, &[], memory_limit)
+    }
+
+    /// The same for rows that may be derivatives. With no `directions`, none is.
+    pub(crate) fn centre_along(
+        &self,
+        data: &Observations,
+        directions: &[Direction],
+        memory_limit: u64,
+    ) -> Result<Centred> {
         let targets = match &self.0 {
             MeanForm::Constant(constant) => {
-                memory::collect(data.y.as_slice().iter().map(|y| y - constant.value))?.into()
+                let is_value = |row: usize| directions.get(row).is_none_or(Option::is_none);
+                let centred = |row| data.y[row] - f64::from(is_value(row)) * constant.value;
+                memory::collect((0..data.len()).map(centred))?.into()
             }
-            MeanForm::Function(_) => self.without_function(data)?,
-            MeanForm::Basis(basis) => return detrend(basis, data, memory_limit),
+            MeanForm::Function(_) if data.len() == 0 => data.y.clone(),
+            MeanForm::Function(trend) => &data.y - matrix_along(&trend.features, data, directions)?,
+            MeanForm::Basis(basis) => return detrend(basis, data, directions, memory_limit),
         };
         Ok(Centred { targets, design: None })
     }
+}
+
+/// For a row that is a derivative, its column and the step over which it is taken.
+pub(crate) type Direction = Option<(usize, f64)>;
+
+/// Some functions or their derivatives at the points, a row each.
+fn matrix_along(
+    features: &Features,
+    data: &Observations,
+    directions: &[Direction],
+) -> Result<DMatrix<f64>> {
+    let (mut matrix, mut own) =
+        (features.matrix(data.points(), &data.rows)?, vec![0.0; features.count]);
+    for (row, direction) in directions.iter().enumerate() {
+        if let &Some((column, step)) = direction {
+            features.fill(data.points().row(row), Some(column), &|_| data.rows[row], &mut own)?;
+            matrix.row_mut(row).iter_mut().zip(&own).for_each(|(entry, own)| *entry = step * own);
+        }
+    }
+    Ok(matrix)
 }
 
 /// Targets less their mean.
@@ -181,7 +214,12 @@ impl Centred {
 }
 
 /// Under a flat prior, removing any multiple of the basis changes nothing but the rounding.
-fn detrend(basis: &Basis, data: &Observations, memory_limit: u64) -> Result<Centred> {
+fn detrend(
+    basis: &Basis,
+    data: &Observations,
+    directions: &[Direction],
+    memory_limit: u64,
+) -> Result<Centred> {
     let (n, points) = (data.len(), data.points());
     let too_few = |count: usize| {
         let reason = format!(
@@ -198,7 +236,7 @@ fn detrend(basis: &Basis, data: &Observations, memory_limit: u64) -> Result<Cent
     }
     let numbers = basis_size(features.count, n);
     memory::check("the mean's basis", numbers, memory_limit, "use fewer basis functions")?;
-    let values = features.matrix(points, &data.rows)?;
+    let values = matrix_along(&features, data, directions)?;
     let fit = LeastSquares::new(values.clone()).map_err(undetermined)?;
     let mut targets = data.y.clone();
     let removed = fit.take_from(&mut targets);

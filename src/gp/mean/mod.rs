@@ -10,7 +10,7 @@ pub use form::Mean;
 
 pub(crate) use basis::Features;
 pub(crate) use form::DesignMatrix;
-pub(crate) use form::{Centred, MeanForm};
+pub(crate) use form::{Centred, Direction, MeanForm};
 pub(crate) use trend::Trend;
 #[cfg(feature = "serde")]
 pub(crate) use variables::Selection;

@@ -8,6 +8,7 @@ mod joint;
 mod latent;
 mod predictor;
 mod process;
+mod uncertain;
 
 pub use component::Component;
 pub use derivative::Derivative;
@@ -18,3 +19,4 @@ pub(crate) use gradients::Moment;
 pub(crate) use latent::PriorAt;
 pub(crate) use predictor::{Members, Predictor};
 pub(crate) use process::sealed;
+pub(super) use uncertain::at_uncertain;

@@ -69,7 +69,7 @@ impl<'a> Predictor<'a> {
         if is_prior {
             gp.check_proper(columns)?;
         }
-        gp.kernel().check_places(x, QUERY, |row| row)?;
+        gp.kernel().check_points(x, QUERY, |row| row)?;
         let values = gp.values();
         Ok(Self {
             columns,

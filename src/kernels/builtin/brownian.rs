@@ -146,10 +146,9 @@ impl InputDerivatives for Brownian {
 impl Framed for Brownian {
     /// It moves within a product too. A row of no prior variance, met by a free mean, would drive the noise to 0.
     fn placement(&self, _: &[NamedParam], x: Points<'_>, _: bool) -> Option<Placement> {
-        let [first, last] =
-            [f64::min, f64::max].map(|pick| x.column(0).iter().copied().reduce(pick));
-        let frame = Frame { origin: vec![Param::new(first?)], unit: Vec::new() };
-        Some(Placement { frame, offset: Param::new((last? - first?).min(f64::MAX)) })
+        let [first, last] = x.range(0)?;
+        let frame = Frame { origin: vec![Param::new(first)], unit: Vec::new() };
+        Some(Placement { frame, offset: Param::new((last - first).min(f64::MAX)) })
     }
 
     fn placed(&self, placement: Placement) -> (Vec<NamedParam>, Arc<dyn Leaf>) {

@@ -148,9 +148,8 @@ impl InputDerivatives for IntegratedBrownian {
 
 impl Framed for IntegratedBrownian {
     fn placement(&self, _: &[NamedParam], x: Points<'_>, _: bool) -> Option<Placement> {
-        let [first, last] =
-            [f64::min, f64::max].map(|pick| x.column(0).iter().copied().reduce(pick));
-        let origin = (first? - (last? - first?)).max(f64::MIN);
+        let [first, last] = x.range(0)?;
+        let origin = (first - (last - first)).max(f64::MIN);
         let frame = Frame { origin: vec![Param::new(origin)], unit: Vec::new() };
         Some(Placement { frame, offset: Param::new(0.0) })
     }

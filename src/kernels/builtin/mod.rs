@@ -112,6 +112,7 @@ registry! {
     rotation::Rotation,
     gate::Gate,
     spherical::Spherical,
+    categorical::Categorical,
 }
 
 /// How one type of kernel is saved and restored.

@@ -70,6 +70,10 @@ impl Radial for Rbf {
     fn second_derivative(&self, _: Shape<'_>, profile: &[f64], block: &mut [f64]) {
         block.copy_from_slice(profile);
     }
+
+    fn third_derivative(&self) -> Option<fn(f64, f64) -> f64> {
+        Some(|_, f| f)
+    }
 }
 
 impl BuiltIn for Rbf {

@@ -32,13 +32,36 @@ pub struct BoxedKernel {
     pub(crate) tree: Tree,
     /// What fills each slot, under the name that its leaf gave it.
     pub(crate) slots: Vec<NamedParam>,
-    /// The input columns that are latitudes.
-    latitudes: Vec<usize>,
+    /// The input columns that cannot hold every number.
+    restricted: Vec<(usize, Restriction)>,
+}
+
+#[derive(Clone, Copy)]
+enum Restriction {
+    Latitude,
+    Categories(usize),
+}
+
+impl Restriction {
+    fn fault(self, value: f64) -> Option<String> {
+        match self {
+            Self::Latitude => (value.abs() > 90.0).then(|| format!(
+                "the latitude {value:?}, beyond ±90; give latitude and then longitude, in degrees"
+            )),
+            Self::Categories(count) => {
+                let is_category = value.fract() == 0.0 && (0.0..count as f64).contains(&value);
+                (!is_category).then(|| format!(
+                    "{value:?}, which is none of the kernel's {count} categories; number them from 0, and count any that only queries have"
+                ))
+            }
+        }
+    }
 }
 
 impl BoxedKernel {
     pub(crate) fn leaf(slots: Vec<NamedParam>, leaf: impl Leaf) -> Self {
-        Self::checked(Node::Leaf(Arc::new(leaf)), slots, 1, 1)
+        let restricted = Vec::from_iter(leaf.categories().map(|n| (0, Restriction::Categories(n))));
+        Self { restricted, ..Self::checked(Node::Leaf(Arc::new(leaf)), slots, 1, 1) }
     }
 
     pub(crate) fn empty(chain: fn(Vec<Tree>) -> Node) -> Self {
@@ -58,7 +81,7 @@ impl BoxedKernel {
             Self::refused(format!("it holds more than {MOST_TERMS} kernels; use fewer"))
         } else {
             let tree = Tree { node, slots: slots.len(), size, depth };
-            Self { tree, slots, latitudes: Vec::new() }
+            Self { tree, slots, restricted: Vec::new() }
         }
     }
 
@@ -72,7 +95,7 @@ impl BoxedKernel {
         }
         let (size, depth) = (self.tree.size, self.tree.depth + 1);
         let wrapped = Self::checked(outer(Box::new(self.tree)), self.slots, size, depth);
-        Self { latitudes: self.latitudes, ..wrapped }
+        Self { restricted: self.restricted, ..wrapped }
     }
 
     pub(crate) fn select(mut self, columns: &mut dyn Iterator<Item = usize>) -> Self {
@@ -82,15 +105,19 @@ impl BoxedKernel {
                 "`on` was given more than {MOST_COLUMNS} columns; give fewer"
             ));
         }
-        self.latitudes = self.latitudes.iter().filter_map(|&i| columns.get(i).copied()).collect();
+        let outer = |&(inner, rule): &(usize, _)| Some((*columns.get(inner)?, rule));
+        self.restricted = self.restricted.iter().filter_map(outer).collect();
         self.wrap(|tree| Node::Columns(columns, tree))
     }
 
     pub(crate) fn wrap_around(self, radius: f64) -> Self {
-        if !self.latitudes.is_empty() {
-            return Self::refused("it has one `on_sphere` inside another; keep one".into());
+        if !self.restricted.is_empty() {
+            return Self::refused("it has one `on_sphere` inside another, or categories inside one; keep one, around a kernel on places".into());
         }
-        Self { latitudes: vec![0], ..self.wrap(|tree| Node::Sphere(radius, tree)) }
+        Self {
+            restricted: vec![(0, Restriction::Latitude)],
+            ..self.wrap(|tree| Node::Sphere(radius, tree))
+        }
     }
 
     pub(crate) fn label(self, name: String) -> Self {
@@ -113,10 +140,20 @@ impl BoxedKernel {
         children.extend(more);
         let mut slots = self.slots;
         slots.extend(other.slots);
-        let mut latitudes = self.latitudes;
-        latitudes.extend(other.latitudes);
+        let mut restricted = self.restricted;
+        restricted.extend(other.restricted);
         let joined = Self::checked(chain(children), slots, size, left_depth.max(right_depth));
-        Self { latitudes, ..joined }
+        Self { restricted, ..joined }
+    }
+
+    /// The terms of a sum or the factors of a product. They do not check their points.
+    pub(crate) fn operands(&self) -> Vec<Self> {
+        let operand = |(first, tree): (usize, &Tree)| Self {
+            tree: tree.clone(),
+            slots: self.slots[first..][..tree.slots].into(),
+            restricted: Vec::new(),
+        };
+        self.tree.placed_children(0).map(operand).collect()
     }
 
     /// The expression with these values in its slots. Any values after those are ignored.
@@ -132,19 +169,17 @@ impl BoxedKernel {
         self.tree.validate(columns)
     }
 
-    /// Checks the latitudes among points whose columns suit the kernel.
-    pub(crate) fn check_places(
+    /// Checks the latitudes and categories among points whose columns suit the kernel.
+    pub(crate) fn check_points(
         &self,
         x: Points<'_>,
         what: &'static str,
         original_row: impl Fn(usize) -> usize,
     ) -> crate::Result<()> {
-        for &column in self.latitudes.iter().filter(|_| !x.is_empty()) {
-            if let Some(row) = x.column(column).iter().position(|degrees| degrees.abs() > 90.0) {
-                let (latitude, row) = (x.column(column)[row], original_row(row));
-                let reason = format!(
-                    "row {row}, column {column} is the latitude {latitude:?}, beyond ±90; give latitude and then longitude, in degrees"
-                );
+        for &(column, rule) in self.restricted.iter().filter(|_| !x.is_empty()) {
+            let mut values = x.column(column).iter().enumerate();
+            if let Some((row, fault)) = values.find_map(|(i, &own)| Some((i, rule.fault(own)?))) {
+                let reason = format!("row {}, column {column} is {fault}", original_row(row));
                 return Err(crate::Error::argument(what, reason));
             }
         }

@@ -3,9 +3,12 @@
 use super::evaluate::fold;
 use super::{Node, Term, Tree, sphere};
 use crate::error::counted;
-use crate::kernels::Leaf;
-use crate::kernels::leaf::{HyperDual, HyperDuals, Moving, hyper_dual, unit_tangents};
+use crate::kernels::leaf::{
+    HyperDual, HyperDualSink, HyperDuals, Moving, hyper_dual, unit_tangents,
+};
+use crate::kernels::{Contraction, Leaf, finite_difference};
 use crate::numeric::{Points, Scratch, select_columns, vector};
+use crate::params::Domain;
 use crate::{Error, Result};
 
 /// The covariances of ∂f/∂x for one column, where f has this kernel.
@@ -112,7 +115,7 @@ impl Term<'_> {
         }
     }
 
-    fn hyper_duals(self, a: Moving<'_>, b: Moving<'_>, block: &mut [HyperDual]) {
+    pub(super) fn hyper_duals(self, a: Moving<'_>, b: Moving<'_>, block: &mut [HyperDual]) {
         if a.is_still() && b.is_still() {
             let mut values = Scratch::new(block.len());
             self.fill(a.at, b.at, &mut values);
@@ -139,6 +142,58 @@ impl Term<'_> {
             for (_, child) in self.children() {
                 child.hyper_duals(Moving::new(a, &a_along), Moving::new(b, &b_along), &mut next);
                 block.iter_mut().zip(&*next).for_each(|(all, next)| *all = combine(*all, *next));
+            }
+        });
+    }
+
+    /// Passes the derivative of [`hyper_duals`](Self::hyper_duals) by each slot to `sink`.
+    pub(super) fn differentiate_hyper_duals(
+        self,
+        domains: &[Domain],
+        [a, b]: [Moving<'_>; 2],
+        sink: &mut HyperDualSink<'_>,
+    ) {
+        let len = a.at.len() * b.at.len();
+        let mut block = HyperDuals::new(len);
+        if a.is_still() && b.is_still() {
+            let mut all = Scratch::new(len * self.theta.len());
+            self.differentiate(a.at, b.at, &mut Contraction::storing(len, &mut all, len));
+            for (slot, own) in all.chunks_exact(len).enumerate() {
+                block.iter_mut().zip(own).for_each(|(entry, &k)| *entry = hyper_dual::constant(k));
+                sink(slot, &mut block);
+            }
+            return;
+        }
+        if let Node::Leaf(leaf) = &self.tree.node {
+            let is_analytic = leaf
+                .input_derivatives()
+                .is_some_and(|own| own.differentiate_hyper_duals(self.theta, [a, b], sink));
+            let fill = |theta: &[f64], out: &mut [f64]| {
+                Term { theta, ..self }.hyper_duals(a, b, out.as_chunks_mut().0)
+            };
+            for slot in (0..self.theta.len()).filter(|_| !is_analytic) {
+                finite_difference(&fill, self.theta, slot, domains[slot], block.as_flattened_mut());
+                sink(slot, &mut block);
+            }
+            return;
+        }
+        let [a_along, b_along] = [a, b].map(|x| self.inner_tangents(x));
+        self.tree.with_inputs([a.at, b.at], |[a, b]| {
+            let (a, b) = (Moving::new(a, &a_along), Moving::new(b, &b_along));
+            let factors = self.children().filter(|_| matches!(self.tree.node, Node::Product(_)));
+            let factors = Vec::from_iter(factors.map(|(_, factor)| {
+                let mut own = HyperDuals::new(len);
+                factor.hyper_duals(a, b, &mut own);
+                own
+            }));
+            for (index, (first, child)) in self.children().enumerate() {
+                child.differentiate_hyper_duals(&domains[first..], [a, b], &mut |slot, block| {
+                    for (_, other) in factors.iter().enumerate().filter(|&(own, _)| own != index) {
+                        let pairs = block.iter_mut().zip(other.iter());
+                        pairs.for_each(|(all, own)| *all = hyper_dual::multiply(*all, *own));
+                    }
+                    sink(first + slot, block);
+                });
             }
         });
     }

@@ -11,6 +11,7 @@ mod sets;
 mod sphere;
 mod terms;
 mod tree;
+mod with_slopes;
 
 pub use boxed::BoxedKernel;
 

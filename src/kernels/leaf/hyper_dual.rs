@@ -6,6 +6,9 @@ use std::ops::{Deref, DerefMut};
 /// A function of a pair (a, b), with its derivatives as a moves, as b moves, and as both do.
 pub(crate) type HyperDual = [f64; 4];
 
+/// Takes a block's derivative by the parameter at an index, and may overwrite it.
+pub(crate) type HyperDualSink<'a> = dyn FnMut(usize, &mut [HyperDual]) + 'a;
+
 pub(crate) const ZERO: HyperDual = [0.0; 4];
 
 pub(crate) fn constant(value: f64) -> HyperDual {

@@ -18,7 +18,7 @@ mod traits;
 
 pub(crate) use contraction::{Contraction, Products};
 pub(crate) use frame::{Frame, Placement};
-pub(crate) use hyper_dual::{HyperDual, HyperDuals, Moving, unit_tangents};
+pub(crate) use hyper_dual::{HyperDual, HyperDualSink, HyperDuals, Moving, unit_tangents};
 pub(crate) use markov::{Cascade, FORGOTTEN, MarkovProcess};
 pub(crate) use markov_term::MarkovTerm;
 pub(crate) use oscillator::Oscillator;

@@ -2,8 +2,9 @@
 
 use super::scales::Turn;
 use super::{
-    Contraction, FeatureFactor, FeatureSampler, HyperDual, InputDerivatives, Leaf, MarkovProcess,
-    MarkovTerm, Moving, Scales, Spectrum, hyper_dual, provides,
+    Contraction, FeatureFactor, FeatureSampler, HyperDual, HyperDualSink, HyperDuals,
+    InputDerivatives, Leaf, MarkovProcess, MarkovTerm, Moving, Scales, Spectrum, hyper_dual,
+    provides,
 };
 use crate::Result;
 use crate::numeric::{Dual, Points, Scratch, differences, vector};
@@ -32,6 +33,11 @@ pub(crate) trait Radial: Send + Sync + 'static {
 
     /// Likewise into 4·f″(r²). Where r = 0 any finite value will do, since it is multiplied by zero.
     fn second_derivative(&self, shape: Shape<'_>, profile: &[f64], block: &mut [f64]);
+
+    /// −8·f‴ from r² and f, if it has a closed form. It serves the fit to observed gradients.
+    fn third_derivative(&self) -> Option<fn(f64, f64) -> f64> {
+        None
+    }
 
     fn has_corner(&self) -> bool {
         false
@@ -162,36 +168,86 @@ impl<R: Radial> Spectrum for R {
     }
 }
 
+/// (Δ/l)², for a pair's coordinates in one column.
+fn scaled_square(inverse_length: f64, a: HyperDual, b: HyperDual) -> HyperDual {
+    let scaled = hyper_dual::scale(inverse_length, hyper_dual::add(a, hyper_dual::scale(-1.0, b)));
+    hyper_dual::multiply(scaled, scaled)
+}
+
+/// Sets the `block` to r², and returns f, −2·f′ and 4·f″ there.
+fn profiles(
+    kernel: &impl Radial,
+    theta: &[f64],
+    [a, b]: [Moving<'_>; 2],
+    block: &mut [HyperDual],
+) -> [Scratch; 3] {
+    let (_, lengths, turn, shape) = split(kernel, theta, a.at.columns());
+    block.fill(hyper_dual::ZERO);
+    turn.with_points([a.at, b.at, a.along, b.along], 2, |[a, b, a_along, b_along]| {
+        let (a, b) = (Moving { at: a, along: a_along }, Moving { at: b, along: b_along });
+        for (column, length) in (0..a.at.columns()).zip(lengths.iter().cycle()) {
+            let inverse = length.recip();
+            hyper_dual::map_pairs(block, a, b, column, |r2, a, b| {
+                hyper_dual::add(r2, scaled_square(inverse, a, b))
+            });
+        }
+    });
+    let mut profile = Scratch::new(block.len());
+    profile.iter_mut().zip(&*block).for_each(|(r2, hyper_dual)| *r2 = hyper_dual[0]);
+    let (mut slope, mut second_derivative) =
+        (Scratch::copy_of(&profile), Scratch::copy_of(&profile));
+    kernel.profile(1.0, shape, &mut profile);
+    kernel.slope(shape, &profile, &mut slope);
+    kernel.second_derivative(shape, &profile, &mut second_derivative);
+    [profile, slope, second_derivative]
+}
+
 impl<R: Radial> InputDerivatives for R {
     fn hyper_duals(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [HyperDual]) {
-        let (variance, lengths, turn, shape) = split(self, theta, a.at.columns());
-        block.fill(hyper_dual::ZERO);
-        turn.with_points([a.at, b.at, a.along, b.along], 2, |[a, b, a_along, b_along]| {
-            let (a, b) = (Moving { at: a, along: a_along }, Moving { at: b, along: b_along });
-            for (column, length) in (0..a.at.columns()).zip(lengths.iter().cycle()) {
-                hyper_dual::map_pairs(block, a, b, column, |r2, a, b| {
-                    let scaled = hyper_dual::scale(
-                        length.recip(),
-                        hyper_dual::add(a, hyper_dual::scale(-1.0, b)),
-                    );
-                    hyper_dual::add(r2, hyper_dual::multiply(scaled, scaled))
-                });
-            }
-        });
-        let mut profile = Scratch::new(block.len());
-        profile.iter_mut().zip(&*block).for_each(|(r2, hyper_dual)| *r2 = hyper_dual[0]);
-        let (mut slope, mut second_derivative) =
-            (Scratch::copy_of(&profile), Scratch::copy_of(&profile));
-        self.profile(1.0, shape, &mut profile);
-        self.slope(shape, &profile, &mut slope);
-        self.second_derivative(shape, &profile, &mut second_derivative);
+        let [f, slope, second] = profiles(self, theta, [a, b], block);
         for (i, entry) in block.iter_mut().enumerate() {
-            let f = hyper_dual::chain(
-                [profile[i], -0.5 * slope[i], 0.25 * second_derivative[i]],
-                *entry,
+            *entry = hyper_dual::scale(
+                theta[0],
+                hyper_dual::chain([f[i], -0.5 * slope[i], 0.25 * second[i]], *entry),
             );
-            *entry = hyper_dual::scale(variance, f);
         }
+    }
+
+    fn differentiate_hyper_duals(
+        &self,
+        theta: &[f64],
+        [a, b]: [Moving<'_>; 2],
+        sink: &mut HyperDualSink<'_>,
+    ) -> bool {
+        let (variance, lengths, ..) = split(self, theta, a.at.columns());
+        let Some(third) = self.third_derivative().filter(|_| theta.len() == 1 + lengths.len())
+        else {
+            return false;
+        };
+        let [mut r2, mut rates, mut block] =
+            [(); 3].map(|()| HyperDuals::new(a.at.len() * b.at.len()));
+        let [f, slope, second] = profiles(self, theta, [a, b], &mut r2);
+        for (i, &r2) in r2.iter().enumerate() {
+            block[i] = hyper_dual::chain([f[i], -0.5 * slope[i], 0.25 * second[i]], r2);
+            rates[i] =
+                hyper_dual::chain([slope[i], -0.5 * second[i], 0.25 * third(r2[0], f[i])], r2);
+        }
+        sink(0, &mut block);
+        // ∂k/∂l_d = v·(−2f′)·(Δ_d/l_d)²/l_d, as in `differentiate`.
+        for (column, length) in lengths.iter().enumerate() {
+            let inverse = length.recip();
+            match lengths.len() {
+                1 => block.copy_from_slice(&r2),
+                _ => hyper_dual::map_pairs(&mut block, a, b, column, |_, a, b| {
+                    scaled_square(inverse, a, b)
+                }),
+            }
+            for (entry, &rate) in block.iter_mut().zip(rates.iter()) {
+                *entry = hyper_dual::scale(variance * inverse, hyper_dual::multiply(rate, *entry));
+            }
+            sink(1 + column, &mut block);
+        }
+        true
     }
 
     fn pull_back(

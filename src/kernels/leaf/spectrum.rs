@@ -6,7 +6,7 @@ use crate::numeric::{Scratch, cos_pi, sin_pi, vector};
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, Gamma, StandardNormal};
-use std::f64::consts::PI;
+use std::f64::consts::{PI, SQRT_2};
 
 /// Features of one form. Each matrix is column-major, with a row for each feature.
 #[derive(Clone)]
@@ -22,6 +22,8 @@ pub(crate) enum FeatureFactor {
     },
     /// (real + i·imaginary)·(x, 1).
     Planes { real: Vec<f64>, imaginary: Vec<f64>, count: usize },
+    /// The real and imaginary parts, with a column for each category.
+    Table([Vec<f64>; 2]),
 }
 
 impl FeatureFactor {
@@ -53,6 +55,7 @@ impl FeatureFactor {
                     *entry += along(real, d, weights[0]) + along(imaginary, d, weights[1]);
                 }
             }
+            Self::Table(_) => {}
             Self::Waves { frequencies, period, .. } => {
                 let (mut by_phase, mut imaginary) = (Scratch::new(count), Scratch::new(count));
                 self.evaluate(x, [&mut by_phase, &mut imaginary]);
@@ -80,6 +83,12 @@ impl FeatureFactor {
                 for (out, planes) in out.into_iter().zip([real, imaginary]) {
                     out.copy_from_slice(&planes[x.len() * out.len()..]);
                     vector::add_product(out, planes, x);
+                }
+            }
+            Self::Table(parts) => {
+                for (out, part) in out.into_iter().zip(parts) {
+                    let category = (x[0].round() as usize).min(part.len() / out.len() - 1);
+                    out.copy_from_slice(&part[category * out.len()..][..out.len()]);
                 }
             }
             Self::Waves { amplitudes, phases, frequencies, origin, period } => {
@@ -185,6 +194,29 @@ impl FeatureSampler<'_> {
             phases.iter().enumerate().map(|(i, &phase)| size(i) * wave(phase)).collect()
         };
         FeatureFactor::Planes { real: part(cos_pi), imaginary: part(sin_pi), count: self.count }
+    }
+
+    /// For an RBF kernel on the categories' `positions`, each of which also lies `distance`/√2 along an axis of its own.
+    pub fn table(
+        &mut self,
+        variance: f64,
+        distance: f64,
+        positions: &[f64],
+        categories: usize,
+    ) -> FeatureFactor {
+        let (common, rank) = (self.phases(1), positions.len() / categories);
+        let mut normal = || self.rng.sample::<f64, _>(StandardNormal) / PI;
+        let frequencies = Vec::from_iter((0..common.len() * rank).map(|_| normal()));
+        let mut phases = Vec::new();
+        for category in 0..categories {
+            let mut own =
+                Vec::from_iter(common.iter().map(|phase| phase + distance / SQRT_2 * normal()));
+            vector::add_product(&mut own, &frequencies, &positions[category * rank..][..rank]);
+            phases.extend(own);
+        }
+        let part =
+            |wave: fn(f64) -> f64| phases.iter().map(|&own| variance.sqrt() * wave(own)).collect();
+        FeatureFactor::Table([part(cos_pi), part(sin_pi)])
     }
 
     fn phases(&mut self, columns: usize) -> Vec<f64> {

@@ -1,8 +1,8 @@
-//! What the tree asks of a single kernel. Blocks, the diagonal and derivatives are required.
+//! What the tree asks of a single kernel. Blocks and derivatives are required.
 
 use super::{
-    Contraction, FeatureFactor, FeatureSampler, HyperDual, HyperDuals, KernelSpec, KeyType,
-    MarkovTerm, Moving, Placement, Settings, unit_tangents,
+    Contraction, FeatureFactor, FeatureSampler, HyperDual, HyperDualSink, HyperDuals, KernelSpec,
+    KeyType, MarkovTerm, Moving, Placement, Settings, unit_tangents,
 };
 use crate::Result;
 use crate::numeric::Points;
@@ -19,6 +19,11 @@ pub(crate) trait Leaf: Any + Send + Sync {
         Ok(())
     }
 
+    /// The number of categories, if its column holds those.
+    fn categories(&self) -> Option<usize> {
+        None
+    }
+
     fn fill(&self, theta: &[f64], a: Points<'_>, b: Points<'_>, block: &mut [f64]);
 
     /// k(a, b) for one pair of points.
@@ -29,7 +34,9 @@ pub(crate) trait Leaf: Any + Send + Sync {
     }
 
     /// k(x, x) at each point.
-    fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]);
+    fn diagonal(&self, theta: &[f64], x: Points<'_>, diagonal: &mut [f64]) {
+        (0..x.len()).for_each(|row| diagonal[row] = self.entry(theta, x.row(row), x.row(row)));
+    }
 
     /// Passes the block's derivative by each parameter to `sink`.
     fn differentiate(
@@ -79,6 +86,16 @@ pub(crate) trait Leaf: Any + Send + Sync {
 pub(crate) trait InputDerivatives {
     /// The block with its derivatives as the points move.
     fn hyper_duals(&self, theta: &[f64], a: Moving<'_>, b: Moving<'_>, block: &mut [HyperDual]);
+
+    /// Passes the derivative of that block by each parameter to `sink`, or returns false to leave it to differences.
+    fn differentiate_hyper_duals(
+        &self,
+        _theta: &[f64],
+        _points: [Moving<'_>; 2],
+        _sink: &mut HyperDualSink<'_>,
+    ) -> bool {
+        false
+    }
 
     /// Adds Σᵢ weights[i, j]·∂k(aᵢ, bⱼ)/∂bⱼ to row j of the column-major `gradient`.
     fn pull_back(

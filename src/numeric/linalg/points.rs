@@ -46,8 +46,19 @@ impl<'a> Points<'a> {
         Self { values: &self.values[rows.start..], len: rows.len(), ..self }
     }
 
+    pub(crate) fn first_columns(self, columns: usize) -> Self {
+        Self { columns, ..self }
+    }
+
     pub(crate) fn row(self, row: usize) -> Self {
         self.rows(row..row + 1)
+    }
+
+    /// The least and the greatest value in a column, if there are any points.
+    pub(crate) fn range(self, column: usize) -> Option<[f64; 2]> {
+        let [least, most] =
+            [f64::min, f64::max].map(|pick| self.column(column).iter().copied().reduce(pick));
+        Some([least?, most?])
     }
 
     /// The number of points.

@@ -62,7 +62,7 @@ impl InducingPoints {
         let Some(points) = self.chosen() else { return Ok(()) };
         ensure_columns("columns in x", points.ncols(), columns)?;
         kernel.check_columns(points.ncols())?;
-        kernel.check_places(Points::of(points), INDUCING, |row| row)
+        kernel.check_points(Points::of(points), INDUCING, |row| row)
     }
 
     /// The points that were given, or a sample of the rows to choose from.

@@ -49,14 +49,8 @@ impl Graph {
     pub fn new(metric: Metric, x: Points<'_>, count: usize) -> Result<Self> {
         let (firsts, dimensions) = (first_rows(x), metric.dimensions());
         let distinct = Vec::from_iter((0..x.len()).filter(|&row| firsts[row] == row));
-        let mut embedded = memory::zeros(distinct.len() * dimensions)?;
-        embedded
-            .chunks_exact_mut(dimensions)
-            .zip(&distinct)
-            .for_each(|(out, &row)| metric.embed(x, row, out));
-        let mut tree = KdTree::new(&embedded, dimensions, &distinct);
-        let rows;
-        (rows, embedded) = tree.order_by_maximin();
+        let mut tree = metric.tree(x, &distinct);
+        let (rows, embedded) = tree.order_by_maximin();
 
         let width = count.min(rows.len() - 1) + 1;
         let mut sets = memory::collect(std::iter::repeat_n(0, rows.len() * width))?;

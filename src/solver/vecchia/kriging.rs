@@ -76,14 +76,7 @@ impl SparseFactor {
                 ))
                 .filter(|own| !own.is_empty())
             };
-            let tree = |sites: Vec<usize>| {
-                let mut places = vec![0.0; sites.len() * metric.dimensions()];
-                places
-                    .chunks_mut(metric.dimensions())
-                    .zip(&sites)
-                    .for_each(|(out, &site)| metric.embed(self.points(), site, out));
-                KdTree::new(&places, metric.dimensions(), &sites)
-            };
+            let tree = |sites: Vec<usize>| metric.tree(self.points(), &sites);
             std::iter::successors(better(&(0..noise.len()).collect()), better)
                 .take(2)
                 .map(tree)

@@ -4,7 +4,7 @@
 //! reaches one level, and the level is that at which so many points lie within a unit.
 
 use crate::kernels::{Term, cartesian};
-use crate::numeric::Points;
+use crate::numeric::{KdTree, Points};
 use crate::solver::Gram;
 use nalgebra::DMatrix;
 
@@ -89,10 +89,7 @@ impl Metric {
         kernel.tree.silence_polynomials(&mut theta);
         let kernel = Term { theta: &theta, ..kernel };
         let range = |column: usize| {
-            let (least, most) = x
-                .column(column)
-                .iter()
-                .fold((f64::MAX, f64::MIN), |(least, most), &own| (own.min(least), own.max(most)));
+            let [least, most] = x.range(column).unwrap_or_default();
             [least, (most - least).min(f64::MAX)]
         };
         let (mut ranges, places) =
@@ -165,6 +162,16 @@ impl Metric {
 
     pub fn dimensions(&self) -> usize {
         (self.plain.len() + 3 * self.places.len()).max(1)
+    }
+
+    /// A tree of these `rows`.
+    pub fn tree(&self, x: Points<'_>, rows: &[usize]) -> KdTree {
+        let mut places = vec![0.0; rows.len() * self.dimensions()];
+        places
+            .chunks_mut(self.dimensions())
+            .zip(rows)
+            .for_each(|(out, &row)| self.embed(x, row, out));
+        KdTree::new(&places, self.dimensions(), rows)
     }
 
     /// Sets `out` to the coordinates of one `row`, between which the distance is Euclid's.

@@ -189,6 +189,19 @@ impl Radial for Matern {
         }
     }
 
+    fn third_derivative(&self) -> Option<fn(f64, f64) -> f64> {
+        match self.form {
+            Smoothness::ThreeHalves => {
+                Some(|r2, f| if r2 > 1e-100 { 27.0 * f / scaled(1.5, r2).powi(3) } else { 0.0 })
+            }
+            Smoothness::FiveHalves => Some(|r2, f| {
+                let s = scaled(2.5, r2);
+                if s > 0.0 { 125.0 * f / (s * (3.0 + 3.0 * s + s * s)) } else { 0.0 }
+            }),
+            _ => None,
+        }
+    }
+
     fn log_slope_by_shape(&self, shape: Shape<'_>, block: &mut [f64]) {
         RbfMixture::new(shape.values[0]).log_slope_by_nu(block);
     }
