@@ -26,11 +26,15 @@ fn main() -> Outcome {
     let (runs, many, x) = (grid(0.0, 1.0, 6), grid(0.0, 1.0, 15), grid(0.0, 1.0, 300));
     let (values, of_cheap, kernel) = (each(&runs, dear), each(&many, cheap), Matern::new(1.0));
 
-    let alone = Gp::new(kernel.clone()).fit(&runs, &values)?;
-    let enhanced =
-        GradientGp::new(Gp::new(kernel.clone()), 1).fit(&runs, &values, &each(&runs, slope))?;
+    // The simulator has no noise, which so few runs could not show.
+    let exact = || Param::fixed(0.0);
+    let gp = Gp::new(kernel.clone()).with_noise_variance(exact());
+    let alone = gp.fit(&runs, &values)?;
+    let enhanced = GradientGp::new(gp, 1).with_gradient_noise_variance(exact());
+    let enhanced = enhanced.fit(&runs, &values, &each(&runs, slope))?;
     let (sites, table) = MultiTargets::stack([(&many, &of_cheap), (&runs, &values)])?;
-    let fused = MultiGp::multi_fidelity([kernel.clone(), kernel]).fit(&sites, &table)?;
+    let fused = MultiGp::multi_fidelity([kernel.clone(), kernel]).with_noise_variance(exact());
+    let fused = fused.fit(&sites, &table)?;
     println!("{enhanced}\n\n{fused}");
 
     let panel = |title: &str, prediction: &Prediction| -> Outcome<Panel> {
