@@ -86,10 +86,13 @@ def suggestion_table(folder: str, rounds: int) -> None:
     workers = [worker for one_thread in (False, True) for worker in field(OPTIMISERS, "experimenters.py", folder, one_thread=one_thread)]
     rows = []
     for title, problem in PROBLEMS.items():
+        if not (problem.constraints or problem.reference):
+            continue
         Path(folder, "history.json").write_text(json.dumps(search(workers[0], problem, 0)))
         for worker in workers:
             worker.objective = problem.function
-        best = race(entries(workers, task("running", problem, 0), problem.budget), rounds)
+        # Each run has an untimed suggestion of its own, so the warm-up can be short.
+        best = race(entries(workers, task("running", problem, 0), problem.budget), rounds, warm_up_n=9)
         ours, *theirs = (best[name] for name in OPTIMISERS)
         rows.append([title, *map(milliseconds, [ours, *theirs]), f"{min(theirs) / ours:.1f}"])
     print_table(["One suggestion, ms", *OPTIMISERS, "Best peer / covary"], rows)
