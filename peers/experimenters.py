@@ -1,6 +1,6 @@
 """BoTorch or Optuna, as a worker for experiments.py: experimenters.py NAME [FOLDER].
 
-Each is told that there is no noise, and is otherwise set up as its tutorials are.
+Each is told that there is no noise. Optuna has its defaults otherwise, and BoTorch its default model, with 10 restarts from 512 samples.
 """
 
 import json
@@ -38,7 +38,7 @@ class BoTorch:
         torch.manual_seed(setting.seed)
         self.setting = setting
         self.model: Any = None
-        # Its tutorial on constraints starts each fit from the last. The others start afresh, which with several objectives does better.
+        # With several objectives a fit that starts from the last can stay at a poor optimum.
         self.is_warm = setting.constraints > 0 and setting.objectives == 1
         self.x: list[Values] = []
         self.y: list[Values] = []
@@ -133,7 +133,7 @@ def prepare(task: str, n: int) -> Task:
     def running() -> Answer:
         peer = new(setting)
         if isinstance(peer, BoTorch):
-            peer.is_warm = True  # which is quicker
+            peer.is_warm = True  # as covary's fits are
         with open(f"{sys.argv[2]}/history.json") as file:
             for point, values in json.load(file)[: n - TIMED_SUGGESTIONS - 1]:
                 replay(peer, point, values)
