@@ -1,6 +1,7 @@
 """BoTorch or Optuna, as a worker for experiments.py: experimenters.py NAME [FOLDER].
 
-Each is told that there is no noise. Optuna has its defaults otherwise, and BoTorch its default model, with 10 restarts from 512 samples.
+Each is told that there is no noise. Optuna has its defaults otherwise. BoTorch follows its closed-loop and constrained multi-objective
+tutorials: the default model, 10 restarts from 512 samples, and fits that start from the last in the first and afresh in the second.
 """
 
 import json
@@ -38,7 +39,6 @@ class BoTorch:
         torch.manual_seed(setting.seed)
         self.setting = setting
         self.model: Any = None
-        # With several objectives a fit that starts from the last can stay at a poor optimum.
         self.is_warm = setting.constraints > 0 and setting.objectives == 1
         self.x: list[Values] = []
         self.y: list[Values] = []
@@ -73,13 +73,15 @@ class BoTorch:
         return analytic.LogConstrainedExpectedImprovement(model, max(gains), 0, bounds) if bounds else analytic.LogExpectedImprovement(model, max(gains))
 
     def ask(self) -> Values:
-        d = self.setting.dimensions
+        d, steps = self.setting.dimensions, self.setting.steps
+        cube = torch.tensor([[0.0], [1.0]]).repeat(1, d)
         if len(self.x) < min(2 * d + 2, 30):
             point = self.design.draw()[0]
+        elif steps:
+            levels = {i: [step / count for step in range(count + 1)] for i, count in enumerate(steps)}
+            point = botorch.optim.optimize_acqf_mixed_alternating(self.acquisition(), cube, levels, num_restarts=10, raw_samples=512)[0][0]
         else:
-            cube = torch.tensor([[0.0], [1.0]]).repeat(1, d)
             point = botorch.optim.optimize_acqf(self.acquisition(), cube, q=1, num_restarts=10, raw_samples=512, options={"maxiter": 200})[0][0]
-        steps = self.setting.steps
         return [round(x * steps[i]) / steps[i] if i < len(steps) else x for i, x in enumerate(point.tolist())]
 
     def tell(self, point: Values, values: Values) -> None:
@@ -89,8 +91,7 @@ class BoTorch:
 
 class Optuna:
     def __init__(self, setting: Setting) -> None:
-        excesses = (lambda trial: trial.user_attrs["excesses"]) if setting.constraints else None
-        sampler = optuna.samplers.GPSampler(seed=setting.seed, deterministic_objective=True, constraints_func=excesses)
+        sampler = optuna.samplers.GPSampler(seed=setting.seed, deterministic_objective=True)
         self.setting, self.study = setting, optuna.create_study(sampler=sampler, directions=["minimize"] * setting.objectives)
 
     def ask(self) -> Values:
@@ -99,7 +100,8 @@ class Optuna:
         return whole + [self.trial.suggest_float(str(i), 0, 1) for i in range(len(steps), self.setting.dimensions)]
 
     def tell(self, point: Values, values: Values) -> None:
-        self.trial.set_user_attr("excesses", values[self.setting.objectives :])
+        for i, excess in enumerate(values[self.setting.objectives :]):
+            self.trial.set_constraint(str(i), excess)
         self.study.tell(self.trial, values[: self.setting.objectives])
 
 

@@ -19,6 +19,7 @@
 mod acquisition;
 mod answer;
 mod ask;
+mod basins;
 mod best;
 mod climb;
 mod constraint;

@@ -1,8 +1,9 @@
 //! A search's models, and what they predict.
 
-use super::Optimizer;
+use super::acquisition::Rule;
 use super::constraint::{self, Constraint};
 use super::dimension::is_same_point;
+use super::edge::Edge;
 use super::estimates::Estimates;
 use super::extremes::least_ordinary;
 use super::history::{Reading, Taken, Trial};
@@ -12,12 +13,16 @@ use super::repeats::NoiseEvidence;
 use super::situation::Situation;
 use super::space::UnitCube;
 use super::surrogate::{Surrogate, Told};
+use super::{Optimizer, basins};
 use crate::Result;
 use crate::data::Inputs;
 use crate::distribution::Prediction;
 use crate::gp::{Gp, Posterior};
 use crate::numeric::parallel;
 use nalgebra::DVector;
+
+/// While the search looks for another optimum, one ask in so many still goes to the best.
+const POLISH_EVERY: u64 = 4;
 
 impl Optimizer {
     /// The model of the objective, or of the first of several. The default one leaves out penalties, and draws in other
@@ -39,7 +44,7 @@ impl Optimizer {
     /// # Errors
     /// If no evaluation has succeeded, a model cannot be fitted, or a point is not in the space.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<Prediction> {
-        Ok(self.predict_each(x)?.swap_remove(0))
+        self.predict_objective(0, x)
     }
 
     /// The same for each objective.
@@ -47,10 +52,14 @@ impl Optimizer {
     /// # Errors
     /// As [`predict`](Self::predict).
     pub fn predict_each(&self, x: &(impl Inputs + ?Sized)) -> Result<Vec<Prediction>> {
+        self.checked()?;
+        (0..self.goals.len()).map(|m| self.predict_objective(m, x)).collect()
+    }
+
+    fn predict_objective(&self, m: usize, x: &(impl Inputs + ?Sized)) -> Result<Prediction> {
         self.ensure_results()?;
-        let Situation { space, objectives, .. } = self.situation()?;
-        let points = space.read_all(x)?;
-        objectives.iter().map(|own| Estimates::new(space, own)?.predict(&points)).collect()
+        let space = self.checked()?;
+        Estimates::new(space, &self.models()?.objectives[m])?.predict(&space.read_all(x)?)
     }
 
     /// The probability that an evaluation at each point would succeed, and that every constraint holds there. At a point that
@@ -59,11 +68,10 @@ impl Optimizer {
     /// # Errors
     /// As [`predict`](Self::predict).
     pub fn feasibility(&self, x: &(impl Inputs + ?Sized)) -> Result<DVector<f64>> {
-        let (situation, space) = (self.situation()?, self.checked()?);
-        let (points, mut taken) = (space.read_all(x)?, self.taken(space));
-        taken.pending.clear();
+        let situation = self.situation()?;
+        let (space, points) = (situation.space, situation.space.read_all(x)?);
         let places = space.places(points.iter().map(Vec::as_slice));
-        let logs = Limits::new(&situation, &taken, true)?.without_caution().log_chances(&places)?;
+        let logs = Limits::new(&situation, &[], true)?.without_caution().log_chances(&places)?;
         let is_noisy = situation
             .constraints
             .iter()
@@ -82,13 +90,17 @@ impl Optimizer {
     }
 
     pub(super) fn situation(&self) -> Result<Situation<'_>> {
-        let (space, Models { objectives, constraints }) = (self.checked()?, self.models()?);
+        let (space, models) = (self.checked()?, self.models()?);
+        let Models { objectives, constraints, failures, levelled } = models;
         let (rule, reference_point) = (&self.acquisition.0, self.reference_point.as_deref());
+        let elsewhere = levelled.as_ref().filter(|_| !self.asked.is_multiple_of(POLISH_EVERY));
+        let objectives = elsewhere.map_or(&objectives[..], std::slice::from_ref);
         Ok(Situation {
             space,
             trials: &self.trials,
             objectives,
             constraints,
+            failures: failures.as_ref(),
             rule,
             reference_point,
         })
@@ -163,8 +175,17 @@ impl Optimizer {
         let constraints = parallel::map(count..self.outputs(), flops(self.constraints), |m| {
             Constraint::new(space, &told(m))
         });
+        let (objectives, taken) =
+            (objectives.into_iter().collect::<Result<Vec<_>>>()?, self.taken(space));
         let models = Models {
-            objectives: objectives.into_iter().collect::<Result<_>>()?,
+            levelled: match (&objectives[..], &self.acquisition.0) {
+                ([only], Rule::ExpectedImprovement) if self.constraints == 0 => {
+                    basins::levelled(space, only, &told(0))?
+                }
+                _ => None,
+            },
+            objectives,
+            failures: Edge::new(space, &taken.succeeded, &taken.failed)?,
             constraints: constraints.into_iter().collect::<Result<_>>()?,
         };
         Ok(self.models.get_or_init(|| models))

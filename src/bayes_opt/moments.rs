@@ -2,7 +2,6 @@
 
 use super::constraint::{Constraint, Form};
 use super::edge::Edge;
-use super::history::Taken;
 use super::situation::Situation;
 use super::surrogate::Surrogate;
 use crate::Result;
@@ -53,21 +52,21 @@ pub(super) struct Limits(Vec<(Model, f64)>);
 
 impl Limits {
     /// The measured constraints, with the pending places in them, and perhaps the failures.
-    pub fn new(situation: &Situation<'_>, taken: &Taken<'_>, with_failures: bool) -> Result<Self> {
+    pub fn new(
+        situation: &Situation<'_>,
+        pending: &[DVector<f64>],
+        with_failures: bool,
+    ) -> Result<Self> {
         let mut limits = Vec::new();
         let mut edges = Vec::new();
         for Constraint { surrogate, form, .. } in situation.constraints {
             match form {
-                Form::Graded => limits.push((
-                    Model::new(surrogate, surrogate.believing(taken.pending.iter())?, 1.0),
-                    1.0,
-                )),
+                Form::Graded => limits
+                    .push((Model::new(surrogate, surrogate.believing(pending.iter())?, 1.0), 1.0)),
                 Form::Censored(edge) => edges.extend(edge.clone()),
             }
         }
-        if with_failures {
-            edges.extend(Edge::new(situation.space, &taken.succeeded, &taken.failed)?);
-        }
+        edges.extend(situation.failures.filter(|_| with_failures).cloned());
         // Rasmussen & Williams (3.80).
         let probit = |Edge { latent, caution }| {
             (Model { process: Box::new(latent), sign: 1.0, added: 1.0 }, caution)

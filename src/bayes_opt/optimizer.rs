@@ -2,6 +2,7 @@
 
 use super::acquisition::Rule;
 use super::constraint::Constraint;
+use super::edge::Edge;
 use super::history::{Reading, Taken};
 use super::hypervolume::MOST_OBJECTIVES;
 use super::outcome::{Measured, are_numbers};
@@ -93,6 +94,9 @@ pub(super) struct Models {
     /// There are none until an evaluation has succeeded.
     pub objectives: Vec<Surrogate>,
     pub constraints: Vec<Constraint>,
+    pub failures: Option<Edge>,
+    /// What stands in for a single objective's while the search looks for another optimum.
+    pub levelled: Option<Surrogate>,
 }
 
 impl Models {
@@ -186,7 +190,7 @@ impl Optimizer {
     /// Sets the rule that chooses each point.
     #[must_use]
     pub fn with_acquisition(self, acquisition: Acquisition) -> Self {
-        Self { acquisition, ..self }
+        Self { acquisition, models: OnceLock::new(), ..self }
     }
 
     /// Uses this model for each objective. Its free parameters are fitted again after each result. It sees the

@@ -2,6 +2,7 @@
 
 use super::acquisition::Rule;
 use super::constraint::{self, Constraint};
+use super::edge::Edge;
 use super::history::Trial;
 use super::hypervolume::{Undominated, default_reference};
 use super::space::UnitCube;
@@ -17,6 +18,7 @@ pub(super) struct Situation<'a> {
     /// There are none until an evaluation has succeeded.
     pub objectives: &'a [Surrogate],
     pub constraints: &'a [Constraint],
+    pub failures: Option<&'a Edge>,
     pub rule: &'a Rule,
     /// In the user's units.
     pub reference_point: Option<&'a [f64]>,

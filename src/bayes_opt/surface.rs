@@ -78,7 +78,8 @@ impl<'a> Surface<'a> {
             Rule::CustomRule(ref custom) => Score::CustomRule(custom),
         };
         // A custom score may have any scale, so only a constraint that the user has declared may change it.
-        let limits = Limits::new(situation, taken, !matches!(score, Score::CustomRule(_)))?;
+        let limits =
+            Limits::new(situation, &taken.pending, !matches!(score, Score::CustomRule(_)))?;
         let models =
             objectives.iter().zip(believers).map(|(own, it)| Model::new(own, it, own.sign));
         Ok(Self {

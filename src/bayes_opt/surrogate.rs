@@ -76,6 +76,8 @@ pub(super) struct Surrogate {
     pub spread: f64,
     /// The posterior mean at each trial that has a target.
     pub means: Vec<Option<f64>>,
+    /// The trial that gave each of the posterior's rows.
+    pub rows: Vec<usize>,
 }
 
 /// What a search has been told, and how it is set up.
@@ -189,6 +191,7 @@ impl Surrogate {
             targets,
             spread,
             means,
+            rows,
         })
     }
 

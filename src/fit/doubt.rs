@@ -252,4 +252,16 @@ impl<P> Ensemble<P> {
         }
         Ok(Self { doubt: Doubt { values, ..doubt }, members })
     }
+
+    /// Weighs its draws, given each output's rows at the `fitted` values, and those that a member has `held_out`.
+    pub fn weigh(
+        &mut self,
+        fitted: &[HeldOut],
+        learned: Learned,
+        held_out: impl Fn(&P) -> Result<Vec<HeldOut>>,
+    ) -> Result<()> {
+        let drawn = self.members.iter().map(held_out).collect::<Result<Vec<_>>>()?;
+        self.doubt.weigh(fitted, &drawn, learned);
+        Ok(())
+    }
 }

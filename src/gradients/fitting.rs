@@ -4,7 +4,7 @@ use super::search::GradientSearch;
 use super::stack::Stack;
 use super::{GradientGp, GradientPosterior};
 use crate::data::{Inputs, MultiOutputs, Outputs};
-use crate::fit::{self, Breadth, Doubt, Ensemble, FitOptions, Found, Learned};
+use crate::fit::{self, Breadth, Doubt, FitOptions, Found, Learned};
 use crate::params::Tabulated;
 use crate::{Error, Result};
 use std::sync::Arc;
@@ -80,11 +80,8 @@ impl GradientGp {
                 false => Doubt::at(draws),
             };
             posterior = posterior.with_doubt(doubt)?;
-            if let Some(Ensemble { doubt, members }) =
-                posterior.doubt.as_mut().filter(|_| has_draws).map(Arc::make_mut)
-            {
-                let drawn = members.iter().map(|member| Ok(vec![member.held_out()?]));
-                doubt.weigh(&held_out, &drawn.collect::<Result<Vec<_>>>()?, learned);
+            if let Some(all) = posterior.doubt.as_mut().filter(|_| has_draws).map(Arc::make_mut) {
+                all.weigh(&held_out, learned, |member| Ok(vec![member.held_out()?]))?;
             }
         }
         posterior.report = Some(report);

@@ -165,8 +165,8 @@ impl Model for GradientSearch {
     fn fold_jitter_into_noise(&self, values: &mut [f64]) {
         let (table, slots) = (&self.model.table, self.model.table.spread(values));
         let gram = self.gram(&slots);
-        if let Some((_, shift)) =
-            self.solve(&gram, &slots).ok().flatten().filter(|_| self.has_level)
+        if self.has_level
+            && let Ok(Some((_, shift))) = self.solve(&gram, &slots)
         {
             values[table.owners()[self.model.noise_slot(None) + 1]] += shift;
         }

@@ -117,8 +117,7 @@ fn with_doubt(
     if ensemble.members.is_empty() {
         ensemble.doubt = Doubt::of_many_rows(&[held_out], learned);
     } else {
-        let drawn = ensemble.members.iter().map(|member| Ok(vec![self::held_out(member)?]));
-        ensemble.doubt.weigh(&[held_out], &drawn.collect::<Result<Vec<_>>>()?, learned);
+        ensemble.weigh(&[held_out], learned, |member| Ok(vec![self::held_out(member)?]))?;
     }
     Ok(posterior.with_doubt(ensemble))
 }

@@ -159,8 +159,7 @@ fn fit_together(
                 Doubt::of_many_rows(&held_out, learned).with_periods(fitted.params(), &report),
             )?;
         } else {
-            let drawn = ensemble.members.iter().map(|member| member.held_out(&data));
-            ensemble.doubt.weigh(&held_out, &drawn.collect::<Result<Vec<_>>>()?, learned);
+            ensemble.weigh(&held_out, learned, |member| member.held_out(&data))?;
             // An output's own variance rests on its own rows, however many the others have.
             let each = ensemble.doubt.shares.iter_mut().zip(&held_out).enumerate();
             for (output, (share, own)) in each.filter(|_| !is_shared) {

@@ -71,9 +71,8 @@ impl Posterior {
         learned: Learned,
     ) -> Result<Self> {
         let mut posterior = self.with_doubt(Doubt::at(draws))?;
-        if let Some(Ensemble { doubt, members }) = posterior.doubt.as_mut().map(Arc::make_mut) {
-            let drawn = members.iter().map(|member| Ok(vec![member.held_out()?]));
-            doubt.weigh(&[held_out], &drawn.collect::<Result<Vec<_>>>()?, learned);
+        if let Some(ensemble) = posterior.doubt.as_mut().map(Arc::make_mut) {
+            ensemble.weigh(&[held_out], learned, |member| Ok(vec![member.held_out()?]))?;
         }
         Ok(posterior)
     }
