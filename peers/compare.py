@@ -121,6 +121,11 @@ def once(entry):
     return race([entry], 1, warm_up_n=2000)[entry.label], entry.worker.peak()
 
 
+def large_fit(table, rounds):
+    best = race([alone("worker.py", task, 10000, table, label=task) for task in ("gradient", "fit")], rounds, warm_up_n=2000)
+    print_table(["s, n = 10,000, gradient", "Default fit", "Ratio"], [[*(f"{seconds:.1f}" for seconds in best.values()), lead(best, ["fit"], "gradient")]])
+
+
 def scale(table):
     rows = []
     for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit", 10000)]:
@@ -160,6 +165,9 @@ def sparse(table, rounds):
     best = race(entries(field(["covary", "GPy"], "large.py", table), "bound", 36000), rounds, rtol=1e-5)
     print_table(["ms", "covary", "GPy", "GPy / covary"], [["bound and gradient", *map(milliseconds, best.values()), lead(best, ["GPy"])]])
 
+    best = race([alone("large.py", "sparse_fit", 20000, table)], rounds, warm_up_n=2000)
+    print_table(["s", "covary"], [["fit of 200 points to 20,000 rows", f"{best['covary']:.2f}"]])
+
     rows = []
     for n in (500_000, 5_000_000):
         seconds, peak = once(alone("large.py", "sparse", n))
@@ -197,6 +205,7 @@ with tempfile.TemporaryDirectory() as folder:
         "kernels": lambda: kernels(standardised("kin8nm", folder), arguments.rounds),
         "huge_pages": lambda: huge_pages(standardised("kin8nm", folder), arguments.rounds),
         "local": lambda: local(arguments.rounds),
+        "large_fit": lambda: large_fit(standardised("kin40k", folder), arguments.rounds),
         "scale": lambda: scale(standardised("kin40k", folder)),
         "experiment_suggestion": lambda: experiments.suggestion_table(folder, arguments.rounds),
         "regret": optimise.regret_table,

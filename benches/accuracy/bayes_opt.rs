@@ -1,5 +1,6 @@
 //! The acquisitions side by side, GP-UCB's regret, and changes of units. It needs no data.
 
+use crate::common::hartmann;
 use crate::common::{grid, rng};
 use crate::{Marks, Outcome};
 use covary::bayes_opt::{Acquisition, Dimension, Optimizer, SearchSpace};
@@ -33,19 +34,6 @@ fn branin(u: &[f64]) -> f64 {
     let (x, y) = (15.0 * u[0] - 5.0, 15.0 * u[1]);
     let valley = y - 5.1 / (4.0 * PI * PI) * x * x + 5.0 / PI * x - 6.0;
     valley * valley + 10.0 * (1.0 - 1.0 / (8.0 * PI)) * (x.cos() + 1.0)
-}
-
-fn hartmann(u: &[f64]) -> f64 {
-    let wells = [
-        (1.0, [10.0, 3.0, 17.0, 3.5, 1.7, 8.0], [1312, 1696, 5569, 124, 8283, 5886]),
-        (1.2, [0.05, 10.0, 17.0, 0.1, 8.0, 14.0], [2329, 4135, 8307, 3736, 1004, 9991]),
-        (3.0, [3.0, 3.5, 1.7, 10.0, 17.0, 8.0], [2348, 1451, 3522, 2883, 3047, 6650]),
-        (3.2, [17.0, 8.0, 0.05, 10.0, 0.1, 14.0], [4047, 8828, 8732, 5743, 1091, 381]),
-    ];
-    wells.iter().fold(3.322_368_011_42, |height, (depth, rates, centre)| {
-        let squares = (0..6).map(|d| rates[d] * (u[d] - 1e-4 * f64::from(centre[d])).powi(2));
-        height - depth * (-squares.sum::<f64>()).exp()
-    })
 }
 
 fn rosenbrock(u: &[f64]) -> f64 {

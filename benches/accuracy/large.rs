@@ -1,11 +1,12 @@
-//! Sparse models and local experts, on raw data.
+//! Sparse models and local experts on raw data, and a large exact fit.
 
-use crate::data::{Data, table};
+use crate::data::{Data, standardised, table};
 use crate::{Marks, Outcome};
 use covary::local::LocalGp;
 use covary::prelude::*;
 use covary::sparse::SparseGp;
 use nalgebra::DVector;
+use std::time::Instant;
 
 fn rmse(means: &DVector<f64>, test: &Data) -> f64 {
     means.metric_distance(&test.y) / (means.len() as f64).sqrt()
@@ -59,5 +60,22 @@ pub fn local(marks: &mut Marks) -> Outcome {
         rmse(&sparse.predict_mean(&test.x)?, &test),
         error,
     );
+    Ok(())
+}
+
+/// As Wang et al. (2019): standardised data, Matérn 3/2 with one length scale, 25,600 rows to fit and 8,000 to test.
+pub fn exact(marks: &mut Marks) -> Outcome {
+    let all = standardised(&table("regression/kin40k")?);
+    let [train, test] = [(0, 25_600), (32_000, 8000)].map(|(first, count)| Data {
+        x: all.view((first, 0), (count, 8)).into(),
+        y: all.column(8).rows(first, count).into(),
+    });
+    let began = Instant::now();
+    let posterior = Gp::new(Matern::new(1.0).with_nu(1.5)).fit(&train.x, &train.y)?;
+    marks.show("kin40k, exact fit: seconds", began.elapsed().as_secs_f64());
+    let prediction = posterior.predict_observed(&test.x)?;
+    marks.at_most("its RMSE", rmse(prediction.mean(), &test), 0.099);
+    marks.show("its negative log density", -prediction.log_density(&test.y)?.mean());
+    marks.show("its 95% interval's coverage", prediction.coverage(&test.y, 0.95)?);
     Ok(())
 }

@@ -40,7 +40,7 @@ use std::process::ExitCode;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 type Group = fn(&mut Marks) -> Outcome;
 
-const GROUPS: [(&str, Group); 22] = [
+const GROUPS: [(&str, Group); 23] = [
     ("gp", gp::run),
     ("fit", fit::run),
     ("calibration", calibration::run),
@@ -61,6 +61,7 @@ const GROUPS: [(&str, Group); 22] = [
     ("sensitivity", surrogates::sensitivity),
     ("sparse", large::sparse),
     ("local", large::local),
+    ("exact", large::exact),
     ("maps", maps::run),
     ("map_times", map_times::run),
 ];

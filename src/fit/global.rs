@@ -4,9 +4,9 @@ use super::race::{Race, ranked};
 use super::space::Space;
 use super::starts::{self, Sampler};
 use super::white::{self, AsNoise};
-use super::{Model, subset};
+use super::{Model, have_like_neighbours, subset};
 use crate::Result;
-use crate::numeric::Search;
+use crate::numeric::{Evaluation, Search};
 use crate::params::Role;
 use nalgebra::DVector;
 
@@ -27,6 +27,8 @@ const STARTS: (usize, [usize; 2]) = (6000, [16, 48]);
 const STARTS_PER_SHAPE: usize = 8;
 /// Under a limit on evaluations, each start is to have this many.
 const STEPS_PER_START: usize = 20;
+/// Under a limit on starts, the last few are kept for all the rows.
+const LEAST_SPARE_STARTS: usize = 8;
 /// A smaller gain, in nats, is the same optimum found again.
 const LEAST_GAIN: f64 = 0.1;
 /// A shorter alias of a period must be better by this much to be believed.
@@ -43,16 +45,17 @@ pub(super) fn search<'a>(
     let budget = model.effort().flops * (BUDGET.0 / n as f64).clamp(BUDGET.1[0], BUDGET.1[1]);
     race.expect(budget);
     let mut global = Global { model, space, sampler: Sampler::new(space), race, budget };
-    let (searches, leader) = global.race_from_the_data()?;
-
-    // The written values never displace a start from the data, so they can only improve the result.
     let written = starts::written(space);
-    let from_written = global.race.climb(model, written.clone(), &searches)?;
-    let mut searches = global.explore(searches)?;
-    let from_data = searches.first().map_or(f64::NEG_INFINITY, Search::value);
-    searches = ranked(searches, from_written);
-    if searches.first().is_some_and(|best| best.value() > from_data + LEAST_GAIN) {
+    let Raced { mut searches, leader, is_unanimous } = global.race_from_the_data(&written)?;
+    if !(is_unanimous && global.leaves_nothing(&searches[0], &written)?) {
+        // The written values never displace a start from the data, so they can only improve the result.
+        let from_written = global.race.climb(model, written.clone(), &searches)?;
         searches = global.explore(searches)?;
+        let from_data = searches.first().map_or(f64::NEG_INFINITY, Search::value);
+        searches = ranked(searches, from_written);
+        if searches.first().is_some_and(|best| best.value() > from_data + LEAST_GAIN) {
+            searches = global.explore(searches)?;
+        }
     }
     let searches = global.prefer_long_periods(searches)?;
     let searches = global.prefer_noise(searches)?;
@@ -79,11 +82,19 @@ struct Global<'a, 'r, 's, 'o, M> {
     budget: f64,
 }
 
+struct Raced {
+    searches: Vec<Search>,
+    /// The best point of the last subset, or else the first start.
+    leader: DVector<f64>,
+    /// Whether a [test](Global::test_on_part) on that subset left one optimum. Moves on all the rows would then cost
+    /// many times as much, to no purpose.
+    is_unanimous: bool,
+}
+
 impl<M: Model> Global<'_, '_, '_, '_, M> {
-    /// Races starts drawn from the data, through ever larger subsets to all the rows. Also gives the
-    /// best point of the last subset, or else the first start.
-    fn race_from_the_data(&mut self) -> Result<(Vec<Search>, DVector<f64>)> {
-        let (space, race, n) = (self.space, &mut *self.race, self.space.rows());
+    /// Races starts drawn from the data, through ever larger subsets to all the rows.
+    fn race_from_the_data(&mut self, written: &DVector<f64>) -> Result<Raced> {
+        let (space, race, n) = (self.space, &*self.race, self.space.rows());
         let affordable =
             (FIRST_COST / self.model.effort().flops * n as f64).max(2.0 * FIRST_SUBSET as f64);
         let first = (FIRST_SUBSET as f64 / space.row_worth).min(affordable) as usize;
@@ -99,6 +110,7 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
 
         let mut points = self.sampler.spread(count);
         let (mut leader, mut searches) = (points[0].clone(), Vec::new());
+        let mut has_one = false;
         for (level, &size) in sizes.iter().enumerate() {
             if let Some(best) = searches.first().map(Search::point) {
                 leader.clone_from(best);
@@ -111,14 +123,72 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
                 points.extend((space.row_worth < 1.0).then(|| starts::central(space)));
             }
             let part = (size < n).then(|| self.model.subset(&subset::choose(space, size)));
+            let part = part.map(|part| part.sketched().unwrap_or(part));
             let model = part.as_ref().unwrap_or(self.model);
             let (entered, finalists) = match level {
-                0 => (race.enter(model, points.clone())?, 4),
-                _ => (race.resume(model, points.clone())?, 2),
+                0 => (self.race.enter(model, points.clone())?, 4),
+                _ => (self.race.resume(model, points.clone())?, 2),
             };
-            searches = race.run(model, Vec::new(), entered, finalists)?;
+            searches = self.race.run(model, Vec::new(), entered, finalists)?;
+            if level + 2 == sizes.len() {
+                (searches, has_one) = self.test_on_part(model, searches, written)?;
+            }
         }
-        Ok((searches, leader))
+        let is_unanimous = has_one && !searches.is_empty();
+        Ok(Raced { searches, leader, is_unanimous })
+    }
+
+    /// Races the `written` values and a round of moves on a `part` of the rows, if the model is a plain one that
+    /// suits those. Says whether they all ended in one optimum.
+    fn test_on_part(
+        &mut self,
+        part: &M,
+        searches: Vec<Search>,
+        written: &DVector<f64>,
+    ) -> Result<(Vec<Search>, bool)> {
+        let space = self.space;
+        // More rows may show a faint period, step or term, or another shape, that leaves no trace on these.
+        let is_plain = space.axes.iter().filter(|axis| axis.is_amplitude).count() <= 1
+            && space.axes.iter().all(|axis| {
+                let is_length = axis.role == Role::Scale && axis.fine.is_some();
+                is_length || axis.is_amplitude || matches!(axis.role, Role::Noise | Role::Mean)
+            });
+        let has_starts = self.race.starts_left() >= LEAST_SPARE_STARTS;
+        let Some(best) = searches.first().filter(|_| is_plain && has_starts) else {
+            return Ok((searches, false));
+        };
+        if !self.has_white_residuals(part, best)? {
+            return Ok((searches, false));
+        }
+        let mut points = self.sampler.neighbours(best.point(), 4);
+        points.extend(self.sampler.sharpened(best.point()));
+        points.push(written.clone());
+        let entered = self.race.enter(part, points)?;
+        let searches = self.race.run(part, searches, entered, 2)?;
+        let has_one = searches.len() == 1;
+        Ok((searches, has_one))
+    }
+
+    /// Whether on all the rows the `best` search is higher than the `written` values, and has taken no detail for noise.
+    fn leaves_nothing(&mut self, best: &Search, written: &DVector<f64>) -> Result<bool> {
+        let at_written =
+            self.race.evaluate(self.model, &[(written.clone(), f64::INFINITY, &[])])?;
+        let is_higher =
+            |own: &Option<Evaluation>| own.as_ref().is_none_or(|own| own.value < best.value());
+        Ok(at_written.first().is_some_and(is_higher)
+            && self.has_white_residuals(self.model, best)?)
+    }
+
+    /// Whether a `model` has residuals at its `best`, and neighbours do not share them.
+    fn has_white_residuals(&self, model: &M, best: &Search) -> Result<bool> {
+        let Some(residuals) = model.residuals(&self.space.values(best.point()), best.warm())?
+        else {
+            return Ok(false);
+        };
+        // Under the right model the residuals of neighbours are unlike, since each is predicted from the other.
+        let x = model.hints().x;
+        let by_chance = 2.0 + 0.5 * (2.0 * x.ncols() as f64 + 1.0).ln();
+        Ok(!have_like_neighbours(&x, &residuals, |like| like.score > by_chance))
     }
 
     /// Races moves away from the best optimum, until a few rounds in a row find no better.
@@ -143,7 +213,8 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
                     .iter()
                     .any(|axis| matches!(axis.role, Role::Period | Role::Location))
                 {
-                    let residuals = self.model.residuals(&self.space.values(best.point()))?;
+                    let residuals =
+                        self.model.residuals(&self.space.values(best.point()), best.warm())?;
                     let residuals = residuals.as_ref().unwrap_or(&self.space.signal);
                     points.extend(self.sampler.other_periods(best.point(), residuals));
                     points.extend(self.sampler.other_locations(best.point(), residuals));
@@ -153,7 +224,11 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
             points.truncate(MOST_MOVES);
             let entered = race.enter(self.model, points)?;
             searches = race.run(self.model, searches, entered, 2)?;
-            idle = if searches[0].value() > best.value() + LEAST_GAIN { 0 } else { idle + 1 };
+            idle = if searches[0].value() > best.value() + LEAST_GAIN.max(best.resolution()) {
+                0
+            } else {
+                idle + 1
+            };
         }
         Ok(searches)
     }

@@ -32,8 +32,14 @@ pub(crate) trait Model: Sync + Sized {
         None
     }
 
-    /// What the model leaves unexplained in each row, if it can say, given a value for each parameter.
-    fn residuals(&self, _values: &[f64]) -> Result<Option<DVector<f64>>> {
+    /// The same with a [sketched](Plan::sketched) plan, on which a search can do all but its last steps.
+    fn sketched(&self) -> Option<Self> {
+        None
+    }
+
+    /// What the model leaves unexplained in each row, if it can say, given a value for each parameter and the
+    /// [`Evaluation::warm`] there.
+    fn residuals(&self, _values: &[f64], _warm: &[f64]) -> Result<Option<DVector<f64>>> {
         Ok(None)
     }
 

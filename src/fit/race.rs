@@ -9,7 +9,7 @@ use nalgebra::DVector;
 use std::time::Instant;
 
 /// The most evaluations that one search may take.
-const MOST_STEPS: usize = 500;
+pub(super) const MOST_STEPS: usize = 500;
 /// The evaluations that a local search is expected to take, for the progress bar.
 const USUAL_STEPS: f64 = 20.0;
 /// The steps between two cuts. The quadratic model needs a few before its predicted gain means much.
@@ -286,7 +286,7 @@ impl<'a, 'o> Race<'a, 'o> {
 
 /// Whether `search` is behind `other` and so near it, by both their curvatures, that they will end
 /// together.
-fn is_bound_for(search: &Search, other: &Search) -> bool {
+pub(super) fn is_bound_for(search: &Search, other: &Search) -> bool {
     let gap: DVector<f64> = search.trial() - other.point();
     let distance = |search: &Search| 0.5 * gap.dot(&(search.curvature() * &gap));
     search.value() <= other.value()
@@ -303,8 +303,8 @@ fn sort_best_first(searches: &mut [Search]) {
 /// that differ by no more than the tolerance leaves, the `earlier` stays.
 pub(super) fn ranked(mut earlier: Vec<Search>, later: Vec<Search>) -> Vec<Search> {
     for search in later {
-        match earlier.iter_mut().find(|other| (other.value() - search.value()).abs() < SAME_OPTIMUM)
-        {
+        let near = SAME_OPTIMUM.max(search.resolution());
+        match earlier.iter_mut().find(|other| (other.value() - search.value()).abs() < near) {
             Some(same) if search.value() > same.value() + TOLERANCE => *same = search,
             Some(_) => {}
             None => earlier.push(search),

@@ -6,10 +6,13 @@ use super::search::report_on;
 use super::space::Space;
 use super::{FitOptions, Found, Model, Optimum, Stop, starts};
 use crate::Result;
-use crate::numeric::{Bounds, Evaluation, LimitedMemory, State};
+use crate::numeric::{Bounds, Evaluation, LimitedMemory, Secants, State, Tolerance};
 use nalgebra::DVector;
 
 const MOST_STEPS: usize = 3000;
+/// The nats for each row that three steps must gain: on a sample, whose optimum is further off than that, and then on all the rows.
+const APPROACHED: f64 = 1e-3;
+const SETTLED: f64 = 5e-5;
 
 /// Where a climb ended.
 #[derive(Clone)]
@@ -20,6 +23,16 @@ pub(crate) struct LocalOptimum {
     pub extra: Vec<f64>,
     pub objective: f64,
     state: Option<State>,
+    /// What its climb has learned of the curvature.
+    secants: Secants,
+}
+
+impl LocalOptimum {
+    /// Becomes the `end` of a climb with this `tolerance`, if that is no lower, and says whether it did.
+    fn replace(&mut self, end: Option<Self>, tolerance: f64) -> bool {
+        let end = end.filter(|end| end.objective >= self.objective - 1e-6 * tolerance);
+        end.map(|end| *self = end).is_some()
+    }
 }
 
 /// Runs climbs within one set of limits.
@@ -75,30 +88,75 @@ impl Climber<'_, '_> {
         let evaluation =
             self.space.evaluate(model, &self.space.point_of(values), f64::INFINITY, &[])?;
         let objective = evaluation.map_or(f64::NEG_INFINITY, |evaluation| evaluation.value);
-        Ok(LocalOptimum { values: values.into(), extra: Vec::new(), objective, state: None })
+        Ok(LocalOptimum {
+            values: values.into(),
+            extra: Vec::new(),
+            objective,
+            state: None,
+            secants: Secants::new(),
+        })
     }
 
-    /// Climbs from these `values`, with the model's `extra` coordinates starting at zero. Replaces `best`
-    /// if that ends no lower, and says whether it did.
+    /// The same at the end of a climb on a `coarse` stand-in for the `model`, from where another climb had `reached`.
+    pub fn approach(
+        &mut self,
+        [model, coarse]: [&impl Model; 2],
+        reached: &LocalOptimum,
+    ) -> Result<LocalOptimum> {
+        let tolerance = Tolerance { steps: 3, gain: APPROACHED * model.effort().rows as f64 };
+        let Some(end) = self.climb(coarse, reached, 0, tolerance)? else {
+            return Ok(reached.clone());
+        };
+        Ok(LocalOptimum { secants: end.secants, ..self.stay(model, &end.values)? })
+    }
+
+    /// Climbs from a `start`, with the model's `extra` coordinates at zero. Replaces `best` if that ends no lower, and
+    /// says whether it did.
     pub fn improve(
         &mut self,
         best: &mut LocalOptimum,
         model: &impl Model,
-        values: &[f64],
+        start: &LocalOptimum,
         extra: usize,
     ) -> Result<bool> {
-        let (start, axes) = (self.space.point_of(values), self.space.axes.len());
+        // Thousands of coordinates can gain a little for ever, which no prediction shows.
+        let per_row = if extra > 0 { 1e-5 } else { 1e-6 };
+        let gain = per_row * model.effort().rows as f64;
+        Ok(best.replace(self.climb(model, start, extra, Tolerance { steps: 10, gain })?, gain))
+    }
+
+    /// Climbs on from where an [`approach`](Self::approach) ended, to within what a choice of inducing points makes of the objective by chance.
+    pub fn settle(&mut self, best: &mut LocalOptimum, model: &impl Model) -> Result<()> {
+        let gain = SETTLED * model.effort().rows as f64;
+        let end = self.climb(model, best, 0, Tolerance { steps: 3, gain })?;
+        best.replace(end, gain);
+        Ok(())
+    }
+
+    /// `None` if the `start` has no value, or a limit was spent before it.
+    fn climb(
+        &mut self,
+        model: &impl Model,
+        start: &LocalOptimum,
+        extra: usize,
+        tolerance: Tolerance,
+    ) -> Result<Option<LocalOptimum>> {
+        // Only an approach hands its curvature on.
+        let secants = if extra == 0 && start.state.is_none() {
+            start.secants.clone()
+        } else {
+            Secants::new()
+        };
+        let (start, axes) = (self.space.point_of(&start.values), self.space.axes.len());
         let Bounds { lower, upper } = self.space.bounds(&start);
         let longer = |vector: DVector<f64>, fill| vector.resize_vertically(axes + extra, fill);
         let start = longer(start, 0.0);
         let bounds = Bounds { lower: longer(lower, f64::MIN), upper: longer(upper, f64::MAX) };
 
-        // Thousands of coordinates can gain a little for ever, which no prediction shows.
-        let tolerance = model.effort().rows as f64 * if extra > 0 { 1e-5 } else { 1e-6 };
         let Some(Some(first)) = self.evaluate(model, start.clone(), f64::NEG_INFINITY)? else {
-            return Ok(false);
+            return Ok(None);
         };
-        let mut search = LimitedMemory::new(start, first, bounds, tolerance);
+        let mut search = LimitedMemory::new(start, first, bounds, tolerance, secants);
         for _ in 0..MOST_STEPS {
             if search.state() != State::Climbing {
                 break;
@@ -108,16 +166,13 @@ impl Climber<'_, '_> {
             };
             search.advance(evaluation);
         }
-        let is_better = search.value() >= best.objective - 1e-6 * tolerance;
-        if is_better {
-            *best = LocalOptimum {
-                values: self.space.values(search.point()),
-                extra: search.point().as_slice()[axes..].into(),
-                objective: search.value(),
-                state: Some(search.state()),
-            };
-        }
-        Ok(is_better)
+        Ok(Some(LocalOptimum {
+            values: self.space.values(search.point()),
+            extra: search.point().as_slice()[axes..].into(),
+            objective: search.value(),
+            state: Some(search.state()),
+            secants: search.secants().clone(),
+        }))
     }
 
     /// `None` once the race is interrupted.

@@ -1,5 +1,6 @@
 //! One search, from its starts to its report.
 
+use super::polish::polish;
 use super::race::{self, Race};
 use super::space::Space;
 use super::{
@@ -9,6 +10,9 @@ use crate::numeric::{Search, State};
 use crate::params::{Role, Tabulated};
 use crate::{Error, Result};
 use nalgebra::DMatrix;
+
+/// On fewer rows a sketch saves no more than its polishing costs.
+const LEAST_SKETCHED: usize = 450;
 
 /// A value for each of a model's parameters, and how they were found.
 pub(crate) struct Found {
@@ -29,14 +33,19 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     ensure_points(model.effort().rows)?;
     let space = Space::new(model)?;
     let mut race = Race::new(model, &space, options);
-    let (searches, unranked) = match model.plan().and_then(|plan| Some((plan, plan.pilot_rows()?)))
-    {
-        Some(plan) => stages::search(model, plan, &space, &mut race, |pilot, options| {
-            search(pilot, options).map(|found| (found.values, found.report))
-        })?,
-        None if options.is_local => (local(model, &space, &mut race, options.revives)?, None),
-        None => global::search(model, &space, &mut race)?,
-    };
+    let sketch = (space.rows() >= LEAST_SKETCHED).then(|| model.sketched()).flatten();
+    let rough = sketch.as_ref().unwrap_or(model);
+    let (mut searches, unranked) =
+        match model.plan().and_then(|plan| Some((plan, plan.pilot_rows()?))) {
+            Some(plan) => stages::search(model, plan, &space, &mut race, |pilot, options| {
+                search(pilot, options).map(|found| (found.values, found.report))
+            })?,
+            None if options.is_local => (local(rough, &space, &mut race, options.revives)?, None),
+            None => global::search(rough, &space, &mut race)?,
+        };
+    if let Some(sketch) = &sketch {
+        searches = polish([model, sketch], &mut race, searches)?;
+    }
 
     let best = searches.first().filter(|_| unranked.is_none());
     let stop = race.stop(best.map(Search::state));

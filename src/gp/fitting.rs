@@ -399,7 +399,16 @@ impl Model for Regression<'_> {
         Some(Self { plan, data: self.data.clone(), basis: self.basis.clone(), ..*self })
     }
 
-    fn residuals(&self, values: &[f64]) -> Result<Option<DVector<f64>>> {
+    fn sketched(&self) -> Option<Self> {
+        let plan = self.plan.sketched(self.gp.params().len());
+        let plan = plan.filter(|_| self.objective == Objective::MarginalLikelihood)?;
+        Some(Self { plan, data: self.data.clone(), basis: self.basis.clone(), ..*self })
+    }
+
+    fn residuals(&self, values: &[f64], warm: &[f64]) -> Result<Option<DVector<f64>>> {
+        if !warm.is_empty() {
+            return Ok(Some(DVector::from_column_slice(warm)));
+        }
         let slots = self.gp.table.spread(values);
         let gram = self.gram(&slots);
         Ok(self
@@ -459,6 +468,10 @@ impl Model for Regression<'_> {
         })?;
         if let (Some(evaluation), Some((mean, rate))) = (&mut evaluation, solved_mean) {
             evaluation.shift[mean] = mean_shift / rate;
+        }
+        // Beside a dense factor, α takes no room to keep and long to find again.
+        if let (Some(evaluation), Some(_)) = (&mut evaluation, self.plan.probes) {
+            evaluation.warm = solved.weights().as_slice().into();
         }
         Ok(evaluation)
     }

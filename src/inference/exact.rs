@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::fit::Request;
 use crate::numeric::{GradientAndCurvature, vector};
-use crate::solver::{Covariance, Derivatives, Plan, Solution, Solved, Workspace};
+use crate::solver::{Covariance, Derivatives, Plan, Probes, Solution, Solved, Workspace};
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
 
@@ -16,6 +16,7 @@ pub(crate) struct GaussianLikelihood<'a> {
     pub largest_jitter: f64,
     pub mean_jitter: f64,
     pub solved: Solved,
+    probes: Option<Probes>,
 }
 
 impl<'a> GaussianLikelihood<'a> {
@@ -38,6 +39,7 @@ impl<'a> GaussianLikelihood<'a> {
             largest_jitter,
             mean_jitter,
             solved,
+            probes: plan.probes,
         }))
     }
 
@@ -106,7 +108,7 @@ impl<'a> GaussianLikelihood<'a> {
             self.covariance,
             self.fraction,
             Some(typical.as_slice()),
-            &mut Workspace::default(),
+            &mut Workspace::with_probes(self.probes),
         )
     }
 

@@ -2,6 +2,7 @@
 
 use super::scan::{condensed, likely_weight_variance};
 use super::solver::{self, WeightPosterior};
+use super::wide::Narrowed;
 use super::{LinearModel, LinearPosterior};
 use crate::data::{Inputs, Observations, Outputs};
 use crate::fit::{
@@ -16,6 +17,9 @@ use crate::solver::Effort;
 use crate::{ProcessExt, Result};
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
+
+/// The nats by which a prior that the data suggests must beat the one as written.
+const CLEARLY: f64 = 3.0;
 
 impl LinearModel {
     /// The posterior given `y` at `x`, with every parameter as written.
@@ -65,26 +69,25 @@ fn fit(
     options.ensure_likelihood("a linear model")?;
     let options = &options.timed();
     fit::ensure_points(data.len())?;
-    let numbers = 2.0 * data.size() + 10.0 * data.len() as f64;
+    let numbers = 3.0 * data.size() + 10.0 * data.len() as f64;
     memory::check("the fit", numbers, model.memory_limit, "use fewer rows")?;
     let (copies, given) = (data.copies(), data);
     let data = given.skipping(&copies).into_owned();
     let model = &standardised(model, &data)?;
-    let unit = model.unit_prior(data.points().row(0))?;
-    let mut residuals = data.y.clone();
-    for chunk in solver::chunks(&unit, &data) {
+    let (unit, observed) = narrowest(model, &data)?;
+    let mut residuals = observed.y.clone();
+    for chunk in solver::chunks(&unit, &observed) {
         let (rows, values) = chunk?;
         residuals.rows_range_mut(rows).gemv(-1.0, &values, &unit.coefficients, 1.0);
     }
     let scale = TargetScale::new(residuals.as_slice(), &data.known_noise, Some(0.0));
-    let (likely, _) = likely_weight_variance(&condensed(&unit, &data)?, data.len());
-    let search = WeightSpace { table: &model.table, unit: &unit, observed: data, scale, likely };
+    let (likely, _) = likely_weight_variance(&condensed(&unit, &observed)?, data.len());
+    let search = WeightSpace { table: &model.table, unit: &unit, observed, scale, likely };
     let Found { values, mut report } = fit::search(&search, options)?;
     let fitted = model.with_values(&values);
     let are_skipped =
         report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
-    let mut posterior =
-        LinearPosterior::new(fitted, if are_skipped { search.observed.clone() } else { given })?;
+    let mut posterior = LinearPosterior::new(fitted, if are_skipped { data } else { given })?;
     if !report.warnings().contains(&Warning::ConstantTargets) {
         let held_out = held_out(&posterior)?;
         let solve = |vector| precision_times(&posterior, &held_out.noises, vector);
@@ -98,6 +101,15 @@ fn fit(
     }
     posterior.report = Some(report);
     Ok(posterior)
+}
+
+/// The prior with v = 1 and the rows, or those of a smaller model with the same evidence.
+fn narrowest(model: &LinearModel, data: &Observations) -> Result<(Trend, Observations)> {
+    let unit = model.unit_prior(data.points().row(0))?;
+    Ok(match Narrowed::new(model, &unit, data)? {
+        Some(Narrowed { model, data, .. }) => (model.unit_prior(data.points().row(0))?, data),
+        None => (unit, data.clone()),
+    })
 }
 
 fn with_doubt(
@@ -136,20 +148,41 @@ fn standardised(model: &LinearModel, data: &Observations) -> Result<LinearModel>
             [origin, [reach, origin.abs()].into_iter().find(|unit| unit.is_normal()).unwrap_or(1.0)]
         };
         model.standard = (0..data.x.ncols()).map(standard).collect();
-        return Ok(model);
+        return with_level(model, data);
     }
     // Zellner's g-prior is the same for any combinations of the functions. But it gives up the shrinkage
     // that many like functions need, so the evidence decides.
     let (unit, n) = (model.unit_prior(data.points().row(0))?, data.len());
-    let (rows, m) = (condensed(&unit, data)?, unit.features.count);
+    let m = unit.features.count;
+    if m > n {
+        return Ok(model);
+    }
+    let rows = condensed(&unit, data)?;
     let Ok(fit) = LeastSquares::new(rows.columns(0, m).into()) else { return Ok(model) };
     let (root, mut orthonormal) = (fit.inverse * (n as f64).sqrt(), rows.clone());
     orthonormal.columns_mut(0, m).copy_from(&(fit.q * (n as f64).sqrt()));
     let [as_written, other] = [rows, orthonormal].map(|rows| likely_weight_variance(&rows, n).1);
-    if other > as_written + 3.0 + 0.5 * m as f64 {
+    if other > as_written + CLEARLY + 0.5 * m as f64 {
         model.weight_covariance = Some(Ok([&root * root.transpose(), root]));
     }
     Ok(model)
+}
+
+/// A polynomial `model` whose intercept is centred on the targets, if they are few for its functions and clearly likelier so. With
+/// one variance for very many weights, a level far from 0 would pass for noise.
+fn with_level(model: LinearModel, data: &Observations) -> Result<LinearModel> {
+    let m = model.unit_prior(data.points().row(0))?.features.count;
+    if model.weight_mean.is_some() || m < 8 || 4 * m < data.len() {
+        return Ok(model);
+    }
+    let mut mean = vec![0.0; m];
+    mean[0] = vector::average(data.y.as_slice());
+    let centred = model.clone().with_weight_mean(&mean);
+    let evidence = |model| {
+        let (unit, data) = narrowest(model, data)?;
+        Ok(likely_weight_variance(&condensed(&unit, &data)?, data.len()).1)
+    };
+    Ok(if evidence(&centred)? > evidence(&model)? + CLEARLY { centred } else { model })
 }
 
 /// The targets' precision is P = N⁻¹ − N⁻¹·UUᵀ·N⁻¹, for their noise N and the posterior's loadings U = ΦS.

@@ -10,6 +10,7 @@ mod prior;
 mod saved;
 mod scan;
 mod solver;
+mod wide;
 
 pub use posterior::LinearPosterior;
 pub use prior::LinearModel;

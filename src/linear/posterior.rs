@@ -1,5 +1,6 @@
 //! The posterior of the weights, and so of the function.
 
+use super::wide::Narrowed;
 use super::{LinearModel, solver};
 use crate::data::{Observations, ensure_columns};
 use crate::distribution::JointPrediction;
@@ -38,6 +39,8 @@ pub struct LinearPosterior {
     /// `None` with no points, when the model is its prior.
     weights: Option<Trend>,
     log_evidence: f64,
+    /// If the functions far outnumber the rows, the work is done on a smaller model.
+    narrow: Option<Arc<(Narrowed, LinearPosterior)>>,
     pub(super) report: Option<FitReport>,
     typical_noise: OnceLock<f64>,
     /// The doubt about fitted values, with the weights and the noise variance that carry it.
@@ -47,26 +50,40 @@ pub struct LinearPosterior {
 impl LinearPosterior {
     pub(super) fn new(model: LinearModel, data: Observations) -> Result<Self> {
         model.checked()?;
-        let (mut weights, mut log_evidence) = (None, 0.0);
+        let (mut weights, mut log_evidence, mut narrow) = (None, 0.0, None);
         if data.len() > 0 {
-            let unit = model.unit_prior(data.points().row(0))?;
-            let solved = solver::solve(&unit, &data, model.slots[0].value, model.slots[1].value)?;
-            (weights, log_evidence) = (Some(solved.posterior), solved.log_evidence);
+            let (unit, variance) = (model.unit_prior(data.points().row(0))?, model.slots[0].value);
+            if let Some(narrowed) = Narrowed::new(&model, &unit, &data)? {
+                let small = Self::new(narrowed.model.clone(), narrowed.data.clone())?;
+                (weights, log_evidence) =
+                    (Some(narrowed.widened(small.trend()?, variance)), small.log_evidence);
+                narrow = Some(Arc::new((narrowed, small)));
+            } else {
+                let solved = solver::solve(&unit, &data, variance, model.slots[1].value)?;
+                (weights, log_evidence) = (Some(solved.posterior), solved.log_evidence);
+            }
         }
         Ok(Self {
             model,
             data: data.into(),
             weights,
             log_evidence,
+            narrow,
             report: None,
             typical_noise: OnceLock::new(),
             doubt: None,
         })
     }
 
+    /// Itself, or the smaller model that stands for it.
+    fn narrowest(&self) -> &Self {
+        self.narrow.as_deref().map_or(self, |(_, small)| small)
+    }
+
     pub(super) fn ensemble(&self, doubt: Doubt) -> Result<Ensemble<Self>> {
+        let Self { model, data, .. } = self.narrowest();
         Ensemble::new(doubt, |_, values| {
-            Self::new(self.model.with_values(values), Observations::clone(&self.data))
+            Self::new(model.with_values(values), Observations::clone(data))
         })
     }
 
@@ -75,7 +92,14 @@ impl LinearPosterior {
         let noise = |of: &Self| of.model.slots[1].value;
         let noise = doubt.noise_variance(noise(&self), members.iter().map(noise));
         let others = members.iter().filter_map(|member| member.weights.as_ref());
-        let weights = self.weights.as_ref().map(|own| own.with_doubt(&doubt, others));
+        let mut weights =
+            self.narrowest().weights.as_ref().map(|own| own.with_doubt(&doubt, others));
+        if let Some((narrowed, _)) = self.narrow.as_deref() {
+            let variance = |of: &Self| of.model.slots[0].value;
+            let unseen = doubt.scale * variance(&self)
+                + doubt.weights(0)[0] * members.iter().map(variance).sum::<f64>();
+            weights = weights.map(|own| narrowed.widened(&own, unseen));
+        }
         Self { doubt: weights.map(|weights| (doubt, weights, noise)), ..self }
     }
 

@@ -16,6 +16,8 @@ use rand::{SeedableRng, seq::index};
 
 /// The rows, from all over, on which the columns' relevance is judged.
 const PILOT_ROWS: usize = 600;
+/// More columns than this share one length scale, in units of their spreads: a region's rows could not tell their own.
+const MOST_LENGTHS: usize = 256;
 const MOST_REGIONS: usize = 24;
 /// A mode with fewer rows is too small to learn parameters from.
 const LEAST_ROWS: usize = 20;
@@ -76,13 +78,17 @@ fn fit(model: &LocalGp, mut data: MultiObservations) -> Result<LocalPosterior> {
     Ok(LocalPosterior { warnings, ..learn(model, Store::new(&data)?)? })
 }
 
-fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
+fn learn(model: &LocalGp, mut store: Store) -> Result<LocalPosterior> {
     let (n, mut rng) = (store.len(), Xoshiro256PlusPlus::seed_from_u64(0));
     let sample = index::sample(&mut rng, n, n.min(PILOT_ROWS)).into_vec();
     let mut input_scales = inverse_spreads(&store.x, store.columns);
     let output_scales = inverse_spreads(&store.y, store.outputs);
     let lengths = input_scales.iter().map(|&scale| if scale > 0.0 { scale.recip() } else { 1.0 });
-    let gp = model.gp.clone().unwrap_or_else(|| Gp::new(Matern::ard(lengths)));
+    let is_wide = model.gp.is_none() && store.columns > MOST_LENGTHS;
+    let kernel =
+        if is_wide { Matern::new((store.columns as f64).sqrt()) } else { Matern::ard(lengths) };
+    let gp = model.gp.clone().unwrap_or_else(|| Gp::new(kernel));
+    store.kernel_scales = is_wide.then(|| input_scales.clone());
     let options = FitOptions::new().with_max_starts(6);
     // The fitted model, and whether the targets are constant.
     let search = |gp: &Gp, rows: &[usize], output| {
@@ -97,7 +103,7 @@ fn learn(model: &LocalGp, store: Store) -> Result<LocalPosterior> {
     let overall = (0..store.outputs)
         .map(|output| Ok(search(&gp, &sample, output)?.0))
         .collect::<Result<Vec<_>>>()?;
-    if model.gp.is_none() {
+    if model.gp.is_none() && !is_wide {
         weigh_by_relevance(&mut input_scales, &overall);
     }
     crate::error::ensure_finite(

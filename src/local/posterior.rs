@@ -163,10 +163,12 @@ impl LocalPosterior {
         // How far the query is outside a quarter of the rows, and outside the few nearest.
         let [remoteness, isolation] = self.remoteness(&rows, distances[0]);
         let isolation = if self.carries_doubt { isolation } else { 0.0 };
+        let seen = self.store.seen(query);
         let parts = |output: usize| {
             // Close rows look flat, so their own kernel cannot say how far the function drifts.
             let drift = if remoteness > 0.0 {
-                let pair = [query, self.store.point(rows[0])];
+                let pair =
+                    [&*seen, &*self.store.seen(self.store.point(rows[0]))].map(<[f64]>::to_vec);
                 let k = self.overall[output].kernel().matrix(&pair, &pair)?;
                 remoteness * (k.trace() - 2.0 * k[(0, 1)])
             } else {
@@ -181,7 +183,7 @@ impl LocalPosterior {
             let parts = weighted.iter().map(|&(weight, expert)| {
                 let Fitted { posterior, shift, shift_variance, scale, .. } =
                     &expert.outputs[output];
-                let (mean, variance) = posterior.predict_at(query)?;
+                let (mean, variance) = posterior.predict_at(&*seen)?;
                 let (scale, noise) =
                     (scale * self.doubt_scale(output), posterior.gp().values().noise_variance);
                 // Rows from all over take for noise what varies on scales between theirs and the expert's. In a

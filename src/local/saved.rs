@@ -136,6 +136,7 @@ impl Saved for LocalPosterior {
                 x: Vec::new(),
                 y: Vec::new(),
                 known_noise: Vec::new(),
+                kernel_scales: None,
             },
             index: KdForest::new(columns),
             input_scales,
@@ -143,6 +144,10 @@ impl Saved for LocalPosterior {
             regions: regions.collect::<Result<_>>()?,
             overall: gps(form.priors)?,
         };
+        // Only on very many columns has the default kernel a single length scale.
+        if posterior.model.gp.is_none() && posterior.overall[0].param("length_scale").is_ok() {
+            posterior.store.kernel_scales = Some(posterior.input_scales.clone());
+        }
         let targets = form
             .noise_variances
             .iter()

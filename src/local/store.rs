@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::data::{MultiObservations, Observations, ensure_columns};
 use nalgebra::{DMatrix, DVector};
+use std::borrow::Cow;
 
 #[derive(Clone)]
 pub(super) struct Store {
@@ -11,6 +12,8 @@ pub(super) struct Store {
     pub x: Vec<f64>,
     pub y: Vec<f64>,
     pub known_noise: Vec<f64>,
+    /// What each column is multiplied by before a kernel sees it, if anything.
+    pub kernel_scales: Option<Vec<f64>>,
 }
 
 impl Store {
@@ -18,7 +21,14 @@ impl Store {
         data.ensure_no_gaps()?;
         let [x, y, known_noise] =
             [&data.x, &data.y, &data.known_noise].map(|table| table.transpose().data.into());
-        Ok(Self { columns: data.x.ncols(), outputs: data.outputs(), x, y, known_noise })
+        Ok(Self {
+            columns: data.x.ncols(),
+            outputs: data.outputs(),
+            x,
+            y,
+            known_noise,
+            kernel_scales: None,
+        })
     }
 
     pub fn append(&mut self, more: Self) -> Result<()> {
@@ -48,10 +58,16 @@ impl Store {
         MultiObservations { x, y, known_noise, rows: (0..self.len()).collect() }
     }
 
-    /// One output at some rows.
+    /// A point as the kernels see it.
+    pub fn seen<'a>(&self, point: &'a [f64]) -> Cow<'a, [f64]> {
+        self.kernel_scales.as_ref().map_or(point.into(), |scales| scaled(point, scales).into())
+    }
+
+    /// One output at some rows, likewise.
     pub fn observations(&self, rows: &[usize], output: usize) -> Observations {
+        let points = Vec::from_iter(rows.iter().map(|&row| self.seen(self.point(row))));
         Observations {
-            x: DMatrix::from_fn(rows.len(), self.columns, |i, column| self.point(rows[i])[column]),
+            x: DMatrix::from_fn(rows.len(), self.columns, |i, column| points[i][column]),
             y: DVector::from_fn(rows.len(), |i, _| self.targets(rows[i])[output]),
             known_noise: rows
                 .iter()

@@ -24,6 +24,8 @@ pub(crate) use linalg::{
     upper_inverse, vector,
 };
 pub(crate) use neighbours::{KdForest, KdTree, squared_distance};
-pub(crate) use optimize::{Bounds, Evaluation, GradientAndCurvature, LimitedMemory, Search, State};
+pub(crate) use optimize::{
+    Bounds, Evaluation, GradientAndCurvature, LimitedMemory, Search, Secants, State, Tolerance,
+};
 pub(crate) use quadrature::Bend;
 pub(crate) use scratch::Scratch;

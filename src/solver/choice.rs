@@ -7,7 +7,7 @@ use super::inducing::{InducingPoints, InducingSolver};
 use super::query::Deviations;
 use super::state_space::StateSpace;
 use super::vecchia::Vecchia;
-use super::{Gram, Plan, Query};
+use super::{Gram, Plan, Probes, Query};
 use crate::kernels::Term;
 use crate::numeric::Points;
 use crate::{Error, Result};
@@ -96,6 +96,13 @@ impl Plan {
     /// An exact plan in place of a local one.
     pub fn exact(&self, gram: Gram<'_>) -> Option<Self> {
         self.is_local().then(|| Self::new(gram.kernel, gram.points, self.memory_limit))
+    }
+
+    /// A dense plan whose likelihood is exact, but whose gradient by so many `parameters` is an estimate, if that is quicker.
+    pub fn sketched(&self, parameters: usize) -> Option<Self> {
+        let rows = self.cost.effort.rows;
+        let probes = Probes::new(rows, parameters).filter(|_| self.is::<DenseSolver>())?;
+        Some(Self { probes: Some(probes), ..Self::unstructured(rows, self.memory_limit) })
     }
 
     /// The plan for its kernel at other values, if those call for another.

@@ -1,7 +1,7 @@
 //! What a solver implements.
 
 use super::query::Predict;
-use super::{Covariance, Gram, Solution};
+use super::{Covariance, Gram, Probes, Solution};
 use crate::Result;
 use crate::kernels::FLOPS_PER_ENTRY;
 use crate::numeric::{Band, Scratch, vector};
@@ -164,7 +164,17 @@ pub(crate) type Condensed = (Arc<DMatrix<f64>>, Arc<dyn Root>, Solution);
 
 /// What one call on a factorization leaves for the next.
 #[derive(Default)]
-pub(crate) struct Workspace(pub(super) Option<Box<dyn Any + Send>>);
+pub(crate) struct Workspace {
+    pub(super) kept: Option<Box<dyn Any + Send>>,
+    /// If there are any, derivatives need only be estimated.
+    pub(super) probes: Option<Probes>,
+}
+
+impl Workspace {
+    pub fn with_probes(probes: Option<Probes>) -> Self {
+        Self { kept: None, probes }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Differentiation<'a> {

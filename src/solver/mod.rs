@@ -28,7 +28,7 @@ pub(crate) use cached::CachedCovariance;
 pub(crate) use choice::check_neighbors;
 pub(crate) use conditioning::Evidence;
 pub(crate) use covariance::{Covariance, Gram};
-pub(crate) use dense::{Precision, Weights};
+pub(crate) use dense::{Precision, Probes, Weights};
 pub(crate) use factorization::{Derivatives, Effort, Root, Workspace};
 #[cfg(feature = "serde")]
 pub(crate) use inducing::SavedInducing;

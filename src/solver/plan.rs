@@ -2,7 +2,7 @@
 
 use super::factorization::{Cost, MOST_ROWS_TOGETHER, Solver};
 use super::solution::Singular;
-use super::{Covariance, Effort, Gram, Solved};
+use super::{Covariance, Effort, Gram, Probes, Solved};
 use crate::Result;
 use crate::numeric::memory;
 use nalgebra::DMatrix;
@@ -11,6 +11,8 @@ pub(crate) struct Plan {
     pub(super) solver: Box<dyn Solver>,
     pub cost: Cost,
     pub memory_limit: u64,
+    /// Those with which it estimates a gradient, if it is [`sketched`](Self::sketched).
+    pub probes: Option<Probes>,
 }
 
 /// The fraction of the prior variance that a search adds to the noise, where rounding is that of `rows`.
@@ -23,7 +25,7 @@ pub(crate) fn search_jitter(rows: usize) -> f64 {
 
 impl Plan {
     pub(super) fn of(solver: impl Solver, memory_limit: u64) -> Self {
-        Self { cost: solver.cost(), solver: Box::new(solver), memory_limit }
+        Self { cost: solver.cost(), solver: Box::new(solver), memory_limit, probes: None }
     }
 
     pub fn search_jitter(&self) -> f64 {

@@ -192,6 +192,17 @@ impl Sums {
         self.trace += trace;
     }
 
+    /// Turns the sums over a sample into estimates of those over this many `rows`, and returns the weight that each row then has.
+    pub fn stand_for(&mut self, rows: usize) -> f64 {
+        let weight = rows as f64 / self.rows as f64;
+        self.negated_square.scale(weight);
+        self.moments *= weight;
+        self.energies *= weight;
+        (self.rows, self.log_noise, self.trace) =
+            (rows as u64, weight * self.log_noise, weight * self.trace);
+        weight
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.rows = self.rows.saturating_add(other.rows);
         self.known_noise.merge(other.known_noise.bins());

@@ -22,6 +22,10 @@ use std::borrow::Cow;
 
 /// The times that the points are chosen, each for the kernel that the last ones led to.
 const MOST_CHOICES: usize = 3;
+/// They are chosen among this many rows at least.
+const POOL: usize = 4096;
+/// The sample on which most of the climbing is done has so many rows for each point, so many at least, and one in so many.
+const SAMPLE: (usize, usize, usize) = (10, 2000, 20);
 
 impl SparseGp {
     /// Learns every value that is not fixed, by the lower bound, and conditions.
@@ -82,10 +86,8 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
 
     // Twice as many rows as inducing points show every strong scale that those can follow.
     let size = (2 * count).clamp(600, 3000).min(data.len());
-    let mut rows =
-        index::sample(&mut Xoshiro256PlusPlus::seed_from_u64(0), data.len(), size).into_vec();
-    rows.sort_unstable();
-    let (sample, mut exact, mut points) = (data.select(&rows), None, None);
+    let (sample, mut exact, mut points) =
+        (data.select(&some_rows(data.len(), size, 0)), None, None);
     let pilot = |options: &FitOptions<'_>| {
         gp::search(gp, &sample, options).inspect(|found| exact = Some(found.values.clone()))
     };
@@ -95,6 +97,7 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
         data: Cow::Borrowed(&centred),
         basis: basis.as_ref().map(Cow::Borrowed),
         points: DMatrix::zeros(count, 0),
+        rows: data.len(),
     };
     let Found { values, mut report } =
         fit::refine(&model, count, options, pilot, |climber, starts| {
@@ -145,12 +148,21 @@ fn fit(sparse: &SparseGp, data: Observations, options: &FitOptions<'_>) -> Resul
     Ok(posterior)
 }
 
+fn some_rows(rows: usize, count: usize, seed: u64) -> Vec<usize> {
+    let mut chosen =
+        index::sample(&mut Xoshiro256PlusPlus::seed_from_u64(seed), rows, count).into_vec();
+    chosen.sort_unstable();
+    chosen
+}
+
 /// Its extra coordinates, if it is given any, move the points in units of each column's spread.
 struct Bound<'a> {
     gp: &'a Gp,
     data: Cow<'a, Observations>,
     basis: Option<Cow<'a, DMatrix<f64>>>,
     points: DMatrix<f64>,
+    /// The rows that the data stands for, of which it may be a sample.
+    rows: usize,
 }
 
 impl Bound<'_> {
@@ -161,43 +173,69 @@ impl Bound<'_> {
         climber: &mut Climber<'_, '_>,
         starts: &[Vec<f64>],
     ) -> Result<(LocalOptimum, DMatrix<f64>)> {
+        let size = (4 * self.points.nrows()).max(POOL);
+        let pool = self.data.select(&some_rows(self.rows, size.min(self.rows), 1));
+        let targets = pool.y.add_scalar(-pool.y.mean());
+        let are_chosen = matches!(sparse.points, InducingPoints::Count(_));
         let chosen_for = |values: &[f64]| {
-            let points = sparse.choose(&self.gp.with_values(values), candidates);
+            let gp = self.gp.with_values(values);
+            let points = sparse.points.choose(
+                gp.values().kernel,
+                if are_chosen { &pool.x } else { candidates },
+                Some(&targets),
+            );
             points.map(|points| Bound {
                 gp: self.gp,
                 data: Cow::Borrowed(&self.data),
                 basis: self.basis.as_deref().map(Cow::Borrowed),
                 points,
+                rows: self.rows,
             })
         };
+        // A sample whose rows each count many times has about the same optima and curvature as the whole.
+        let size = (SAMPLE.0 * self.points.nrows()).max(SAMPLE.1).max(self.rows / SAMPLE.2);
+        let sample = (3 * size <= self.rows).then(|| some_rows(self.rows, size, 0));
+        let advance =
+            |climber: &mut Climber<'_, '_>, best: &mut LocalOptimum, model: &Bound<'_>| {
+                let start = best.clone();
+                let Some(sample) = &sample else { return climber.improve(best, model, &start, 0) };
+                let end = climber.approach([model, &model.subset(sample)], &start)?;
+                Ok((end.objective > best.objective).then(|| *best = end).is_some())
+            };
         let mut runs = Vec::new();
         for start in starts {
             let model = chosen_for(start)?;
-            runs.push((climber.stay(&model, start)?, model, start));
+            let start = climber.stay(&model, start)?;
+            runs.push((start.clone(), model, start));
         }
         runs.sort_by(|a, b| b.0.objective.total_cmp(&a.0.objective));
         for (optimum, model, _) in &mut runs {
-            climber.improve(optimum, model, &optimum.values.clone(), 0)?;
+            advance(climber, optimum, model)?;
         }
         runs.sort_by(|a, b| b.0.objective.total_cmp(&a.0.objective));
         let (mut best, mut model, start) = runs.swap_remove(0);
 
         if sparse.optimizes_points {
             // With fixed inducing points the search drifts to long length scales, where the gradient vanishes.
-            let (held, extra) = (best.values.clone(), model.points.len());
-            if !climber.improve(&mut best, &model, start, extra)? {
+            let (held, extra) = (best.clone(), model.points.len());
+            if !climber.improve(&mut best, &model, &start, extra)? {
                 climber.improve(&mut best, &model, &held, extra)?;
             }
             let points = model.moved(&best.extra).0;
             return Ok((best, points));
         }
-        for _ in (1..MOST_CHOICES).take_while(|_| matches!(sparse.points, InducingPoints::Count(_)))
-        {
-            let (values, other) = (best.values.clone(), chosen_for(&best.values)?);
-            if !climber.improve(&mut best, &other, &values, 0)? {
+        for _ in (1..MOST_CHOICES).take_while(|_| are_chosen) {
+            let other = chosen_for(&best.values)?;
+            if !advance(climber, &mut best, &other)? {
                 break;
             }
             model = other;
+        }
+        if sample.is_some() && are_chosen {
+            climber.settle(&mut best, &model)?;
+        } else if sample.is_some() {
+            let start = best.clone();
+            climber.improve(&mut best, &model, &start, 0)?;
         }
         Ok((best, model.points))
     }
@@ -240,6 +278,7 @@ impl Model for Bound<'_> {
             data: Cow::Owned(self.data.select(rows)),
             basis: self.basis.as_ref().map(|basis| Cow::Owned(basis.select_rows(rows))),
             points: self.points.clone(),
+            rows: self.rows,
         }
     }
 
@@ -259,10 +298,11 @@ impl Model for Bound<'_> {
             known_noise: &self.data.known_noise,
         };
         sums.add(inducing, rows)?;
+        let weight = sums.stand_for(self.rows);
         let Ok(solved) = sums.solve() else { return Ok(None) };
         request.answer(solved.lower_bound, || {
             let mut gradient = Gradient::new(inducing, &sums, &solved, !rates.is_empty())?;
-            gradient.add(rows)?;
+            gradient.add(rows, weight)?;
             let by_points =
                 gradient.slopes.points.iter().zip(&rates).map(|(slope, rate)| slope * rate);
             let all = Vec::from_iter(

@@ -90,13 +90,14 @@ impl<'a> Gradient<'a> {
         })
     }
 
-    pub fn add(&mut self, rows: RowChunk<'_>) -> Result<()> {
+    /// The part that is through some rows, each of which has this `weight` in the sums.
+    pub fn add(&mut self, rows: RowChunk<'_>, weight: f64) -> Result<()> {
         for chunk in rows.parts(CHUNK) {
             let flops = chunk.y.len() as f64 * self.inducing.flops_per_row();
             for part in parallel::map(chunk.parts(TASK), flops, |rows| self.of_rows(rows)) {
                 let part = part?;
-                vector::add_scaled(&mut self.slopes.slots, 1.0, &part.slots);
-                self.slopes.points += part.points;
+                vector::add_scaled(&mut self.slopes.slots, weight, &part.slots);
+                self.slopes.points += part.points * weight;
             }
         }
         Ok(())

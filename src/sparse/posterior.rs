@@ -69,7 +69,7 @@ impl SparseGp {
         let solved = summary.sums.solve()?;
         let mut gradient = Gradient::new(summary.inducing(), &summary.sums, &solved, false)?;
         for chunk in Observations::chunks(x, y) {
-            summary.with_rows(&chunk?, |rows| gradient.add(rows))?;
+            summary.with_rows(&chunk?, |rows| gradient.add(rows, 1.0))?;
         }
         let gradient = self.gp.table.gather(&gradient.slopes.slots);
         ensure_finite("the bound's gradient", &gradient)

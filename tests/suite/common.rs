@@ -86,3 +86,17 @@ impl Kernel for Formula {
         (self.value)(theta, a, b)
     }
 }
+
+/// Hartmann-6 on the unit cube, less its least value. Its second best optimum is at 0.12.
+pub fn hartmann(u: &[f64]) -> f64 {
+    let wells = [
+        (1.0, [10.0, 3.0, 17.0, 3.5, 1.7, 8.0], [1312, 1696, 5569, 124, 8283, 5886]),
+        (1.2, [0.05, 10.0, 17.0, 0.1, 8.0, 14.0], [2329, 4135, 8307, 3736, 1004, 9991]),
+        (3.0, [3.0, 3.5, 1.7, 10.0, 17.0, 8.0], [2348, 1451, 3522, 2883, 3047, 6650]),
+        (3.2, [17.0, 8.0, 0.05, 10.0, 0.1, 14.0], [4047, 8828, 8732, 5743, 1091, 381]),
+    ];
+    wells.iter().fold(3.322_368_011_42, |height, (depth, rates, centre)| {
+        let squares = (0..6).map(|d| rates[d] * (u[d] - 1e-4 * f64::from(centre[d])).powi(2));
+        height - depth * (-squares.sum::<f64>()).exp()
+    })
+}

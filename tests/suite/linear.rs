@@ -159,3 +159,48 @@ fn a_fit_on_raw_dates_beats_every_point_of_a_grid() {
         }
     }
 }
+
+#[test]
+fn far_more_functions_than_rows_agree_with_the_kernel_view() {
+    let (x, query, y) = (scatter(20, 90, 1), scatter(5, 90, 2), observe(0..20, f64::from, 1.0, 1));
+    let scales = DVector::from_fn(90, |i, _| 10f64.powi(i as i32 % 5 - 3));
+    let model = LinearModel::new(Basis::new(<[f64]>::to_vec))
+        .with_weight_covariance(&DMatrix::from_diagonal(&scales.map(|scale| scale * scale)))
+        .with_weight_mean(&[0.1; 90])
+        .with_weight_variance(2.0)
+        .with_noise_variance(0.3);
+    let scaled = |x: &DMatrix<f64>| x * DMatrix::from_diagonal(&scales) * 2f64.sqrt();
+    let (a, b) = (scaled(&x), scaled(&query));
+    let factor = (&a * a.transpose() + DMatrix::identity(20, 20) * 0.3).cholesky().unwrap();
+    let (residuals, cross) = (DVector::from(y.clone()) - x.column_sum() * 0.1, &b * a.transpose());
+
+    let posterior = model.condition(&x, &y).unwrap();
+    let joint = posterior.predict_joint(&query).unwrap();
+    assert_relative_eq!(
+        joint.mean(),
+        &(query.column_sum() * 0.1 + &cross * factor.solve(&residuals)),
+        epsilon = 1e-9
+    );
+    let covariance = &b * b.transpose() - &cross * factor.solve(&cross.transpose());
+    assert_relative_eq!(joint.covariance(), &covariance, epsilon = 1e-8);
+    let evidence = residuals.dot(&factor.solve(&residuals))
+        + factor.ln_determinant()
+        + 20.0 * std::f64::consts::TAU.ln();
+    assert_relative_eq!(posterior.log_marginal_likelihood(), -0.5 * evidence, epsilon = 1e-9);
+}
+
+#[test]
+fn a_wide_fit_keeps_its_level_and_its_intervals_hold() {
+    let x = scatter(560, 300, 1);
+    let y = DVector::from(observe(x.row_iter(), |x| 1e3 + 0.1 * x.sum(), 0.5, 1));
+    let posterior =
+        LinearModel::new(Basis::polynomial(1)).fit(&x.rows(0, 60), &y.as_slice()[..60]).unwrap();
+    let (prediction, fresh) =
+        (posterior.predict_observed(&x.rows(60, 500)).unwrap(), y.rows(60, 500).into_owned());
+    assert!((prediction.mean() - &fresh).norm() < 1.05 * fresh.add_scalar(-1e3).norm());
+    assert_relative_eq!(prediction.coverage(&fresh, 0.95).unwrap(), 0.95, epsilon = 0.045);
+    #[cfg(feature = "serde")]
+    for loaded in crate::saving::reloaded(&posterior) {
+        assert_eq!(loaded.predict_observed(&x.rows(60, 500)).unwrap(), prediction);
+    }
+}

@@ -199,3 +199,19 @@ fn saved_models_reopen() {
         |model| model.fit(&x, &y).as_ref().map_or(vec![], means),
     );
 }
+
+#[test]
+fn thousands_of_columns_in_any_units_share_a_length_scale() {
+    let (causes, units) = (scatter(130, 2, 1), scatter(1, 3000, 2).map(|power| 100f64.powf(power)));
+    let mut x = &causes * scatter(2, 3000, 3) + scatter(130, 3000, 4) * 0.1;
+    x.row_iter_mut().for_each(|mut row| row.component_mul_assign(&units));
+    let y = observe(causes.row_iter(), |cause| cause[0].sin() + 0.5 * cause[1], 0.05, 1);
+    let experts = LocalGp::new().fit(&x.rows(0, 110), &y[..110]).unwrap();
+    let means = |model: &LocalPosterior| model.predict(&x.rows(110, 20)).unwrap()[0].mean().clone();
+    assert!((means(&experts) - nalgebra::DVector::from(y[110..].to_vec())).amax() < 0.25);
+    #[cfg(feature = "serde")]
+    {
+        let loaded = rmp_serde::from_slice(&rmp_serde::to_vec_named(&experts).unwrap()).unwrap();
+        assert_eq!(means(&loaded), means(&experts));
+    }
+}

@@ -56,6 +56,7 @@ mod scant;
 mod scores;
 mod search;
 mod series_kernels;
+mod shortcuts;
 mod slopes;
 mod sparse;
 mod state_space;

@@ -315,3 +315,26 @@ fn saved_models_reopen() {
         |fitted| numbers(Ok(fitted.clone())),
     );
 }
+
+#[test]
+fn a_fit_that_climbs_on_a_sample_ends_at_the_optimum_of_all_the_rows() {
+    let ((x, y), z) = (data(7000, 1), scatter(30, 2, 2));
+    let fitted = SparseGp::at(gp(), &z).fit(&x, &y).unwrap();
+    assert!(fitted.fit_report().unwrap().converged());
+    for (param, factor) in fitted.gp().params().iter().flat_map(|own| [(own, 0.97), (own, 1.03)]) {
+        let mut moved = fitted.gp().clone();
+        moved.set_param(param.name(), factor * param.value()).unwrap();
+        let bound = SparseGp::at(moved, &z).condition(&x, &y).unwrap().lower_bound();
+        assert!(bound < fitted.lower_bound() + 0.02, "{}", param.name());
+    }
+}
+
+#[test]
+fn a_fit_puts_its_points_where_the_targets_need_them() {
+    let x = scatter(3000, 2, 1);
+    let y = observe(x.row_iter(), |x| 5.0 * (-8.0 * (x[0] * x[0] + x[1] * x[1])).exp(), 0.1, 1);
+    let kernel = Rbf::new(Param::fixed(0.3)).with_variance(Param::fixed(0.1));
+    let fitted = SparseGp::new(Gp::new(kernel), 20).fit(&x, &y).unwrap();
+    let blind = SparseGp::new(fitted.gp().clone(), 20).condition(&x, &y).unwrap();
+    assert!(fitted.lower_bound() > blind.lower_bound() + 100.0);
+}

@@ -391,12 +391,13 @@ impl<'a> Space<'a> {
             slopes.curvature[(i, i)] += curvature;
         }
         // The last digits cost more with every row, and on a subset they are of no use.
-        let n = model.effort().rows;
-        let enough = match model.plan().is_some_and(Plan::is_local) {
+        let (n, plan) = (model.effort().rows, model.plan());
+        let enough = match plan.and_then(|plan| plan.probes) {
+            Some(probes) => 2.0 * probes.loss(self.axes.len()),
             // Another order of the rows would move an approximate likelihood by far more.
-            true => (4e-7 * n as f64).min(0.5),
-            false if n < self.rows() => 1e-3,
-            false => 2e-8 * n as f64,
+            None if plan.is_some_and(Plan::is_local) => (4e-7 * n as f64).min(0.5),
+            None if n < self.rows() => 1e-3,
+            None => 2e-8 * n as f64,
         };
         evaluation
             .slopes

@@ -100,8 +100,28 @@ impl<'a> Contraction<'a> {
             .iter()
             .enumerate()
             .map(|(d, length)| (first + d, length.recip(), a.column(d), b.column(d)));
-        if self.products.is_none() && self.stride.is_none() {
-            // With many columns this is most of the work, so the derivative is never formed.
+        // With many columns this is most of the work, so the derivative is formed only if it is to be stored.
+        if let Some(Products { alpha, rows, columns: others, vectors }) = &mut self.products {
+            let (multiplicands, mut mirrored) =
+                ([&alpha[rows.clone()], &alpha[others.clone()]], Scratch::new(others.len()));
+            for (index, inverse, a, b) in columns {
+                let product = &mut vectors[index * alpha.len()..];
+                mirrored.fill(0.0);
+                self.sums[index] += differences::weighted_squares_and_products(
+                    [slope, self.weights],
+                    [a, b],
+                    [inverse, variance * inverse],
+                    multiplicands,
+                    [&mut product[rows.clone()], &mut mirrored],
+                );
+                product[others.clone()]
+                    .iter_mut()
+                    .zip(&*mirrored)
+                    .for_each(|(sum, own)| *sum += own);
+            }
+            return;
+        }
+        if self.stride.is_none() {
             vector::multiply(slope, self.weights);
             for (index, inverse, a, b) in columns {
                 self.sums[index] +=

@@ -21,6 +21,19 @@ pub fn weighted_squares(weights: &[f64], a: &[f64], b: &[f64], scale: f64) -> f6
     Arch::new().dispatch(WeightedSquares { weights, a, b, scale })
 }
 
+/// The same for `slopes∘weights`. With G = slopes[i, j]·((a[i] − b[j])·scale)², it also adds G·β to the first of the `products` and
+/// Gᵀα to the second, for the `multiplicands` α and β. All three are multiplied by `factor`.
+pub fn weighted_squares_and_products(
+    [slopes, weights]: [&[f64]; 2],
+    [a, b]: [&[f64]; 2],
+    [scale, factor]: [f64; 2],
+    multiplicands: [&[f64]; 2],
+    products: [&mut [f64]; 2],
+) -> f64 {
+    let squares = WeightedSquares { weights, a, b, scale };
+    Arch::new().dispatch(WithProducts { squares, slopes, factor, multiplicands, products })
+}
+
 struct Distances<'a> {
     a: Points<'a>,
     b: Points<'a>,
@@ -137,6 +150,74 @@ impl WeightedSquares<'_> {
                 sums[v] = simd.mul_add_e_f64s(simd.mul_f64s(weights[v], gap), gap, sums[v]);
             }
             place += self.a.len();
+        }
+        for sum in sums {
+            total = simd.add_f64s(total, sum);
+        }
+        total
+    }
+}
+
+struct WithProducts<'a> {
+    squares: WeightedSquares<'a>,
+    slopes: &'a [f64],
+    factor: f64,
+    multiplicands: [&'a [f64]; 2],
+    products: [&'a mut [f64]; 2],
+}
+
+impl WithSimd for WithProducts<'_> {
+    type Output = f64;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) -> f64 {
+        let (len, lanes) = (self.squares.a.len(), S::F64_LANES);
+        let (whole, mut total) = (len - len % (RUN * lanes), simd.splat_f64s(0.0));
+        let mut by_column = Scratch::filled(lanes * self.squares.b.len(), 0.0);
+        let by_column = S::as_mut_simd_f64s(&mut by_column).0;
+        for first in (0..whole).step_by(RUN * lanes) {
+            total = self.add::<S, RUN>(simd, first..first + RUN * lanes, total, by_column);
+        }
+        for first in (whole..len).step_by(lanes) {
+            total = self.add::<S, 1>(simd, first..len.min(first + lanes), total, by_column);
+        }
+        for (product, &mut sums) in self.products[1].iter_mut().zip(by_column) {
+            *product += self.factor * simd.reduce_sum_f64s(sums);
+        }
+        self.factor * simd.reduce_sum_f64s(total)
+    }
+}
+
+impl WithProducts<'_> {
+    #[inline(always)]
+    fn add<S: Simd, const V: usize>(
+        &mut self,
+        simd: S,
+        rows: Range<usize>,
+        mut total: S::f64s,
+        by_column: &mut [S::f64s],
+    ) -> S::f64s {
+        let (WeightedSquares { weights, a, b, scale }, [alpha, beta]) =
+            (&self.squares, self.multiplicands);
+        let (mut place, height, scale) = (rows.start, a.len(), simd.splat_f64s(*scale));
+        let (a, alpha) =
+            (load::<S, V>(simd, &a[rows.clone()]), load::<S, V>(simd, &alpha[rows.clone()]));
+        let [mut sums, mut by_row] = [[simd.splat_f64s(0.0); V]; 2];
+        for ((&b, &beta), by_column) in b.iter().zip(beta).zip(by_column) {
+            let weights = load::<S, V>(simd, &weights[place..][..rows.len()]);
+            let slopes = load::<S, V>(simd, &self.slopes[place..][..rows.len()]);
+            for v in 0..V {
+                let gap = simd.mul_f64s(simd.sub_f64s(a[v], simd.splat_f64s(b)), scale);
+                let entry = simd.mul_f64s(simd.mul_f64s(slopes[v], gap), gap);
+                sums[v] = simd.mul_add_e_f64s(entry, weights[v], sums[v]);
+                by_row[v] = simd.mul_add_e_f64s(entry, simd.splat_f64s(beta), by_row[v]);
+                *by_column = simd.mul_add_e_f64s(entry, alpha[v], *by_column);
+            }
+            place += height;
+        }
+        let by_row: &[f64] = bytemuck::cast_slice(&by_row);
+        for (product, sum) in self.products[0][rows].iter_mut().zip(by_row) {
+            *product += self.factor * sum;
         }
         for sum in sums {
             total = simd.add_f64s(total, sum);

@@ -5,19 +5,26 @@ use nalgebra::DVector;
 use std::collections::VecDeque;
 
 const SECANTS: usize = 40;
-/// The search ends when this many steps together gain less than its tolerance.
-const WINDOW: usize = 10;
+
+/// Each step, and the fall in the gradient over it, the latest first.
+pub type Secants = VecDeque<(DVector<f64>, DVector<f64>)>;
+
+/// A search ends when so many `steps` together gain less than this.
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    pub steps: usize,
+    pub gain: f64,
+}
 
 /// It advances as a [`Search`](super::Search) does, in coordinates where a step of 1 is a large one.
 pub struct LimitedMemory {
     bounds: Bounds,
-    tolerance: f64,
+    tolerance: Tolerance,
     point: DVector<f64>,
     gradient: DVector<f64>,
     /// The value after each accepted step.
     values: Vec<f64>,
-    /// Each step, and the fall in the gradient over it.
-    secants: VecDeque<(DVector<f64>, DVector<f64>)>,
+    secants: Secants,
     step: DVector<f64>,
     /// It doubles while the objective curves upwards, where secants would say nothing.
     stretch: f64,
@@ -25,14 +32,15 @@ pub struct LimitedMemory {
 }
 
 impl LimitedMemory {
+    /// Any `secants` are those of a search on a like objective, nearby.
     pub fn new(
         point: DVector<f64>,
         (value, gradient): (f64, DVector<f64>),
         bounds: Bounds,
-        tolerance: f64,
+        tolerance: Tolerance,
+        secants: Secants,
     ) -> Self {
         let values = vec![value];
-        let secants = VecDeque::new();
         let step = DVector::zeros(0);
         let state = State::Climbing;
         let mut search =
@@ -53,6 +61,10 @@ impl LimitedMemory {
         self.state
     }
 
+    pub fn secants(&self) -> &Secants {
+        &self.secants
+    }
+
     pub fn trial(&self) -> DVector<f64> {
         (&self.point + &self.step).sup(&self.bounds.lower).inf(&self.bounds.upper)
     }
@@ -62,7 +74,7 @@ impl LimitedMemory {
         let (trial, before) = (self.trial(), self.value());
         let Some((value, gradient)) = evaluation.filter(|(value, _)| *value > before) else {
             self.step *= 0.3;
-            if self.gradient.dot(&self.step) < 1e-6 * self.tolerance {
+            if self.gradient.dot(&self.step) < 1e-6 * self.tolerance.gain {
                 // Stale secants are the usual cause. Without any, what is left is rounding error.
                 if self.secants.is_empty() {
                     self.state = State::Converged;
@@ -106,11 +118,15 @@ impl LimitedMemory {
         let longest = step.iter().fold(0.0, |longest, entry| entry.abs().max(longest));
         self.step = step * self.stretch.min(longest.recip());
 
-        let recent =
-            self.values.iter().rev().nth(WINDOW).map_or(f64::INFINITY, |then| self.value() - then);
+        let recent = self
+            .values
+            .iter()
+            .rev()
+            .nth(self.tolerance.steps)
+            .map_or(f64::INFINITY, |then| self.value() - then);
         // Written so that a NaN ends the search.
-        let goes_on =
-            recent > self.tolerance && self.gradient.dot(&self.step) > 1e-6 * self.tolerance;
+        let goes_on = recent > self.tolerance.gain
+            && self.gradient.dot(&self.step) > 1e-6 * self.tolerance.gain;
         self.state = if goes_on { State::Climbing } else { State::Converged };
     }
 }

@@ -4,7 +4,7 @@ mod limited_memory;
 mod search;
 mod step;
 
-pub use limited_memory::LimitedMemory;
+pub use limited_memory::{LimitedMemory, Secants, Tolerance};
 pub use search::{Bounds, Search, State};
 
 use nalgebra::{DMatrix, DVector};

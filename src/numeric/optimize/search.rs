@@ -65,6 +65,30 @@ impl Search {
         Some(search)
     }
 
+    /// Puts `finer` slopes in place of those at the best point, and makes it ready to climb again. Returns the gradient's change.
+    pub fn refine(&mut self, finer: GradientAndCurvature) -> DVector<f64> {
+        let change = &finer.gradient - &self.slopes.gradient;
+        (self.slopes, self.radius) = (finer, FIRST_RADIUS);
+        self.correction.fill(0.0);
+        self.replan();
+        change
+    }
+
+    /// Ends the search if less than `enough` is left to gain, both with what secants have taught it and without. One
+    /// ill-judged secant can hide much more than that.
+    pub fn settle_for(&mut self, enough: f64) {
+        let model = Quadratic::new(&self.slopes.gradient, self.slopes.curvature.clone());
+        let (lower, upper) = (&self.bounds.lower - &self.point, &self.bounds.upper - &self.point);
+        if self.predicted_gain().max(model.gain(&model.best_step(1.0, &lower, &upper))) < enough {
+            self.slopes.resolution = self.slopes.resolution.max(enough);
+        }
+    }
+
+    /// The least gain that is worth a step.
+    pub fn resolution(&self) -> f64 {
+        self.slopes.resolution
+    }
+
     /// The best point so far.
     pub fn point(&self) -> &DVector<f64> {
         &self.point

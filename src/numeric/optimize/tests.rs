@@ -65,8 +65,13 @@ fn limited_memory_finds_the_same_optima_around_a_hole() {
     for (upper, optimum) in [(5.0, dvector![1.0, 1.0]), (0.5, dvector![0.5, 0.25])] {
         let (start, lower) = (dvector![-1.2, 1.0], dvector![-5.0, -5.0]);
         let bounds = Bounds { lower, upper: dvector![upper, 5.0] };
-        let mut search =
-            LimitedMemory::new(start.clone(), objective(&start).unwrap(), bounds, 1e-4);
+        let mut search = LimitedMemory::new(
+            start.clone(),
+            objective(&start).unwrap(),
+            bounds,
+            Tolerance { steps: 10, gain: 1e-4 },
+            Secants::new(),
+        );
         for _ in 0..300 {
             if search.state() == State::Climbing {
                 search.advance(objective(&search.trial()));

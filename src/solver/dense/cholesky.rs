@@ -103,17 +103,25 @@ impl Factorization for Cholesky {
             },
         ) = (self.order(), request);
         let outer = alphas.chunks_exact(n.max(1)).chain(solution.corrections.iter());
+        let sketch = workspace.probes.map(|probes| probes.root(self)).transpose()?;
+        let depth = workspace.probes.map_or(n / 3, |probes| probes.0);
         let weights = Weights {
             outer: outer.map(|vector| [vector; 2]).collect(),
-            root: inverse(self, workspace)?.upper(),
-            flops: (n as f64).powi(2) * (n as f64 / 3.0 + 4.0 * (solution.columns - 1) as f64),
+            root: match &sketch {
+                Some(sketch) => sketch,
+                None => inverse(self, workspace)?.upper(),
+            },
+            flops: (n as f64).powi(2) * (depth + 4 * (solution.columns - 1)) as f64,
             multiplicand,
         };
         Ok(weights.contract(covariance, jitter, alphas.iter().sum())?.partnered(partner))
     }
 }
 
-fn inverse<'a>(factor: &Cholesky, Workspace(kept): &'a mut Workspace) -> Result<&'a InverseFactor> {
+fn inverse<'a>(
+    factor: &Cholesky,
+    Workspace { kept, .. }: &'a mut Workspace,
+) -> Result<&'a InverseFactor> {
     let inverse = kept.take().and_then(|kept| kept.downcast().ok());
     let inverse = inverse.map_or_else(|| InverseFactor::new(factor).map(Box::new), Ok)?;
     Ok(kept.insert(inverse).downcast_ref().expect("it was just put there"))

@@ -159,7 +159,7 @@ impl Factorization for LowRank {
         memory::check(what, 2.0 * self.scales.len() as f64, limit, ADVICE)
     }
 
-    fn inverse_diagonal(&self, Workspace(kept): &mut Workspace) -> Result<Vec<f64>> {
+    fn inverse_diagonal(&self, Workspace { kept, .. }: &mut Workspace) -> Result<Vec<f64>> {
         let known = kept.as_ref().and_then(|kept| kept.downcast_ref::<Vec<f64>>()).cloned();
         let diagonal = known.unwrap_or_else(|| self.precisions());
         *kept = Some(Box::new(diagonal.clone()));

@@ -2,10 +2,10 @@
 
 use crate::Result;
 use crate::data::Observations;
-use crate::kernels::Term;
-use crate::numeric::{BAND, EDGE, Points, blocks, memory, parallel, row_major, vector};
+use crate::kernels::{FLOPS_PER_ENTRY, Term};
+use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, memory, parallel, row_major, vector};
 use crate::solver::{Covariance, Gram, search_jitter};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -44,40 +44,108 @@ pub(super) fn sample(
 
 /// Up to `count` of the `sample`'s rows, and fewer if those leave nothing of the kernel but rounding.
 ///
-/// Each is the one that takes most from the variance that is left, of a few that are drawn in
+/// Each is the one that takes most from the variance that is left, of two dozen that are drawn in
 /// proportion to their own. Taking the largest variance instead would spend them on outliers.
-pub(super) fn choose(kernel: Term<'_>, sample: &DMatrix<f64>, count: usize) -> Result<Vec<usize>> {
+///
+/// Given the sample's `targets`, less their mean, what it takes from their squared residuals counts too. The two together are
+/// about what it adds to Titsias's bound, in units of twice the noise variance.
+pub(super) fn choose(
+    kernel: Term<'_>,
+    sample: &DMatrix<f64>,
+    targets: Option<&DVector<f64>>,
+    count: usize,
+) -> Result<Vec<usize>> {
     let (gram, n) = (Gram { kernel, points: Points::of(sample) }, sample.nrows());
     let (count, prior) = (count.min(n), gram.diagonal());
     crate::error::ensure_finite("the covariance of x", &prior)?;
-    let (mut left, mut factor, mut chosen) = (prior.clone(), memory::zeros(n * count)?, Vec::new());
+    let (mut left, mut factor, mut chosen) =
+        (prior.clone(), Panels::full(0..n, 0..count)?, Vec::new());
+    let mut residuals = targets.map(|targets| Residuals::new(targets, count)).transpose()?;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     while let Some(shares) = WeightedIndex::new(&left).ok().filter(|_| chosen.len() < count) {
-        let earlier = &factor[..n * chosen.len()];
-        let rows = Vec::from_iter(shares.sample_iter(&mut rng).take((2048 / count).clamp(2, 8)));
-        let columns = parallel::map(&rows, 20.0 * (rows.len() * earlier.len()) as f64, |&row| {
-            let mut column = vec![0.0; n];
-            blocks(0..n, BAND * EDGE)
-                .for_each(|rows| gram.fill(rows.clone(), row..row + 1, &mut column[rows]));
-            vector::add_product(
-                &mut column,
-                earlier,
-                &Vec::from_iter(earlier.chunks(n).map(|earlier| -earlier[row])),
-            );
-            let scale = left[row].sqrt().recip();
-            vector::map(&mut column, |entry| entry * scale);
-            (vector::dot(&column, &column), row, column)
-        });
-        let Some((_, row, column)) = columns.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)) else {
-            break;
-        };
+        let rows = Vec::from_iter(shares.sample_iter(&mut rng).take(EDGE));
+        let (place, mut column) =
+            strongest(gram, (&factor, chosen.len()), &rows, &left, residuals.as_ref())?;
+        let (row, scale) = (rows[place], left[rows[place]].sqrt().recip());
+        vector::map(&mut column, |entry| entry * scale);
         for (i, (left, entry)) in left.iter_mut().zip(&column).enumerate() {
             let rest = *left - entry * entry;
             *left = if i != row && rest > search_jitter(count) * prior[i] { rest } else { 0.0 };
         }
-        factor[n * chosen.len()..][..n].copy_from_slice(&column);
+        factor.write_block(0..n, chosen.len()..chosen.len() + 1, &column);
+        residuals.iter_mut().for_each(|own| own.take_out(column.clone(), chosen.len()));
         chosen.push(row);
     }
     // A kernel that is zero everywhere still needs a point.
     Ok(if chosen.is_empty() { vec![0] } else { chosen })
+}
+
+/// What least squares on the columns so far leaves of some targets.
+struct Residuals {
+    values: Vec<f64>,
+    /// Those columns, made orthonormal.
+    basis: Vec<f64>,
+}
+
+impl Residuals {
+    fn new(targets: &DVector<f64>, count: usize) -> Result<Self> {
+        Ok(Self { values: targets.as_slice().into(), basis: memory::zeros(targets.len() * count)? })
+    }
+
+    /// Adds a `column` after this many.
+    fn take_out(&mut self, mut column: Vec<f64>, rank: usize) {
+        let (earlier, rest) = self.basis.split_at_mut(rank * column.len());
+        for other in earlier.chunks(column.len()) {
+            let along = vector::dot(&column, other);
+            vector::add_scaled(&mut column, -along, other);
+        }
+        let scale = vector::dot(&column, &column).sqrt().recip();
+        if scale.is_finite() {
+            let own = &mut rest[..column.len()];
+            vector::add_scaled(own, scale, &column);
+            let along = vector::dot(&self.values, own);
+            vector::add_scaled(&mut self.values, -along, own);
+        }
+    }
+}
+
+/// Which of some `rows` would take most from the variance that is `left` and any `residuals`, and its column of K − FFᵀ, for a `factor` F of this `rank`.
+fn strongest(
+    Gram { kernel, points }: Gram<'_>,
+    (factor, rank): (&Panels, usize),
+    rows: &[usize],
+    left: &[f64],
+    residuals: Option<&Residuals>,
+) -> Result<(usize, Vec<f64>)> {
+    let (n, all) = (points.len(), 0..rows.len());
+    let trials = DMatrix::from_fn(rows.len(), points.columns(), |i, j| points.column(j)[rows[i]]);
+    let known =
+        Panels::of(&DMatrix::from_fn(rows.len(), rank.max(1), |i, j| factor.get(rows[i], j)))?;
+    let mut columns = Panels::full(0..n, all.clone())?;
+    let flops = (n * rows.len()) as f64 * (2.0 * rank as f64 + FLOPS_PER_ENTRY);
+    let squares = parallel::map(columns.bands(BAND), flops, |mut band| {
+        let own = band.rows().start..band.rows().end.min(n);
+        let mut block = Scratch::new(own.len() * rows.len());
+        kernel.fill(points.rows(own.clone()), Points::of(&trials), &mut block);
+        band.write_block(own.clone(), all.clone(), &block);
+        band.subtract_product(factor, &known);
+        band.read_block(own.clone(), all.clone(), &mut block);
+        let square = |(column, &row): (&mut [f64], &usize)| {
+            // Scaled first, so that no square overflows.
+            let scale = left[row].sqrt().recip();
+            vector::map(column, |entry| entry * scale);
+            let along = residuals.map_or(0.0, |all| vector::dot(column, &all.values[own.clone()]));
+            [vector::dot(column, column), along]
+        };
+        Vec::from_iter(block.chunks_exact_mut(own.len()).zip(rows).map(square))
+    });
+    let taken = Vec::from_iter(all.map(|place| {
+        let [square, along] =
+            [0, 1].map(|sum| squares.iter().map(|band| band[place][sum]).sum::<f64>());
+        // The column would be shorter with the earlier ones taken from it, so its fit counts twice.
+        square + 2.0 * along * (along / square)
+    }));
+    let (place, mut column) = (DVector::from(taken).imax(), vec![0.0; n]);
+    columns.read_block(0..n, place..place + 1, &mut column);
+    Ok((place, column))
 }

@@ -136,7 +136,7 @@ impl Factorization for Kalman {
 
     fn inverse_diagonal(&self, _: &mut Workspace) -> Result<Vec<f64>> {
         let mut diagonal = memory::zeros(self.noise.len())?;
-        self.sweep(false, &mut |smoothed| {
+        self.sweep(&mut |smoothed| {
             diagonal[smoothed.rows.clone()].copy_from_slice(&smoothed.precisions)
         });
         self.timeline.order.unsort(&mut diagonal);

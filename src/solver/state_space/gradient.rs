@@ -9,11 +9,15 @@ use super::kalman::Kalman;
 use super::means::{SegmentMeans, StateMeans};
 use super::smoother::Smoothed;
 use super::states::*;
+use super::timeline::SEGMENT;
 use crate::Result;
 use crate::kernels::{FORGOTTEN, MOST_STATES};
-use crate::numeric::{memory, vector};
+use crate::numeric::{blocks, memory, parallel, vector};
 use crate::solver::Derivatives;
 use crate::solver::factorization::Differentiation;
+
+/// The rows of one task.
+const STRETCH: usize = 512 * SEGMENT;
 
 /// The derivatives of something by a block's variance, and by ln λ and ln ω or a planar process's two values.
 pub(super) type ByBlock = [f64; 3];
@@ -176,13 +180,29 @@ impl Kalman {
         request: Differentiation<'_>,
     ) -> Result<Derivatives> {
         let Differentiation { solution, weights: alphas, jitter, multiplicand, .. } = request;
-        let (dynamics, means, n) =
-            (&self.dynamics, self.all_state_means(solution), self.noise.len());
-        let (mut slopes, mut by_noise) = (vec![[0.0; 3]; dynamics.blocks.len()], memory::zeros(n)?);
-        self.sweep(true, &mut |smoothed| {
-            vector::add_scaled(&mut by_noise[smoothed.rows.clone()], -0.5, &smoothed.precisions);
-            sized!(dynamics.width, N => self.add_slopes::<N>(smoothed, means, &mut slopes));
+        let (dynamics, n) = (&self.dynamics, self.noise.len());
+        let flops = n as f64 * dynamics.flops_per_row();
+        if n > STRETCH {
+            // Each waits row by row, but not for the other.
+            parallel::map([true, false], flops, |is_first| {
+                if is_first { self.all_state_means(solution).len() } else { self.adjoints().len() }
+            });
+        }
+        let (means, mut by_noise) = (self.all_state_means(solution), memory::zeros(n)?);
+        let stretches = blocks(0..n, STRETCH).zip(by_noise.chunks_mut(STRETCH));
+        let parts = parallel::map(stretches, flops, |(rows, by_noise)| {
+            let mut slopes = vec![[0.0; 3]; dynamics.blocks.len()];
+            self.sweep_stretch(rows.clone(), &mut |smoothed| {
+                let own = &mut by_noise[smoothed.rows.start - rows.start..][..smoothed.rows.len()];
+                vector::add_scaled(own, -0.5, &smoothed.precisions);
+                sized!(dynamics.width, N => self.add_slopes::<N>(smoothed, means, &mut slopes));
+            });
+            slopes
         });
+        let mut slopes = vec![[0.0; 3]; dynamics.blocks.len()];
+        for part in parts {
+            vector::add_scaled(slopes.as_flattened_mut(), 1.0, part.as_flattened());
+        }
         self.timeline.order.unsort(&mut by_noise);
         let half_trace = -vector::sum(&by_noise);
         for a in solution.corrections.iter().chain(alphas.chunks(n)) {

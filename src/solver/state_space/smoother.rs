@@ -6,7 +6,7 @@ use super::dynamics::{PerState, Transitions, narrowed};
 use super::kalman::Kalman;
 use super::states::*;
 use super::timeline::{QueryBatch, SEGMENT};
-use crate::numeric::Scratch;
+use crate::numeric::{Scratch, blocks};
 use std::ops::Range;
 
 /// One segment, smoothed.
@@ -67,21 +67,41 @@ impl Kalman {
         Smoothed { rows, gaps, steps, adjoints: flat, precisions }
     }
 
-    /// Smooths every segment, the last first.
-    pub(super) fn sweep(&self, with_disturbances: bool, visit: &mut dyn FnMut(&Smoothed)) {
-        let mut after = vec![0.0; self.dynamics.width.pow(2)];
-        for rows in self.timeline.segments().rev() {
+    /// Smooths the segments of some `rows`, the last first, given N `after` them.
+    fn sweep_part(
+        &self,
+        rows: Range<usize>,
+        mut after: Vec<f64>,
+        with_disturbances: bool,
+        visit: &mut dyn FnMut(&Smoothed),
+    ) {
+        for rows in blocks(rows, SEGMENT).rev() {
             let smoothed = sized!(self.dynamics.width, N => self.smooth::<N>(rows, &squares(&after)[0], with_disturbances));
             after.iter_mut().zip(&*smoothed.adjoints).for_each(|(after, first)| *after = *first);
             visit(&smoothed);
         }
     }
 
-    fn adjoints(&self) -> &[f64] {
+    /// Smooths every segment, the last first.
+    pub(super) fn sweep(&self, visit: &mut dyn FnMut(&Smoothed)) {
+        self.sweep_part(0..self.noise.len(), vec![0.0; self.dynamics.width.pow(2)], false, visit);
+    }
+
+    /// Smooths the segments of some `rows`, with their disturbances. Unless those are the last, it takes the [`adjoints`](Self::adjoints).
+    pub(super) fn sweep_stretch(&self, rows: Range<usize>, visit: &mut dyn FnMut(&Smoothed)) {
+        let area = self.dynamics.width.pow(2);
+        let after = match rows.end < self.noise.len() {
+            true => self.adjoints()[(rows.end / SEGMENT - 1) * area..][..area].into(),
+            false => vec![0.0; area],
+        };
+        self.sweep_part(rows, after, true, visit);
+    }
+
+    pub(super) fn adjoints(&self) -> &[f64] {
         self.adjoints.get_or_init(|| {
             let area = self.dynamics.width.pow(2);
             let mut kept = vec![0.0; self.noise.len().div_ceil(SEGMENT) * area];
-            self.sweep(false, &mut |Smoothed { rows, adjoints, .. }| {
+            self.sweep(&mut |Smoothed { rows, adjoints, .. }| {
                 kept[rows.start / SEGMENT * area..][..area]
                     .copy_from_slice(&adjoints[rows.len() * area..]);
             });

@@ -1,6 +1,6 @@
 //! The rows in order of time.
 
-use crate::numeric::{Scratch, blocks, memory};
+use crate::numeric::{Scratch, blocks, memory, vector};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -61,6 +61,7 @@ pub(super) struct QueryBatch<'a> {
 }
 
 /// It is infinite only if a time is missing. Nothing is carried over such a gap.
+#[inline(always)]
 pub(super) fn gap(earlier: Option<&f64>, later: Option<&f64>) -> f64 {
     earlier.zip(later).map_or(f64::INFINITY, |(earlier, later)| (later - earlier).min(f64::MAX))
 }
@@ -78,8 +79,12 @@ impl Timeline {
     /// The gap before each of these rows, and the gap after the last.
     pub(super) fn gaps(&self, rows: &Range<usize>) -> Scratch {
         let mut gaps = Scratch::new(rows.len() + 1);
-        for (entry, pair) in gaps[1..].iter_mut().zip(self.times[rows.clone()].windows(2)) {
-            *entry = gap(Some(&pair[0]), Some(&pair[1]));
+        if let [_, later @ ..] = &self.times[rows.clone()] {
+            let within = &mut gaps[1..rows.len()];
+            within.copy_from_slice(later);
+            vector::zip_map(within, &self.times[rows.start..rows.end - 1], |later, earlier| {
+                gap(Some(&earlier), Some(&later))
+            });
         }
         for row in [rows.start, rows.end] {
             gaps[row - rows.start] = gap(self.times.get(row.wrapping_sub(1)), self.times.get(row));

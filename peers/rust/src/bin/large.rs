@@ -11,6 +11,7 @@ fn main() {
     timing::serve(|name, n, _| {
         Some(match name {
             "bound" => bound(n),
+            "sparse_fit" => sparse_fit(n),
             "sparse" => sparse(n),
             "query" => query(n),
             "family/gaussian" | "family/poisson" => counts(n, name.ends_with("poisson")),
@@ -59,10 +60,18 @@ fn counts(n: usize, is_poisson: bool) -> Task {
 }
 
 /// The table that is named on the command line has 8 inputs and a target.
-fn bound(n: usize) -> Task {
+fn table(n: usize) -> (Vec<Vec<f64>>, Vec<f64>) {
     let table = timing::read_doubles(&timing::data_path());
-    let (x, y): (Vec<_>, Vec<_>) =
-        table.chunks(9).take(n).map(|row| (row[..8].to_vec(), row[8])).unzip();
+    table.chunks(9).take(n).map(|row| (row[..8].to_vec(), row[8])).unzip()
+}
+
+fn sparse_fit(n: usize) -> Task {
+    let ((x, y), model) = (table(n), SparseGp::new(Gp::new(Rbf::ard([1.0; 8])), 200));
+    timed(move || vec![model.fit(&x, &y).unwrap().lower_bound()])
+}
+
+fn bound(n: usize) -> Task {
+    let (x, y) = table(n);
     let model = SparseGp::at(Gp::new(Rbf::ard([2.0; 8])).with_noise_variance(0.1), &x[..512]);
     timed(move || {
         let (bound, gradient) = model.lower_bound_and_gradient(&x, &y).unwrap();
