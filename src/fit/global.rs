@@ -4,7 +4,7 @@ use super::race::{Race, ranked};
 use super::space::Space;
 use super::starts::{self, Sampler};
 use super::white::{self, AsNoise};
-use super::{Model, have_like_neighbours, subset};
+use super::{Model, likeness, subset};
 use crate::Result;
 use crate::numeric::{Evaluation, Search};
 use crate::params::Role;
@@ -181,14 +181,8 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
 
     /// Whether a `model` has residuals at its `best`, and neighbours do not share them.
     fn has_white_residuals(&self, model: &M, best: &Search) -> Result<bool> {
-        let Some(residuals) = model.residuals(&self.space.values(best.point()), best.warm())?
-        else {
-            return Ok(false);
-        };
-        // Under the right model the residuals of neighbours are unlike, since each is predicted from the other.
-        let x = model.hints().x;
-        let by_chance = 2.0 + 0.5 * (2.0 * x.ncols() as f64 + 1.0).ln();
-        Ok(!have_like_neighbours(&x, &residuals, |like| like.score > by_chance))
+        let residuals = model.residuals(&self.space.values(best.point()), best.warm())?;
+        Ok(residuals.is_some_and(|own| !likeness::of_weights(&model.hints().x, &own).are_like()))
     }
 
     /// Races moves away from the best optimum, until a few rounds in a row find no better.
@@ -207,19 +201,24 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
             }
             let mut points = self.sampler.neighbours(best.point(), 4);
             if idle == 0 {
-                if self
-                    .space
-                    .axes
-                    .iter()
-                    .any(|axis| matches!(axis.role, Role::Period | Role::Location))
-                {
-                    let residuals =
-                        self.model.residuals(&self.space.values(best.point()), best.warm())?;
-                    let residuals = residuals.as_ref().unwrap_or(&self.space.signal);
+                let space = self.space;
+                let has = |role: Role| space.axes.iter().any(|axis| axis.role == role);
+                let has_places = has(Role::Period) || has(Role::Location);
+                let residuals = match has_places || space.x.ncols() > 1 {
+                    true => self.model.residuals(&space.values(best.point()), best.warm())?,
+                    false => None,
+                };
+                if has_places {
+                    let residuals = residuals.as_ref().unwrap_or(&space.signal);
                     points.extend(self.sampler.other_periods(best.point(), residuals));
                     points.extend(self.sampler.other_locations(best.point(), residuals));
                 }
                 points.extend(self.sampler.sharpened(best.point()));
+                points.extend(
+                    residuals
+                        .iter()
+                        .flat_map(|own| self.sampler.sharpened_along(best.point(), own)),
+                );
             }
             points.truncate(MOST_MOVES);
             let entered = race.enter(self.model, points)?;

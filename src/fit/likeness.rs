@@ -16,38 +16,62 @@ pub(crate) struct Likeness {
     pub score: f64,
 }
 
-/// Whether any kind of neighbour `is_like`: each row's nearest, or the next two along some column, which shows what irrelevant
-/// columns would hide.
-pub(crate) fn have_like_neighbours(
-    x: &DMatrix<f64>,
-    residuals: &DVector<f64>,
-    is_like: impl Fn(Likeness) -> bool,
-) -> bool {
-    let are_like = |pairs: &mut dyn Iterator<Item = (usize, usize)>| {
-        let (mut products, mut squares, mut scatter, size) = (0.0, 0.0, 0.0, residuals.amax());
-        for (a, b) in pairs.map(|(a, b)| (residuals[a] / size, residuals[b] / size)) {
+/// Some rows' `residuals`, and the test of whether those of neighbours are alike.
+pub(crate) struct Neighbours<'a, F> {
+    pub x: &'a DMatrix<f64>,
+    pub residuals: &'a DVector<f64>,
+    pub is_like: F,
+}
+
+impl<F: Fn(Likeness) -> bool> Neighbours<'_, F> {
+    /// By either of the next two tests.
+    pub fn are_like(&self) -> bool {
+        (0..self.x.ncols()).any(|column| self.are_like_along(column)) || self.are_like_the_nearest()
+    }
+
+    /// For the next two rows along a `column`, which shows what irrelevant columns would hide.
+    pub fn are_like_along(&self, column: usize) -> bool {
+        let (values, mut rows) = (Points::of(self.x).column(column), self.shuffled());
+        rows.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+        // A wave may be a quarter of a turn on at the next row, but is then half a turn on at the second.
+        (1..=2).any(|lag| self.test(rows.windows(lag + 1).map(|run| (run[0], run[lag]))))
+    }
+
+    fn are_like_the_nearest(&self) -> bool {
+        let (x, rows) = (self.x, self.shuffled());
+        let probes = &rows[..rows.len().min(PROBES)];
+        let scales = Vec::from_iter(x.column_iter().map(|column| column.variance().sqrt().recip()));
+        let flops = 16.0 * probes.len() as f64 * x.len() as f64;
+        self.test(parallel::map(probes, flops, |&row| (row, nearest(x, &scales, row))).into_iter())
+    }
+
+    fn shuffled(&self) -> Vec<usize> {
+        let mut rows = Vec::from_iter(0..self.x.nrows());
+        rows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
+        rows
+    }
+
+    fn test(&self, pairs: impl Iterator<Item = (usize, usize)>) -> bool {
+        let (mut products, mut squares, mut scatter, size) = (0.0, 0.0, 0.0, self.residuals.amax());
+        for (a, b) in pairs.map(|(a, b)| (self.residuals[a] / size, self.residuals[b] / size)) {
             products += a * b;
             squares += 0.5 * (a * a + b * b);
             scatter += (a * b).powi(2);
         }
-        is_like(Likeness { correlation: products / squares, score: products / scatter.sqrt() })
-    };
-    let mut rows = Vec::from_iter(0..x.nrows());
-    rows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
-    let is_along = |column: usize| {
-        let (values, mut rows) = (Points::of(x).column(column), rows.clone());
-        rows.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-        // A wave may be a quarter of a turn on at the next row, but is then half a turn on at the second.
-        (1..=2).any(|lag| are_like(&mut rows.windows(lag + 1).map(|run| (run[0], run[lag]))))
-    };
-    (0..x.ncols()).any(is_along) || {
-        let probes = &rows[..rows.len().min(PROBES)];
-        let scales = Vec::from_iter(x.column_iter().map(|column| column.variance().sqrt().recip()));
-        let flops = 16.0 * probes.len() as f64 * x.len() as f64;
-        are_like(
-            &mut parallel::map(probes, flops, |&row| (row, nearest(x, &scales, row))).into_iter(),
-        )
+        (self.is_like)(Likeness {
+            correlation: products / squares,
+            score: products / scatter.sqrt(),
+        })
     }
+}
+
+/// For the `weights` α of an exact model. Under the right one those of neighbours are unlike, since each row is predicted from the other.
+pub(super) fn of_weights<'a>(
+    x: &'a DMatrix<f64>,
+    weights: &'a DVector<f64>,
+) -> Neighbours<'a, impl Fn(Likeness) -> bool> {
+    let by_chance = 2.0 + 0.5 * (2.0 * x.ncols() as f64 + 1.0).ln();
+    Neighbours { x, residuals: weights, is_like: move |own: Likeness| own.score > by_chance }
 }
 
 /// The other row that is nearest, with each column that varies multiplied by its scale.

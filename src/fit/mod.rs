@@ -54,7 +54,7 @@ pub use warning::Warning;
 pub(crate) use doubt::{Doubt, Ensemble, Learned};
 pub(crate) use draws::{draws, needs_draws};
 pub(crate) use held_out::HeldOut;
-pub(crate) use likeness::have_like_neighbours;
+pub(crate) use likeness::{Likeness, Neighbours};
 pub(crate) use methods::model_methods;
 pub(crate) use misfit::{Residuals, are_correlated};
 pub(crate) use model::{Hints, Model, OutputScales, Replan, Request};

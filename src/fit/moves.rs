@@ -1,5 +1,6 @@
 //! Starts made from an optimum, to look for a better one nearby.
 
+use super::likeness;
 use super::periods::Periods;
 use super::space::Axis;
 use super::starts::{Sampler, revived};
@@ -82,6 +83,30 @@ impl Sampler<'_> {
             point
         };
         leaves.into_iter().map(sharpen).collect()
+    }
+
+    /// Starts with one column's length scale far shorter than in `best`, for each along which the `residuals` have structure. That
+    /// can be much finer than what the points resolve in all the columns together.
+    pub fn sharpened_along(
+        &self,
+        best: &DVector<f64>,
+        residuals: &DVector<f64>,
+    ) -> Vec<DVector<f64>> {
+        let (space, mut points) = (self.space, Vec::new());
+        let neighbours = likeness::of_weights(&space.points, residuals);
+        for (i, axis) in space.axes.iter().enumerate().filter(|(_, axis)| axis.dimensions > 1) {
+            let (Some(fine), &[column]) = (axis.fine, &space.varying_columns(axis)[..]) else {
+                continue;
+            };
+            if axis.role == Role::Scale && neighbours.are_like_along(column) {
+                points.extend([4f64, 16.0].map(|shorter| {
+                    let mut point = best.clone();
+                    point[i] = axis.clamp(fine - space.param(axis).kind.x_power * shorter.ln());
+                    point
+                }));
+            }
+        }
+        points
     }
 
     /// Starts that keep most of `best` and draw the rest afresh.

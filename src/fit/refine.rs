@@ -23,8 +23,9 @@ pub(crate) struct LocalOptimum {
     pub extra: Vec<f64>,
     pub objective: f64,
     state: Option<State>,
-    /// What its climb has learned of the curvature.
+    /// What its climb has learned of the curvature, and what the next is to begin with.
     secants: Secants,
+    handed_on: Secants,
 }
 
 impl LocalOptimum {
@@ -94,6 +95,7 @@ impl Climber<'_, '_> {
             objective,
             state: None,
             secants: Secants::new(),
+            handed_on: Secants::new(),
         })
     }
 
@@ -107,7 +109,13 @@ impl Climber<'_, '_> {
         let Some(end) = self.climb(coarse, reached, 0, tolerance)? else {
             return Ok(reached.clone());
         };
-        Ok(LocalOptimum { secants: end.secants, ..self.stay(model, &end.values)? })
+        let whole =
+            self.race.evaluate(model, &[(self.space.point_of(&end.values), f64::INFINITY, &[])])?;
+        let objective = match whole.first() {
+            Some(own) => own.as_ref().map_or(f64::NEG_INFINITY, |own| own.value),
+            None => self.stay(model, &end.values)?.objective,
+        };
+        Ok(LocalOptimum { objective, state: None, handed_on: end.secants.clone(), ..end })
     }
 
     /// Climbs from a `start`, with the model's `extra` coordinates at zero. Replaces `best` if that ends no lower, and
@@ -125,7 +133,8 @@ impl Climber<'_, '_> {
         Ok(best.replace(self.climb(model, start, extra, Tolerance { steps: 10, gain })?, gain))
     }
 
-    /// Climbs on from where an [`approach`](Self::approach) ended, to within what a choice of inducing points makes of the objective by chance.
+    /// Climbs on from where an [`approach`](Self::approach) ended. It stops early, since another choice of inducing points
+    /// would change the objective by far more than its last steps.
     pub fn settle(&mut self, best: &mut LocalOptimum, model: &impl Model) -> Result<()> {
         let gain = SETTLED * model.effort().rows as f64;
         let end = self.climb(model, best, 0, Tolerance { steps: 3, gain })?;
@@ -141,12 +150,7 @@ impl Climber<'_, '_> {
         extra: usize,
         tolerance: Tolerance,
     ) -> Result<Option<LocalOptimum>> {
-        // Only an approach hands its curvature on.
-        let secants = if extra == 0 && start.state.is_none() {
-            start.secants.clone()
-        } else {
-            Secants::new()
-        };
+        let secants = if extra == 0 { start.handed_on.clone() } else { Secants::new() };
         let (start, axes) = (self.space.point_of(&start.values), self.space.axes.len());
         let Bounds { lower, upper } = self.space.bounds(&start);
         let longer = |vector: DVector<f64>, fill| vector.resize_vertically(axes + extra, fill);
@@ -172,6 +176,7 @@ impl Climber<'_, '_> {
             objective: search.value(),
             state: Some(search.state()),
             secants: search.secants().clone(),
+            handed_on: Secants::new(),
         }))
     }
 

@@ -69,25 +69,28 @@ fn fit(
     options.ensure_likelihood("a linear model")?;
     let options = &options.timed();
     fit::ensure_points(data.len())?;
-    let numbers = 3.0 * data.size() + 10.0 * data.len() as f64;
+    let numbers = 2.0 * data.size() + 10.0 * data.len() as f64;
     memory::check("the fit", numbers, model.memory_limit, "use fewer rows")?;
     let (copies, given) = (data.copies(), data);
     let data = given.skipping(&copies).into_owned();
     let model = &standardised(model, &data)?;
-    let (unit, observed) = narrowest(model, &data)?;
+    let (unit, observed) = narrowest(model, data)?;
     let mut residuals = observed.y.clone();
     for chunk in solver::chunks(&unit, &observed) {
         let (rows, values) = chunk?;
         residuals.rows_range_mut(rows).gemv(-1.0, &values, &unit.coefficients, 1.0);
     }
-    let scale = TargetScale::new(residuals.as_slice(), &data.known_noise, Some(0.0));
-    let (likely, _) = likely_weight_variance(&condensed(&unit, &observed)?, data.len());
+    let scale = TargetScale::new(residuals.as_slice(), &observed.known_noise, Some(0.0));
+    let (likely, _) = likely_weight_variance(&condensed(&unit, &observed)?, observed.len());
     let search = WeightSpace { table: &model.table, unit: &unit, observed, scale, likely };
     let Found { values, mut report } = fit::search(&search, options)?;
     let fitted = model.with_values(&values);
     let are_skipped =
         report.name_copies(&copies, &given.rows, fitted.params(), given.has_known_noise());
-    let mut posterior = LinearPosterior::new(fitted, if are_skipped { data } else { given })?;
+    let mut posterior = LinearPosterior::new(
+        fitted,
+        if are_skipped { given.skipping(&copies).into_owned() } else { given },
+    )?;
     if !report.warnings().contains(&Warning::ConstantTargets) {
         let held_out = held_out(&posterior)?;
         let solve = |vector| precision_times(&posterior, &held_out.noises, vector);
@@ -104,11 +107,11 @@ fn fit(
 }
 
 /// The prior with v = 1 and the rows, or those of a smaller model with the same evidence.
-fn narrowest(model: &LinearModel, data: &Observations) -> Result<(Trend, Observations)> {
+fn narrowest(model: &LinearModel, data: Observations) -> Result<(Trend, Observations)> {
     let unit = model.unit_prior(data.points().row(0))?;
-    Ok(match Narrowed::new(model, &unit, data)? {
+    Ok(match Narrowed::new(model, &unit, &data)? {
         Some(Narrowed { model, data, .. }) => (model.unit_prior(data.points().row(0))?, data),
-        None => (unit, data.clone()),
+        None => (unit, data),
     })
 }
 
@@ -172,14 +175,15 @@ fn standardised(model: &LinearModel, data: &Observations) -> Result<LinearModel>
 /// one variance for very many weights, a level far from 0 would pass for noise.
 fn with_level(model: LinearModel, data: &Observations) -> Result<LinearModel> {
     let m = model.unit_prior(data.points().row(0))?.features.count;
-    if model.weight_mean.is_some() || m < 8 || 4 * m < data.len() {
+    // The average of a handful is no level to take as known.
+    if model.weight_mean.is_some() || m < 8 || !(12..=4 * m).contains(&data.len()) {
         return Ok(model);
     }
     let mut mean = vec![0.0; m];
     mean[0] = vector::average(data.y.as_slice());
     let centred = model.clone().with_weight_mean(&mean);
     let evidence = |model| {
-        let (unit, data) = narrowest(model, data)?;
+        let (unit, data) = narrowest(model, data.clone())?;
         Ok(likely_weight_variance(&condensed(&unit, &data)?, data.len()).1)
     };
     Ok(if evidence(&centred)? > evidence(&model)? + CLEARLY { centred } else { model })

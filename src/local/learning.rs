@@ -1,13 +1,14 @@
 //! What is learned before any query: the distance between points, and each region's parameters.
 
 use super::experts::{Neighbourhood, Region};
+use super::screening::relevances;
 use super::store::{Store, scaled};
 use super::{LocalGp, LocalPosterior};
 use crate::data::{Inputs, MultiObservations, MultiOutputs, other_rows};
 use crate::fit::{self, FitOptions, Warning};
 use crate::gp::{self, Gp};
 use crate::kernels::Matern;
-use crate::numeric::{KdForest, memory, parallel};
+use crate::numeric::{KdForest, memory, parallel, vector};
 use crate::params::Tabulated;
 use crate::solver::Effort;
 use crate::{Error, Result};
@@ -16,8 +17,8 @@ use rand::{SeedableRng, seq::index};
 
 /// The rows, from all over, on which the columns' relevance is judged.
 const PILOT_ROWS: usize = 600;
-/// More columns than this share one length scale, in units of their spreads: a region's rows could not tell their own.
-const MOST_LENGTHS: usize = 256;
+/// More columns than this share one length scale, in units of their spreads and relevances. `fit` takes few more parameters.
+const MOST_LENGTHS: usize = 1000;
 const MOST_REGIONS: usize = 24;
 /// A mode with fewer rows is too small to learn parameters from.
 const LEAST_ROWS: usize = 20;
@@ -88,8 +89,18 @@ fn learn(model: &LocalGp, mut store: Store) -> Result<LocalPosterior> {
     let kernel =
         if is_wide { Matern::new((store.columns as f64).sqrt()) } else { Matern::ard(lengths) };
     let gp = model.gp.clone().unwrap_or_else(|| Gp::new(kernel));
-    store.kernel_scales = is_wide.then(|| input_scales.clone());
     let options = FitOptions::new().with_max_starts(6);
+    if is_wide {
+        store.kernel_scales = Some(input_scales.clone());
+        let mut weights = vec![0.0f64; store.columns];
+        for output in 0..store.outputs {
+            let own = relevances(&store.observations(&sample, output), &gp, &options);
+            let own = own.map_err(|error| error.within("output", output))?;
+            weights.iter_mut().zip(own).for_each(|(weight, own)| *weight = weight.max(own));
+        }
+        vector::multiply(&mut input_scales, &weights);
+        store.kernel_scales = Some(input_scales.clone());
+    }
     // The fitted model, and whether the targets are constant.
     let search = |gp: &Gp, rows: &[usize], output| {
         let data = store.observations(rows, output);

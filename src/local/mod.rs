@@ -25,6 +25,7 @@ mod posterior;
 mod prior;
 #[cfg(feature = "serde")]
 mod saved;
+mod screening;
 mod store;
 
 pub use posterior::LocalPosterior;

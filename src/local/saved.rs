@@ -145,7 +145,9 @@ impl Saved for LocalPosterior {
             overall: gps(form.priors)?,
         };
         // Only on very many columns has the default kernel a single length scale.
-        if posterior.model.gp.is_none() && posterior.overall[0].param("length_scale").is_ok() {
+        if posterior.model.gp.is_none()
+            && posterior.overall[0].values().kernel.theta.len() <= columns
+        {
             posterior.store.kernel_scales = Some(posterior.input_scales.clone());
         }
         let targets = form

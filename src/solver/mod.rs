@@ -32,7 +32,7 @@ pub(crate) use dense::{Precision, Probes, Weights};
 pub(crate) use factorization::{Derivatives, Effort, Root, Workspace};
 #[cfg(feature = "serde")]
 pub(crate) use inducing::SavedInducing;
-pub(crate) use inducing::{INDUCING, InducingPoints};
+pub(crate) use inducing::{INDUCING, InducingPoints, choose_for_bound};
 pub(crate) use jitter::{LARGEST_MISS, System, undetermined};
 pub(crate) use plan::{Plan, search_jitter};
 pub(crate) use query::{Moments, PredictSlopes, Query};

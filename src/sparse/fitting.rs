@@ -14,7 +14,7 @@ use crate::gp::{self, Gp, Posterior};
 use crate::kernels::FLOPS_PER_ENTRY;
 use crate::numeric::{Evaluation, GradientAndCurvature, Points, memory};
 use crate::params::Tabulated;
-use crate::solver::{Effort, INDUCING, InducingPoints};
+use crate::solver::{Effort, INDUCING, InducingPoints, choose_for_bound};
 use nalgebra::{DMatrix, DVector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{SeedableRng, seq::index};
@@ -24,8 +24,10 @@ use std::borrow::Cow;
 const MOST_CHOICES: usize = 3;
 /// They are chosen among this many rows at least.
 const POOL: usize = 4096;
-/// The sample on which most of the climbing is done has so many rows for each point, so many at least, and one in so many.
-const SAMPLE: (usize, usize, usize) = (10, 2000, 20);
+/// Most of the climbing is done on a sample, which has at least so many rows, so many for each point, and one in so many.
+const LEAST_SAMPLE: usize = 2000;
+const ROWS_PER_POINT: usize = 10;
+const MOST_THINNING: usize = 20;
 
 impl SparseGp {
     /// Learns every value that is not fixed, by the lower bound, and conditions.
@@ -175,15 +177,18 @@ impl Bound<'_> {
     ) -> Result<(LocalOptimum, DMatrix<f64>)> {
         let size = (4 * self.points.nrows()).max(POOL);
         let pool = self.data.select(&some_rows(self.rows, size.min(self.rows), 1));
-        let targets = pool.y.add_scalar(-pool.y.mean());
         let are_chosen = matches!(sparse.points, InducingPoints::Count(_));
-        let chosen_for = |values: &[f64]| {
+        let chosen_for = |values: &[f64], sees_targets: bool| {
             let gp = self.gp.with_values(values);
-            let points = sparse.points.choose(
-                gp.values().kernel,
-                if are_chosen { &pool.x } else { candidates },
-                Some(&targets),
-            );
+            let points = match are_chosen && sees_targets {
+                true => choose_for_bound(
+                    gp.values().kernel,
+                    &pool,
+                    gp.values().noise_variance,
+                    self.points.nrows(),
+                ),
+                false => sparse.choose(&gp, candidates),
+            };
             points.map(|points| Bound {
                 gp: self.gp,
                 data: Cow::Borrowed(&self.data),
@@ -193,7 +198,8 @@ impl Bound<'_> {
             })
         };
         // A sample whose rows each count many times has about the same optima and curvature as the whole.
-        let size = (SAMPLE.0 * self.points.nrows()).max(SAMPLE.1).max(self.rows / SAMPLE.2);
+        let size =
+            (ROWS_PER_POINT * self.points.nrows()).max(LEAST_SAMPLE).max(self.rows / MOST_THINNING);
         let sample = (3 * size <= self.rows).then(|| some_rows(self.rows, size, 0));
         let advance =
             |climber: &mut Climber<'_, '_>, best: &mut LocalOptimum, model: &Bound<'_>| {
@@ -203,8 +209,9 @@ impl Bound<'_> {
                 Ok((end.objective > best.objective).then(|| *best = end).is_some())
             };
         let mut runs = Vec::new();
-        for start in starts {
-            let model = chosen_for(start)?;
+        for (index, start) in starts.iter().enumerate() {
+            // The values as written have the points that `condition` would give them, so that no fit ends below it.
+            let model = chosen_for(start, index > 0)?;
             let start = climber.stay(&model, start)?;
             runs.push((start.clone(), model, start));
         }
@@ -225,7 +232,7 @@ impl Bound<'_> {
             return Ok((best, points));
         }
         for _ in (1..MOST_CHOICES).take_while(|_| are_chosen) {
-            let other = chosen_for(&best.values)?;
+            let other = chosen_for(&best.values, true)?;
             if !advance(climber, &mut best, &other)? {
                 break;
             }

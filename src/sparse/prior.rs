@@ -63,7 +63,7 @@ impl SparseGp {
     }
 
     pub(super) fn choose(&self, gp: &Gp, candidates: &DMatrix<f64>) -> Result<DMatrix<f64>> {
-        self.points.choose(gp.values().kernel, candidates, None)
+        self.points.choose(gp.values().kernel, candidates)
     }
 }
 

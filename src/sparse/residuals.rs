@@ -2,7 +2,7 @@
 
 use super::SparsePosterior;
 use crate::data::Observations;
-use crate::fit::{HeldOut, have_like_neighbours};
+use crate::fit::{HeldOut, Likeness, Neighbours};
 use crate::{ProcessExt, Result};
 use nalgebra::DVector;
 
@@ -32,9 +32,8 @@ impl SparseResiduals {
         let scores =
             self.values.zip_map(&self.variances, |value, variance| value / variance.sqrt());
         // A pair can come twice, so this is at least 3.5 standard errors.
-        have_like_neighbours(&data.x, &scores, |own| {
-            own.correlation.abs() > 0.1 && own.score.abs() > 5.0
-        })
+        let is_like = |own: Likeness| own.correlation.abs() > 0.1 && own.score.abs() > 5.0;
+        Neighbours { x: &data.x, residuals: &scores, is_like }.are_like()
     }
 
     /// Their variances are those of rows that were not held out, which differ little.

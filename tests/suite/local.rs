@@ -215,3 +215,13 @@ fn thousands_of_columns_in_any_units_share_a_length_scale() {
         assert_eq!(means(&loaded), means(&experts));
     }
 }
+
+#[test]
+fn the_few_columns_that_matter_are_found_among_a_thousand() {
+    let x = scatter(200, 1200, 1);
+    let f = |row: usize| x[(row, 7)].sin() + 0.3 * x[(row, 150)].powi(2) + 0.4 * x[(row, 399)];
+    let experts = LocalGp::new().fit(&x.rows(0, 150), &observe(0..150, f, 0.05, 1)).unwrap();
+    let means = experts.predict(&x.rows(150, 50)).unwrap().remove(0);
+    let errors = means.mean().map_with_location(|row, _, mean| mean - f(150 + row));
+    assert!(errors.norm() / 50f64.sqrt() < 0.15, "{errors}");
+}

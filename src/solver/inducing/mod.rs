@@ -12,3 +12,4 @@ pub(crate) use points::SavedInducing;
 pub(crate) use points::{INDUCING, InducingPoints};
 
 pub(super) use factoring::InducingSolver;
+pub(crate) use selection::choose_for_bound;

@@ -5,7 +5,7 @@ use crate::data::{Inputs, Observations, ensure_columns, read_points};
 use crate::kernels::{BoxedKernel, Kernel, Matern, Term};
 use crate::numeric::{Points, memory};
 use crate::{Error, Result};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use std::borrow::Borrow;
 use std::sync::Arc;
 
@@ -77,15 +77,10 @@ impl InducingPoints {
         }
     }
 
-    pub fn choose(
-        &self,
-        kernel: Term<'_>,
-        candidates: &DMatrix<f64>,
-        targets: Option<&DVector<f64>>,
-    ) -> Result<DMatrix<f64>> {
+    pub fn choose(&self, kernel: Term<'_>, candidates: &DMatrix<f64>) -> Result<DMatrix<f64>> {
         match self {
             Self::Count(count) => {
-                Ok(candidates.select_rows(&selection::choose(kernel, candidates, targets, *count)?))
+                Ok(candidates.select_rows(&selection::choose(kernel, candidates, *count)?))
             }
             _ => Ok(candidates.clone()),
         }
@@ -106,7 +101,7 @@ impl InducingPoints {
         let spread = |j| (sample.column(j).max() - sample.column(j).min()).max(f64::MIN_POSITIVE);
         let rough = Matern::ard((0..sample.ncols()).map(spread)).with_nu(0.5).boxed();
         let theta = Vec::from_iter(rough.params().iter().map(|param| param.value()));
-        let rows = selection::choose(kernel.unwrap_or(rough.term(&theta)), &sample, None, *count)?;
+        let rows = selection::choose(kernel.unwrap_or(rough.term(&theta)), &sample, *count)?;
         Ok(Self::Chosen(*count, sample.select_rows(&rows).into()))
     }
 }

@@ -3,13 +3,16 @@
 use crate::Result;
 use crate::data::Observations;
 use crate::kernels::{FLOPS_PER_ENTRY, Term};
-use crate::numeric::{BAND, EDGE, Panels, Points, Scratch, memory, parallel, row_major, vector};
+use crate::numeric::{BAND, Panels, Points, Scratch, memory, parallel, row_major, vector};
 use crate::solver::{Covariance, Gram, search_jitter};
 use nalgebra::{DMatrix, DVector};
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use std::borrow::Borrow;
+
+/// The rows that are tried for each point.
+const TRIALS: usize = 24;
 
 /// The rows among which to choose this many points.
 pub(super) fn sample_size(count: usize) -> usize {
@@ -44,15 +47,28 @@ pub(super) fn sample(
 
 /// Up to `count` of the `sample`'s rows, and fewer if those leave nothing of the kernel but rounding.
 ///
-/// Each is the one that takes most from the variance that is left, of two dozen that are drawn in
+/// Each is the one that takes most from the variance that is left, of a few that are drawn in
 /// proportion to their own. Taking the largest variance instead would spend them on outliers.
-///
-/// Given the sample's `targets`, less their mean, what it takes from their squared residuals counts too. The two together are
-/// about what it adds to Titsias's bound, in units of twice the noise variance.
-pub(super) fn choose(
+pub(super) fn choose(kernel: Term<'_>, sample: &DMatrix<f64>, count: usize) -> Result<Vec<usize>> {
+    choose_with(kernel, sample, None, count)
+}
+
+/// The same, where what a point takes from the squared residuals counts too, and each row by its precision under this further
+/// `noise`. That is about what the point adds to Titsias's bound.
+pub(crate) fn choose_for_bound(
+    kernel: Term<'_>,
+    sample: &Observations,
+    noise: f64,
+    count: usize,
+) -> Result<DMatrix<f64>> {
+    let residuals = Residuals::new(sample, noise, count)?;
+    Ok(sample.x.select_rows(&choose_with(kernel, &sample.x, Some(residuals), count)?))
+}
+
+fn choose_with(
     kernel: Term<'_>,
     sample: &DMatrix<f64>,
-    targets: Option<&DVector<f64>>,
+    mut residuals: Option<Residuals>,
     count: usize,
 ) -> Result<Vec<usize>> {
     let (gram, n) = (Gram { kernel, points: Points::of(sample) }, sample.nrows());
@@ -60,10 +76,9 @@ pub(super) fn choose(
     crate::error::ensure_finite("the covariance of x", &prior)?;
     let (mut left, mut factor, mut chosen) =
         (prior.clone(), Panels::full(0..n, 0..count)?, Vec::new());
-    let mut residuals = targets.map(|targets| Residuals::new(targets, count)).transpose()?;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     while let Some(shares) = WeightedIndex::new(&left).ok().filter(|_| chosen.len() < count) {
-        let rows = Vec::from_iter(shares.sample_iter(&mut rng).take(EDGE));
+        let rows = Vec::from_iter(shares.sample_iter(&mut rng).take(TRIALS));
         let (place, mut column) =
             strongest(gram, (&factor, chosen.len()), &rows, &left, residuals.as_ref())?;
         let (row, scale) = (rows[place], left[rows[place]].sqrt().recip());
@@ -83,17 +98,31 @@ pub(super) fn choose(
 /// What least squares on the columns so far leaves of some targets.
 struct Residuals {
     values: Vec<f64>,
+    /// What each row has been multiplied by: the root of its precision, as a share of the greatest.
+    scales: Vec<f64>,
     /// Those columns, made orthonormal.
     basis: Vec<f64>,
 }
 
 impl Residuals {
-    fn new(targets: &DVector<f64>, count: usize) -> Result<Self> {
-        Ok(Self { values: targets.as_slice().into(), basis: memory::zeros(targets.len() * count)? })
+    fn new(
+        Observations { y, known_noise, .. }: &Observations,
+        noise: f64,
+        count: usize,
+    ) -> Result<Self> {
+        let least = known_noise.iter().copied().fold(f64::INFINITY, f64::min);
+        let scale = |&known: &f64| {
+            if known > least { ((least + noise) / (known + noise)).sqrt() } else { 1.0 }
+        };
+        let scales = DVector::from_iterator(y.len(), known_noise.iter().map(scale));
+        let mean = y.component_mul(&scales).dot(&scales) / scales.norm_squared();
+        let values = y.add_scalar(-mean).component_mul(&scales).data.into();
+        Ok(Self { values, scales: scales.data.into(), basis: memory::zeros(y.len() * count)? })
     }
 
     /// Adds a `column` after this many.
     fn take_out(&mut self, mut column: Vec<f64>, rank: usize) {
+        vector::multiply(&mut column, &self.scales);
         let (earlier, rest) = self.basis.split_at_mut(rank * column.len());
         for other in earlier.chunks(column.len()) {
             let along = vector::dot(&column, other);
@@ -134,6 +163,7 @@ fn strongest(
             // Scaled first, so that no square overflows.
             let scale = left[row].sqrt().recip();
             vector::map(column, |entry| entry * scale);
+            residuals.iter().for_each(|all| vector::multiply(column, &all.scales[own.clone()]));
             let along = residuals.map_or(0.0, |all| vector::dot(column, &all.values[own.clone()]));
             [vector::dot(column, column), along]
         };
@@ -142,7 +172,7 @@ fn strongest(
     let taken = Vec::from_iter(all.map(|place| {
         let [square, along] =
             [0, 1].map(|sum| squares.iter().map(|band| band[place][sum]).sum::<f64>());
-        // The column would be shorter with the earlier ones taken from it, so its fit counts twice.
+        // The column would be shorter with the earlier ones taken from it, so this understates its fit. The 2 is a rough allowance.
         square + 2.0 * along * (along / square)
     }));
     let (place, mut column) = (DVector::from(taken).imax(), vec![0.0; n]);

@@ -183,7 +183,7 @@ impl Kalman {
         let (dynamics, n) = (&self.dynamics, self.noise.len());
         let flops = n as f64 * dynamics.flops_per_row();
         if n > STRETCH {
-            // Each waits row by row, but not for the other.
+            // Fills both caches. Each waits row by row, but not for the other.
             parallel::map([true, false], flops, |is_first| {
                 if is_first { self.all_state_means(solution).len() } else { self.adjoints().len() }
             });

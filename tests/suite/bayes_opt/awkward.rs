@@ -149,13 +149,10 @@ fn tiny_values_are_searched_like_any_others() {
 
 #[test]
 fn a_search_leaves_the_second_best_optimum() {
-    let searches = (0..3).map(|seed| {
-        let mut optimizer =
-            Optimizer::minimizing([Dimension::linear(0.0, 1.0); 6]).with_seed(seed).noise_free();
-        let second_best = [0.4047, 0.8824, 0.8461, 0.574, 0.1389, 0.0385];
-        optimizer.tell(&second_best, hartmann(&second_best)).unwrap();
-        optimizer.run(120, hartmann).unwrap().value()
-    });
-    let regrets = Vec::from_iter(searches);
-    assert!(regrets.iter().filter(|&&regret| regret < 0.05).count() >= 2, "{regrets:?}");
+    // Plain expected improvement stays there in over a third of its searches.
+    let regrets = Vec::from_iter((0..8).map(|seed| {
+        let optimizer = Optimizer::minimizing([Dimension::linear(0.0, 1.0); 6]);
+        optimizer.with_seed(seed).noise_free().run(110, hartmann).unwrap().value()
+    }));
+    assert!(regrets.iter().filter(|&&regret| regret < 0.05).count() >= 7, "{regrets:?}");
 }
