@@ -123,7 +123,7 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
                 points.extend((space.row_worth < 1.0).then(|| starts::central(space)));
             }
             let part = (size < n).then(|| self.model.subset(&subset::choose(space, size)));
-            let part = part.map(|part| part.sketched().unwrap_or(part));
+            let part = part.map(|part| space.sketch(&part).unwrap_or(part));
             let model = part.as_ref().unwrap_or(self.model);
             let (entered, finalists) = match level {
                 0 => (self.race.enter(model, points.clone())?, 4),
@@ -146,15 +146,8 @@ impl<M: Model> Global<'_, '_, '_, '_, M> {
         searches: Vec<Search>,
         written: &DVector<f64>,
     ) -> Result<(Vec<Search>, bool)> {
-        let space = self.space;
-        // More rows may show a faint period, step or term, or another shape, that leaves no trace on these.
-        let is_plain = space.axes.iter().filter(|axis| axis.is_amplitude).count() <= 1
-            && space.axes.iter().all(|axis| {
-                let is_length = axis.role == Role::Scale && axis.fine.is_some();
-                is_length || axis.is_amplitude || matches!(axis.role, Role::Noise | Role::Mean)
-            });
         let has_starts = self.race.starts_left() >= LEAST_SPARE_STARTS;
-        let Some(best) = searches.first().filter(|_| is_plain && has_starts) else {
+        let Some(best) = searches.first().filter(|_| self.space.is_plain() && has_starts) else {
             return Ok((searches, false));
         };
         if !self.has_white_residuals(part, best)? {

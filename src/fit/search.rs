@@ -33,7 +33,7 @@ pub(crate) fn search(model: &impl Model, options: &FitOptions<'_>) -> Result<Fou
     ensure_points(model.effort().rows)?;
     let space = Space::new(model)?;
     let mut race = Race::new(model, &space, options);
-    let sketch = (space.rows() >= LEAST_SKETCHED).then(|| model.sketched()).flatten();
+    let sketch = (space.rows() >= LEAST_SKETCHED).then(|| space.sketch(model)).flatten();
     let rough = sketch.as_ref().unwrap_or(model);
     let (mut searches, unranked) =
         match model.plan().and_then(|plan| Some((plan, plan.pilot_rows()?))) {

@@ -19,6 +19,8 @@ use std::borrow::Cow;
 
 /// A step costs the cube of their number.
 const MOST_AXES: usize = 1024;
+/// From so many rows a sketch has about a hundred probes.
+const FINELY_SKETCHED: usize = 3000;
 /// The points on which a kernel's variance is measured.
 const PROBES: usize = 32;
 
@@ -284,6 +286,22 @@ impl<'a> Space<'a> {
         extents.map(|extent| 12.0 * (extent.magnitude / extent.width).powi(2)).fold(1.0, f64::max)
     }
 
+    /// Whether it has only length scales, one amplitude, noise and a mean. A period, a step, another term or a shape can be too
+    /// faint to show on a subset, and lie beyond a plateau.
+    pub fn is_plain(&self) -> bool {
+        let is_plain = |axis: &Axis| {
+            let is_length = axis.role == Role::Scale && axis.fine.is_some();
+            is_length || axis.is_amplitude || matches!(axis.role, Role::Noise | Role::Mean)
+        };
+        self.axes.iter().all(is_plain)
+            && self.axes.iter().filter(|axis| axis.is_amplitude).count() <= 1
+    }
+
+    /// The `model` with estimated gradients, unless their error might leave a search on a plateau.
+    pub fn sketch<M: Model>(&self, model: &M) -> Option<M> {
+        (self.is_plain() || model.effort().rows >= FINELY_SKETCHED).then(|| model.sketched())?
+    }
+
     pub fn rows(&self) -> usize {
         self.x.nrows()
     }
@@ -393,6 +411,7 @@ impl<'a> Space<'a> {
         // The last digits cost more with every row, and on a subset they are of no use.
         let (n, plan) = (model.effort().rows, model.plan());
         let enough = match plan.and_then(|plan| plan.probes) {
+            // Below this the probes' error decides the step.
             Some(probes) => 2.0 * probes.loss(self.axes.len()),
             // Another order of the rows would move an approximate likelihood by far more.
             None if plan.is_some_and(Plan::is_local) => (4e-7 * n as f64).min(0.5),
