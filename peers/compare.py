@@ -128,7 +128,7 @@ def large_fit(table, rounds):
 
 def scale(table):
     rows = []
-    for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000), ("fit", 10000)]:
+    for task, n in [("condition", 5000), ("condition", 10000), ("condition", 30000)]:
         seconds, peak = once(alone("worker.py", task, n, table))
         rows.append([task, f"{n:,}", f"{seconds:.2f}", f"{seconds / n**3 * 1e12:.2f}", f"{peak / 2**20:,.0f}", f"{peak / (8 * n * n):.2f}"])
     print_table(["Work", "n", "s", "ps / n³", "Peak MiB", "In n×n matrices"], rows)
