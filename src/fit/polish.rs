@@ -14,6 +14,8 @@ const CONTENDING: f64 = 3.0;
 const REACH: f64 = 0.15;
 /// The nats that are worth a step, for each of its operations: a thousandth on 1,000 rows.
 const ENOUGH: f64 = 1e-12;
+/// But a gain of this much for each row is worth one at any cost.
+const ENOUGH_PER_ROW: f64 = 2e-6;
 
 /// Takes the leaders among some ranked `searches` on a `sketch` to the optima of the `model` itself.
 pub(super) fn polish<M: Model>(
@@ -46,7 +48,8 @@ fn finish<M: Model>(
     let exact = race.evaluate(model, &[(anchor.clone(), f64::NEG_INFINITY, &[])])?.pop();
     let Some((.., slopes, _)) = exact.flatten().and_then(|own| own.finite()) else { return Ok(()) };
     let (resolution, mut is_near) = (slopes.resolution, true);
-    let (error, enough) = (search.refine(slopes), (ENOUGH * model.effort().flops).min(2e-3));
+    let (error, effort) = (search.refine(slopes), model.effort());
+    let enough = (ENOUGH * effort.flops).min(ENOUGH_PER_ROW * effort.rows as f64);
     search.settle_for(enough);
     while search.state() == State::Climbing && search.steps() < MOST_STEPS && !is_known(search) {
         is_near &= (search.trial() - &anchor).amax() <= REACH;
