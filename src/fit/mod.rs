@@ -17,6 +17,7 @@
 //! are few, and otherwise by a first-order correction. The same call gives the same result, on any number of threads.
 
 mod amplitudes;
+mod clock;
 mod diagnose;
 mod doubt;
 mod draws;
@@ -51,6 +52,7 @@ pub use options::{FitOptions, Objective, Progress};
 pub use report::{Finding, FitReport, Optimum, Stop};
 pub use warning::Warning;
 
+pub(crate) use clock::Stopwatch;
 pub(crate) use doubt::{Doubt, Ensemble, Learned};
 pub(crate) use draws::{draws, needs_draws};
 pub(crate) use held_out::HeldOut;

@@ -1,10 +1,11 @@
 //! How far to search, and how to watch.
 
+use super::Stopwatch;
 use crate::{Error, Result};
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 type Callback<'a> = Arc<Mutex<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>>;
 
@@ -34,7 +35,7 @@ pub struct FitOptions<'a> {
     pub(super) max_evaluations: Option<usize>,
     pub(super) time_limit: Option<Duration>,
     /// When the whole fit began, if this is one part of it.
-    pub(super) began: Option<Instant>,
+    pub(super) began: Option<Stopwatch>,
     pub(super) progress: Option<Callback<'a>>,
 }
 
@@ -74,6 +75,7 @@ impl<'a> FitOptions<'a> {
 
     /// Begins no evaluation after this long, except the first. Those under way finish, and the
     /// model is then conditioned. This is the one option whose result can differ from run to run.
+    /// On `wasm32-unknown-unknown`, which has no clock, it makes the fit an error.
     #[must_use]
     pub fn with_time_limit(self, limit: Duration) -> Self {
         Self { time_limit: Some(limit), ..self }
@@ -95,7 +97,7 @@ impl<'a> FitOptions<'a> {
 
     /// The same, for a fit whose clock starts now unless it is already running.
     pub(crate) fn timed(&self) -> Self {
-        Self { began: self.began.or(Some(Instant::now())), ..self.clone() }
+        Self { began: Some(self.began.unwrap_or_else(Stopwatch::start)), ..self.clone() }
     }
 
     pub(super) fn is_late(&self) -> bool {
@@ -196,7 +198,13 @@ impl<'a> FitOptions<'a> {
         }
     }
 
+    /// With this limit on starts, unless the user has set one.
+    pub(crate) fn with_usual_starts(self, starts: usize) -> Self {
+        Self { max_starts: self.max_starts.or(Some(starts)), ..self }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
+        Stopwatch::ensure_keeps(self.time_limit)?;
         match (self.max_starts, self.max_evaluations) {
             (Some(0), _) => Err(Error::argument("limit on starts", "it is 0; allow at least 1")),
             (_, Some(0)) => {
@@ -298,7 +306,7 @@ impl Progress {
         self.best
     }
 
-    /// The time since the search began.
+    /// The time since the search began, or zero on a target with no clock.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }

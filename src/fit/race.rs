@@ -1,12 +1,11 @@
 //! Advances many local searches together, within the user's limits.
 
 use super::space::Space;
-use super::{FitOptions, Model, Progress, Stop};
+use super::{FitOptions, Model, Progress, Stop, Stopwatch};
 use crate::Result;
 use crate::numeric::{Evaluation, Search, State, parallel};
 use crate::solver::Effort;
 use nalgebra::DVector;
-use std::time::Instant;
 
 /// The most evaluations that one search may take.
 pub(super) const MOST_STEPS: usize = 500;
@@ -35,7 +34,7 @@ type Attempt<'a> = (DVector<f64>, f64, &'a [f64]);
 pub(super) struct Race<'a, 'o> {
     space: &'a Space<'a>,
     pub options: &'a FitOptions<'o>,
-    began: Instant,
+    began: Stopwatch,
     starts: usize,
     progress: Progress,
     /// The operations so far, and the number that the progress bar stands for.
@@ -52,7 +51,7 @@ impl<'a, 'o> Race<'a, 'o> {
         Self {
             space,
             options,
-            began: options.began.unwrap_or_else(Instant::now),
+            began: options.began.unwrap_or_else(Stopwatch::start),
             starts: 0,
             progress,
             spent: 0.0,

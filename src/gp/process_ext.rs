@@ -145,6 +145,35 @@ pub trait ProcessExt: Process {
         })
     }
 
+    /// The same for new observations: each value has noise of its own, as much as in [`predict_observed`](Self::predict_observed).
+    ///
+    /// ```
+    /// use covary::prelude::*;
+    /// use covary::rand::{SeedableRng, rngs::StdRng};
+    ///
+    /// let gp = Gp::new(Rbf::new(1.0)).with_noise_variance(0.25);
+    /// let draws = gp.sample_observed(&[0.0, 0.0], 20_000, &mut StdRng::seed_from_u64(7))?;
+    /// approx::assert_relative_eq!((draws.row(0) - draws.row(1)).variance(), 0.5, max_relative = 0.05);
+    /// # Ok::<(), covary::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`sample`](Self::sample) and [`predict_observed`](Self::predict_observed).
+    fn sample_observed(
+        &self,
+        x: &(impl Inputs + ?Sized),
+        count: usize,
+        rng: &mut (impl Rng + ?Sized),
+    ) -> Result<DMatrix<f64>> {
+        let noise = self.predict_observed(x)?.variance - self.predict(x)?.variance;
+        let mut draws = self.sample(x, count, rng)?;
+        for (draw, variance) in draws.iter_mut().zip(noise.iter().cycle()) {
+            let standard: f64 = StandardNormal.sample(rng);
+            *draw += variance.max(0.0).sqrt() * standard;
+        }
+        Ok(draws)
+    }
+
     /// The mean at one point, for an inner loop: it starts no thread, and after the first few
     /// calls on a thread it allocates nothing, unless the solver is a grid's or Vecchia's.
     ///

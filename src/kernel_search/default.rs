@@ -1,11 +1,11 @@
 //! A model for a table about which nothing is known.
 
 use crate::Result;
-use crate::data::{Inputs, Observations, Outputs};
+use crate::data::{Inputs, Observations, Outputs, read_points};
 use crate::fit::{self, Doubt, FitOptions, TargetScale};
 use crate::gp::{self, Gp, Posterior};
-use crate::kernels::Matern;
-use crate::params::{Param, Role, Tabulated};
+use crate::kernels::{BoxedKernel, Kernel, Matern};
+use crate::params::{NamedParam, Param, Role, Tabulated};
 use crate::solver::Effort;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -42,23 +42,55 @@ pub(super) fn fitted(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> R
     Posterior::new(few.gp().clone(), data)?.with_doubt(doubt)
 }
 
+/// With each length scale at this `multiple` of √d deviations of its column.
+fn matern(data: &Observations, multiple: f64) -> Result<BoxedKernel> {
+    let columns = data.x.ncols();
+    let lengths = spreads(data).into_iter().map(|own| multiple * own * (columns as f64).sqrt());
+    Ok(match columns {
+        1 => Matern::new(multiple * spreads(data)[0]).boxed(),
+        ..=MOST_LENGTHS => {
+            let is_length =
+                |own: &NamedParam| own.kind.role == Role::Scale && own.kind.y_power == 0.0;
+            Gp::new(Matern::ard(lengths)).with_priors_for(data, is_length)?.kernel().clone()
+        }
+        _ => Matern::ard(lengths.map(Param::fixed)).boxed(),
+    })
+}
+
+/// The kernel of [`Gp::auto`] for the table `x`, to use in any other model.
+///
+/// Past 200 columns its length scales are fixed, each at √d deviations of its column.
+///
+/// ```
+/// use covary::{classification::Classifier, kernel_search::default_kernel};
+///
+/// let x = Vec::from_iter((0..30).map(f64::from).map(|i| [1e5 * (i * i).sin(), 1e-3 * i.cos()]));
+/// let labels = Vec::from_iter(x.iter().map(|row| row[1] > 0.0));
+/// let posterior = Classifier::new(default_kernel(&x)?).fit(&x, &labels)?;
+/// assert_eq!(posterior.predict(&[[0.0, 5e-4], [0.0, -5e-4]])?.labels(), [true, false]);
+/// # Ok::<(), covary::Error>(())
+/// ```
+///
+/// # Errors
+/// If the points are invalid, or there are none.
+pub fn default_kernel(x: &(impl Inputs + ?Sized)) -> Result<BoxedKernel> {
+    let x = read_points(x, "x")?;
+    fit::ensure_points(x.nrows())?;
+    // The priors on lengths depend on the points alone.
+    matern(&Observations::new(&x, &Vec::from_iter(0..x.nrows()))?, 1.0)
+}
+
 /// The prior that [`Gp::auto`] fits, with its values at a good start.
 pub(super) fn default_prior(data: &Observations, options: &FitOptions<'_>) -> Result<Gp> {
     fit::ensure_points(data.len())?;
-    let (spreads, columns) = (spreads(data), data.x.ncols());
-    let lengths = |multiple: f64| {
-        spreads.iter().map(move |spread| multiple * spread * (columns as f64).sqrt())
-    };
-    if columns == 1 {
-        return Ok(Gp::new(Matern::new(spreads[0])));
-    } else if columns <= MOST_LENGTHS {
-        return Gp::new(Matern::ard(lengths(1.0))).with_priors_for(data, |param| {
-            param.kind.role == Role::Scale && param.kind.y_power == 0.0 || data.len() < 10 * columns
-        });
+    let columns = data.x.ncols();
+    if columns <= MOST_LENGTHS {
+        let has_few_rows = columns > 1 && data.len() < 10 * columns;
+        return Gp::new(matern(data, 1.0)?).with_priors_for(data, |_| has_few_rows);
     }
     let (few, mut best) = (sample(data, MOST_ROWS / 3), None::<(f64, Gp)>);
     for multiple in [0.25, 0.5, 1.0, 2.0, 4.0, 16.0] {
-        let gp = Gp::new(Matern::ard(lengths(multiple).map(Param::fixed)))
+        let gp = Gp::new(matern(data, multiple)?)
             .with_priors_for(&few, |param| param.kind.role == Role::Noise)?;
         let gp = gp.with_values(&gp::search(&gp, &few, &options.clone().localised())?.values);
         let evidence = Posterior::new(gp.clone(), few.clone())?.log_marginal_likelihood();
@@ -88,12 +120,20 @@ impl Gp {
     /// # Errors
     /// As [`fit`](Self::fit).
     pub fn auto(x: &(impl Inputs + ?Sized), y: &(impl Outputs + ?Sized)) -> Result<Posterior> {
-        let data = Observations::new(x, y)?;
-        let options = if data.x.ncols() <= 4 {
-            FitOptions::new()
-        } else {
-            FitOptions::new().with_max_starts(3)
-        };
+        Self::auto_with(x, y, FitOptions::new())
+    }
+
+    /// [`auto`](Self::auto), with options. Past four columns it takes three starts, unless they set another limit.
+    ///
+    /// # Errors
+    /// As [`fit_with`](Self::fit_with).
+    pub fn auto_with(
+        x: &(impl Inputs + ?Sized),
+        y: &(impl Outputs + ?Sized),
+        options: FitOptions<'_>,
+    ) -> Result<Posterior> {
+        let (data, options) = (Observations::new(x, y)?, options.timed());
+        let options = if data.x.ncols() <= 4 { options } else { options.with_usual_starts(3) };
         fitted(&default_prior(&data, &options)?, data, &options)
     }
 }

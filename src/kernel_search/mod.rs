@@ -8,4 +8,5 @@ mod expression;
 mod moves;
 mod search;
 
+pub use default::default_kernel;
 pub use search::{KernelSearch, Ranked, SearchResult};

@@ -7,7 +7,7 @@ use super::moves::{Starts, neighbours};
 use crate::Result;
 use crate::data::{Inputs, Observations, Outputs};
 use crate::error::ensure_within;
-use crate::fit::{self, FitOptions, TargetScale, write_table};
+use crate::fit::{self, FitOptions, Stopwatch, TargetScale, write_table};
 use crate::gp::{self, Posterior};
 use crate::kernels::BoxedKernel;
 use crate::numeric::parallel;
@@ -15,7 +15,7 @@ use crate::params::{Role, Tabulated};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Kernels are compared on this many rows at most, and with terms on this many columns.
 const ROWS: usize = 500;
@@ -44,7 +44,7 @@ const SEARCH_SHARE: f64 = 0.75;
 /// ```
 #[derive(Clone, Debug)]
 pub struct KernelSearch {
-    time_limit: Duration,
+    time_limit: Option<Duration>,
     max_terms: usize,
 }
 
@@ -112,13 +112,14 @@ fn scored(
 impl KernelSearch {
     /// One that takes at most about 30 seconds, and five terms.
     pub fn new() -> Self {
-        Self { time_limit: Duration::from_secs(30), max_terms: 5 }
+        Self { time_limit: Stopwatch::if_keeps(Duration::from_secs(30)), max_terms: 5 }
     }
 
     /// Sets the time limit. Conditioning on all the rows at the end cannot be cut short.
+    /// On `wasm32-unknown-unknown`, which has no clock, there is none, and to set one is an error.
     #[must_use]
     pub fn with_time_limit(self, time_limit: Duration) -> Self {
-        Self { time_limit, ..self }
+        Self { time_limit: Some(time_limit), ..self }
     }
 
     /// Sets the most terms in the sum, from 1 to 20.
@@ -136,7 +137,7 @@ impl KernelSearch {
         x: &(impl Inputs + ?Sized),
         y: &(impl Outputs + ?Sized),
     ) -> Result<SearchResult> {
-        let (began, all) = (Instant::now(), Observations::new(x, y)?);
+        let (began, all) = (Stopwatch::start(), Observations::new(x, y)?);
         fit::ensure_points(all.len())?;
         ensure_within("limit on terms", self.max_terms, 1..=20)?;
         if all.x.ncols() > MOST_LENGTHS {
@@ -145,13 +146,16 @@ impl KernelSearch {
                 format!("it has over {MOST_LENGTHS} columns; use `Gp::auto`"),
             ));
         }
+        Stopwatch::ensure_keeps(self.time_limit)?;
         let left = |share: f64| {
-            Duration::try_from_secs_f64(share * self.time_limit.as_secs_f64())
-                .unwrap_or(Duration::MAX)
-                .saturating_sub(began.elapsed())
+            let whole = Duration::try_from_secs_f64(share * self.time_limit?.as_secs_f64());
+            Some(whole.unwrap_or(Duration::MAX).saturating_sub(began.elapsed()))
         };
+        let has_time = || left(SEARCH_SHARE) != Some(Duration::ZERO);
+        let within =
+            |share| left(share).into_iter().fold(FitOptions::local(), FitOptions::with_time_limit);
         let data = Arc::new(default::sample(&all.skipping(&all.copies()), ROWS));
-        let options = || FitOptions::local().with_time_limit(left(SEARCH_SHARE)).timed();
+        let options = || within(SEARCH_SHARE).timed();
         let variance = TargetScale::new(data.y.as_slice(), &data.known_noise, None).spread.powi(2);
         let noise = Expression { terms: Vec::new(), noise_variance: variance };
         let Some(mut best) = scored(noise, &data, &options()) else {
@@ -204,9 +208,7 @@ impl KernelSearch {
                 );
                 let climb = |children: Vec<Expression>, evaluations: usize| {
                     let options = options().with_max_evaluations(evaluations);
-                    let one = |child| {
-                        (!left(SEARCH_SHARE).is_zero()).then(|| scored(child, &data, &options))?
-                    };
+                    let one = |child| has_time().then(|| scored(child, &data, &options))?;
                     let mut found =
                         Vec::from_iter(parallel::map(children, 1e12, one).into_iter().flatten());
                     found.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -235,11 +237,11 @@ impl KernelSearch {
             }
         }
 
-        let is_complete = !left(SEARCH_SHARE).is_zero();
+        let is_complete = has_time();
         let mut ranking = Vec::from_iter(scores);
         ranking.sort_by(|a, b| b.1.score.total_cmp(&a.1.score).then(a.0.cmp(&b.0)));
         let gp = best.expression.prior(columns, false);
-        let posterior = default::fitted(&gp, all, &FitOptions::local().with_time_limit(left(1.0)))?;
+        let posterior = default::fitted(&gp, all, &within(1.0))?;
         let description =
             describe(&best.expression.with_values_of(posterior.gp()), &posterior, &data)?;
         Ok(SearchResult {

@@ -50,6 +50,14 @@ impl NamedParam {
         self.param.prior.as_ref()
     }
 
+    /// The input column that it belongs to, if it belongs to one alone, as each length scale of an `ard` kernel does.
+    pub fn column(&self) -> Option<usize> {
+        match self.kind.columns.as_deref() {
+            Some(&[column]) => Some(column),
+            _ => None,
+        }
+    }
+
     /// Whether `fit` has any choice of its value.
     pub(crate) fn is_free(&self) -> bool {
         let least = if self.kind.domain == Domain::Real { f64::NEG_INFINITY } else { 0.0 };

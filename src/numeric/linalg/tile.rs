@@ -100,7 +100,7 @@ trait TileOp {
 }
 
 /// Picks the accumulator's shape. It leaves a register to spare: with all sixteen of AVX2's in use
-/// the compiler spills one, which halves the speed.
+/// the compiler spills one, which halves the speed. Each height must be one that `vector` has slabs for.
 struct Shaped<Op>(Op);
 
 impl<Op: TileOp> WithSimd for Shaped<Op> {
@@ -113,7 +113,9 @@ impl<Op: TileOp> WithSimd for Shaped<Op> {
         } else if const { S::F64_LANES == 4 } {
             self.0.run::<S, 3, 3>(simd)
         } else if const { S::F64_LANES == 2 } {
-            self.0.run::<S, 6, 3>(simd)
+            // NEON has 32 registers, but from 18 sums on the compiler shuffles and spills them at each step.
+            // With 16, three instructions in four are multiply-adds. `.ci/aarch64` counts them.
+            self.0.run::<S, 4, 4>(simd)
         } else {
             self.0.run::<S, 12, 2>(simd)
         }

@@ -173,8 +173,9 @@ pub fn add_transposed_product(sums: &mut [f64], block: &[f64], x: &[f64]) {
     );
 }
 
-/// Every panel's height is this or twice this.
+/// A panel's height is one slab or two, or else the short one.
 const SLAB: usize = 12;
+const SHORT_SLAB: usize = 8;
 
 /// How many numbers ahead a pass over a strip fetches.
 const AHEAD: usize = 1024;
@@ -190,6 +191,7 @@ fn fold_rows(
 ) {
     match height {
         SLAB => fold_rows_of::<SLAB>(out, strip, term, apply),
+        SHORT_SLAB => fold_rows_of::<SHORT_SLAB>(out, strip, term, apply),
         _ => fold_rows_of::<{ 2 * SLAB }>(out, strip, term, apply),
     }
 }
@@ -228,16 +230,22 @@ pub(super) fn row_squares(strip: &[f64], height: usize, sums: &mut [f64]) {
 
 /// `b -= stripᵀ·x`, for a strip of height `x.len()`.
 pub(super) fn subtract_column_dots(b: &mut [f64], strip: &[f64], x: &[f64]) {
+    match x.len() {
+        SHORT_SLAB => subtract_slab_dots::<SHORT_SLAB>(b, strip, x),
+        _ => subtract_slab_dots::<SLAB>(b, strip, x),
+    }
+}
+
+fn subtract_slab_dots<const N: usize>(b: &mut [f64], strip: &[f64], x: &[f64]) {
     vectorized(
         #[inline(always)]
         || {
             for (b, column) in b.iter_mut().zip(strip.chunks_exact(x.len())) {
                 let mut sums = [0.0; 4];
-                for (column, x) in column.as_chunks::<SLAB>().0.iter().zip(x.as_chunks::<SLAB>().0)
-                {
+                for (column, x) in column.as_chunks::<N>().0.iter().zip(x.as_chunks::<N>().0) {
                     for i in 0..4 {
-                        sums[i] +=
-                            column[i] * x[i] + column[i + 4] * x[i + 4] + column[i + 8] * x[i + 8];
+                        let two = column[i] * x[i] + column[i + 4] * x[i + 4];
+                        sums[i] += if N == SLAB { two + column[i + 8] * x[i + 8] } else { two };
                     }
                 }
                 *b -= (sums[0] + sums[2]) + (sums[1] + sums[3]);
@@ -254,16 +262,28 @@ pub(super) fn rotate_columns(
     rotations: &[(f64, f64)],
     negligible: f64,
 ) {
+    match other.len() {
+        SHORT_SLAB => rotate_slabs::<SHORT_SLAB>(strip, other, rotations, negligible),
+        _ => rotate_slabs::<SLAB>(strip, other, rotations, negligible),
+    }
+}
+
+fn rotate_slabs<const N: usize>(
+    strip: &mut [f64],
+    other: &mut [f64],
+    rotations: &[(f64, f64)],
+    negligible: f64,
+) {
     let height = other.len();
     let flushed = move |x: f64| if x.abs() < negligible { 0.0 } else { x };
     vectorized(
         #[inline(always)]
         || {
-            for (slab, other) in other.as_chunks_mut::<SLAB>().0.iter_mut().enumerate() {
+            for (slab, other) in other.as_chunks_mut::<N>().0.iter_mut().enumerate() {
                 let mut v = *other;
                 for (column, (cos, sin)) in strip.chunks_exact_mut(height).zip(rotations) {
-                    let column = &mut column.as_chunks_mut::<SLAB>().0[slab];
-                    for i in 0..SLAB {
+                    let column = &mut column.as_chunks_mut::<N>().0[slab];
+                    for i in 0..N {
                         (column[i], v[i]) = (
                             flushed(cos * column[i] + sin * v[i]),
                             flushed(cos * v[i] - sin * column[i]),
