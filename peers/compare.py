@@ -75,6 +75,12 @@ def fits(table, rounds):
     print_table(["Fit, ms, n", "covary", *PEERS, *FIT_COLUMNS], rows)
 
 
+def python(table, rounds):
+    """The default fit, through the package and from Rust."""
+    best = race(entries(field(["covary", "Python"], "worker.py", table), "fit", 1000), rounds, rtol=1e-9)
+    print_table(["ms, n = 1,000, Rust", "Python", "Ratio"], [[*map(milliseconds, best.values()), lead(best, ["Python"])]])
+
+
 def classifiers(table, rounds):
     rows = []
     for method, peer in [("laplace", "scikit-learn"), ("ep", "GPy")]:
@@ -195,6 +201,7 @@ with tempfile.TemporaryDirectory() as folder:
     tables = {
         "peers": lambda: compare(standardised("kin8nm", folder), arguments.rounds),
         "fits": lambda: fits(standardised("kin8nm", folder), arguments.rounds),
+        "python": lambda: python(standardised("kin8nm", folder), arguments.rounds),
         "classifiers": lambda: classifiers(standardised("kin8nm", folder), arguments.rounds),
         "counts": lambda: counts(standardised("kin8nm", folder), arguments.rounds),
         "line": lambda: line(arguments.rounds),

@@ -191,6 +191,14 @@ def openblas(x, y, query):
     }
 
 
-PEERS = {"scikit-learn": scikit_learn, "GPy": gpy, "GPyTorch": gpytorch, "tinygp": tinygp, "OpenBLAS": openblas}
+def python(x, y, query):
+    """covary itself, with the model of rust/src/bin/worker.rs."""
+    from covary import GPRegressor, kernels
+
+    model = GPRegressor(kernels.RBF(LENGTHS, variance=VARIANCE), noise_variance=NOISE, mean=kernels.Param(0, fixed=True))
+    return {"fit": lambda target: [model.fit(x, y).log_marginal_likelihood_value_]}
+
+
+PEERS = {"Python": python, "scikit-learn": scikit_learn, "GPy": gpy, "GPyTorch": gpytorch, "tinygp": tinygp, "OpenBLAS": openblas}
 name, table = sys.argv[1], np.fromfile(sys.argv[2], "<f8").reshape(-1, 9)
 serve_by_size(lambda n: PEERS[name](table[:n, :8].copy(), table[:n, 8].copy(), table[-1000:, :8].copy()))
