@@ -13,8 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from . import _native
 from ._base import KernelEstimator
 from ._data import Array, Known
-from ._forms import Form, text_of
-from ._text import translating
+from ._forms import Form
 from .kernels import Kernel
 
 Inference = Literal["expectation_propagation", "laplace", "variational", "least_squares"]
@@ -74,28 +73,28 @@ class GPClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learns the parameters and conditions on the rows. A fit that fails or is interrupted leaves the estimator as it was."""
-        with self._fitting():
-            if y is None:
-                raise ValueError("GPClassifier requires y to be passed, but the target y is None")
-            X, labels = self._table(X, reset=True), column_or_1d(y, warn=True)
-            check_consistent_length(X, labels)
+        if y is None:
+            raise ValueError("GPClassifier requires y to be passed, but the target y is None")
+        if np.ma.is_masked(y) or (hasattr(y, "isna") and y.isna().any(axis=None)):
+            raise ValueError("y has labels that are NaN, missing or masked; drop their rows")
+        with self._fitting(X) as table:
+            labels = column_or_1d(y, warn=True)
+            check_consistent_length(table, labels)
             assert_all_finite(labels, input_name="y")
             check_classification_targets(labels)
             self.classes_, indices = np.unique(labels, return_inverse=True)
-            self._labels = [own.item() if isinstance(own, np.generic) else own for own in self.classes_]
+            self._labels = [label.item() if isinstance(label, np.generic) else label for label in self.classes_]
             if len(self._labels) < 2:
                 raise ValueError(f"y has only one class, {self._labels[0]!r}; give rows of two or more")
-            with translating(self._columns):
-                prior = {"kernel": self._kernel_form(X), "inference": self.inference or self._inference(X)}
-                text = text_of({**prior, "neighbors": self.neighbors, "memory_limit": self.memory_limit})
-                self._models = [_native.fit("Classifier", text, (X, indices.astype(np.float64), Known()), self._effort(X))]
+            prior = {"kernel": self._kernel_form(table), "inference": self.inference or self._inference(table)}
+            text = self._text_of({**prior, "neighbors": self.neighbors, "memory_limit": self.memory_limit})
+            self._models = [_native.fit("Classifier", text, (table, indices.astype(np.float64), Known()), self._effort(table))]
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """A row of probabilities for each point, in the order of `classes_`."""
-        X = self._table(X)
-        with translating(self._columns):
-            return self._models[0].probabilities(X)[:, np.argsort(self._labels)]
+        with self._query(X) as table:
+            return self._models[0].probabilities(table)[:, np.argsort(self._labels)]
 
     def predict_log_proba(self, X: Any) -> Array:
         """Their logarithms."""
@@ -110,13 +109,13 @@ class GPClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         """What the fit found: a table of the parameters, and any warnings."""
         return re.sub(r"(?m)^classes: .*", lambda _: f"classes: {self._labels}", super().report(), count=1)
 
-    def _saved(self, model: _native.Model) -> str:
+    def _json_of(self, model: _native.Model) -> str:
         return json.dumps({**json.loads(model.json()), "classes": self._labels})
 
-    def _loaded(self, form: Form) -> _native.Model:
+    def _model_from(self, form: Form) -> _native.Model:
         labels = form.get("classes")
         kinds = {type(own) for own in labels} if isinstance(labels, list) else set()
         if not isinstance(labels, list) or kinds not in [{str}, {bool}, {int}, {float}] or len(set(labels)) < len(labels):
             raise ValueError("the file has no `classes` that are distinct, and all strings, all numbers or all booleans")
         self._labels, self.classes_ = labels, np.unique(labels)
-        return super()._loaded({**form, "classes": list(range(len(labels)))})
+        return super()._model_from({**form, "classes": list(range(len(labels)))})

@@ -1,13 +1,14 @@
 """Turns what users hold into arrays of doubles. A date becomes the days since 1970 began in UTC, and a duration its days."""
 
 import datetime
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 Duration: TypeAlias = datetime.timedelta | np.timedelta64
+Times: TypeAlias = Literal["dates with a zone", "dates with no zone", "durations"]
 
 EPOCH, DAY = np.datetime64(0, "us"), np.timedelta64(86_400_000_000, "us")
 
@@ -27,6 +28,7 @@ class Known(NamedTuple):
 
 
 class Effort(NamedTuple):
+    searches: bool = True
     is_local: bool = False
     max_starts: int | None = None
 
@@ -46,23 +48,33 @@ def vector(values: Any, name: str) -> Array:
     return np.require(array.reshape(-1), np.float64, "A")
 
 
-def days(column: Any) -> Array | None:
+def days(column: Any) -> tuple[Array, Times] | None:
     """None unless the column holds dates or durations."""
     column = getattr(column, "array", column)
     if str(getattr(column, "dtype", "")).startswith("period"):
         column = column.to_timestamp()
-    if getattr(column, "tz", None):
-        column = column.tz_convert(None)
-    array = np.asarray(column)
-    first = array.flat[0] if array.size else None
-    if array.dtype == object and isinstance(first, datetime.date | np.datetime64):
-        utc = (own.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(own, "tzinfo", None) else own for own in array)
-        array = np.array([own if own == own else None for own in utc], "datetime64[us]")  # noqa: PLR0124 (NaT)
-    elif array.dtype == object and isinstance(first, Duration):
-        array = array.astype("timedelta64[us]")
+    is_zoned = bool(getattr(column, "tz", None))
+    array = np.asarray(column.tz_convert(None) if is_zoned else column)
+    if array.dtype == object:
+        # pandas' NaT passes for a datetime, and has no time of day.
+        items = [None if str(item) in ("NaT", "nan", "<NA>") else item for item in array]
+        first = next((item for item in items if item is not None), None)
+        if isinstance(first, datetime.date | np.datetime64):
+            is_zoned = bool(getattr(first, "tzinfo", None))
+            if any(item is not None and bool(getattr(item, "tzinfo", None)) != is_zoned for item in items):
+                raise ValueError("some dates have a time zone and some have none; give all of them one")
+            utc = [item.astimezone(datetime.UTC).replace(tzinfo=None) if item and is_zoned else item for item in items]
+            array = np.array(utc, "datetime64[us]")
+        elif isinstance(first, Duration):
+            array = np.array(
+                [np.timedelta64(item, "us") if isinstance(item, datetime.timedelta) else item for item in items], "m8"
+            )
     if array.dtype.kind == "M":
-        array = array.astype("datetime64[us]") - EPOCH
-    return np.asarray(array / DAY, np.float64) if array.dtype.kind == "m" else None
+        return (array - EPOCH) / DAY, "dates with a zone" if is_zoned else "dates with no zone"
+    if array.dtype.kind == "m":
+        # Months and years become average ones.
+        return (array.astype("m8[s]") if np.datetime_data(array.dtype)[0] in "YM" else array) / DAY, "durations"
+    return None
 
 
 def dates(times: ArrayLike) -> NDArray[np.datetime64]:
@@ -70,36 +82,35 @@ def dates(times: ArrayLike) -> NDArray[np.datetime64]:
     return np.asarray(np.round(np.asarray(times) * 86_400_000).astype(np.int64), "datetime64[ms]")
 
 
-def with_days(X: Any, is_series: bool) -> tuple[Any, list[int]]:
-    """The table with numbers in place of dates, and the columns that had those.
+def with_days(X: Any, is_series: bool) -> tuple[Any, dict[int, Times]]:
+    """The table with numbers in place of times, and what each such column held.
 
-    A flat sequence is one column if it holds dates or `is_series`. Otherwise scikit-learn refuses it, since it might be one row.
+    A flat sequence is one column if it holds times or `is_series`. Otherwise scikit-learn refuses it, since it might be one row.
     """
+    times: dict[int, Times] = {}
+
+    def numbers(column: Any, index: int, name: str) -> Array:
+        if found := days(column):
+            times[index] = found[1]
+            return found[0]
+        try:
+            return vector(column, name)
+        except ValueError as error:
+            advice = "parse dates with pandas.to_datetime, encode categories with OneHotEncoder, or drop it"
+            raise ValueError(f"{name} does not hold numbers ({error}); {advice}") from None
+
     if hasattr(X, "iloc") and X.ndim == 2:
         X = X.copy(deep=False)
-        dated: list[int] = []
+        if is_series and days(X.index) and not any(days(column) for _, column in X.items()):
+            X = X.reset_index()
         for j, dtype in enumerate(X.dtypes):
             if dtype.kind not in "biufc":
-                X.isetitem(j, _numbers(X.iloc[:, j], j, dated))
-        return X, dated
-    array = np.asarray(X := unmasked(X))
-    if array.ndim == 1 and (column := days(X)) is not None:
-        return column[:, None], [0]
-    if array.ndim == 1 and is_series:
-        return array[:, None], []
-    if array.ndim == 2 and array.dtype.kind in "mMO":
-        found = {j: own for j, column in enumerate(array.T) if (own := days(column)) is not None}
-        if found:
-            return np.column_stack([found.get(j, column) for j, column in enumerate(array.T)]), list(found)
-    return X, []
-
-
-def _numbers(column: Any, index: int, dated: list[int]) -> Array:
-    if (found := days(column)) is not None:
-        dated.append(index)
-        return found
-    try:
-        return vector(column, f"column {column.name!r}")
-    except ValueError as error:
-        advice = "encode categories with OneHotEncoder, parse dates with pandas.to_datetime, or drop it"
-        raise ValueError(f"column {column.name!r} does not hold numbers ({error}); {advice}") from None
+                X.isetitem(j, numbers(X.iloc[:, j], j, f"column {X.columns[j]!r}"))
+        return X, times
+    X = [X] if isinstance(X, datetime.date | np.datetime64) else unmasked(X)
+    array = np.asarray(X)
+    if array.ndim == 1 and (is_series or days(X)):
+        return numbers(X, 0, "X")[:, None], times
+    if array.ndim == 2 and array.dtype.kind in "mMO" and any(days(column) for column in array.T):
+        return np.column_stack([numbers(column, j, f"column {j}") for j, column in enumerate(array.T)]), times
+    return X, times

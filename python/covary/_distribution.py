@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._data import Array, vector
+from ._data import Array, Known, vector
 
 
 class Distribution:
@@ -15,11 +15,14 @@ class Distribution:
     mean, std : ndarray of shape (n_points,)
     """
 
-    def __init__(self, native: _native.Distribution) -> None:
-        self._native = native
-        mean, variance = native.moments()
+    def __init__(self, model: _native.Model, X: Array, noise: bool, known: Known) -> None:
+        self._source, self._native = (model, X.copy(), noise, known), model.predict(X, noise, known)
+        mean, variance = self._native.moments()
         self.mean: Array = mean
         self.std: Array = np.sqrt(variance)
+
+    def __reduce__(self) -> tuple[type["Distribution"], tuple[object, ...]]:
+        return Distribution, self._source
 
     def __repr__(self) -> str:
         return f"Distribution(mean={self.mean!r}, std={self.std!r})"

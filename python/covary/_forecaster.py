@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -10,11 +11,9 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native
-from ._base import Estimator, Seed, seed_of
+from ._base import Estimator, Seed
 from ._data import Array, Duration, Effort, Known, dates, vector
 from ._distribution import Distribution
-from ._forms import text_of
-from ._text import translating
 
 
 class Components(NamedTuple):
@@ -29,7 +28,8 @@ class Components(NamedTuple):
 class Forecaster(RegressorMixin, Estimator):  # type: ignore[misc]
     """Forecasts a series, and finds its trend, seasons, outliers and level shifts by itself.
 
-    Times are numbers or dates, in any order and with gaps. In a table they are the first column, and the rest are covariates.
+    Times are numbers or dates, in any order and with gaps. In a table they are the first column, or a frame's
+    index if only that holds dates, and the rest are covariates.
 
     Parameters
     ----------
@@ -63,32 +63,37 @@ class Forecaster(RegressorMixin, Estimator):  # type: ignore[misc]
         self.scale = scale
         self.memory_limit = memory_limit
 
-    def _series(self, X: Any, y: ArrayLike | None, reset: bool) -> tuple[Array, Array]:
+    @staticmethod
+    def _series(X: Any, y: ArrayLike | None) -> tuple[Any, Array]:
         if y is None and not (hasattr(X, "iloc") and X.ndim == 1):
             raise ValueError("y is missing; give times and values, or a pandas Series whose index holds the times")
-        times, values = (X.index, X) if y is None else (X, y)
-        return self._table(times, reset), vector(values, "y")
+        return (X.index, vector(X, "y")) if y is None else (X, vector(y, "y"))
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Fits times `X` and values `y`, or a pandas Series by itself. A value that is NaN is missing."""
-        with self._fitting():
-            data = (*self._series(X, y, reset=True), Known())
-            with translating(self._columns):
-                self._models = [_native.fit("Forecaster", text_of(self.get_params()), data, Effort())]
+        X, values = self._series(X, y)
+        with self._fitting(X) as table:
+            if self._times and 0 not in self._times:
+                raise ValueError("the first column is taken for the time, but the dates are in another; put them first")
+            periods = [self.periods] if isinstance(self.periods, Real | Duration) else self.periods
+            prior = self._text_of({**self.get_params(), "periods": periods})
+            self._models = [_native.fit("Forecaster", prior, (table, values, Known()), Effort())]
+            if self._times and min(self.periods_, default=np.inf) < np.diff(np.unique(table[:, 0])).min():
+                advice = 'a number is in days, so give a duration, such as np.timedelta64(1, "Y")'
+                raise ValueError(f"a period of {min(self.periods_):g} days is shorter than any gap between the dates; {advice}")
         return self
 
     def update(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Takes in more of the series. It fits afresh only when that has grown by half, or keeps surprising it."""
-        times, values = self._series(X, y, reset=False)
-        with translating(self._columns):
-            self._models = [self._models[0].updated(times, values)]
+        X, values = self._series(X, y)
+        with self._query(X) as table:
+            self._models = [self._models[0].updated(table, values)]
         return self
 
     def predict_distribution(self, X: Any, *, noise: bool = True) -> Distribution:
         """The forecast at each time, with its intervals. With `noise=False` it is of the series without its noise."""
-        X = self._table(X)
-        with translating(self._columns):
-            return Distribution(self._models[0].predict(X, noise, Known()))
+        with self._query(X) as table:
+            return Distribution(self._models[0], table, noise, Known())
 
     def predict(self, X: Any, return_std: bool = False, *, noise: bool = True) -> Any:
         """Its mean, and if asked its standard deviation."""
@@ -97,18 +102,16 @@ class Forecaster(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Seed = 0, *, noise: bool = True) -> Array:
         """Paths of shape (n_times, n_samples), from which to find a total, or the chance of ever passing a limit."""
-        X = self._table(X)
-        if n_samples < 0:
-            raise ValueError(f"n_samples is {n_samples}; give a count")
-        with translating(self._columns):
-            return self._models[0].sample(X, n_samples, seed_of(random_state), noise)
+        return self._draws(X, n_samples, random_state, noise)[0]
 
     def components(self, X: Any) -> Components:
         """The trend, the seasons and the rest, at each time."""
-        X = self._table(X)
-        with translating(self._columns):
-            trend, covariates, remainder, *seasons = self._models[0].components(X)
+        with self._query(X) as table:
+            trend, covariates, remainder, *seasons = self._models[0].components(table)
         return Components(trend, seasons, covariates, remainder)
+
+    def _is_dated(self) -> bool:
+        return (self._times or {}).get(0, "durations") != "durations"
 
     def _findings(self) -> tuple[list[float], list[float], list[int]]:
         check_is_fitted(self)
@@ -123,7 +126,7 @@ class Forecaster(RegressorMixin, Estimator):  # type: ignore[misc]
     def level_shifts_(self) -> NDArray[Any]:
         """The times at which the level shifts."""
         times = self._findings()[1]
-        return dates(times) if 0 in (self._dated or ()) else np.array(times)
+        return dates(times) if self._is_dated() else np.array(times)
 
     @property
     def outliers_(self) -> list[int]:
@@ -133,11 +136,13 @@ class Forecaster(RegressorMixin, Estimator):  # type: ignore[misc]
     def report(self) -> str:
         """What it found, in plain words."""
         text = super().report()
-        if 0 not in (self._dated or ()):
+        if not self._is_dated():
             return text
 
         def dated(match: re.Match[str]) -> str:
             return f"{match[1]} {np.datetime_as_string(dates(float(match[2])), 'auto')}"
 
         text = text.replace("in each unit of time", "a day")
-        return re.sub(r"\b(at|since) time (-?\d+(?:\.\d+)?)", dated, re.sub(r"(a period of [^,]+),", r"\1 days,", text))
+        return re.sub(r"\b(at|since) time (-?\d+(?:\.\d+)?)", dated, re.sub(r"(a period of [^,]+),", r"\1 days,", text)).replace(
+            " 1 days", " 1 day"
+        )

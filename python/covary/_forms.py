@@ -16,25 +16,27 @@ Form: TypeAlias = dict[str, Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def plain(value: Any, name: str) -> Any:
-    """The same in JSON's own types, without the keys that are None."""
-    if isinstance(value, datetime.date | np.datetime64 | Duration):
-        value = np.asarray(days([value]))[0]
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(own, key) for key, own in value.items() if own is not None}
-    if isinstance(value, list | tuple | range):
-        return [plain(own, name) for own in value]
-    if hasattr(value, "_form"):
-        return plain(value._form(), name)
-    if not isinstance(value, int | float | str) or (isinstance(value, float) and not math.isfinite(value)):
-        raise ValueError(f"{name} cannot be {value!r}; give a finite number, or what its docstring lists")
-    return value
+def text_of(form: Form, has_times: bool = False) -> str:
+    """Without the keys that are None. Dates and durations have a meaning only if the data `has_times`."""
 
+    def plain(value: Any, key: str) -> Any:
+        if isinstance(value, datetime.date | np.datetime64 | Duration):
+            if not (has_times and (found := days(np.array([value], object)))):
+                raise ValueError(f"`{key}` is {value!r}, but the data holds no dates; give a number in its own unit")
+            value = found[0][0]
+        if hasattr(value, "_form"):
+            value = value._form()
+        if isinstance(value, dict):
+            return {name: plain(item, name) for name, item in value.items() if item is not None}
+        if isinstance(value, list | tuple | range) or np.ndim(value):
+            return [plain(item, key) for item in value]
+        value = value.item() if isinstance(value, np.generic | np.ndarray) else value
+        if not isinstance(value, int | float | str) or (isinstance(value, float) and not math.isfinite(value)):
+            advice = "for an infinite `nu` use `RBF`" if key == "nu" else "see `help` for what it takes"
+            raise ValueError(f"`{key}` cannot be {value!r}; {advice}")
+        return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
-def text_of(form: Form) -> str:
-    return json.dumps(plain(form, "it"))
+    return json.dumps(plain(form, ""))
 
 
 def write(path: PathLike, text: str) -> None:

@@ -46,9 +46,13 @@ class Choice:
 
     options: Sequence[Any]
 
-    def _form(self) -> Form:
-        if isinstance(self.options, str) or any(list(self.options).index(own) != i for i, own in enumerate(self.options)):
+    def __post_init__(self) -> None:
+        options = tuple(self.options)
+        if isinstance(self.options, str | set) or any(options.index(option) != i for i, option in enumerate(options)):
             raise ValueError(f"the options are {self.options!r}; give a list with no repeats")
+        object.__setattr__(self, "options", options)
+
+    def _form(self) -> Form:
         return {"categorical": len(self.options)}
 
 
@@ -149,7 +153,7 @@ class Optimizer:
     def _named(self, coordinates: list[float]) -> Point:
         def value(dimension: Dimension, x: float) -> Any:
             if isinstance(dimension, Choice):
-                return list(dimension.options)[int(x)]
+                return dimension.options[int(x)]
             return int(x) if isinstance(dimension, Integer) else x
 
         return {name: value(own, x) for (name, own), x in zip(self._space.items(), coordinates, strict=True)}
@@ -160,7 +164,7 @@ class Optimizer:
                 return float(point[name])
             if point[name] not in dimension.options:
                 raise ValueError(f"{name!r} is {point[name]!r}; give one of {dimension.options!r}")
-            return list(dimension.options).index(point[name])
+            return dimension.options.index(point[name])
 
         if not hasattr(point, "keys") or set(point.keys()) != set(self._space):
             raise ValueError(f"the point is {point!r}; give a dict with the keys {list(self._space)}")

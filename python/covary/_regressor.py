@@ -1,5 +1,6 @@
 """Regression."""
 
+import warnings
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -8,11 +9,11 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length
 
 from . import _native
-from ._base import KernelEstimator, Seed, seed_of
+from ._base import KernelEstimator, Seed
 from ._data import Array, Known, unmasked
 from ._distribution import Distribution
-from ._forms import Form, text_of
-from ._text import translating
+from ._forms import Form
+from ._text import FitWarning
 from .kernels import Kernel, Param
 
 Family = Literal["student_t", "poisson", "negative_binomial", "binomial", "beta", "log_normal", "warped", "varying_noise"]
@@ -102,16 +103,21 @@ class GPRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):  # type: i
         `noise_std` is each target's known error bar, beside which more noise is learned. Counts may have `exposures`, and
         a binomial's successes `trials`. A fit that fails or is interrupted leaves the estimator as it was.
         """
-        with self._fitting():
-            if y is None:
-                raise ValueError("GPRegressor requires y to be passed, but the target y is None")
-            X = self._table(X, reset=True)
+        if y is None:
+            raise ValueError("GPRegressor requires y to be passed, but the target y is None")
+        if np.asarray(y).dtype.kind in "mM":
+            raise ValueError("y holds dates or durations; give numbers, in the unit that you want back")
+        if self.optimizer is None and all(given is None for given in (self.noise_variance, self.family, noise_std)):
+            advice = "set `noise_variance`, to 0 if that is meant; to reuse a fit, take it and `mean` from its `params_`"
+            warnings.warn(f"with no optimizer and no noise, the model passes through every target; {advice}", FitWarning, 2)
+        with self._fitting(X) as table:
             targets = check_array(unmasked(y), ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
-            check_consistent_length(X, targets)
-            known, outputs = Known.of(len(X), noise_std, exposures, trials), np.array(targets.reshape(len(X), -1).T)
-            with translating(self._columns):
-                (kind, prior), effort = self._prior(X), self._effort(X)
-                self._models = [_native.fit(kind, text_of(prior), (X, own, known), effort) for own in outputs]
+            check_consistent_length(table, targets)
+            outputs, known = np.array(targets.reshape(len(table), -1).T), Known.of(len(table), noise_std, exposures, trials)
+            for output, row in np.argwhere(~np.isfinite(outputs))[:1]:
+                raise ValueError(f"y has NaN or infinity at row {row}, output {output}; drop the row")
+            (kind, prior), effort = self._prior(table), self._effort(table)
+            self._models = [_native.fit(kind, self._text_of(prior), (table, output, known), effort) for output in outputs]
         return self
 
     def _stacked(self, each: list[Array], axis: int = -1) -> Array:
@@ -130,12 +136,11 @@ class GPRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):  # type: i
         """
         if return_std and return_cov:
             raise ValueError("ask for at most one of return_std and return_cov")
-        X = self._table(X)
-        with translating(self._columns):
+        with self._query(X) as table:
             if not (return_std or return_cov) and self._models[0].kind() == "Posterior":
-                return self._stacked([own.mean(X) for own in self._models])
-            covariances = [own.covariance(X) for own in self._models if return_cov]
-            each = [Distribution(own.predict(X, noise, Known())) for own in self._models]
+                return self._stacked([model.mean(table) for model in self._models])
+            covariances = [model.covariance(table) for model in self._models if return_cov]
+            each = [Distribution(model, table, noise, Known()) for model in self._models]
         mean = self._stacked([own.mean for own in each])
         if return_cov:
             for covariance, own in zip(covariances, each, strict=True):
@@ -156,15 +161,10 @@ class GPRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):  # type: i
 
         New rows have the training rows' typical `noise_std`, `exposures` or `trials`, here and in `predict`, unless given their own.
         """
-        X = self._table(X)
-        known = Known.of(len(X), noise_std, exposures, trials)
-        with translating(self._columns):
-            return self._each([Distribution(own.predict(X, noise, known)) for own in self._models])
+        with self._query(X) as table:
+            known = Known.of(len(table), noise_std, exposures, trials)
+            return self._one_or_list([Distribution(model, table, noise, known) for model in self._models])
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Seed = 0, *, noise: bool = True) -> Array:
         """Joint draws of what `predict` describes, of shape (n_points, n_samples) or (n_points, n_outputs, n_samples)."""
-        X, seed = self._table(X), seed_of(random_state)
-        if n_samples < 0:
-            raise ValueError(f"n_samples is {n_samples}; give a count")
-        with translating(self._columns):
-            return self._stacked([own.sample(X, n_samples, seed ^ i, noise) for i, own in enumerate(self._models)], axis=1)
+        return self._stacked(self._draws(X, n_samples, random_state, noise), axis=1)

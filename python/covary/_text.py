@@ -14,8 +14,16 @@ class FitWarning(UserWarning):
 IN_PYTHON = [
     (r"(?:a `GeneralizedGp` with )?`Family::(\w+)`", r'`family="\1"`'),
     (r"`Matern::new\(1\.0\)\.with_nu\(0\.5\)`", "`Matern(nu=0.5)`"),
-    (r"a (?:`vecchia::VecchiaGp`|`VecchiaGp`)|`(?:vecchia::)?VecchiaGp`", "`neighbors`"),
-    (r"`with_(noise_variance|memory_limit|neighbors)`", r"`\1`"),
+    (
+        r"(?:for a map or a detailed function use|on one column `Gp` is|use `with_neighbors`).*",
+        "set `neighbors`, or use fewer rows",
+    ),
+    (r"`vecchia::VecchiaGp`", "`neighbors`"),
+    (r"`(?:Targets::)?with_(noise_variance|memory_limit|exposures|trials)`", r"`\1`"),
+    (r"drop the row, or pass `Targets.*", "drop the row"),
+    (r"`Inference::Laplace`", '`inference="laplace"`'),
+    (r"mean_degree", "trend"),
+    (r"`pending\(\)`", "`pending`"),
     (r"with `ard`", "with a list of length scales"),
     (r"add a step there with `Mean::basis`", "add a `Gate` that opens there to the kernel"),
     (r"give the `Gp` a noise variance", "set `noise_variance`"),
@@ -66,7 +74,7 @@ def report(model: Model, columns: Sequence[str]) -> str:
     lines, names = model.report().split("\n"), ["parameter", *param_names(model, columns).values()]
     first = next(i for i, line in enumerate(lines) if re.match(r"parameter +value", line))
     before, after = ["parameter", *(name for name, *_ in model.params())], max(map(len, names))
-    width = min(max(map(len, before)), 60)
+    width = min(max(map(len, before)), 60)  # as the library pads them
     table = [
         new.ljust(after) + line[max(width, len(old)) :] for old, new, line in zip(before, names, lines[first:], strict=False)
     ]

@@ -8,6 +8,7 @@ reaches the values as it does scikit-learn's: `kernel__nu`, or `kernel__k1__peri
 import datetime
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, TypeAlias, dataclass_transform
@@ -61,7 +62,13 @@ class Param:
     prior: tuple[Literal["normal", "log_normal", "gamma"], float, float] | None = None
     shared: str | None = None
 
+    def __repr__(self) -> str:
+        given = [f"{key.name}={getattr(self, key.name)!r}" for key in fields(self)[1:] if getattr(self, key.name) != key.default]
+        return f"Param({', '.join([repr(self.value), *given])})"
+
     def _form(self) -> Form:
+        if isinstance(self.bounds, str) or len(self.bounds) != 2:
+            raise ValueError(f"the bounds are {self.bounds!r}; give a pair, or `fixed=True`")
         if self.prior and (self.prior[0] not in PRIORS or len(self.prior) != 3):
             raise ValueError(f"the prior is {self.prior!r}; give one of {list(PRIORS)} and its two numbers")
         lower, upper = self.bounds
@@ -94,29 +101,29 @@ class Kernel(BaseEstimator):  # type: ignore[misc]
             cls._type, _TYPES[tag] = tag, cls
 
     def __add__(self, other: "Kernel | float") -> "Sum":
-        return Sum(self, _as_kernel(other))
+        return Sum(self, copy(_as_kernel(other)))  # so that the terms of `k + k` can be set apart
 
     def __radd__(self, other: float) -> "Kernel":
         return self if other == 0 else Sum(_as_kernel(other), self)  # `sum` begins with 0
 
     def __mul__(self, other: "Kernel | float") -> "Product":
-        return Product(self, _as_kernel(other))
+        return Product(self, copy(_as_kernel(other)))
 
     def __rmul__(self, other: float) -> "Product":
         return Product(_as_kernel(other), self)
 
-    def _keys(self, columns: Sequence[str]) -> Form:
+    def _own_form(self, columns: Sequence[str]) -> Form:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def _saved(self, columns: Sequence[str]) -> Form:
-        """For a table with these names of columns."""
+    def _form_on(self, columns: Sequence[str]) -> Form:
+        """Its saved form, for a table with these names of columns."""
         if self.on is None:
-            return {"type": self._type, **self._keys(columns)}
+            return {"type": self._type, **self._own_form(columns)}
         on: list[Any] = [self.on] if isinstance(self.on, str | Integral) else list(self.on)  # type: ignore[arg-type]
         if unknown := [own for own in on if isinstance(own, str) and own not in columns]:
             raise ValueError(f"the kernel is on {unknown}, but the columns that it sees are named {list(columns)}")
         on = [columns.index(own) if isinstance(own, str) else own for own in on]
-        return {"type": self._type, **self._keys([columns[j] for j in on if 0 <= j < len(columns)]), "on": on}
+        return {"type": self._type, **self._own_form([columns[j] for j in on if 0 <= j < len(columns)]), "on": on}
 
 
 class _Pair(Kernel):
@@ -126,7 +133,7 @@ class _Pair(Kernel):
     def _is_bare(self) -> bool:
         return self.on is None and self.name is None and self.on_sphere is None
 
-    def _keys(self, columns: Sequence[str]) -> Form:
+    def _own_form(self, columns: Sequence[str]) -> Form:
         # A chain of `+` is one list, since the saved form nests only so deep.
         terms, waiting = [], [self.k2, self.k1]
         while waiting:
@@ -134,7 +141,7 @@ class _Pair(Kernel):
             if isinstance(own, type(self)) and own._is_bare():
                 waiting += [own.k2, own.k1]
             else:
-                terms.append(own._saved(columns))
+                terms.append(own._form_on(columns))
         return {"terms": terms, "name": self.name, "on_sphere": self.on_sphere}
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
@@ -284,8 +291,7 @@ def _as_kernel(value: object) -> Kernel:
     if isinstance(value, Real):
         return Constant(float(value))
     if not isinstance(value, Kernel):
-        kind = f"{type(value).__module__}.{type(value).__name__}"
-        raise ValueError(f"a {kind} is not one of covary's kernels; take those from `covary.kernels`")  # noqa: TRY004
+        raise ValueError(f"{value!r} is not one of covary's kernels; make one from `covary.kernels`, such as `Matern()`")  # noqa: TRY004
     return value
 
 
@@ -299,15 +305,17 @@ def _restored_value(saved: Any) -> Any:
     return Param(saved["value"], fixed=saved.get("fixed", False), bounds=bounds, prior=prior, shared=saved.get("shared"))
 
 
-def _restored(form: Form) -> Kernel:
-    """The kernel that has this saved form."""
+def _restored(form: Form, columns: Sequence[str]) -> Kernel:
+    """The kernel that has this saved form, on a table with these names of columns."""
     kind: Any = _TYPES[form["type"]]
     keys = {
         key: _restored_value(own) for key, own in form.items() if key not in ("covary_format", "covary_type", "type", "terms")
     }
+    if columns and "on" in form:
+        columns = keys["on"] = [columns[j] for j in form["on"]]
     if "terms" not in form:
         return _as_kernel(kind(**keys))
-    first, *rest = map(_restored, form["terms"])
+    first, *rest = (_restored(term, columns) for term in form["terms"])
     if not rest:
         # One term is a wrapper, which gives it columns or a name. A factor of 1 keeps it apart from the term's own.
         kind, rest = Product, [Constant(Param(1.0, fixed=True))]

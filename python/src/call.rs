@@ -3,6 +3,8 @@
 use covary::Error;
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -46,6 +48,22 @@ impl From<serde_json::Error> for Failure {
         let text = error.to_string().trim_end_matches(&place).to_owned();
         if text.contains(" GiB), ") { Self::Memory(text) } else { Self::Value(text) }
     }
+}
+
+/// Reads settings, and names the one that is at fault.
+pub fn settings<T: DeserializeOwned>(text: &str) -> Outcome<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(
+        |error| {
+            let key = error.path().iter().rev().find_map(|segment| match segment {
+                Segment::Map { key } if key != "prior" => Some(format!("`{key}`: ")),
+                _ => None,
+            });
+            match error.into_inner().into() {
+                Failure::Value(text) => Failure::Value(key.unwrap_or_default() + &text),
+                other => other,
+            }
+        },
+    )
 }
 
 impl From<Failure> for PyErr {

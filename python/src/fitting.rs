@@ -1,13 +1,12 @@
 //! From a prior, in its saved form, to a fitted model.
 
 use crate::arrays::{Matrix, Vector};
-use crate::call::{Interruption, refuse, run};
+use crate::call::{Interruption, refuse, run, settings};
 use crate::model::{Fitted, Model};
 use covary::classification::Classifier;
 use covary::{FitOptions, Gp, Targets, kernel_search};
 use covary::{forecast::Forecaster, generalized::GeneralizedGp, vecchia::VecchiaGp};
 use pyo3::prelude::*;
-use serde_json::from_str;
 use std::ops::ControlFlow;
 
 /// What is known of each row beside its target.
@@ -27,9 +26,10 @@ impl Known {
     }
 }
 
-/// How far to search. With no starts the values stay as written.
+/// How far to search.
 #[derive(FromPyObject)]
 pub struct Effort {
+    searches: bool,
     is_local: bool,
     max_starts: Option<usize>,
 }
@@ -38,7 +38,7 @@ impl Effort {
     fn options(&self, interruption: Interruption) -> Option<FitOptions<'static>> {
         let options = if self.is_local { FitOptions::local() } else { FitOptions::new() };
         let options = self.max_starts.into_iter().fold(options, FitOptions::with_max_starts);
-        (self.max_starts != Some(0)).then_some(options.with_progress(move |_| {
+        self.searches.then_some(options.with_progress(move |_| {
             interruption.leave_if_set();
             ControlFlow::Continue(())
         }))
@@ -59,7 +59,7 @@ pub fn fit(
         let (options, targets) = (effort.options(interruption), known.of(&y));
         macro_rules! meet {
             ($prior:ty, $y:expr) => {
-                match (from_str::<$prior>(&prior)?, options) {
+                match (settings::<$prior>(&prior)?, options) {
                     (prior, Some(options)) => prior.fit_with(&x, $y, options)?,
                     (prior, None) => prior.condition(&x, $y)?,
                 }
@@ -75,7 +75,7 @@ pub fn fit(
                 Fitted::Classes(meet!(Classifier, &labels))
             }
             // Watching would make it repeat its last fits, which are on a few thousand rows at most.
-            "Forecaster" => Fitted::Forecast(from_str::<Forecaster>(&prior)?.fit(&x, &targets)?),
+            "Forecaster" => Fitted::Forecast(settings::<Forecaster>(&prior)?.fit(&x, &targets)?),
             _ => return refuse(format!("there is no prior called {kind:?}")),
         }))
     })

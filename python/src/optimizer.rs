@@ -1,6 +1,6 @@
 //! The optimiser. Each step gives a new one, so a call that is interrupted changes nothing.
 
-use crate::call::{Failure, run};
+use crate::call::{Failure, run, settings};
 use covary::bayes_opt::{Best, Optimizer};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -19,7 +19,7 @@ pub struct Search(Optimizer);
 impl Search {
     #[new]
     fn new(py: Python<'_>, text: String) -> PyResult<Self> {
-        run(py, move |_| Ok(Self(serde_json::from_str(&text)?)))
+        run(py, move |_| Ok(Self(settings(&text)?)))
     }
 
     fn json(&self) -> PyResult<String> {

@@ -50,6 +50,8 @@ def test_copies_predict_the_same_and_clones_are_unfitted(table):
     for other in pickle.loads(pickle.dumps(model)), copy.deepcopy(model), clone(model).fit(X, y):
         np.testing.assert_array_equal(other.predict(X, return_std=True), model.predict(X, return_std=True))
         assert other.report() == model.report()
+    expected = model.predict_distribution(X)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(expected)).interval(), expected.interval())
     assert not hasattr(clone(model), "kernel_")
 
 

@@ -31,6 +31,9 @@ def test_months_of_unequal_lengths_make_a_year(months, rng):
     model = Forecaster().fit(sales[:-12])
     assert model.periods_ == [pytest.approx(365.25, abs=0.5)]
     assert np.sqrt(np.mean((model.predict(months[-12:]) - sales[-12:]) ** 2)) < 6
+    assert Forecaster(np.timedelta64(1, "Y")).fit(sales).periods_ == [pytest.approx(365.2425)]
+    with pytest.raises(ValueError, match="12 days"):
+        Forecaster([12]).fit(sales)
 
 
 def test_a_covariate_is_named_and_an_update_is_taken_in(orders, rng):
@@ -38,5 +41,8 @@ def test_a_covariate_is_named_and_an_update_is_taken_in(orders, rng):
     y = orders.to_numpy() - 50 * X["price"]
     model = Forecaster([pd.Timedelta(weeks=1)]).fit(X[:95], y[:95])
     assert "column 'price': adds -" in model.report()
+    assert Forecaster([7]).fit(X.set_index("day")[:95], y[:95]).report() == model.report()
+    with pytest.raises(ValueError, match="put them first"):
+        model.fit(X[["price", "day"]], y)
     model = pickle.loads(pickle.dumps(model)).update(X[95:180], y[95:180])
     assert np.abs(model.predict(X[180:]) - y[180:]).mean() < 6

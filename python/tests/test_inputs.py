@@ -63,7 +63,6 @@ def test_dates_are_days_since_1970(held):
     numbers = X[:, :1] + 19_800
     fitted = model().fit(held, Y)
     np.testing.assert_array_equal(fitted.predict(held), model().fit(numbers, Y).predict(numbers))
-    np.testing.assert_array_equal(fitted.predict(DAYS), fitted.predict(held))
 
 
 def test_the_users_frame_keeps_its_dates_and_a_number_is_not_taken_for_one():
@@ -72,6 +71,16 @@ def test_the_users_frame_keeps_its_dates_and_a_number_is_not_taken_for_one():
     assert frame["when"].dtype.kind == "M"
     with pytest.raises(ValueError, match="dates"):
         fitted.predict(frame.assign(when=2024))
+    for other in DAYS.tz_localize("Asia/Tokyo"), DAYS - DAYS[0]:
+        with pytest.raises(ValueError, match="same types"):
+            fitted.predict(frame.assign(when=other))
+
+
+@pytest.mark.parametrize("week", [pd.Timedelta(weeks=1), np.timedelta64(1, "W"), np.array([7], "m8[D]").astype("m8[ns]")])
+def test_a_duration_is_in_days_and_needs_dates(week):
+    assert list(model().set_params(kernel=RBF(week)).fit(DAYS, Y).params_.values())[1] == 7
+    with pytest.raises(ValueError, match="no dates"):
+        model().set_params(kernel=RBF(week)).fit(X[:, :1], Y)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +91,8 @@ def test_the_users_frame_keeps_its_dates_and_a_number_is_not_taken_for_one():
         (np.ma.masked_equal(X, 5), "NaN at row 4, column 0"),
         (pd.DataFrame({"a": X[:, 0], "town": list("abcabc")}), "'town'.*OneHotEncoder"),
         (X[:, 0], "Reshape"),
+        ([None, *DAYS.date[1:]], "NaN at row 0"),
+        (pd.date_range("2024", periods=6, freq="100ns"), "durations"),
     ],
 )
 def test_a_fault_is_named(table, message):

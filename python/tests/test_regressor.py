@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,10 +70,8 @@ def test_neighbours_fit_what_an_exact_model_has_no_room_for(rng):
     X = rng.uniform(0, 10, (20_000, 2))
     y = np.sin(X[:, 0]) * X[:, 1] + 0.1 * rng.normal(size=len(X))
     with pytest.raises(MemoryError, match="neighbors"):
-        GPRegressor(memory_limit=200 << 20).fit(X, y)
-    assert GPRegressor(neighbors=15, memory_limit=200 << 20).fit(X, y).predict([[2, 5]])[0] == pytest.approx(
-        5 * np.sin(2), abs=0.1
-    )
+        GPRegressor(memory_limit=2e8).fit(X, y)
+    assert GPRegressor(neighbors=15, memory_limit=2e8).fit(X, y).predict([[2, 5]])[0] == pytest.approx(5 * np.sin(2), abs=0.1)
 
 
 def test_an_outlier_is_a_warning_whose_advice_works(table, fresh):
@@ -128,6 +128,9 @@ def test_a_long_sum_is_flat(table):
         ({"family": "poison"}, "poisson"),
         ({"family": "poisson"}, "row 0"),
         ({"neighbors": 0}, "neighbo"),
+        ({"neighbors": -1}, "`neighbors`"),
+        ({"trend": "linear"}, "`trend`"),
+        ({"kernel": RBF(Param(1, bounds="fixed"))}, "fixed=True"),
         ({"max_starts": -1}, "max_starts"),
         ({"optimizer": "fmin_l_bfgs_b"}, "global"),
     ],
@@ -139,6 +142,21 @@ def test_a_failed_fit_says_why_and_changes_nothing(settings, message, table):
     with pytest.raises(ValueError, match=message):
         model.set_params(**settings).fit(X, y)
     np.testing.assert_array_equal(model.predict(X[["area"]]), before)
+
+
+def test_a_warning_that_is_an_error_changes_nothing(table):
+    model = GPRegressor().fit(*table)
+    with warnings.catch_warnings(action="error"):
+        with pytest.raises(FitWarning, match="constant"):
+            model.fit(table[0], np.ones(80))
+        with pytest.raises(FitWarning, match="passes through"):
+            GPRegressor(model.kernel_, optimizer=None).fit(*table)
+    assert model.score(*table) > 0.99
+
+
+def test_the_fitted_kernel_keeps_to_its_names(table):
+    kernel = GPRegressor(k.Sum(RBF(on="area"), k.Linear(on="slope"), on=["slope", "area"])).fit(*table).kernel_
+    assert (kernel.on, kernel.k1.on) == (["slope", "area"], ["area"])
 
 
 def test_a_period_along_dates_is_a_duration(rng):

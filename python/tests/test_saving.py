@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 from covary import Choice, Forecaster, GPClassifier, GPRegressor, Optimizer, Real
 
@@ -43,6 +44,16 @@ def test_a_saved_model_predicts_the_same(encoding, table, tmp_path):
         loaded = type(model).load(path, list(X))
         np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
         assert loaded.report() == model.report()
+
+
+def test_a_loaded_model_knows_its_kind_and_its_width(table, tmp_path):
+    X, y = table[0], table[1].round()
+    GPRegressor(family="poisson", neighbors=10, trend=1, optimizer="local").fit(X, y).save(tmp_path / "model")
+    again = clone(GPRegressor.load(tmp_path / "model", list(X)))
+    assert (again.family, again.neighbors, again.trend) == ("poisson", 10, 1)
+    assert again.set_params(optimizer=None).fit(X, y).score(X, y) > 0.9
+    with pytest.raises(ValueError, match="3 columns"):
+        GPRegressor.load(tmp_path / "model", ["area"])
 
 
 def test_the_labels_of_an_enum_need_not_be_sorted(tmp_path):

@@ -210,19 +210,30 @@ impl Round<'_> {
         })
     }
 
+    /// A multiple of the true period fits as well as it does, but its first harmonics gain nothing. This is the true one,
+    /// if that does about as well. One of the calendar gives way only to another.
+    fn divided(&self, best: Attempt) -> Result<Attempt> {
+        let Season { period, is_learned, .. } = best.season;
+        let orders =
+            self.structure.orders(period).take(if is_learned { 4 } else { TRIAL_HARMONICS });
+        let gains = gains(&self.base.posterior, orders.map(|order| period / f64::from(order)));
+        let Some(index @ 1..) = gains.iter().position(|&gain| gain > CLEAR) else {
+            return Ok(best);
+        };
+        let period = period / (index + 1) as f64;
+        let mut calendar =
+            CALENDAR.into_iter().filter_map(|steps| Some(rounded(steps * self.step?)));
+        let candidate = match calendar.find(|&own| self.are_near(own, period, 0.1)) {
+            _ if is_learned => Candidate::free(period),
+            Some(period) => Candidate { period, is_calendar: true },
+            None => return Ok(best),
+        };
+        let shorter = self.attempt(candidate, is_learned)?;
+        Ok(if shorter.gain + LEAST_GAIN > best.gain { shorter } else { best })
+    }
+
     /// With a simpler period in place of one that was learned, if that does about as well.
-    fn simplified(&self, mut best: Attempt) -> Result<Attempt> {
-        // A multiple of the true period fits as well as it does, but its first harmonics gain nothing.
-        let period = best.season.period;
-        let waves = self.structure.orders(period).take(4).map(|order| period / f64::from(order));
-        if let Some(index @ 1..) =
-            gains(&self.base.posterior, waves).iter().position(|&gain| gain > CLEAR)
-        {
-            let shorter = self.attempt(Candidate::free(period / (index + 1) as f64), true)?;
-            if shorter.gain + LEAST_GAIN > best.gain {
-                best = shorter;
-            }
-        }
+    fn simplified(&self, best: Attempt) -> Result<Attempt> {
         // A whole number of steps is likelier than any fraction near it.
         let period = best.season.period;
         let whole = self
@@ -241,7 +252,7 @@ impl Round<'_> {
         let mut least = LEAST_GAIN * if self.found.is_empty() { 1.0 } else { 2.0 };
         let mut best = None;
         for candidate in self.shortlist(self.candidates(of_targets)) {
-            let attempt = self.attempt(candidate, !candidate.is_calendar)?;
+            let attempt = self.divided(self.attempt(candidate, !candidate.is_calendar)?)?;
             let attempt = if candidate.is_calendar { attempt } else { self.simplified(attempt)? };
             if attempt.gain > least && self.is_possible(attempt.season.period) {
                 (least, best) = (attempt.gain, Some(attempt));

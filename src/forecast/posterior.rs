@@ -187,12 +187,7 @@ impl ForecastPosterior {
         rng: &mut dyn Rng,
     ) -> Result<DMatrix<f64>> {
         let numbers = (2 * x.nrows() + 1) as f64 * count as f64;
-        memory::check(
-            "the samples",
-            numbers,
-            self.forecaster.memory_limit,
-            "draw fewer at a time",
-        )?;
+        memory::check("sampling", numbers, self.forecaster.memory_limit, "draw fewer at a time")?;
         let weights = Vec::from_iter(self.members.iter().map(|member| member.choice.weight));
         let factors = self.noise_factors(x);
         let picks = Vec::from_iter((0..count).map(|_| pick(&weights, rng)));

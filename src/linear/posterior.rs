@@ -143,7 +143,7 @@ impl LinearPosterior {
     ) -> Result<DMatrix<f64>> {
         let trend = self.trend()?;
         let numbers = 2.0 * trend.features.count as f64 * count as f64;
-        memory::check("the samples", numbers, self.model.memory_limit, "draw fewer at a time")?;
+        memory::check("sampling", numbers, self.model.memory_limit, "draw fewer at a time")?;
         let draws = trend.features.uncentring()
             * trend.draw_coefficients(count, &mut || StandardNormal.sample(rng))?;
         ensure_finite("a weight", draws.as_slice()).map(|()| draws)

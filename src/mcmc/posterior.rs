@@ -143,7 +143,7 @@ impl McmcPosterior {
     ) -> Result<DMatrix<f64>> {
         let x = read_points(x, QUERY)?;
         memory::check(
-            "the samples",
+            "sampling",
             x.nrows() as f64 * count as f64,
             self.gp.memory_limit,
             "draw fewer at a time",

@@ -281,7 +281,7 @@ impl MultiPosterior {
     ) -> Result<Vec<DMatrix<f64>>> {
         let x = read_points(x, QUERY)?;
         self.check_memory(
-            "the samples",
+            "sampling",
             &x,
             count as f64 * if self.doubt.is_some() { 4.0 } else { 2.0 },
         )?;

@@ -46,6 +46,16 @@ fn intervals_hold_on_walks_and_on_ten_points() {
 }
 
 #[test]
+fn a_period_of_the_calendar_is_not_taken_for_its_multiple() {
+    for (seed, (period, count)) in
+        (0..32).zip([(12.0, 72), (12.0, 130), (4.0, 40), (4.0, 80)].into_iter().cycle())
+    {
+        let y = observe(&steps(count), |t| 100.0 + 10.0 * (TAU * t / period).sin(), 1.0, seed);
+        assert_eq!(Forecaster::new().fit(&steps(count), &y).unwrap().periods(), [period], "{seed}");
+    }
+}
+
+#[test]
 fn periods_are_found_where_there_are_any() {
     let found = |times: &[f64], f: &dyn Fn(&f64) -> f64, seed| {
         Forecaster::new().fit(times, &observe(times, f, 0.5, seed)).unwrap().periods()

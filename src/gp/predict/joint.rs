@@ -86,7 +86,7 @@ impl Predictor<'_> {
     ) -> Result<DMatrix<f64>> {
         let m = x.len() as f64;
         memory::check(
-            "the samples",
+            "sampling",
             m * (count as f64 + 5.0),
             self.memory_limit,
             "draw fewer at a time",
@@ -98,7 +98,7 @@ impl Predictor<'_> {
             return Ok(draws);
         }
         // Each term of the covariance is an independent draw.
-        memory::check("the samples", m * count as f64, self.memory_limit, "draw fewer at a time")?;
+        memory::check("sampling", m * count as f64, self.memory_limit, "draw fewer at a time")?;
         let ([scale, a, _], means) = (self.doubt_weights(), self.means(x)?);
         let disagreements = self.disagreements(x, means.as_slice())?;
         for mut draw in draws.column_iter_mut() {

@@ -171,7 +171,7 @@ impl Predict for Eigenbasis {
             return Ok(None);
         };
         let n = self.scales.len();
-        memory::check("the samples", 6.0 * n as f64, query.memory_limit, "use fewer points")?;
+        memory::check("sampling", 6.0 * n as f64, query.memory_limit, "use fewer points")?;
         Ok(Some(Box::new(move |normal, draw| {
             let cell =
                 |(value, scale): (&f64, &f64)| value.sqrt() * scale * self.noise.sqrt() * normal();

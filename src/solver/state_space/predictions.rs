@@ -130,7 +130,7 @@ impl Predict for Kalman {
             return Ok(None);
         }
         let numbers = (7 + count) as f64 * x.len() as f64 + 4.0 * n as f64;
-        self.check_memory("the samples", solution, numbers, query.memory_limit)?;
+        self.check_memory("sampling", solution, numbers, query.memory_limit)?;
         let (order, reader) =
             (TimeOrder::of(x.column(self.dynamics.column)), self.dynamics.reader_for(query));
         let (times, mut explained) =
