@@ -211,13 +211,14 @@ impl Round<'_> {
     }
 
     /// A multiple of the true period fits as well as it does, but its first harmonics gain nothing. This is the true one,
-    /// if that does about as well. One of the calendar gives way only to another.
+    /// if that does about as well. One of the calendar gives way only to another, at its strongest harmonic.
     fn divided(&self, best: Attempt) -> Result<Attempt> {
         let Season { period, is_learned, .. } = best.season;
         let orders =
             self.structure.orders(period).take(if is_learned { 4 } else { TRIAL_HARMONICS });
         let gains = gains(&self.base.posterior, orders.map(|order| period / f64::from(order)));
-        let Some(index @ 1..) = gains.iter().position(|&gain| gain > CLEAR) else {
+        let least = if is_learned { CLEAR } else { gains.iter().copied().fold(CLEAR, f64::max) };
+        let Some(index @ 1..) = gains.iter().position(|&gain| gain >= least) else {
             return Ok(best);
         };
         let period = period / (index + 1) as f64;
