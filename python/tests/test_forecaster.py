@@ -10,7 +10,7 @@ from covary import Forecaster
 @pytest.fixture
 def orders(rng):
     days = pd.date_range("2024-01-01", periods=210)
-    return pd.Series(300 + 25 * days.dayofweek + 90 * (days >= "2024-04-10") + 4 * rng.normal(size=len(days)), days)
+    return pd.Series(300 + 25 * days.day_of_week + 90 * (days >= "2024-04-10") + 4 * rng.normal(size=len(days)), days)
 
 
 def test_a_series_by_itself_is_described_in_dates(orders):
