@@ -114,7 +114,7 @@ pub use {nalgebra, rand};
 /// What most programs need: `use covary::prelude::*`.
 pub mod prelude {
     pub use crate::data::{Rows, Targets};
-    pub use crate::fit::FitOptions;
+    pub use crate::fit::{FitOptions, Warning};
     pub use crate::gp::{Basis, Gp, Mean, Mixture, Posterior, Prediction, Process, ProcessExt};
     pub use crate::kernels::builtin::public::*;
     pub use crate::kernels::{BoxedKernel, Kernel, check_kernel};
@@ -125,6 +125,7 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/scikit-learn.md")]
+#[doc = include_str!("../docs/models.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/fitting.md")]
 #[doc = include_str!("../docs/intervals.md")]
