@@ -65,7 +65,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             for output, model in enumerate(self._models):
                 about = f"output {output}: " if len(self._models) > 1 else ""
                 for warning in model.warnings():
-                    warnings.warn(about + _text.remark(warning, model, self._columns), _text.FitWarning, stacklevel=4)
+                    names = _text.param_names(model, self._columns)
+                    warnings.warn(about + _text.remark(warning, names, self._columns), _text.FitWarning, stacklevel=4)
         except BaseException:
             self.__dict__ = before
             raise
@@ -126,10 +127,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 raise ValueError(f"there are {len(feature_names)} feature names, but {loaded.n_features_in_} columns")
             loaded.feature_names_in_ = np.array(feature_names, object)
         # So that a clone is the same kind of model.
-        keys["trend"], keys["kernel"] = (
-            keys.get("mean_degree"),
-            "kernel" in keys and kernels._restored(keys["kernel"], loaded._columns),
-        )
+        keys["trend"] = keys.get("mean_degree")
+        if "kernel" in keys:
+            keys["kernel"] = kernels._restored(keys["kernel"], loaded._columns)
         loaded.set_params(**{name: kernels._restored_value(keys[name]) for name in loaded.get_params() if name in keys})
         return loaded
 

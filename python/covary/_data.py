@@ -48,6 +48,11 @@ def vector(values: Any, name: str) -> Array:
     return np.require(array.reshape(-1), np.float64, "A")
 
 
+def _is_missing(item: object) -> bool:
+    """By its text, since pandas' NaT passes for a datetime and its NA cannot be compared."""
+    return item is None or str(item) in ("NaT", "nan", "<NA>")
+
+
 def days(column: Any) -> tuple[Array, Times] | None:
     """None unless the column holds dates or durations."""
     column = getattr(column, "array", column)
@@ -56,16 +61,17 @@ def days(column: Any) -> tuple[Array, Times] | None:
     is_zoned = bool(getattr(column, "tz", None))
     array = np.asarray(column.tz_convert(None) if is_zoned else column)
     if array.dtype == object:
-        # pandas' NaT passes for a datetime, and has no time of day.
-        items = [None if str(item) in ("NaT", "nan", "<NA>") else item for item in array]
-        first = next((item for item in items if item is not None), None)
+        first = next((item for item in array if not _is_missing(item)), None)
+        if not isinstance(first, datetime.date | np.datetime64 | Duration):
+            return None
+        items = [None if _is_missing(item) else item for item in array]
         if isinstance(first, datetime.date | np.datetime64):
             is_zoned = bool(getattr(first, "tzinfo", None))
             if any(item is not None and bool(getattr(item, "tzinfo", None)) != is_zoned for item in items):
                 raise ValueError("some dates have a time zone and some have none; give all of them one")
             utc = [item.astimezone(datetime.UTC).replace(tzinfo=None) if item and is_zoned else item for item in items]
             array = np.array(utc, "datetime64[us]")
-        elif isinstance(first, Duration):
+        else:
             array = np.array(
                 [np.timedelta64(item, "us") if isinstance(item, datetime.timedelta) else item for item in items], "m8"
             )

@@ -64,19 +64,17 @@ def param_names(model: Model, columns: Sequence[str]) -> dict[str, str]:
     return {name: named(name, column) for name, _, column in model.params()}
 
 
-def remark(text: str, model: Model, columns: Sequence[str]) -> str:
-    """A line of a report, or a warning."""
-    names = param_names(model, columns)
+def remark(text: str, names: dict[str, str], columns: Sequence[str]) -> str:
+    """A line of a report, or a warning, given the `param_names`."""
     return re.sub(r'"([^"]*)"', lambda match: f'"{names.get(match[1], match[1])}"', translated(text, columns))
 
 
 def report(model: Model, columns: Sequence[str]) -> str:
-    lines, names = model.report().split("\n"), ["parameter", *param_names(model, columns).values()]
+    lines, names = model.report().split("\n"), param_names(model, columns)
     first = next(i for i, line in enumerate(lines) if re.match(r"parameter +value", line))
-    before, after = ["parameter", *(name for name, *_ in model.params())], max(map(len, names))
-    width = min(max(map(len, before)), 60)  # as the library pads them
-    table = [
-        new.ljust(after) + line[max(width, len(old)) :] for old, new, line in zip(before, names, lines[first:], strict=False)
-    ]
-    head, tail = ([remark(line, model, columns) for line in part] for part in (lines[:first], lines[first + len(table) :]))
+    cells = [("parameter", "parameter"), *names.items()]
+    old_width = min(max(len(old) for old, _ in cells), 60)  # as the library pads them
+    width = max(len(new) for _, new in cells)
+    table = [new.ljust(width) + line[max(old_width, len(old)) :] for (old, new), line in zip(cells, lines[first:], strict=False)]
+    head, tail = ([remark(line, names, columns) for line in part] for part in (lines[:first], lines[first + len(table) :]))
     return "\n".join(head + table + tail)
