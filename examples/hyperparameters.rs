@@ -38,7 +38,7 @@ fn main() -> Outcome {
             .dots("draws", ORANGE, logs(NAMES[0])?.as_slice(), logs(NAMES[1])?.as_slice());
 
     let queries = grid(-5.0, 5.0, 200);
-    let (mixture, mode) = (few.predict(&queries)?, gp.fit(&x, &y)?.plug_in().predict(&queries)?);
+    let (mixture, mode) = (few.predict(&queries)?, gp.fit(&x, &y)?.plug_in()?.predict(&queries)?);
     let (lower, upper) = mode.interval(0.95)?;
     let prediction = Panel::new("The mixture over the draws", "x", "f(x)")
         .band(&queries, mixture.mean(), mixture.interval(0.95)?)

@@ -52,7 +52,7 @@ fn main() -> Outcome {
 
     // The data cannot tell which term holds a constant, so the first two have wide bands. With the
     // mean taken as known they are at least no wider than the trend's rise.
-    let (posterior, mut panels) = (posterior.plug_in(), Vec::new());
+    let (posterior, mut panels) = (posterior.plug_in()?, Vec::new());
     let queries = grid(years[0], 2005.0, 1200);
     for name in ["trend", "season", "remainder"] {
         let part = posterior.component(name)?.predict(&queries)?;

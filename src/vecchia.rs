@@ -8,8 +8,9 @@
 
 use crate::Result;
 use crate::data::{Inputs, Observations, Outputs};
-use crate::fit::{FitOptions, ParamTable};
+use crate::fit::{FitOptions, ParamTable, model_methods};
 use crate::gp::{Gp, Posterior};
+use crate::params::{NamedParam, ParamChange};
 use crate::solver::check_neighbors;
 use std::fmt;
 
@@ -43,7 +44,7 @@ impl VecchiaGp {
         Self { gp, neighbors }
     }
 
-    /// The model that is approximated, which has the parameters.
+    /// The model that is approximated.
     pub fn gp(&self) -> &Gp {
         &self.gp
     }
@@ -51,6 +52,21 @@ impl VecchiaGp {
     /// The number of neighbours.
     pub fn neighbors(&self) -> usize {
         self.neighbors
+    }
+
+    /// The parameters, which are the [`Gp`]'s.
+    pub fn params(&self) -> &[NamedParam] {
+        self.gp.params()
+    }
+
+    model_methods!(param of gp.table);
+
+    /// Changes one parameter.
+    ///
+    /// # Errors
+    /// As [`Gp::set_param`].
+    pub fn set_param(&mut self, name: &str, change: impl ParamChange) -> Result<()> {
+        self.gp.set_param(name, change)
     }
 
     /// The posterior given `y` at `x`, with every parameter as written.

@@ -56,6 +56,7 @@ fn calls_are_refused_and_never_abort() {
     series();
     maps();
     other_models();
+    simulators();
     flow();
     #[cfg(feature = "serde")]
     saving();
@@ -135,6 +136,11 @@ fn maps() {
         x.map_with_location(|i, j, _| [i % 200, i / 200][j] as f64),
     );
     squeeze("neighbours: fit", || model.fit_with(&x, &y, brief()));
+    let counts = Vec::from_iter(y.iter().map(|&y| u8::from(y > 0.0)));
+    let poisson = GeneralizedGp::new(Gp::new(Rbf::new(0.1)), Family::poisson()).with_neighbors(4);
+    squeeze("neighbours: counts", || poisson.condition(&x, &counts));
+    let classifier = Classifier::new(Rbf::new(0.1)).with_neighbors(4);
+    squeeze("neighbours: labels", || classifier.condition(&x, &counts));
     squeeze("grid: fit", || gp.fit_with(&cells, &y, brief()));
     for (posterior, x) in
         [(model.condition(&x, &y).unwrap(), &x), (gp.condition(&cells, &y).unwrap(), &cells)]
@@ -175,6 +181,34 @@ fn other_models() {
     squeeze("localized", || MultiView::localized().fit_with(&views, &labels, brief()));
     let some = Vec::from_iter((0..700).map(|row| (row < 100).then(|| labels[row])));
     squeeze("co-training", || CoTraining::heteroscedastic().fit_with(&views, &some, brief()));
+}
+
+fn simulators() {
+    use covary::bayes_opt::{Dimension, Goal, Optimizer, SearchSpace};
+    use covary::{gradients::GradientGp, kernel_search::KernelSearch, surrogate};
+
+    let ((x, y), gp) = (points(400, 2), Gp::new(Matern::new(1.0)).with_noise_variance(0.1));
+    squeeze("gradients", || GradientGp::new(gp.clone(), 2).fit_with(&x, &y, &x, brief()));
+    let kernels = [Rbf::new(1.0), Rbf::new(2.0)];
+    for model in
+        [MultiGp::multi_fidelity(kernels.clone()), MultiGp::coregionalized_sum(kernels, 2, 1)]
+    {
+        squeeze("several kernels", || model.fit_with(&x, &x, brief()));
+    }
+    let (space, rng) = (SearchSpace::new([Dimension::linear(-1.0, 1.0); 2]), StdRng::seed_from_u64);
+    let posterior = gp.condition(&x, &y).unwrap();
+    squeeze("next runs", || surrogate::next_runs(&posterior, &space, 3, &mut rng(0)));
+    squeeze("sensitivity", || surrogate::sensitivity(&posterior, &space, &mut rng(0)));
+
+    let (x, y) = points(1000, 2);
+    squeeze("no kernel", || Gp::auto_with(&x, &y, brief()));
+    let hasty = KernelSearch::new().with_time_limit(std::time::Duration::from_millis(50));
+    squeeze("kernel search", || hasty.fit(&x, &y));
+    let mut search = Optimizer::pareto(space, [Goal::Minimize; 2]).with_constraints(1);
+    for (x, &y) in x.row_iter().zip(&y).take(500) {
+        search.tell_constrained(&[x[0], x[1]], [y, x[0]], &[x[1]]).unwrap();
+    }
+    squeeze("a suggestion", || search.ask());
 }
 
 fn flow() {

@@ -88,7 +88,7 @@ fn judged(kernel: &str, trial: &Trial) -> covary::Result<Vector4<f64>> {
     let (posterior, y) = (gp.fit(&trial.x, &trial.y)?, &trial.observed);
     let (ours, plain) = (
         posterior.predict_observed(&trial.queries)?,
-        posterior.plug_in().predict_observed(&trial.queries)?,
+        posterior.plug_in()?.predict_observed(&trial.queries)?,
     );
     Ok(Vector4::new(
         ours.coverage(y, 0.95)?,
@@ -135,7 +135,7 @@ fn digits(marks: &mut Marks) -> Outcome<Value> {
     let [(x, labels), (queries, truth)] = [&order[..300], &order[300..2300]]
         .map(|rows| (x.select_rows(rows), Vec::from_iter(rows.iter().map(|&row| y[row] as u8))));
     let posterior = Classifier::new(Rbf::new(1.0)).fit(&x, &labels)?;
-    let plug_in = -posterior.plug_in().predict(&queries)?.mean_log_probability(&truth)?;
+    let plug_in = -posterior.plug_in()?.predict(&queries)?.mean_log_probability(&truth)?;
     marks.at_most(
         "Ten pen digits from 300 rows: log loss, against plug-in's",
         -posterior.predict(&queries)?.mean_log_probability(&truth)?,

@@ -37,7 +37,7 @@ impl Edge {
         let labels = Vec::from_iter((0..places.len()).map(|row| row >= inside.len()));
         // Long lengths and a large variance make an edge that is smooth and sharp.
         let kernel = default_kernel(space, 1.0, about(1e4, 3.0));
-        let options = FitOptions::local().without_doubt().with_max_evaluations(30);
+        let options = FitOptions::local().plug_in().with_max_evaluations(30);
         let posterior = Classifier::new(kernel).fit_with(&places, &labels, options)?;
         // Under a uniform prior on the rate, the labels have the probability s!·f!/(s + f + 1)!.
         let [s, f] = [inside, outside].map(|own| own.len() as f64);

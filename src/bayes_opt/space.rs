@@ -269,9 +269,13 @@ impl UnitCube {
 
     pub fn inside(&self, mut point: Vec<f64>) -> Result<Vec<f64>> {
         for (index, (dimension, value)) in self.dimensions.iter().zip(&mut point).enumerate() {
-            *value = dimension
-                .admit(*value)
-                .map_err(|reason| Error::argument("point", reason).within("dimension", index))?;
+            *value = dimension.admit(*value).map_err(|reason| {
+                let reason = match self.names.dimensions.get(index) {
+                    Some(name) => format!("for {name:?}, {reason}"),
+                    None => reason,
+                };
+                Error::argument("point", reason).within("dimension", index)
+            })?;
         }
         Ok(point)
     }

@@ -343,7 +343,7 @@ fn stage(results: usize) -> usize {
 
 /// A local search from the last fit, and a global one each time the results have grown by a fifth.
 fn refit(gp: &Gp, data: Observations, results: usize, last: Option<&LastFit>) -> Result<Posterior> {
-    let global = FitOptions::new().with_max_starts(8).without_doubt();
+    let global = FitOptions::new().with_max_starts(8).plug_in();
     let warm = last.and_then(|last| {
         let (gp, data) = (gp.with_values(&last.values), data.clone());
         let posterior = if last.results == results {
@@ -351,7 +351,7 @@ fn refit(gp: &Gp, data: Observations, results: usize, last: Option<&LastFit>) ->
         } else if stage(last.results) < stage(results) {
             gp.fit_to(data, &global)
         } else {
-            gp.fit_to(data, &FitOptions::local().reviving().without_doubt())
+            gp.fit_to(data, &FitOptions::local().reviving().plug_in())
         };
         posterior.ok()
     });

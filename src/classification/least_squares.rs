@@ -36,6 +36,7 @@ pub(crate) struct Regressed {
     pub posterior: std::sync::Arc<Posterior>,
     targets: MultipleTargets,
     averages: Vec<f64>,
+    shares: Vec<f64>,
     calibration: Calibration,
     pub log_likelihood: f64,
 }
@@ -51,7 +52,14 @@ impl Regressed {
         let means =
             centred.map_with_location(|i, j, y| averages[j] + y - weights[(i, j)] * variances[i]);
         let calibration = Calibration::fit(&means, &variances, examples);
-        Ok(Self { posterior: posterior.into(), targets, averages, calibration, log_likelihood })
+        Ok(Self {
+            posterior: posterior.into(),
+            targets,
+            averages,
+            shares: examples.shares.clone(),
+            calibration,
+            log_likelihood,
+        })
     }
 
     /// Warns unless held-out labels are predicted clearly better than by the classes' shares.
@@ -77,7 +85,11 @@ impl Regressed {
             .targets
             .means(posterior, Points::of(x))?
             .map_with_location(|_, j, mean| mean + self.averages[j]);
-        ClassPrediction::normalised(classes, self.calibration.logits(&means, &variances))
+        ClassPrediction::normalised(
+            classes,
+            &self.shares,
+            self.calibration.logits(&means, &variances),
+        )
     }
 }
 

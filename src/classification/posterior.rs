@@ -66,11 +66,13 @@ impl<L: Label> ClassPosterior<L> {
     }
 
     /// The same with the fitted values taken as known, as if it came from [`Classifier::condition`].
-    #[must_use]
-    pub fn plug_in(&self) -> Self {
+    ///
+    /// # Errors
+    /// None for this model. Those that must condition afresh can pass the memory limit.
+    pub fn plug_in(&self) -> Result<Self> {
         let mut plain = Self { doubt: None, ..self.clone() };
         plain.solution.softmax = None;
-        plain
+        Ok(plain)
     }
 
     /// Those whose probabilities it averages. There is at least one.
@@ -131,13 +133,15 @@ impl<L: Label> ClassPosterior<L> {
     /// As [`ProcessExt::predict`](crate::ProcessExt::predict), and if the answer would pass the memory limit.
     pub fn predict(&self, x: &(impl Inputs + ?Sized)) -> Result<ClassPrediction<L>> {
         let x = read_points(x, QUERY)?;
-        let predict = |solution: &ClassSolution| solution.predict(&self.model, &self.classes, &x);
+        let predict = |solution: &ClassSolution| {
+            solution.predict(&self.model, &self.classes, &self.examples.shares, &x)
+        };
         let first = predict(&self.solutions()[0])?;
         let others @ [_, ..] = &self.solutions()[1..] else { return Ok(first) };
         let total = others.iter().try_fold(first.logs, |total, member| {
             Ok(total.zip_map(&predict(member)?.logs, |a, b| log_sum_exp([a, b].into_iter())))
         })?;
-        ClassPrediction::normalised(&self.classes, total)
+        ClassPrediction::normalised(&self.classes, &self.examples.shares, total)
     }
 
     /// The method's approximation to log p(labels | x), summed over the [`latents`](Self::latents). For
@@ -164,7 +168,7 @@ impl<L: Label> ClassPosterior<L> {
     model_methods!(fit_report);
 
     /// Adds labelled points after those held, with the parameters and any inducing points as they are. A label may be of a new
-    /// class. It conditions afresh, keeps any doubt about fitted values, and drops the [`fit_report`](Self::fit_report).
+    /// class. It conditions afresh, keeps any uncertainty about fitted values, and drops the [`fit_report`](Self::fit_report).
     ///
     /// # Errors
     /// As [`Classifier::condition`], and if the columns differ from those held. The model is then as it was.

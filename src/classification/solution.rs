@@ -77,6 +77,7 @@ impl ClassSolution {
         &self,
         model: &Classifier,
         classes: &[L],
+        shares: &[f64],
         x: &DMatrix<f64>,
     ) -> Result<ClassPrediction<L>> {
         memory::check(
@@ -106,6 +107,7 @@ impl ClassSolution {
         });
         ClassPrediction::normalised(
             classes,
+            shares,
             self.softmax.iter().fold(logs, |logs, softmax| softmax.logits(&logs)),
         )
     }

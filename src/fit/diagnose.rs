@@ -134,10 +134,12 @@ impl Reading<'_> {
         errors
     }
 
-    /// Whether the data has measured some length or period.
+    /// Whether the data has measured some length or period of the function. One of its noise does not count.
     fn knows_a_distance(&self) -> bool {
+        let of_kernel = &self.space.table.owners()[..self.space.tree.slots];
         self.space.axes.iter().enumerate().any(|(i, axis)| {
             self.space.param(axis).kind.x_power != 0.0
+                && of_kernel.contains(&axis.param)
                 && self.findings[i].is_none()
                 && !self.is_flat(i)
         })

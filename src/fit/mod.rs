@@ -13,7 +13,7 @@
 //! 4. What the rows cannot tell from noise, it takes for noise.
 //!
 //! Each start climbs by trust-region Newton steps, with the average information matrix as its
-//! curvature. Predictions then carry the doubt about the values found: by a few draws of them if the rows
+//! curvature. Predictions then carry the uncertainty about the values found: by a few draws of them if the rows
 //! are few, and otherwise by a first-order correction. The same call gives the same result, on any number of threads.
 
 mod amplitudes;

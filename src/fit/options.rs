@@ -108,7 +108,7 @@ impl<'a> FitOptions<'a> {
     /// With few rows that saves about 250 evaluations, and leaves the error bars too narrow. Nor is a series
     /// fitted again to see whether its kernel lacks a rough term.
     #[must_use]
-    pub fn without_doubt(self) -> Self {
+    pub fn plug_in(self) -> Self {
         Self { plugs_in: true, ..self }
     }
 

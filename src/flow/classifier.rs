@@ -76,6 +76,7 @@ impl<L: Label> FlowClassifier<L> {
 
     fn weigh(&self, tracks: &[impl Inputs], is_whole: bool) -> Result<ClassPrediction<L>> {
         let Self { fields, scalings, .. } = self;
+        let counts = Vec::from_iter(fields.iter().map(|field| field.extents.len() as f64));
         let logs = each_at_once(&fields[0].read(tracks)?, |track| {
             let logs = if is_whole {
                 let logs = fields.iter().map(|field| field.log_likelihood(track));
@@ -91,11 +92,11 @@ impl<L: Label> FlowClassifier<L> {
                     None => at(logs[0].len() - 1),
                 }
             };
-            let weigh = |(log, field): (f64, &FlowField)| log + (field.extents.len() as f64).ln();
-            Ok(Vec::from_iter(logs.into_iter().zip(fields).map(weigh)))
+            Ok(Vec::from_iter(logs.into_iter().zip(&counts).map(|(log, count)| log + count.ln())))
         })?;
         ClassPrediction::normalised(
             &self.classes,
+            &counts,
             DMatrix::from_row_slice(logs.len(), self.classes.len(), &logs.concat()),
         )
     }

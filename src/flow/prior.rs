@@ -208,7 +208,7 @@ impl Training {
         let x = stacked(chosen.iter().map(|&i| self.steps[i].inputs(1.0)));
         let y = stacked(chosen.iter().map(|&i| self.steps[i].velocities.clone()));
         let tracks = || chosen.iter().map(|&i| &self.tracks[i]);
-        let mut components = model.fit_with(&x, &y, options.without_doubt())?;
+        let mut components = model.fit_with(&x, &y, options.plug_in())?;
         // The fit skips steps that are copies, but a field holds whole tracks.
         if components.targets().iter().filter(|y| !y.is_nan()).count() < y.len() {
             let report = components.report.take();

@@ -5,7 +5,7 @@ use super::posterior::ForecastPosterior;
 use super::structure::Habit;
 use crate::Result;
 use crate::error::counted;
-use crate::fit::{ParamTable, listed};
+use crate::fit::{ParamTable, Warning, listed};
 use crate::numeric::vector;
 use crate::params::significant;
 use nalgebra::DMatrix;
@@ -123,6 +123,14 @@ impl fmt::Display for ForecastPosterior {
             named.param.prior = None;
             named
         }));
-        ParamTable::new(&bare, None).fmt(f)
+        ParamTable::new(&bare, None).fmt(f)?;
+        // The other warnings of its short searches are no doubt about the forecast.
+        match self
+            .fit_report()
+            .is_some_and(|own| own.warnings().contains(&Warning::ConstantTargets))
+        {
+            true => write!(f, "\n\nwarning: {}", Warning::ConstantTargets),
+            false => Ok(()),
+        }
     }
 }

@@ -78,7 +78,7 @@ impl Forecaster {
         )?;
         let data = sorted(&given);
         check_rows(&data)?;
-        let options = options.timed().localised().without_doubt().within(EVALUATIONS);
+        let options = options.timed().localised().plug_in().within(EVALUATIONS);
         let mut pilot = Pilot::new(self, data, options.unwatched());
         // Its last fits are made again only for a user who is watching.
         let trials = pilot.choose_structure()?.filter(|_| !options.is_watched());

@@ -135,6 +135,10 @@ impl Round<'_> {
         period > 1.98 * spacing && period < 0.501 * span && !self.found.iter().any(is_harmonic)
     }
 
+    fn calendar(&self) -> impl Iterator<Item = f64> + use<> {
+        self.step.into_iter().flat_map(|step| CALENDAR.map(|steps| rounded(steps * step)))
+    }
+
     fn price(&self, candidate: Candidate) -> f64 {
         if candidate.is_calendar { 0.0 } else { (self.data.len() as f64).ln() }
     }
@@ -146,10 +150,8 @@ impl Round<'_> {
             (self.data.points().column(0), self.base.posterior.weights().as_slice());
         let of_residuals =
             peaks(&times[recent.clone()], &residuals[recent], self.structure.spacing);
-        let calendar =
-            self.step.into_iter().flat_map(|step| CALENDAR.map(|steps| rounded(steps * step)));
         let weeks = self.found.iter().filter(|day| !day.is_learned).map(|day| 7.0 * day.period);
-        let calendar = calendar.chain(weeks);
+        let calendar = self.calendar().chain(weeks);
         let mut candidates =
             Vec::from_iter(calendar.map(|period| Candidate { period, is_calendar: true }));
         for peaks in [of_targets, &of_residuals] {
@@ -222,9 +224,7 @@ impl Round<'_> {
             return Ok(best);
         };
         let period = period / (index + 1) as f64;
-        let mut calendar =
-            CALENDAR.into_iter().filter_map(|steps| Some(rounded(steps * self.step?)));
-        let candidate = match calendar.find(|&own| self.are_near(own, period, 0.1)) {
+        let candidate = match self.calendar().find(|&own| self.are_near(own, period, 0.1)) {
             _ if is_learned => Candidate::free(period),
             Some(period) => Candidate { period, is_calendar: true },
             None => return Ok(best),

@@ -223,6 +223,11 @@ impl ForecastPosterior {
         Ok(paths)
     }
 
+    /// The settings that it came from. The fitted values are in [`params`](Self::params).
+    pub fn model(&self) -> &Forecaster {
+        &self.forecaster
+    }
+
     /// The periods of its seasons, the shortest first.
     pub fn periods(&self) -> Vec<f64> {
         let names = (0..self.structure.seasons.len()).map(period_name);

@@ -14,7 +14,7 @@ use std::fmt;
 
 /// The forecast at each of some times, in the targets' units.
 ///
-/// It is a mixture over the models and the doubt about their scale, so it may be skewed and has heavier tails than a Gaussian.
+/// It is a mixture over the models and the uncertainty about their scale, so it may be skewed and has heavier tails than a Gaussian.
 /// `quantile(0.5)` is the best guess if errors cost in proportion to their size. Counts have whole quantiles.
 ///
 /// ```

@@ -70,7 +70,7 @@ impl GeneralizedPosterior {
     }
 
     /// Adds rows after those held, with the parameters and any inducing points as they are. It conditions afresh, keeps any
-    /// doubt about fitted values, and drops the [`fit_report`](Self::fit_report).
+    /// uncertainty about fitted values, and drops the [`fit_report`](Self::fit_report).
     ///
     /// Rows with no exposures or trials have those that all the earlier rows share.
     ///

@@ -15,7 +15,7 @@ use std::fmt;
 ///
 /// Its quantiles and scores are those of the [`Family`](super::Family) itself, averaged over the latent function. Counts
 /// have whole quantiles, so their intervals hold at least their level. A mean or a variance is infinite if the tail is
-/// that heavy. Where the latent function is a logarithm, the doubt about fitted values raises a mean by at most √e.
+/// that heavy. Where the latent function is a logarithm, the uncertainty about fitted values raises a mean by at most √e.
 ///
 /// ```
 /// use covary::generalized::{Family, GeneralizedGp};

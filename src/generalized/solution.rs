@@ -156,7 +156,7 @@ fn with_level(solved: Solved, x: &DMatrix<f64>) -> Result<(Solved, Option<Trend>
 }
 
 impl GeneralizedSolution {
-    /// If it `has_levels`, it carries the doubt about the constant means that a fit would learn. `held` factors are
+    /// If it `has_levels`, it carries the uncertainty about the constant means that a fit would learn. `held` factors are
     /// in use already.
     pub fn new(
         model: &GeneralizedGp,

@@ -20,7 +20,7 @@ impl Gp {
     ///
     /// The data can be in any units, and the values written need not be good. The [`fit`](crate::fit)
     /// module describes the search, and [`Posterior::fit_report`] says how it went. Its error bars
-    /// include the doubt about those parameters, which [`Posterior::plug_in`] leaves out.
+    /// include the uncertainty about those parameters, which [`Posterior::plug_in`] leaves out.
     ///
     /// # Errors
     /// As [`condition`](Self::condition), and if there are no points or more than 1,024 free

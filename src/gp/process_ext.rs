@@ -165,11 +165,11 @@ pub trait ProcessExt: Process {
         count: usize,
         rng: &mut (impl Rng + ?Sized),
     ) -> Result<DMatrix<f64>> {
-        let noise = self.predict_observed(x)?.variance - self.predict(x)?.variance;
+        let [own, known] = on_points(self, x, |predictor, _| predictor.observation_noise())?;
         let mut draws = self.sample(x, count, rng)?;
-        for (draw, variance) in draws.iter_mut().zip(noise.iter().cycle()) {
+        for draw in &mut draws {
             let standard: f64 = StandardNormal.sample(rng);
-            *draw += variance.max(0.0).sqrt() * standard;
+            *draw += (own + known).sqrt() * standard;
         }
         Ok(draws)
     }

@@ -30,10 +30,15 @@ pub(super) fn spreads(data: &Observations) -> Vec<f64> {
         .collect()
 }
 
+/// On many rows, only the state-space solver works on one thread.
+pub(super) fn takes_linear_time(gp: &Gp, data: &Observations) -> bool {
+    !gp.plan(data).cost.effort.is_threaded
+}
+
 /// Fits a `gp`, to a sample of the rows if all of them would be slow.
 pub(super) fn fitted(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> Result<Posterior> {
     let plan = gp.plan(&data).of_regression(data.x.ncols());
-    if !plan.cost.effort.is_threaded || plan.cost.effort.flops <= Effort::cubic(MOST_ROWS).flops {
+    if takes_linear_time(gp, &data) || plan.cost.effort.flops <= Effort::cubic(MOST_ROWS).flops {
         return gp.fit_to(data, options);
     }
     plan.check_memory("conditioning", [0.0, 1.0], 0.0)?;
@@ -86,7 +91,8 @@ pub(super) fn default_prior(data: &Observations, options: &FitOptions<'_>) -> Re
     let columns = data.x.ncols();
     if columns <= MOST_LENGTHS {
         let has_few_rows = columns > 1 && data.len() < 10 * columns;
-        return Gp::new(matern(data, 1.0)?).with_priors_for(data, |_| has_few_rows);
+        let gp = Gp::new(matern(data, 1.0)?);
+        return if has_few_rows { gp.with_priors_for(data, |_| true) } else { Ok(gp) };
     }
     let (few, mut best) = (sample(data, MOST_ROWS / 3), None::<(f64, Gp)>);
     for multiple in [0.25, 0.5, 1.0, 2.0, 4.0, 16.0] {

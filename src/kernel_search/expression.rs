@@ -36,6 +36,8 @@ pub(super) struct Product {
 pub(super) struct Expression {
     pub terms: Vec<Product>,
     pub noise_variance: f64,
+    /// Whether it is for a series that is too long for the dense solver. A smooth factor is then a Matérn 5/2, and not an RBF.
+    pub is_markov: bool,
 }
 
 /// An expression without its values.
@@ -51,7 +53,7 @@ impl Product {
     }
 
     /// Its first free parameter is its variance, and then come its factors' values.
-    fn kernel(&self, columns: usize, is_bounded: bool) -> BoxedKernel {
+    fn kernel(&self, columns: usize, is_bounded: bool, is_markov: bool) -> BoxedKernel {
         let placed =
             |kernel: BoxedKernel, column| if columns > 1 { kernel.on([column]) } else { kernel };
         if self.is_line() {
@@ -76,6 +78,7 @@ impl Product {
                         .with_variance(variance)
                         .boxed()
                 }
+                Base::Smooth if is_markov => Matern::new(values[0]).with_variance(variance).boxed(),
                 Base::Smooth => Rbf::new(values[0]).with_variance(variance).boxed(),
                 Base::Rough => Matern::new(values[0]).with_nu(0.5).with_variance(variance).boxed(),
                 // Beside a constant, the line's origin is free to move to the data.
@@ -127,11 +130,9 @@ impl Expression {
 
     /// While it `is_bounded`, a period cannot turn into another, nor a step into a trend.
     pub fn prior(&self, columns: usize, is_bounded: bool) -> Gp {
-        let terms = self
-            .terms
-            .iter()
-            .enumerate()
-            .map(|(index, term)| term.kernel(columns, is_bounded).named(term_name(index)));
+        let terms = self.terms.iter().enumerate().map(|(index, term)| {
+            term.kernel(columns, is_bounded, self.is_markov).named(term_name(index))
+        });
         match self.terms.is_empty() {
             true => Gp::new(Constant::new(Param::fixed(0.0))),
             false => Gp::new(terms.sum::<BoxedKernel>()),

@@ -9,4 +9,4 @@ mod moves;
 mod search;
 
 pub use default::default_kernel;
-pub use search::{KernelSearch, Ranked, SearchResult};
+pub use search::{KernelSearch, SearchResult};

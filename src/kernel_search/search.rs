@@ -20,6 +20,8 @@ use std::time::Duration;
 /// Kernels are compared on this many rows at most, and with terms on this many columns.
 const ROWS: usize = 500;
 const COLUMNS: usize = 6;
+/// On a longer series, only kernels that take linear time are tried.
+const MOST_DENSE_ROWS: usize = 10_000;
 /// The evaluations that each kernel gets, and the few best that get a longer search.
 const FIRST_LOOK: usize = 12;
 const FINALISTS: usize = 4;
@@ -55,30 +57,17 @@ pub struct KernelSearch {
 ///
 /// let found = KernelSearch::new().fit(&[1, 2, 3, 4, 5, 6], &[2.1, 3.9, 6.1, 8.0, 9.9, 12.1])?;
 /// assert!((found.posterior().mean_at(&[7.0])? - 14.0).abs() < 0.2);
+///
+/// let [(best, score), (_, next), ..] = found.ranking() else { panic!() };
+/// assert!(best.to_string() == "term_1: linear" && score > next);
 /// # Ok::<(), covary::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct SearchResult {
     posterior: Posterior,
     description: Vec<String>,
-    ranking: Vec<Ranked>,
+    ranking: Vec<(BoxedKernel, f64)>,
     is_complete: bool,
-}
-
-/// One kernel that was tried, with the best values found for it.
-///
-/// ```
-/// use covary::kernel_search::KernelSearch;
-///
-/// let found = KernelSearch::new().fit(&[1, 2, 3, 4, 5, 6], &[2.1, 3.9, 6.1, 8.0, 9.9, 12.1])?;
-/// let [best, next, ..] = found.ranking() else { panic!() };
-/// assert!(best.kernel().to_string() == "term_1: linear" && best.score() > next.score());
-/// # Ok::<(), covary::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Ranked {
-    kernel: BoxedKernel,
-    score: f64,
 }
 
 #[derive(Clone)]
@@ -128,7 +117,8 @@ impl KernelSearch {
         Self { max_terms, ..self }
     }
 
-    /// Searches on up to 500 of the rows, and fits the winner to them all.
+    /// Searches on up to 500 of the rows, and fits the winner to them all. On one column of over 10,000 rows it tries only
+    /// kernels that take linear time, so no steps and no growing seasons.
     ///
     /// # Errors
     /// As [`Gp::fit`](crate::Gp::fit), and if the limit on terms is out of range, or there are over 200 columns, for which there is [`Gp::auto`](crate::Gp::auto).
@@ -157,16 +147,21 @@ impl KernelSearch {
         let data = Arc::new(default::sample(&all.skipping(&all.copies()), ROWS));
         let options = || within(SEARCH_SHARE).timed();
         let variance = TargetScale::new(data.y.as_slice(), &data.known_noise, None).spread.powi(2);
-        let noise = Expression { terms: Vec::new(), noise_variance: variance };
+        let is_markov = all.x.ncols() == 1 && all.len() > MOST_DENSE_ROWS;
+        let is_affordable = |own: &Expression| {
+            !is_markov
+                || default::takes_linear_time(&own.prior(1, false).centred_on(data.points()), &all)
+        };
+        let noise = Expression { terms: Vec::new(), noise_variance: variance, is_markov };
         let Some(mut best) = scored(noise, &data, &options()) else {
             return Err(crate::Error::Overflow { what: "the targets' variance", row: None });
         };
-        let mut scores = HashMap::<Shape, Ranked>::new();
+        let mut scores = HashMap::<Shape, (BoxedKernel, f64)>::new();
         let mut record = |own: &Scored| {
-            let new = Ranked { kernel: own.kernel.clone(), score: own.score };
-            let held = scores.entry(own.expression.shape()).or_insert(new.clone());
-            if new.score > held.score {
-                *held = new;
+            let new = (own.kernel.clone(), own.score);
+            let (_, score) = scores.entry(own.expression.shape()).or_insert(new.clone());
+            if own.score > *score {
+                scores.insert(own.expression.shape(), new);
             }
         };
         record(&best);
@@ -188,8 +183,11 @@ impl KernelSearch {
                 variance: gp.params()[0].value(),
                 factors: vec![Factor { base: Base::Joint, column: 0, harmonics: 0, values }],
             };
-            let expression =
-                Expression { terms: vec![term], noise_variance: gp.values().noise_variance };
+            let expression = Expression {
+                terms: vec![term],
+                noise_variance: gp.values().noise_variance,
+                is_markov,
+            };
             joint = scored(expression, &data, &options()).inspect(&mut record);
         }
 
@@ -208,7 +206,10 @@ impl KernelSearch {
                 );
                 let climb = |children: Vec<Expression>, evaluations: usize| {
                     let options = options().with_max_evaluations(evaluations);
-                    let one = |child| has_time().then(|| scored(child, &data, &options))?;
+                    let one = |child| {
+                        (has_time() && is_affordable(&child))
+                            .then(|| scored(child, &data, &options))?
+                    };
                     let mut found =
                         Vec::from_iter(parallel::map(children, 1e12, one).into_iter().flatten());
                     found.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -239,7 +240,7 @@ impl KernelSearch {
 
         let is_complete = has_time();
         let mut ranking = Vec::from_iter(scores);
-        ranking.sort_by(|a, b| b.1.score.total_cmp(&a.1.score).then(a.0.cmp(&b.0)));
+        ranking.sort_by(|(a, (_, of_a)), (b, (_, of_b))| of_b.total_cmp(of_a).then(a.cmp(b)));
         let gp = best.expression.prior(columns, false);
         let posterior = default::fitted(&gp, all, &within(1.0))?;
         let description =
@@ -275,8 +276,9 @@ impl SearchResult {
         &self.description
     }
 
-    /// Every kernel that was tried, the best first.
-    pub fn ranking(&self) -> &[Ranked] {
+    /// Every kernel that was tried, the best first. Each has the best values found for it, and its score: the log marginal
+    /// likelihood on the rows searched, less the penalty.
+    pub fn ranking(&self) -> &[(BoxedKernel, f64)] {
         &self.ranking
     }
 
@@ -286,25 +288,14 @@ impl SearchResult {
     }
 }
 
-impl Ranked {
-    /// The kernel, with its values.
-    pub fn kernel(&self) -> &BoxedKernel {
-        &self.kernel
-    }
-
-    /// The log marginal likelihood on the rows searched, less the penalty.
-    pub fn score(&self) -> f64 {
-        self.score
-    }
-}
-
 impl fmt::Display for SearchResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ending = if self.is_complete { "" } else { ", when the time ran out" };
         writeln!(f, "The best of {} kernels{ending}, is the sum of:", self.ranking.len())?;
         self.description.iter().try_for_each(|line| writeln!(f, "- {line}"))?;
-        let row =
-            |own: &Ranked| [String::new(), format!("{:.1}", own.score), own.kernel.to_string()];
+        let row = |(kernel, score): &(BoxedKernel, f64)| {
+            [String::new(), format!("{score:.1}"), kernel.to_string()]
+        };
         write_table(f, ["", "score", "kernel"], self.ranking.iter().take(5).map(row))?;
         write!(f, "\n\n{}", self.posterior)
     }

@@ -104,9 +104,11 @@ impl LinearPosterior {
     }
 
     /// The same with the fitted values taken as known, as in [`Posterior::plug_in`](crate::Posterior::plug_in).
-    #[must_use]
-    pub fn plug_in(&self) -> Self {
-        Self { doubt: None, ..self.clone() }
+    ///
+    /// # Errors
+    /// None for this model. Those that must condition afresh can pass the memory limit.
+    pub fn plug_in(&self) -> Result<Self> {
+        Ok(Self { doubt: None, ..self.clone() })
     }
 
     /// The prior, with any fitted values in it.

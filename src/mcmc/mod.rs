@@ -77,7 +77,7 @@ fn run(
             && !param.bounds().is_some_and(|(lower, upper)| (upper - lower).is_finite())
     };
     let gp = &gp.with_priors_for(&data, is_improper)?;
-    let fitted = gp.fit_to(data.clone(), &FitOptions::new().without_doubt())?;
+    let fitted = gp.fit_to(data.clone(), &FitOptions::new().plug_in())?;
     let is_about_rows =
         |warning: &&Warning| matches!(warning, Warning::Outliers { .. } | Warning::Copies { .. });
     let warnings = fitted

@@ -16,7 +16,6 @@ pub(super) enum Coupling {
     Shared,
     Correlated {
         rank: usize,
-        noise_rank: usize,
     },
     /// Each output is a multiple of the last, plus a term of its own.
     Fidelities,
@@ -30,8 +29,10 @@ pub(super) struct Coupled {
     pub outputs: usize,
     /// If it is more than 1, the kernel is a sum of so many terms, each with its own covariance of the outputs.
     pub terms: usize,
+    /// The sources of noise that the outputs share. Those with one factorisation have none.
+    pub noise_rank: usize,
     /// Shared: the noise, the scales, the means. Correlated: each term's W by rows, each term's κ, V by rows, the noises,
-    /// the means. Fidelities: the multiples, κ, the noises, the means.
+    /// the means. Fidelities: the multiples, κ, V, the noises, the means.
     pub own: Vec<Param>,
 }
 
@@ -57,7 +58,7 @@ impl SlotLayout {
 
 impl Coupled {
     pub fn new(kernel: BoxedKernel, coupling: Coupling, outputs: usize, terms: usize) -> Self {
-        let mut coupled = Self { kernel, coupling, outputs, terms, own: Vec::new() };
+        let mut coupled = Self { kernel, coupling, outputs, terms, noise_rank: 0, own: Vec::new() };
         let layout = coupled.layout();
         let is_multiple =
             |slot| coupling == Coupling::Fidelities && layout.loadings.contains(&slot);
@@ -86,34 +87,24 @@ impl Coupled {
     }
 
     pub fn rank(&self) -> usize {
-        if let Coupling::Correlated { rank, .. } = self.coupling { rank } else { 0 }
+        if let Coupling::Correlated { rank } = self.coupling { rank } else { 0 }
     }
 
-    pub fn noise_rank(&self) -> usize {
-        if let Coupling::Correlated { noise_rank, .. } = self.coupling { noise_rank } else { 0 }
-    }
-
-    /// The same correlated outputs with this many sources of shared noise. New loadings are 0.
+    /// The same outputs with this many sources of shared noise. New loadings are 0.
     pub fn with_noise_rank(&self, noise_rank: usize) -> Self {
         let (old, first) = (self.layout().noise_loadings, self.kernel.tree().slots);
         let loading = |slot: usize| match (slot / noise_rank, slot % noise_rank) {
-            (j, r) if r < self.noise_rank() => {
-                self.own(old.clone())[j * self.noise_rank() + r].clone()
-            }
+            (j, r) if r < self.noise_rank => self.own(old.clone())[j * self.noise_rank + r].clone(),
             _ => Param::default_of(0.0),
         };
         let mut own = self.own.clone();
         own.splice(old.start - first..old.end - first, (0..self.outputs * noise_rank).map(loading));
-        Self {
-            coupling: Coupling::Correlated { rank: self.rank(), noise_rank },
-            own,
-            ..self.clone()
-        }
+        Self { noise_rank, own, ..self.clone() }
     }
 
     /// The covariance of two outputs' noise at one row.
     pub fn noise_covariance(&self, slots: &[f64], a: usize, b: usize) -> f64 {
-        let (layout, rank) = (self.layout(), self.noise_rank());
+        let (layout, rank) = (self.layout(), self.noise_rank);
         let loadings =
             |output: usize| &slots[layout.noise_loadings.start + output * rank..][..rank];
         let own = if a == b { slots[layout.noises.start + a] } else { 0.0 };
@@ -153,7 +144,7 @@ impl Coupled {
                 kernel,
                 loadings,
                 variances: next(variances),
-                noise_loadings: next(m * self.noise_rank()),
+                noise_loadings: next(m * self.noise_rank),
                 noises: next(m),
                 means: next(m),
             },
@@ -205,8 +196,8 @@ impl Coupled {
                     ..Kind::new(1.0, 0.0, Domain::Real).with_role(Role::Mixing)
                 };
                 return of(
-                    index / self.noise_rank(),
-                    &format!("noise_loading[{}]", index % self.noise_rank()),
+                    index / self.noise_rank,
+                    &format!("noise_loading[{}]", index % self.noise_rank),
                     kind,
                 );
             }
@@ -264,12 +255,7 @@ impl fmt::Display for Coupling {
         match self {
             Self::Shared => f.write_str("with a shared kernel"),
             Self::Fidelities => f.write_str("each a multiple of the last plus a discrepancy"),
-            Self::Correlated { rank, noise_rank: 0 } => {
-                write!(f, "coregionalised with rank {rank}")
-            }
-            Self::Correlated { rank, noise_rank } => {
-                write!(f, "coregionalised with rank {rank}, and shared noise of rank {noise_rank}")
-            }
+            Self::Correlated { rank } => write!(f, "coregionalised with rank {rank}"),
         }
     }
 }

@@ -39,7 +39,7 @@ impl Decoupling {
     /// digits that forming B would lose. Fails with an output that the others fix exactly.
     fn new(coupled: &Coupled, slots: &[f64], noises: &[f64], level: f64) -> Result<Self, usize> {
         let (m, rank, layout) = (coupled.outputs, coupled.rank(), coupled.layout());
-        let sources = coupled.noise_rank();
+        let sources = coupled.noise_rank;
         let roots = DMatrix::from_fn(rank + 2 * m + sources, m, |i, j| match i {
             _ if i < rank => level.sqrt() * slots[layout.loadings.start + j * rank + i],
             _ if i == rank + j => level.sqrt() * slots[layout.variances.start + j].sqrt(),
@@ -174,7 +174,7 @@ impl<'a> Kronecker<'a> {
         let loadings = DMatrix::from_row_slice(m, rank, &request.slots[layout.loadings.clone()]);
         let sources = DMatrix::from_row_slice(
             m,
-            self.coupled.noise_rank(),
+            self.coupled.noise_rank,
             &request.slots[layout.noise_loadings.clone()],
         );
         let (weights, smoothed) = (alphas * t, smoothed * t);

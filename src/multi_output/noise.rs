@@ -1,4 +1,4 @@
-//! Whether coregionalised outputs share their noise, as when two sensors feel one vibration.
+//! Whether outputs share their noise, as when two sensors feel one vibration, or two fidelities use one random seed.
 //!
 //! Taken for independent, shared noise looks like a rough signal, and the fit follows it.
 
@@ -29,9 +29,11 @@ pub(super) fn with_shared_noise(
     limit: u64,
     options: &FitOptions<'_>,
 ) -> Result<(Coupled, Found)> {
-    let Coupling::Correlated { rank: 1.., noise_rank: 0 } = coupled.coupling else {
+    let are_related =
+        matches!(coupled.coupling, Coupling::Correlated { rank: 1.. } | Coupling::Fidelities);
+    if !are_related || coupled.noise_rank > 0 {
         return Ok((coupled, found));
-    };
+    }
     let is_paired = |row: &usize| data.y.row(*row).iter().filter(|y| !y.is_nan()).count() > 1;
     let paired = Vec::from_iter((0..data.len()).filter(is_paired));
     let is_open = coupled.own(coupled.layout().noises).iter().all(Param::is_plain);
@@ -87,7 +89,7 @@ pub(super) fn with_shared_noise(
         let slots = Table::new(richer.named_slots()).spread(&better.values);
         let is_noisy_alone = |j: usize| {
             let gp = Gp::new(coupled.kernel.clone()).with_memory_limit(limit);
-            gp.fit_to(data.output(j), &thorough.clone().without_doubt()).is_ok_and(|alone| {
+            gp.fit_to(data.output(j), &thorough.clone().plug_in()).is_ok_and(|alone| {
                 alone.gp.values().noise_variance > 0.25 * richer.noise_covariance(&slots, j, j)
             })
         };

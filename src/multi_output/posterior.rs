@@ -103,7 +103,7 @@ impl MultiPosterior {
         })
     }
 
-    /// Adds rows after those held, with the parameters as they are. It keeps any doubt about fitted values, and drops the
+    /// Adds rows after those held, with the parameters as they are. It keeps any uncertainty about fitted values, and drops the
     /// [`fit_report`](Self::fit_report). Independent outputs each take [`Posterior::update`], and others are conditioned afresh.
     ///
     /// # Errors
@@ -152,7 +152,7 @@ impl MultiPosterior {
     }
 
     /// The covariance of the outputs' noise at one row, beside any that is known. It is diagonal unless they are
-    /// [coregionalised](MultiGp::coregionalized) and share some.
+    /// [coregionalised](MultiGp::coregionalized) or fidelities, and share some.
     pub fn noise_covariance(&self) -> DMatrix<f64> {
         let (m, slots) = (self.model.outputs(), self.model.table.slot_values());
         DMatrix::from_fn(m, m, |a, b| match &self.model.form {

@@ -102,7 +102,7 @@ impl MultiGp {
     /// `fit` adds `output[j].noise_loading[r]`. They are a matrix V, and the noise at a row then has the covariance
     /// VVᵀ + diag(`noise_variance`): see [`noise_covariance`](super::MultiPosterior::noise_covariance).
     pub fn coregionalized(kernel: impl Kernel, outputs: usize, rank: usize) -> Self {
-        Self::of_terms(kernel.boxed(), 1, Coupling::Correlated { rank, noise_rank: 0 }, outputs)
+        Self::of_terms(kernel.boxed(), 1, Coupling::Correlated { rank }, outputs)
     }
 
     /// [Coregionalised](Self::coregionalized) outputs with up to 16 `kernels`, each with a B of its own: the linear model of
@@ -127,7 +127,7 @@ impl MultiGp {
         rank: usize,
     ) -> Self {
         let (kernel, terms) = sum_of(kernels, "term");
-        Self::of_terms(kernel, terms, Coupling::Correlated { rank, noise_rank: 0 }, outputs)
+        Self::of_terms(kernel, terms, Coupling::Correlated { rank }, outputs)
     }
 
     /// Up to 16 versions of one thing, from the cheapest to the best, with a kernel for each. Output j is ρⱼ times output j − 1,
@@ -170,7 +170,7 @@ impl MultiGp {
                 kernel.check_columns(0)?;
             }
             match coupling {
-                Coupling::Correlated { rank, .. } if rank > outputs => Err(Error::argument(
+                Coupling::Correlated { rank } if rank > outputs => Err(Error::argument(
                     "rank",
                     format!("it is {rank}, but cannot pass the number of outputs, {outputs}"),
                 )),
@@ -286,8 +286,12 @@ impl MultiGp {
                 let shown = if gps.iter().any(differs) { gps.len() } else { 1 };
                 gps[..shown].iter().try_for_each(|gp| gp.describe(f))
             }
-            Ok(MultiForm::Coupled(Coupled { kernel, coupling, outputs, .. })) => {
-                writeln!(f, "outputs: {outputs}, {coupling}\nkernel: {kernel}")
+            Ok(MultiForm::Coupled(Coupled { kernel, coupling, outputs, noise_rank, .. })) => {
+                write!(f, "outputs: {outputs}, {coupling}")?;
+                if *noise_rank > 0 {
+                    write!(f, ", and shared noise of rank {noise_rank}")?;
+                }
+                writeln!(f, "\nkernel: {kernel}")
             }
             Err(error) => writeln!(f, "{error}"),
         }
@@ -312,8 +316,8 @@ impl Tabulated for MultiGp {
             .and_then(|(_, rest)| rest.strip_suffix(']')?.parse().ok());
         match (&self.form, source) {
             (Ok(MultiForm::Coupled(coupled)), Some(source))
-                if matches!(coupled.coupling, Coupling::Correlated { .. })
-                    && (coupled.noise_rank()..coupled.outputs).contains(&source) =>
+                if coupled.coupling != Coupling::Shared
+                    && (coupled.noise_rank..coupled.outputs).contains(&source) =>
             {
                 self.with_form(MultiForm::Coupled(coupled.with_noise_rank(source + 1)))
             }

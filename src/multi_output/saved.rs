@@ -73,7 +73,7 @@ impl Saved for MultiGp {
                 form.rank =
                     matches!(coupled.coupling, Coupling::Correlated { .. }).then(|| coupled.rank());
                 form.terms = Some(coupled.terms).filter(|&terms| terms > 1);
-                form.noise_rank = Some(coupled.noise_rank()).filter(|&rank| rank > 0);
+                form.noise_rank = Some(coupled.noise_rank).filter(|&rank| rank > 0);
                 let own = coupled.named_slots().into_iter().skip(coupled.layout().kernel.end);
                 form.params = own
                     .filter_map(|slot| Some((slot.name, SavedParam::if_written(&slot.param)?)))
@@ -93,12 +93,9 @@ impl Saved for MultiGp {
                         return Err(saved::damaged("its kernel is not a sum of so many `terms`"));
                     }
                     (None, false) if terms == 1 => Self::shared(kernel, form.outputs),
-                    (Some(rank), false) => Self::of_terms(
-                        kernel,
-                        terms,
-                        Coupling::Correlated { rank, noise_rank: 0 },
-                        form.outputs,
-                    ),
+                    (Some(rank), false) => {
+                        Self::of_terms(kernel, terms, Coupling::Correlated { rank }, form.outputs)
+                    }
                     (None, true) if terms == form.outputs => {
                         Self::of_terms(kernel, terms, Coupling::Fidelities, terms)
                     }
@@ -120,7 +117,9 @@ impl Saved for MultiGp {
             }
         };
         if let Ok(MultiForm::Coupled(coupled)) = &mut model.form {
-            if let Some(noise_rank) = form.noise_rank.filter(|_| form.rank.is_some()) {
+            if let Some(noise_rank) =
+                form.noise_rank.filter(|_| coupled.coupling != Coupling::Shared)
+            {
                 crate::error::ensure_within("noise rank", noise_rank, 0..=coupled.outputs)?;
                 *coupled = coupled.with_noise_rank(noise_rank);
             }

@@ -57,7 +57,7 @@ pub(super) fn with_search<R>(
         _ => Box::new(Stacked::new(coupled, data, limit)?),
     };
     let plan = likelihood.plan();
-    if may_share || coupled.noise_rank() > 0 {
+    if may_share || coupled.noise_rank > 0 {
         outputs.least_noise = (10.0 * data.y.len() as f64 * plan.search_jitter()).clamp(1e-8, 1e-4);
     }
     let task = OutputTask { coupled, table: &table, outputs: &outputs, is_constant: &is_constant };

@@ -18,14 +18,14 @@ pub(super) fn mixing(
     if coupled.coupling == Coupling::Shared {
         return HashMap::new();
     }
-    let (rank, noise_rank) = (coupled.rank(), coupled.noise_rank());
+    let (rank, noise_rank) = (coupled.rank(), coupled.noise_rank);
     let (layout, filled) = (coupled.layout(), filled(data, scales));
     let mut correlations = filled.tr_mul(&filled) / filled.nrows() as f64;
     correlations.fill_diagonal(1.0);
     let signs = (1..coupled.outputs).map(|j| correlations[(j, j - 1)].signum()).collect();
     let loadings = components(correlations, rank, 0.05);
     let own = loadings.row_iter().map(|row| (0.9 - row.norm_squared()).max(0.1));
-    let mut starts = match coupled.coupling {
+    let of_signal = match coupled.coupling {
         Coupling::Fidelities => signs,
         _ => [
             loadings.transpose().as_slice().repeat(coupled.terms),
@@ -33,6 +33,7 @@ pub(super) fn mixing(
         ]
         .concat(),
     };
+    let mut starts = Vec::from_iter((layout.loadings.start..).zip(of_signal));
     if noise_rank > 0 {
         // What differs between neighbours is mostly noise.
         let (rows, distance) = (sampled_rows(data), distances(data));
@@ -43,16 +44,10 @@ pub(super) fn mixing(
                 .unwrap_or(i)
         };
         let gaps = filled.select_rows(&Vec::from_iter((0..rows.len()).map(nearest))) - &filled;
-        starts.extend(
-            components(gaps.tr_mul(&gaps) / (2 * rows.len()) as f64, noise_rank, 1e-4)
-                .transpose()
-                .iter(),
-        );
+        let loadings = components(gaps.tr_mul(&gaps) / (2 * rows.len()) as f64, noise_rank, 1e-4);
+        starts.extend(layout.noise_loadings.zip(loadings.transpose().iter().copied()));
     }
-    (layout.loadings.start..)
-        .zip(starts)
-        .map(|(slot, start)| (table.owners()[slot], start))
-        .collect()
+    starts.into_iter().map(|(slot, start)| (table.owners()[slot], start)).collect()
 }
 
 /// Loadings for most of the variance of the leading components, each of which has at least the `least`.

@@ -81,9 +81,8 @@ impl Coupled {
             terms.push(signal.kernel.on(0..columns) * outputs.kernel.on([columns + 1]));
             slots.extend(signal.slots.into_iter().chain(outputs.slots));
         }
-        if self.noise_rank() > 0 {
-            let noise =
-                Coregion { rank: self.noise_rank(), has_diagonal: false, ..self.coregion() };
+        if self.noise_rank > 0 {
+            let noise = Coregion { rank: self.noise_rank, has_diagonal: false, ..self.coregion() };
             let noise = Placed::leaf(noise, self.layout().noise_loadings);
             terms.push(noise.kernel.on([columns + 1]) * fixed_leaf(SameRow, &[]).on([columns]));
             slots.extend(noise.slots);

@@ -143,12 +143,24 @@ impl<L: Label> MultiViewPosterior<L> {
         )
     }
 
-    /// Each view's weight α: the prior variance that it gives the average training example.
+    /// Each view's weight α: the prior variance that it gives the average training example. They are in the views' order, and
+    /// the printed posterior has each beside its name.
     pub fn weights(&self) -> DVector<f64> {
         self.assembly.weights(self.assembly.table.slot_values(), &self.assembly.x)
     }
 
-    /// The same for each of some examples: a row for each, and a column for each view.
+    /// The same, each with its view's name.
+    pub fn named_weights(&self) -> Vec<(&str, f64)> {
+        self.assembly
+            .views
+            .names
+            .iter()
+            .zip(&self.weights())
+            .map(|(name, &weight)| (&name[..], weight))
+            .collect()
+    }
+
+    /// The [`weights`](Self::weights) for each of some examples: a row for each, and a column for each view.
     ///
     /// # Errors
     /// As [`predict`](Self::predict).
@@ -193,8 +205,8 @@ impl<L: Label> fmt::Display for MultiViewPosterior<L> {
             "Multi-view classifier on {}\nclasses: {:?}",
             self.examples.data, self.classes
         )?;
-        for (name, weight) in self.assembly.views.names.iter().zip(&self.weights()) {
-            writeln!(f, "weight of {}: {}", name.escape_debug(), significant(*weight, 3))?;
+        for (name, weight) in self.named_weights() {
+            writeln!(f, "weight of {}: {}", name.escape_debug(), significant(weight, 3))?;
         }
         writeln!(f, "log marginal likelihood: {:.4}", self.log_marginal_likelihood())?;
         ParamTable::new(self.params(), self.fit_report()).fmt(f)

@@ -14,7 +14,7 @@ const HEAVY: f64 = 1e9;
 
 pub(super) struct Batch<'a> {
     design: &'a Design,
-    episodes: Vec<Episode>,
+    pub episodes: Vec<Episode>,
     seed: u64,
     kl_weight: f32,
 }

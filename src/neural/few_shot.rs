@@ -93,6 +93,7 @@ impl<L: Label> FewShotPosterior<L> {
         let logs = if queries.len == 0 { Vec::new() } else { self.network.predict(&queries) };
         let logs =
             DMatrix::from_row_iterator(queries.len, classes, logs.into_iter().map(f64::from));
-        ClassPrediction::normalised(&self.classes, logs)
+        // The network averages each class's examples, and so does not see their number.
+        ClassPrediction::normalised(&self.classes, &vec![1.0; classes], logs)
     }
 }

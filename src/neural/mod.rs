@@ -28,6 +28,7 @@
 
 mod adam;
 mod architecture;
+mod baseline;
 mod batch;
 mod design;
 mod few_shot;

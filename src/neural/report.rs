@@ -23,6 +23,7 @@ pub struct TrainingProgress {
     pub(super) step: usize,
     pub(super) steps: usize,
     pub(super) loss: f64,
+    pub(super) baseline_loss: f64,
     pub(super) validation_loss: Option<f64>,
 }
 
@@ -40,6 +41,12 @@ impl TrainingProgress {
     /// The median loss of the last 25 batches.
     pub fn loss(&self) -> f64 {
         self.loss
+    }
+
+    /// The loss of a model that has learned nothing, on the batches of this call. It predicts each output by its overall mean
+    /// and spread, or gives the classes equal odds. Each nat below it makes a target e times as likely.
+    pub fn baseline_loss(&self) -> f64 {
+        self.baseline_loss
     }
 
     /// The latest loss on the validation tasks, if there are any.
@@ -67,6 +74,7 @@ pub struct TrainingReport {
     pub(super) steps: usize,
     pub(super) kept_step: usize,
     pub(super) losses: Vec<f64>,
+    pub(super) baseline_loss: f64,
     pub(super) validation_losses: Vec<(usize, f64)>,
 }
 
@@ -87,6 +95,11 @@ impl TrainingReport {
         &self.losses
     }
 
+    /// What to compare those with, as in [`TrainingProgress::baseline_loss`].
+    pub fn baseline_loss(&self) -> f64 {
+        self.baseline_loss
+    }
+
     /// Each step that was validated in this call, with its loss.
     pub fn validation_losses(&self) -> &[(usize, f64)] {
         &self.validation_losses
@@ -98,6 +111,7 @@ impl fmt::Display for TrainingReport {
         let last = &self.losses[self.losses.len().saturating_sub(100)..];
         let loss = last.iter().sum::<f64>() / last.len() as f64;
         write!(f, "{} of {} steps, ending at a loss of {loss:.3}", self.step, self.steps)?;
+        write!(f, ", against {:.3} for a model that has learned nothing", self.baseline_loss)?;
         match self.validation_losses.iter().find(|(step, _)| *step == self.kept_step) {
             Some((step, loss)) => {
                 write!(f, "; kept step {step}, with a validation loss of {loss:.3}")

@@ -1,6 +1,7 @@
 //! The training loop.
 
 use super::adam::{Adam, schedule};
+use super::baseline::Baseline;
 use super::batch::Batch;
 use super::design::Design;
 use super::model::{NeuralProcess, Run, Variant};
@@ -94,6 +95,7 @@ struct Trainer<'a, 't> {
     /// That of `run.best`.
     best_loss: f64,
     losses: Vec<f64>,
+    baseline: Baseline,
     validation_losses: Vec<(usize, f64)>,
 }
 
@@ -127,6 +129,7 @@ impl<'a, 't> Trainer<'a, 't> {
             validation,
             best_loss: f64::INFINITY,
             losses: Vec::new(),
+            baseline: Baseline::new(design),
             validation_losses: Vec::new(),
         };
         if let Some(loss) = trainer.validate(&best.weights) {
@@ -154,6 +157,7 @@ impl<'a, 't> Trainer<'a, 't> {
                 step,
                 steps: self.run.steps,
                 loss: self.watch.median() + self.design.loss_offset(),
+                baseline_loss: self.baseline.loss(self.design),
                 validation_loss: self.validation_losses.last().map(|&(_, loss)| loss),
             };
             if self.training.progress.as_mut().is_some_and(|tell| tell(&progress).is_break()) {
@@ -177,7 +181,9 @@ impl<'a, 't> Trainer<'a, 't> {
 
     /// Takes a step, unless the run has diverged.
     fn descend(&mut self) -> Result<bool> {
-        let (loss, sum) = self.batch(0)?.gradient(&self.run.latest.weights);
+        let batch = self.batch(0)?;
+        self.baseline.add(&batch.episodes);
+        let (loss, sum) = batch.gradient(&self.run.latest.weights);
         let Run {
             latest: Snapshot { step, weights }, adam, steps, batch_size, learning_rate, ..
         } = &mut self.run;
@@ -232,9 +238,16 @@ impl<'a, 't> Trainer<'a, 't> {
         let steps = self.run.steps;
         self.save(&kept.weights, (step < steps).then_some(&self.run))?;
         let earlier_steps = if step < steps { self.earlier_steps } else { self.all_steps() };
+        let baseline_loss = self.baseline.loss(self.design);
         let Self { losses, validation_losses, run, .. } = self;
-        let report =
-            TrainingReport { step, steps, kept_step: kept.step, losses, validation_losses };
+        let report = TrainingReport {
+            step,
+            steps,
+            kept_step: kept.step,
+            losses,
+            baseline_loss,
+            validation_losses,
+        };
         Ok(Ending {
             weights: kept.weights,
             earlier_steps,

@@ -167,9 +167,11 @@ impl SparsePosterior {
     }
 
     /// The same with the fitted values taken as known, as in [`Posterior::plug_in`](crate::Posterior::plug_in).
-    #[must_use]
-    pub fn plug_in(&self) -> Self {
-        Self { doubt: None, ..self.clone() }
+    ///
+    /// # Errors
+    /// None for this model. Those that must condition afresh can pass the memory limit.
+    pub fn plug_in(&self) -> Result<Self> {
+        Ok(Self { doubt: None, ..self.clone() })
     }
 
     /// Adds rows, with the parameters and the inducing points as they are. Each call also costs O(m³),

@@ -69,7 +69,7 @@ fn approximate_draws_have_its_covariance() {
 fn every_model_takes_it_and_refuses_what_is_no_category() {
     let (x, fresh, gp) = (points(160, 1), points(40, 2), Gp::new(kernel()));
     let (y, truth) = (observe(&x, truth, 0.05, 1), observe(&fresh, truth, 0.0, 0));
-    let brief = || FitOptions::new().with_max_starts(4).without_doubt();
+    let brief = || FitOptions::new().with_max_starts(4).plug_in();
     let heavy = GeneralizedGp::new(gp.clone(), Family::student_t()).with_inducing_points(50);
     let both = Vec::from_iter(y.iter().map(|&y| [y, -y]));
     let outputs = MultiGp::multi_fidelity([kernel(), kernel()])

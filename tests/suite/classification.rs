@@ -394,3 +394,48 @@ fn saved_models_come_back_and_kept_ones_still_open() {
         probe,
     );
 }
+
+#[test]
+fn other_class_shares_give_the_probabilities_of_that_population() {
+    // Unit Gaussians at ±1, so that the log odds are 2x and those of the shares.
+    let draw = |count: usize, share: f64, seed| {
+        let labels = Vec::from_iter((0..count).map(|row| (row as f64) < share * count as f64));
+        (observe(labels.iter(), |&label| if label { 1.0 } else { -1.0 }, 1.0, seed), labels)
+    };
+    let ((x, labels), (fresh, truth)) = (draw(600, 0.7, 1), draw(4000, 0.05, 2));
+    let true_log = |(x, &label): (&f64, &bool)| {
+        let odds = 2.0 * x + (0.05f64 / 0.95).ln();
+        -(if label { -odds } else { odds }).exp().ln_1p()
+    };
+    let best = fresh.iter().zip(&truth).map(true_log).sum::<f64>() / 4000.0;
+    for inference in [ExpectationPropagation, LeastSquares] {
+        let posterior =
+            Classifier::new(Matern::new(1.0)).with_inference(inference).fit(&x, &labels);
+        let plain = posterior.unwrap().predict(&fresh).unwrap();
+        let shifted = plain.clone().with_class_shares([(true, 5.0), (false, 95.0)]).unwrap();
+        assert!(plain.mean_log_probability(&truth).unwrap() < best - 0.3);
+        assert!(shifted.mean_log_probability(&truth).unwrap() > best - 0.02);
+
+        // The last shares given are those that hold.
+        let back = shifted.with_class_shares([(false, 0.3), (true, 0.7)]).unwrap();
+        assert_relative_eq!(back.probabilities(), plain.probabilities(), epsilon = 1e-12);
+    }
+}
+
+#[test]
+fn class_weights_multiply_the_odds() {
+    let (x, labels) = sectors(60, 1);
+    let plain = Classifier::new(Rbf::new(1.0)).condition(&x, &labels).unwrap().predict(&x).unwrap();
+    let weighted = plain.clone().with_class_weights([("north", 8.0)]).unwrap();
+    let [before, after] = [&plain, &weighted].map(|own| own.probability_of("north").unwrap());
+    assert_relative_eq!(after, before.map(|p| 8.0 * p / (1.0 + 7.0 * p)), epsilon = 1e-12);
+
+    let weigh = |weights: &[(&str, f64)]| plain.clone().with_class_weights(weights.iter().copied());
+    assert_says(weigh(&[("west", 2.0)]), &["\"west\"", "\"north\""]);
+    assert_says(weigh(&[("east", 2.0), ("east", 3.0)]), &["\"east\"", "twice"]);
+    for bad in [0.0, -1.0, f64::NAN, f64::INFINITY] {
+        assert_says(weigh(&[("east", bad)]), &["\"east\"", "positive"]);
+    }
+    assert_eq!(weigh(&[("east", f64::MAX), ("north", 1e-320)]).unwrap().labels()[0], "east");
+    assert_says(plain.with_class_shares([("east", 1.0), ("north", 1.0)]), &["\"south\"", "every"]);
+}

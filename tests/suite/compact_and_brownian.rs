@@ -105,8 +105,11 @@ fn a_walk_is_fitted_the_same_wherever_the_origin_is() {
         let x = Vec::from_iter((0..300).map(|i| origin + unit * f64::from(i)));
         let posterior =
             Gp::new(Brownian::new()).with_noise_variance(Param::fixed(0.0)).fit(&x, &y).unwrap();
-        let outside =
-            posterior.plug_in().predict(&[origin - 10.0 * unit, origin + 309.0 * unit]).unwrap();
+        let outside = posterior
+            .plug_in()
+            .unwrap()
+            .predict(&[origin - 10.0 * unit, origin + 309.0 * unit])
+            .unwrap();
         assert_relative_eq!(outside.mean().as_slice(), &[y[0], y[299]][..], epsilon = 1e-6);
         assert_relative_eq!(
             outside.variance().as_slice(),

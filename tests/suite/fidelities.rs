@@ -97,7 +97,7 @@ fn they_match_the_textbook_on_the_whole_covariance() {
 fn no_small_change_improves_on_a_fit() {
     let (x, y) = table(25);
     for (model, _) in models() {
-        let posterior = model.fit_with(&x, &y, FitOptions::local().without_doubt()).unwrap();
+        let posterior = model.fit_with(&x, &y, FitOptions::local().plug_in()).unwrap();
         for param in posterior.model().params() {
             for factor in [0.98, 1.02] {
                 let mut moved = posterior.model().clone();
@@ -165,6 +165,29 @@ fn intervals_hold_with_five_dear_runs() {
     assert!(mean > 0.88, "{mean}");
 }
 
+/// A simulation by Monte Carlo, whose fidelities use the same random numbers.
+fn with_one_seed(seed: u64) -> (MultiPosterior, f64) {
+    let truth = |x: f64| (3.0 * x).sin() + x;
+    let (x, fresh) = (scatter(60, 1, seed), grid(-1.8, 1.8, 50));
+    let noisy = observe(x.iter(), |&x| truth(x), 0.3, seed);
+    let y = Vec::from_iter(
+        (0..60).map(|i| [0.7 * noisy[i] + x[i] * x[i], if i < 25 { noisy[i] } else { f64::NAN }]),
+    );
+    let model = MultiGp::multi_fidelity([Matern::new(1.0), Matern::new(1.0)]);
+    let posterior = model.fit(&x, &MultiTargets::new(&y).skip_missing()).unwrap();
+    let error = posterior.predict(&fresh).unwrap()[1].rmse(&observe(&fresh, |&x| truth(x), 0.0, 0));
+    (posterior, error.unwrap())
+}
+
+#[test]
+fn noise_that_fidelities_share_is_not_taken_for_signal() {
+    for (posterior, error) in (0..3).map(with_one_seed) {
+        let noise = posterior.noise_covariance();
+        assert_relative_eq!(noise[(0, 1)], 0.7 * 0.09, max_relative = 0.5);
+        assert!(error < 0.2, "{error}\n{posterior}");
+    }
+}
+
 #[test]
 fn too_few_or_too_many_kernels_are_refused() {
     let rbfs = |count| std::iter::repeat_n(Rbf::new(1.0), count);
@@ -178,10 +201,6 @@ fn too_few_or_too_many_kernels_are_refused() {
             &["number of kernels"],
         );
     }
-    assert_says(
-        MultiGp::multi_fidelity(rbfs(2)).set_param("output[0].noise_loading[0]", 1.0),
-        &["no parameter"],
-    );
     let two_runs = MultiTargets::new(&[[0.0, 1.0], [1.0, 3.0], [0.5, f64::NAN]]).skip_missing();
     assert_says(
         MultiGp::multi_fidelity(rbfs(2)).fit(&[0.0, 1.0, 2.0], &two_runs),
@@ -202,6 +221,17 @@ fn kept_models_still_open() {
             |own| own.predict_mean(&[0.4]).map_or(Vec::new(), |means| means.data.into()),
         );
     }
+    crate::saving::assert_still_opens(
+        "2-multi-fidelity-shared-noise",
+        || with_one_seed(0).0,
+        |own| {
+            own.predict_observed(&[0.4])
+                .unwrap()
+                .iter()
+                .flat_map(|own| [own.mean()[0], own.variance()[0]])
+                .collect()
+        },
+    );
     let posterior = fitted([1.0, 3.0]);
     for copy in crate::saving::reloaded(&posterior) {
         assert_eq!(

@@ -119,8 +119,7 @@ fn no_small_change_improves_on_a_fit() {
             [index % 3]
             .clone();
         let model = GradientGp::new(Gp::new(kernel).with_mean(mean), 2);
-        let posterior =
-            model.fit_with(&x, &y, &gradients, FitOptions::local().without_doubt()).unwrap();
+        let posterior = model.fit_with(&x, &y, &gradients, FitOptions::local().plug_in()).unwrap();
         for (param, factor) in
             posterior.model().params().iter().flat_map(|own| [(own, 0.98), (own, 1.02)])
         {

@@ -40,7 +40,7 @@ fn intervals_hold_on_few_rows_where_plug_in_fails() {
                     / 12.0
             };
             (carried, plain) =
-                (carried + coverage(&posterior), plain + coverage(&posterior.plug_in()));
+                (carried + coverage(&posterior), plain + coverage(&posterior.plug_in().unwrap()));
         }
         assert!(carried > 0.88 && plain < carried - 0.05, "{index}: {carried}, {plain}");
     }
@@ -151,7 +151,7 @@ fn plug_in_is_the_textbook_and_never_wider() {
             .unwrap()
             .predict(&QUERIES)
             .unwrap();
-        assert_eq!(posterior.plug_in().predict(&QUERIES).unwrap(), textbook);
+        assert_eq!(posterior.plug_in().unwrap().predict(&QUERIES).unwrap(), textbook);
         let carried = posterior.predict(&QUERIES).unwrap();
         assert_eq!(carried.mean(), textbook.mean());
         assert!(
@@ -208,7 +208,7 @@ fn the_doubt_survives_updates_and_failures() {
         posterior.update(&[6.2], &[51.6]).unwrap();
         assert!(
             posterior.predict_at(&[9.0]).unwrap().1
-                > 1.01 * posterior.plug_in().predict_at(&[9.0]).unwrap().1
+                > 1.01 * posterior.plug_in().unwrap().predict_at(&[9.0]).unwrap().1
         );
         posterior.remove([rows]).unwrap();
         assert_relative_eq!(
@@ -332,7 +332,7 @@ fn a_line_through_few_points_has_students_intervals() {
             let posterior = LinearModel::new(Basis::polynomial(1))
                 .fit(&x, &observe(&x, |x| 3.0 + 4.0 * x, 0.3, seed))
                 .unwrap();
-            let posterior = if plugs_in { posterior.plug_in() } else { posterior };
+            let posterior = if plugs_in { posterior.plug_in().unwrap() } else { posterior };
             posterior.predict(&far).unwrap().coverage(&far.map(|x| 3.0 + 4.0 * x), 0.95).unwrap()
         })
     });
@@ -345,7 +345,7 @@ fn a_sparse_fit_carries_its_doubt_through_updates() {
     let mut posterior = SparseGp::new(Gp::new(Matern::new(1.0)), 25).fit(&x, &y).unwrap();
     posterior.update(&[0.5], &[y[0]]).unwrap();
     let [carried, plain] =
-        [&posterior, &posterior.plug_in()].map(|of| of.predict(&queries).unwrap());
+        [&posterior, &posterior.plug_in().unwrap()].map(|of| of.predict(&queries).unwrap());
     assert!((1.05..2.0).contains(&(carried.variance()[0] / plain.variance()[0])));
 }
 
@@ -523,7 +523,7 @@ fn many_classes_are_not_each_left_a_little() {
     };
     let ((x, labels), (queries, truth)) = (blobs(66, 0), blobs(600, 1));
     let posterior = Classifier::new(Rbf::new(1.0)).fit(&x, &labels).unwrap();
-    let [ours, plain] = [&posterior, &posterior.plug_in()]
+    let [ours, plain] = [&posterior, &posterior.plug_in().unwrap()]
         .map(|of| -of.predict(&queries).unwrap().mean_log_probability(&truth).unwrap());
     assert!(ours < 0.8 * plain, "{ours}, {plain}");
 }

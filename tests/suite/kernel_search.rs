@@ -7,6 +7,15 @@ use std::f64::consts::TAU;
 use std::time::Duration;
 
 #[test]
+fn a_series_too_long_for_the_dense_solver_gets_a_kernel_that_suits_it() {
+    let (x, truth) = (grid(0.0, 10.0, 100_000), |x: &f64| (0.1 * x * x).sin() + (6.0 * x).sin());
+    let found = KernelSearch::new().with_max_terms(2).fit(&x, &observe(&x, truth, 0.2, 1)).unwrap();
+    let fresh = grid(0.1, 9.9, 50);
+    let error = found.posterior().predict(&fresh).unwrap().rmse(&observe(&fresh, truth, 0.0, 0));
+    assert!(error.unwrap() < 0.01, "{found}");
+}
+
+#[test]
 fn a_growing_season_is_found_and_described() {
     let (years, later) = (grid(1950.0, 1957.0, 85), grid(1957.0, 1959.0, 25));
     let truth = |t: &f64| 5.0 * (t - 1950.0) + (t - 1948.0) * (TAU * t).sin();

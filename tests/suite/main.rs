@@ -46,6 +46,7 @@ mod neural_training;
 mod numerics;
 mod oracles;
 mod origins;
+mod pitfalls;
 mod properties;
 mod raw_data;
 mod sampling;

@@ -117,6 +117,11 @@ fn useless_views_get_no_weight_in_any_units() {
             .unwrap();
         assert!(posterior.weights()[0] > 0.01, "{posterior}");
         assert_eq!(posterior.weights().as_slice()[1..], [0.0; 2], "{posterior}");
+        for (name, weight) in &posterior.named_weights()[1..] {
+            assert!(
+                *weight == 0.0 && posterior.to_string().contains(&format!("weight of {name}: 0"))
+            );
+        }
         let prediction = posterior.predict(&queries(&tables(90, 7, unit))).unwrap();
         assert!(prediction.accuracy(&classes(90)).unwrap() > 0.9);
     }

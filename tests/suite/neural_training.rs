@@ -344,3 +344,20 @@ fn a_file_of_format_1_resumes_and_returns_to_its_prior() {
     assert_relative_eq!([far.mean()[0], far.variance()[0]][..], [5.0, 1.0][..], epsilon = 0.15);
     assert_eq!(model.train(&curves(), TrainingOptions::new(60)).unwrap().losses().len(), 20);
 }
+
+#[test]
+fn the_baseline_is_the_loss_of_knowing_nothing() {
+    // The curves' values have a variance of 1.001, whatever tasks set the model's units.
+    let wider =
+        Tasks::from_gp(covary::Gp::new(covary::Rbf::new(0.4).with_variance(9.0)), &[(0.0, 1.0)]);
+    let mut model = NeuralProcess::conditional(small(), &wider).unwrap();
+    let report = model.train(&curves(), TrainingOptions::new(200)).unwrap();
+    let entropy = 0.5 * (std::f64::consts::TAU * std::f64::consts::E * 1.001).ln();
+    assert_relative_eq!(report.baseline_loss(), entropy, epsilon = 0.04);
+    assert!(report.to_string().contains(&format!("against {:.3}", report.baseline_loss())));
+
+    let tasks = cluster_tasks().with_classes(7);
+    let mut model = NeuralProcess::few_shot(small(), &tasks).unwrap();
+    let report = model.train(&tasks, TrainingOptions::new(3)).unwrap();
+    assert_relative_eq!(report.baseline_loss(), 7f64.ln(), epsilon = 1e-12);
+}

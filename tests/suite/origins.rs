@@ -141,7 +141,7 @@ fn linear_models() {
         );
         assert_eq!(
             posterior.model().condition(&seconds, &y).unwrap().predict(&seconds),
-            posterior.plug_in().predict(&seconds)
+            posterior.plug_in().unwrap().predict(&seconds)
         );
     }
 }

@@ -206,14 +206,14 @@ fn fits_find_a_smoothness_two_waves_and_a_window() {
         let gp =
             Gp::new(Matern::new(1.0).with_learned_nu(1.0)).with_noise_variance(Param::fixed(1e-8));
         let found = gp
-            .fit_with(&x, &y, FitOptions::local().without_doubt())
+            .fit_with(&x, &y, FitOptions::local().plug_in())
             .unwrap()
             .gp()
             .param("matern.nu")
             .unwrap();
         assert!(range.contains(&found), "{found} for {nu}");
     }
-    let quick = || FitOptions::new().without_doubt();
+    let quick = || FitOptions::new().plug_in();
     let waves = |x: &f64| (TAU * x / 1.3).sin() + 0.5 * (TAU * x / 0.37).cos();
     let posterior =
         Gp::new(spectral_mixture(2, 1)).fit_with(&x, &observe(&x, waves, 0.1, 0), quick()).unwrap();

@@ -84,7 +84,7 @@ fn a_fitted_stream_keeps_its_doubt_and_its_copies_part_ways() {
     let backwards = |all: &[f64]| Vec::from_iter(all[1100..].iter().rev().copied());
     afresh.update(&backwards(&times), &backwards(&y)).unwrap();
     assert_same_forecasts(&stream, &afresh, times[1299]);
-    assert_same_forecasts(&stream.plug_in(), &afresh.plug_in(), times[1299]);
+    assert_same_forecasts(&stream.plug_in().unwrap(), &afresh.plug_in().unwrap(), times[1299]);
     assert_same(&[stream.log_marginal_likelihood()], &[afresh.log_marginal_likelihood()]);
 }
 

@@ -290,7 +290,8 @@ fn with_free_noise_a_fit_never_needs_noise() {
             Rbf::new(50.0) + Periodic::new(Param::fixed(4.0)) * Rbf::new(50.0) + Matern::new(1.0);
         for kernel in [Matern::new(1.0).boxed(), Rbf::new(1.0).boxed(), season] {
             let posterior = Gp::new(kernel).with_mean(Mean::linear()).fit(&x, &y).unwrap();
-            let later = posterior.plug_in().predict_observed(&[f64::from(n) + 3.5]).unwrap();
+            let later =
+                posterior.plug_in().unwrap().predict_observed(&[f64::from(n) + 3.5]).unwrap();
             assert_relative_eq!(later.mean()[0], 0.5 * (f64::from(n) + 3.5), epsilon = 1.0);
             assert!(later.std_dev()[0] < 1.0, "{posterior}");
         }

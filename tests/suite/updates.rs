@@ -149,7 +149,7 @@ fn a_failed_change_leaves_the_model_as_it_was() {
 
     posterior.update(&[10.0], &[10f64.sin()]).unwrap();
     let afresh = posterior.gp().condition(posterior.inputs(), posterior.targets()).unwrap();
-    assert_is_as_afresh(&posterior.plug_in(), &afresh, 1e-9);
+    assert_is_as_afresh(&posterior.plug_in().unwrap(), &afresh, 1e-9);
     assert!(posterior.fit_report().is_none());
 }
 

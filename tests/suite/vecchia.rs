@@ -341,7 +341,7 @@ fn kept_files_still_open() {
     let gp = Gp::new(Spherical::ard([3.0, 1.0]).with_angle(20.0).on([0, 1]))
         .with_noise_variance(0.01)
         .with_mean(trend);
-    let (model, options) = (VecchiaGp::new(gp.clone(), 3), FitOptions::local().without_doubt());
+    let (model, options) = (VecchiaGp::new(gp.clone(), 3), FitOptions::local().plug_in());
     assert_still_opens(
         "2-vecchia",
         || model.clone(),

@@ -41,14 +41,16 @@ impl Posterior {
     ///
     /// let (x, y) = ([0.0, 1.0, 2.0, 3.0, 4.0], [0.0, 0.8, 0.9, 0.1, -0.8]);
     /// let posterior = Gp::new(Matern::new(1.0)).fit(&x, &y)?;
-    /// let (mean, variance) = posterior.plug_in().predict_at(&[5.0])?;
+    /// let (mean, variance) = posterior.plug_in()?.predict_at(&[5.0])?;
     /// assert_eq!((mean, variance), posterior.gp().condition(&x, &y)?.predict_at(&[5.0])?);
     /// assert!(variance < posterior.predict_at(&[5.0])?.1);
     /// # Ok::<(), covary::Error>(())
     /// ```
-    #[must_use]
-    pub fn plug_in(&self) -> Self {
-        Self { doubt: None, ..self.share() }.with_level(None)
+    ///
+    /// # Errors
+    /// None for this model. Those that must condition afresh can pass the memory limit.
+    pub fn plug_in(&self) -> Result<Self> {
+        Ok(Self { doubt: None, ..self.share() }.with_level(None))
     }
 
     /// With this `doubt`, and that about its level.
@@ -125,7 +127,7 @@ impl Posterior {
         // keeps those times off the powers of two, at which a sliding window would have one in every step.
         let stage = |rows: usize| (3 * rows as u128 * rows as u128).checked_ilog2();
         if has_draws && (rows > MOST_ROWS_WITH_DRAWS || stage(rows) > stage(self.counts()[0])) {
-            let mut changed = self.plug_in();
+            let mut changed = self.plug_in()?;
             change(&mut changed)?;
             return self.reviewed(changed).map(|changed| *self = changed);
         }

@@ -206,7 +206,7 @@ impl Stream {
         }
     }
 
-    /// With the doubt about any level, if it `has_level`.
+    /// With the uncertainty about any level, if it `has_level`.
     pub fn streamed(self, has_level: bool) -> Option<Arc<Streamed>> {
         let is_learned = self.old.trend.is_some();
         let basis = self.basis.as_ref().filter(|_| is_learned || has_level);

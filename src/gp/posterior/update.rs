@@ -18,7 +18,7 @@ use std::sync::Arc;
 impl Posterior {
     /// Adds observations after those held, in O(n²) each, with the parameters as they are.
     ///
-    /// The result is that of conditioning on all the rows, to rounding, with any doubt about fitted values
+    /// The result is that of conditioning on all the rows, to rounding, with any uncertainty about fitted values
     /// still in it. A [`fit_report`](Self::fit_report) no longer describes the rows, and is dropped.
     /// On the rare step that changes the
     /// [`jitter`](Self::jitter), the model is conditioned afresh. With the state-space solver, a row at the end of the series and a

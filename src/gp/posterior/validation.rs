@@ -35,7 +35,7 @@ pub(crate) fn grouped(
 
 impl Posterior {
     /// Each training observation as predicted from all the others, with the parameters as they are:
-    /// Rasmussen & Williams (5.12). So it carries no doubt about fitted values. It costs about as much as
+    /// Rasmussen & Williams (5.12). So it carries no uncertainty about fitted values. It costs about as much as
     /// conditioning.
     ///
     /// Every row had a say in fitted values, so with few rows for each parameter this flatters a model.

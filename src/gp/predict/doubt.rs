@@ -1,8 +1,7 @@
-//! Predictions with the [doubt about fitted values](crate::fit::Doubt) added.
+//! Predictions with the [uncertainty about fitted values](crate::fit::Doubt) added.
 
 use super::predictor::{Members, Part};
 use super::{Moment, Predictor, Process};
-use crate::data::KnownNoise;
 use crate::distribution::Prediction;
 use crate::error::ensure_finite;
 use crate::fit::{Doubt, Ensemble};
@@ -70,17 +69,29 @@ impl<'a> Predictor<'a> {
         ensure_finite("the variance", &[variance]).map(|()| (mean, variance))
     }
 
-    pub(crate) fn marginals(&self, x: Points<'_>, with_noise: bool) -> Result<Prediction> {
-        let Some(fitted_noise) = (if with_noise { self.noise_variance } else { Some(0.0) }) else {
+    /// The variance of a new observation's noise: the model's own, and what is typically known.
+    pub(crate) fn observation_noise(&self) -> Result<[f64; 2]> {
+        let Some(fitted) = self.noise_variance else {
             let reason = "a component, a derivative or a latent function is never observed, so it has no noise; use `predict`";
             return Err(Error::argument("process", reason));
         };
+        let mut noise = fitted;
+        if let Some(members) = self.members {
+            let noises = self.each_member().map(|member| Ok(member?.noise_variance));
+            let noises = noises.collect::<Result<Vec<_>>>()?;
+            noise = members.doubt().noise_variance(fitted, noises.into_iter().flatten());
+        }
+        let known =
+            self.known_noise.map_or(0.0, |(rows, kept)| *kept.get_or_init(|| rows.typical(fitted)));
+        Ok([noise, known])
+    }
+
+    pub(crate) fn marginals(&self, x: Points<'_>, with_noise: bool) -> Result<Prediction> {
+        let noise = with_noise.then(|| self.observation_noise()).transpose()?;
         let ([means, mut variances], [scale, a, b]) =
             (self.moments(x, true)?, self.doubt_weights());
-        let mut noise = fitted_noise;
-        if let Some(members) = self.members {
+        if self.members.is_some() {
             variances *= scale;
-            let mut noises = Vec::new();
             for member in self.each_member() {
                 let member = member?;
                 let [others, spreads] = member.moments(x, a > 0.0)?;
@@ -88,19 +99,14 @@ impl<'a> Predictor<'a> {
                     *sum += b * (other - mean).powi(2)
                 });
                 variances.iter_mut().zip(&spreads).for_each(|(sum, spread)| *sum += a * spread);
-                noises.extend(member.noise_variance);
             }
             ensure_finite("the variance", variances.as_slice())?;
-            noise = members.doubt().noise_variance(fitted_noise, noises.into_iter());
         }
         let prediction = Prediction::new(means, variances);
-        if !with_noise {
-            return Ok(prediction);
+        match noise {
+            Some([own, known]) => prediction.observed(own, known),
+            None => Ok(prediction),
         }
-        let typical = |(rows, kept): (&dyn KnownNoise, &std::sync::OnceLock<f64>)| {
-            *kept.get_or_init(|| rows.typical(fitted_noise))
-        };
-        prediction.observed(noise, self.known_noise.map_or(0.0, typical))
     }
 
     /// √b·(mⱼ − m), a column for each member, given the `means` m.

@@ -209,6 +209,8 @@ fn faults_in_names_and_results_are_named_and_record_nothing() {
     let space = || SearchSpace::new([Dimension::categorical(2), Dimension::linear(0.0, 1.0)]);
     assert_says(ask(space().with_names(["one"])), &["names", "expected 2"]);
     assert_says(ask(space().with_labels(0, std::iter::repeat("a"))), &["labels", "expected 2"]);
+    let mut named = Optimizer::minimizing(space().with_names(["base", "share"]));
+    assert_says(named.tell(&[0.0, 2.0], 1.0), &["dimension 1", "\"share\"", "bounds"]);
     assert_says(ask(space().with_names(["a", "a"])), &["twice"]);
     assert_says(ask(space().with_labels(1, ["a"])), &["not categorical"]);
     assert_says(ask([Dimension::categorical(0)].into()), &["1 to 1024"]);

@@ -157,9 +157,12 @@ fn classifiers_and_several_outputs_take_updates() {
     let mut posterior = Classifier::new(Rbf::new(1.0)).fit(&early, &labels[..16]).unwrap();
     assert_says(posterior.update(&late, &labels), &["8", "24"]);
     posterior.update(&late, &labels[16..]).unwrap();
-    let [updated, plain, afresh] =
-        [posterior.clone(), posterior.plug_in(), posterior.model().condition(&x, &labels).unwrap()]
-            .map(|own| own.predict(&queries).unwrap().probabilities().clone());
+    let [updated, plain, afresh] = [
+        posterior.clone(),
+        posterior.plug_in().unwrap(),
+        posterior.model().condition(&x, &labels).unwrap(),
+    ]
+    .map(|own| own.predict(&queries).unwrap().probabilities().clone());
     assert!(plain == afresh && updated != afresh && posterior.classes() == ['a', 'b', 'c']);
 
     let y = DMatrix::from_fn(24, 2, |i, j| {

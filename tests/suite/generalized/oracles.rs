@@ -85,7 +85,7 @@ fn they_agree_with_gpy() {
             targets = targets.with_noise_variances(&known);
         }
         let (posterior, evidence) = (
-            model.fit_with(&x, &targets, FitOptions::local().without_doubt()).unwrap(),
+            model.fit_with(&x, &targets, FitOptions::local().plug_in()).unwrap(),
             numbers(&case, "evidence")[0],
         );
         let is_exact = case["family"] == "log_normal" || case["family"] == "varying_noise";

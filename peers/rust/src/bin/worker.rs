@@ -111,7 +111,7 @@ fn options<'a>(name: &str, target: f64) -> FitOptions<'a> {
     let options =
         if name.starts_with("fit_local") { FitOptions::local() } else { FitOptions::new() };
     // No peer finds the doubt about its fitted values.
-    let options = options.without_doubt();
+    let options = options.plug_in();
     options.with_progress(move |progress| match progress.best() {
         Some(best) if best >= target => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
