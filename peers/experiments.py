@@ -1,4 +1,4 @@
-"""Compares optimisers under constraints, with several objectives, and in many dimensions. See docs/optimisation.md.
+"""Compares optimisers under constraints, with several objectives, and in many dimensions. See docs/accuracy.md.
 
 A task is named `KIND/[SEED,DIMENSIONS,CONSTRAINTS,REFERENCE,STEPS]`. A `search` makes N evaluations, and is judged
 by those. `running` is told the first N − 9 results of `history.json`, makes one more evaluation, and times the next eight

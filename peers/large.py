@@ -1,4 +1,4 @@
-"""One Python peer as a worker for the tables of docs/large.md: large.py NAME [TABLE | jax].
+"""One Python peer as a worker for the tables of docs/performance.md: large.py NAME [TABLE | jax].
 
 A task returns the log marginal likelihood, or that and its slope by the log of the length scale.
 """

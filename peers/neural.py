@@ -1,4 +1,4 @@
-"""PyTorch as a worker for the table of docs/neural.md: neural.py PyTorch FOLDER.
+"""PyTorch as a worker for the table of docs/performance.md: neural.py PyTorch FOLDER.
 
 It loads the untrained models that covary's worker saved in the folder, and runs the same layers.
 A task returns their loss before training, and times the mean of STEPS steps of Adam on a batch of BATCH.

@@ -1,4 +1,4 @@
-"""Compares Bayesian optimisers on the same functions and budgets. See docs/optimisation.md.
+"""Compares Bayesian optimisers on the same functions and budgets. See docs/accuracy.md.
 
 Each minimises on the unit cube, and has three tasks, named `KIND/SEED/D`. A `search` has N evaluations
 and returns its answer. `cold` makes a suggestion from the N results in the seed's file. `running` makes

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from ._forms import Form
 from .kernels import Kernel
 
 Inference = Literal["expectation_propagation", "laplace", "variational", "least_squares"]
+ByClass = Mapping[Any, float]
 
 # Expectation propagation factors a matrix many times for each class. It is the default up to this many rows of two classes.
 MOST_PROPAGATED = 1000
@@ -91,18 +93,33 @@ class GPClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
             self._models = [_native.fit("Classifier", text, (table, indices.astype(np.float64), Known()), self._effort(table))]
         return self
 
-    def predict_proba(self, X: Any) -> Array:
-        """A row of probabilities for each point, in the order of `classes_`."""
+    def _indexed(self, name: str, numbers: ByClass) -> list[tuple[int, float]]:
+        if not isinstance(numbers, Mapping) or not all(
+            label in self._labels and 0 < own < np.inf for label, own in numbers.items()
+        ):
+            raise ValueError(f"{name} is {numbers!r}; give a dict of positive numbers, with keys among {self._labels}")
+        return [(self._labels.index(label), own) for label, own in numbers.items()]
+
+    def predict_proba(self, X: Any, *, class_shares: ByClass | None = None, class_weights: ByClass | None = None) -> Array:
+        """A row of probabilities for each point, in the order of `classes_`.
+
+        With `class_shares`, they are for a population in which the classes have those shares, and not the training rows'.
+        `class_weights` then multiply them: if those are the costs of missing each class, `predict` has the least expected cost.
+        """
         with self._query(X) as table:
-            return self._models[0].probabilities(table)[:, np.argsort(self._labels)]
+            shares = None if class_shares is None else self._indexed("class_shares", class_shares)
+            if shares is not None and len(shares) < len(self._labels):
+                raise ValueError(f"class_shares is {class_shares!r}; give a share for each of {self._labels}")
+            weights = self._indexed("class_weights", class_weights or {})
+            return self._models[0].probabilities(table, shares, weights)[:, np.argsort(self._labels)]
 
     def predict_log_proba(self, X: Any) -> Array:
-        """Their logarithms."""
+        """The logarithms of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest label at each point."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
+    def predict(self, X: Any, *, class_shares: ByClass | None = None, class_weights: ByClass | None = None) -> NDArray[Any]:
+        """The likeliest label at each point, by `predict_proba`."""
+        likeliest = self.predict_proba(X, class_shares=class_shares, class_weights=class_weights).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
     def report(self) -> str:

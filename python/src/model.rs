@@ -211,9 +211,22 @@ impl Model {
         })
     }
 
-    fn probabilities(&self, py: Python<'_>, x: Matrix) -> PyResult<Matrix> {
+    /// Any shares and weights are each beside the index of a class.
+    fn probabilities(
+        &self,
+        py: Python<'_>,
+        x: Matrix,
+        shares: Option<Vec<(usize, f64)>>,
+        weights: Vec<(usize, f64)>,
+    ) -> PyResult<Matrix> {
         self.run(py, move |fitted| match fitted {
-            Fitted::Classes(own) => Ok(Matrix(own.predict(&x.0)?.probabilities())),
+            Fitted::Classes(own) => {
+                let mut prediction = own.predict(&x.0)?;
+                if let Some(shares) = shares {
+                    prediction = prediction.with_class_shares(shares)?;
+                }
+                Ok(Matrix(prediction.with_class_weights(weights)?.probabilities()))
+            }
             _ => refuse("it is not a classifier"),
         })
     }

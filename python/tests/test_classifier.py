@@ -24,3 +24,19 @@ def test_labels_keep_their_type(labels, inference):
     model = GPClassifier(inference=inference).fit(np.arange(20)[:, None], np.repeat(labels, 10))
     assert repr(model.predict([[2], [17]]).tolist()) == repr(labels)
     assert f"classes: {sorted(labels)}" in model.report()
+
+
+def test_shares_and_weights_multiply_the_odds():
+    X, y = np.arange(12.0)[:, None], ["well"] * 6 + ["ill", "well", "well"] + ["ill"] * 3
+    model = GPClassifier().fit(X, y)
+
+    def odds(**options):
+        ill, well = model.predict_proba(X, **options).T
+        return ill / well
+
+    np.testing.assert_allclose(odds(class_shares={"ill": 1, "well": 1}), 2 * odds())
+    np.testing.assert_allclose(odds(class_weights={"well": 4}), odds() / 4)
+    assert set(model.predict(X, class_weights={"ill": 1e9})) == {"ill"}
+    for options in [{"class_shares": {"ill": 1}}, {"class_weights": {"dead": 1}}, {"class_weights": {"ill": 0}}]:
+        with pytest.raises(ValueError, match=r"\['ill', 'well'\]"):
+            odds(**options)

@@ -60,7 +60,7 @@ def test_docstrings(module):
     assert not doctest.testmod(importlib.import_module(f"covary.{module}")).failed
 
 
-@pytest.mark.parametrize("page", ["scikit-learn.md", "python.md", "../README.md"])
+@pytest.mark.parametrize("page", ["python.md", "../README.md"])
 def test_the_manual(page, tmp_path, monkeypatch):
     snippets = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
     assert snippets

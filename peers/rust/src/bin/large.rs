@@ -1,4 +1,4 @@
-//! covary as a worker for the tables of `docs/large.md`. The tasks are those of `large.py`.
+//! covary as a worker for the tables of `docs/performance.md`. The tasks are those of `large.py`.
 
 use covary::generalized::{Family, GeneralizedGp};
 use covary::rand::{RngExt, SeedableRng, rngs::StdRng};

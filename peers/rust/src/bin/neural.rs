@@ -1,4 +1,4 @@
-//! covary as a worker for the table of `docs/neural.md`. The tasks are those of `neural.py`.
+//! covary as a worker for the table of `docs/performance.md`. The tasks are those of `neural.py`.
 
 use covary::neural::{Architecture, NeuralProcess, Task, Tasks, TrainingOptions};
 use peers::timing;
