@@ -236,7 +236,9 @@ impl Residuals<'_> {
                 n * total.sum::<f64>().ln() + sizes.map(f64::ln).sum::<f64>()
             };
             let is_poisson = (0.75..1.5).contains(&(variance / mean)) && deviance(1) < deviance(0);
-            if below_zero.count() as f64 > 0.1 * n || is_poisson || varying == Some(None) {
+            // Whole numbers that scatter far less than any counts are rounded measurements.
+            let follows_mean = varying == Some(None) && variance > 0.05 * mean;
+            if below_zero.count() as f64 > 0.1 * n || is_poisson || follows_mean {
                 return vec![Warning::Counts];
             }
         }

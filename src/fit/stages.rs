@@ -2,7 +2,7 @@
 //!
 //! At each stage the solver is suited to the values so far.
 
-use super::race::Race;
+use super::race::{self, Race};
 use super::space::Space;
 use super::{FitOptions, FitReport, Model, Stop, starts, subset};
 use crate::Result;
@@ -31,7 +31,8 @@ pub(super) fn search<M: Model>(
         let chosen = || if size < n { subset::choose(space, size) } else { (0..n).collect() };
         model.subset(&plan.subset(size).unwrap_or_else(chosen))
     };
-    let (mut points, mut sizes) = (vec![starts::written(space)], Vec::new());
+    let (mut points, mut sizes, mut rivals) =
+        (vec![starts::written(space)], Vec::new(), Vec::new());
     if options.is_local {
         points.extend(options.revives.then(|| starts::revived(space, &points[0])));
         race.follow(0, 1);
@@ -52,6 +53,9 @@ pub(super) fn search<M: Model>(
             .collect();
         // Rows that are worth little may have shown the pilot nothing.
         points.extend((space.row_worth < 1.0).then(|| starts::central(space)));
+        // Nor need a few rows show which term of a sum has which scales.
+        rivals.push(starts::written(space));
+        rivals.extend((!space.is_plain()).then(|| starts::central(space)));
         sizes.extend(
             std::iter::successors(Some(n / GROWTH), |size| Some(size / GROWTH))
                 .take_while(|own| *own >= 3 * size),
@@ -60,9 +64,22 @@ pub(super) fn search<M: Model>(
     }
     points.dedup();
 
+    // The first climb is also for the rivals. Each needs a solver that suits its own values.
     let mut climb = |model: &M, points: &mut Vec<DVector<f64>>| {
         let entered = race.resume(model, points.clone())?;
-        let searches = race.run(model, Vec::new(), entered, 1)?;
+        let mut searches = race.run(model, Vec::new(), entered, 1)?;
+        for rival in rivals.drain(..) {
+            let own = model.replanned(&space.values(&rival), Plan::renewed);
+            let own = own.as_ref().unwrap_or(model);
+            searches = if space.is_plain() {
+                let entered = race.resume(own, vec![rival])?;
+                race.run(own, searches, entered, 1)?
+            } else {
+                // Terms that trade their scales gain slowly at first, so a race would drop them.
+                let others = race.climb(own, rival, &searches)?;
+                race::ranked(searches, others)
+            };
+        }
         searches.first().into_iter().for_each(|best| *points = vec![best.point().clone()]);
         Ok(searches)
     };

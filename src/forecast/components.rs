@@ -64,8 +64,11 @@ impl ForecastPosterior {
             let term = |name: &str, x| member.component(name)?.predict_mean(x);
             let level = term("mean", &usual)?;
             let mut terms = vec![term("trend", &x)? + &level];
-            for index in 0..seasons {
-                terms.push(term(&season_name(index), &x)?);
+            let size = if self.structure.profile_size() > 0 { member.first_effect()? } else { 0.0 };
+            for (index, season) in self.structure.seasons.iter().enumerate() {
+                let profile = x.column(0).map(|time| size * season.profile_at(time));
+                terms[0] -= &profile;
+                terms.push(term(&season_name(index), &x)? + profile);
             }
             terms.extend([term("mean", &x)? - level, term("short", &x)?]);
 

@@ -4,15 +4,49 @@ use super::structure::{Season, Structure};
 use crate::gp::Posterior;
 use crate::kernels::reduced_turns;
 use crate::numeric::{cos_pi, sin_pi};
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 /// The harmonics that fit in the state-space solver beside the trend, and those allowed on rows that are too few to need it.
 const BUDGET: usize = 20;
 const DENSE_BUDGET: usize = 42;
 const DENSE_ROWS: usize = 600;
-const HIGHEST_ORDER: u32 = 100;
+pub(super) const HIGHEST_ORDER: u32 = 200;
 /// The nats at which a harmonic is clearly there.
 pub(super) const CLEAR: f64 = 7.0;
+/// The nats that a harmonic must gain to be in a profile, and that all must gain beyond those for there to be one.
+const FAINT: f64 = 3.0;
+const PROFILE_GAIN: f64 = 20.0;
+
+/// The cosine and the sine of a `period` about an `origin`, as the `base` model sees them.
+fn whitened_waves(base: &Posterior, period: f64, origin: f64) -> [DVector<f64>; 2] {
+    let times = base.data().points().column(0);
+    [cos_pi, sin_pi].map(|wave| {
+        let mut wave = DVector::from_fn(times.len(), |i, _| {
+            wave(2.0 * reduced_turns(times[i] - origin, period))
+        });
+        base.solved().whiten(&mut wave);
+        wave
+    })
+}
+
+/// The amplitudes of those waves about the time 0, by generalised least squares. They are 0 where the rows do not determine them.
+fn amplitudes(base: &Posterior, periods: impl Iterator<Item = f64>) -> Vec<[f64; 2]> {
+    let waves = Vec::from_iter(periods.flat_map(|period| whitened_waves(base, period, 0.0)));
+    let waves = DMatrix::from_columns(&waves);
+    let mut gram = waves.tr_mul(&waves);
+    // At the Nyquist frequency a cosine and a sine are one wave.
+    for first in (0..gram.nrows()).step_by(2) {
+        let ridge = 1e-6 * (gram[(first, first)] + gram[(first + 1, first + 1)]);
+        (first..first + 2).for_each(|i| gram[(i, i)] += ridge);
+    }
+    let products = waves.tr_mul(&base.solved().solution.whitened);
+    gram.cholesky()
+        .map_or(products.scale(0.0), |factor| factor.solve(&products))
+        .as_slice()
+        .as_chunks()
+        .0
+        .into()
+}
 
 /// The nats that waves of these `periods` gain, each beside those before it, by generalised least squares under a `base`
 /// model that has none.
@@ -22,13 +56,7 @@ pub(super) fn gains(base: &Posterior, periods: impl Iterator<Item = f64>) -> Vec
     let whole = left.norm_squared().max(f64::MIN_POSITIVE);
     let squares = Vec::from_iter(periods.map(|period| {
         let before = left.norm_squared();
-        let waves = [cos_pi, sin_pi].map(|wave| {
-            let mut wave = DVector::from_fn(times.len(), |i, _| {
-                wave(2.0 * reduced_turns(times[i] - times[0], period))
-            });
-            solved.whiten(&mut wave);
-            wave
-        });
+        let waves = whitened_waves(base, period, times[0]);
         // At the Nyquist frequency one of the two vanishes.
         let least = 1e-3 * waves[0].norm().max(waves[1].norm());
         for mut wave in waves {
@@ -64,11 +92,13 @@ impl Structure {
             let orders = Vec::from_iter(self.orders(self.seasons[index].period).filter(is_new));
             taken.extend(orders.iter().map(|&order| f64::from(order) * cycles));
             self.seasons[index].harmonics = orders;
+            self.seasons[index].profile.clear();
         }
         taken.len() <= budget(rows)
     }
 
-    /// Keeps each season's fundamental, then the harmonics that are clearly there, and then the lowest.
+    /// Keeps each season's fundamental, then the harmonics that are clearly there, and then the lowest. Any others that matter
+    /// make up its profile.
     pub fn thin_harmonics(&mut self, base: &Posterior, rows: usize) {
         let own = |(index, season): (usize, &Season)| {
             Vec::from_iter(season.harmonics.iter().map(|&order| (order, index)))
@@ -85,16 +115,31 @@ impl Structure {
             _ if gain > CLEAR => gain,
             _ => -f64::from(order),
         };
-        let mut ranked = Vec::from_iter(
-            all.into_iter().zip(gains).filter(|&((order, _), gain)| order <= 12 || gain > CLEAR),
-        );
+        let mut ranked = Vec::from_iter(all.into_iter().zip(gains));
         ranked.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
-        ranked.truncate(budget(rows));
+        let worthy =
+            ranked.iter().filter(|&&((order, _), gain)| order <= 12 || gain > CLEAR).count();
+        let mut others = ranked.split_off(worthy.min(budget(rows)));
         ranked.sort_by_key(|&(wave, _)| wave);
         self.seasons.iter_mut().for_each(|season| season.harmonics.clear());
-        ranked
-            .into_iter()
-            .for_each(|((order, index), _)| self.seasons[index].harmonics.push(order));
+        ranked.iter().for_each(|&((order, index), _)| self.seasons[index].harmonics.push(order));
+
+        // A period that is still to be learned would leave fixed waves out of phase.
+        others.retain(|&((_, index), gain)| gain > FAINT && !self.seasons[index].is_learned);
+        if others.iter().map(|(_, gain)| gain - FAINT).sum::<f64>() < PROFILE_GAIN {
+            return;
+        }
+        others.sort_by_key(|&(wave, _)| wave);
+        let periods = others
+            .iter()
+            .chain(&ranked)
+            .map(|&((order, index), _)| self.seasons[index].period / f64::from(order));
+        for (&((order, index), gain), own) in others.iter().zip(amplitudes(base, periods)) {
+            // Chance alone gains a nat.
+            self.seasons[index]
+                .profile
+                .push((order, own.map(|amplitude| amplitude * (1.0 - 1.0 / gain))));
+        }
     }
 }
 

@@ -182,6 +182,15 @@ impl Member {
         }
     }
 
+    /// The coefficient of its first regressor, or 0 if it has none.
+    pub fn first_effect(&self) -> Result<f64> {
+        let coefficients = match &self.model {
+            Model::Gaussian(posterior) => posterior.mean_coefficients()?,
+            Model::Counts(posterior) => posterior.latent().mean_coefficients()?,
+        };
+        Ok(coefficients.mean().get(1).copied().unwrap_or(0.0))
+    }
+
     pub fn component(&self, name: &str) -> Result<Component> {
         match &self.model {
             Model::Gaussian(posterior) => posterior.component(name),

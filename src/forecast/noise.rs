@@ -15,6 +15,15 @@ fn excess(squares: &[f64]) -> (f64, f64) {
     (ratio, 0.5 * squares.len() as f64 * (ratio - 1.0 - ratio.ln()))
 }
 
+/// Whether two earlier stretches were nearly as wild as the `squares` from the `first` on, and calm came after each, as around holidays.
+fn has_passed_before(squares: &[f64], first: usize) -> bool {
+    let (count, ratio) = (squares.len() - first, excess(&squares[first..]).0);
+    let ratios =
+        Vec::from_iter(squares[..first].rchunks_exact(count).map(|stretch| excess(stretch).0));
+    let passed = ratios.windows(2).filter(|own| matches!(own, [later, earlier] if *earlier > 0.5 * (1.0 + ratio) && *later < ratio.powf(0.25)));
+    passed.count() >= 2
+}
+
 impl NoiseFactors {
     /// From the held-out scores of a model of sorted rows.
     pub fn of(posterior: &Posterior, structure: &Structure) -> Result<Self> {
@@ -27,6 +36,7 @@ impl NoiseFactors {
             .take_while(|count| 2 * count <= plain.len());
         let firsts = counts.map(|count| plain.len() - count);
         let latest = firsts
+            .filter(|&first| !has_passed_before(&squares, first))
             .map(|first| (x.column(0)[plain[first]], excess(&squares[first..])))
             .max_by(|a, b| a.1.1.total_cmp(&b.1.1));
         Ok(Self {

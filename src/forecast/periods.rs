@@ -201,7 +201,7 @@ impl Round<'_> {
 
     fn attempt(&self, candidate: Candidate, is_learned: bool) -> Result<Attempt> {
         let harmonics = self.structure.orders(candidate.period).take(TRIAL_HARMONICS).collect();
-        let mut season = Season { period: candidate.period, is_learned, harmonics };
+        let mut season = Season { harmonics, ..Season::new(candidate.period, is_learned) };
         let structure = Structure { seasons: vec![season.clone()], ..self.structure.clone() };
         let trial = fitted(&structure, self.data, self.options)?;
         season.period = trial.posterior.gp().param(&period_name(0))?;
@@ -271,6 +271,9 @@ pub(super) fn find(
     options: &FitOptions<'static>,
 ) -> Result<Vec<Season>> {
     let (times, mut data) = (all.points().column(0), all.select(sample));
+    if data.len() < 8 {
+        return Ok(Vec::new());
+    }
     let step = grid_step(times);
     let structure = &Structure {
         seasons: Vec::new(),
@@ -278,7 +281,7 @@ pub(super) fn find(
         ..structure.clone()
     };
     let (of_targets, mut found) = (peaks(times, all.y.as_slice(), structure.spacing), Vec::new());
-    while found.len() < MOST_SEASONS && data.len() >= 8 {
+    for _ in 0..MOST_SEASONS {
         let round = Round {
             structure,
             step,
@@ -289,6 +292,14 @@ pub(super) fn find(
         };
         let Some(Attempt { season, trial, .. }) = round.best(&of_targets)? else { break };
         data.y -= trial.posterior.component(&season_name(0))?.predict_mean(&data.x)?;
+        // One that was found earlier may have been only a harmonic of this one. A whole number of steps, such as a day, is more.
+        found.retain(|own: &Season| {
+            let (order, steps) =
+                (season.period / own.period, own.period / step.unwrap_or(own.period));
+            let is_harmonic =
+                order > 1.5 && (order - order.round()).abs() * structure.span < 0.1 * season.period;
+            !is_harmonic || (steps - steps.round()).abs() < 0.05
+        });
         found.push(season);
         // What is left of a series with no noise is rounding, and the pull of the priors.
         if trial.posterior.gp().values().noise_variance < 1e-7 * trial.choice.spread.powi(2) {

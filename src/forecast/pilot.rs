@@ -14,6 +14,8 @@ use crate::numeric::parallel;
 
 const MOST_SHIFTS: usize = 6;
 const MOST_ROUNDS: usize = 10;
+/// The rounds in which anomalies are sought on every scale.
+const SETTLING_ROUNDS: usize = 2;
 
 pub(super) struct Pilot<'a> {
     pub forecaster: &'a Forecaster,
@@ -69,21 +71,7 @@ impl<'a> Pilot<'a> {
         data: &Observations,
         options: &FitOptions<'_>,
     ) -> Result<Vec<Trial>> {
-        let (transforms, flops) = (self.transforms(), 1e6 * data.len() as f64);
-        let trials = parallel::map(
-            transforms.iter().zip(options.parts(transforms.len())),
-            flops,
-            |(&transform, options)| {
-                Trial::new(structure, data, (transform, Habit::Wandering), &options)
-            },
-        );
-        let mut trials = trials.into_iter().collect::<Result<Vec<_>>>()?;
-        if data.y.iter().filter(|&&y| y == 0.0).count() > 1 {
-            // Densities on different scales say nothing of a value that has a probability of its own.
-            trials.iter_mut().for_each(|trial| trial.evidence = 0.0);
-        }
-        trials.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
-        Ok(trials)
+        fitted_on(&self.transforms(), structure, data, options)
     }
 
     /// The fit on the likeliest scale.
@@ -104,9 +92,7 @@ impl<'a> Pilot<'a> {
                 // On a grid, a season of one step is a constant.
                 let shown =
                     periods.iter().filter(|&&period| (period / plain.spacing - 1.0).abs() > 0.1);
-                shown
-                    .map(|&period| Season { period, is_learned: false, harmonics: Vec::new() })
-                    .collect()
+                shown.map(|&period| Season::new(period, false)).collect()
             }
             None => {
                 let tamed = tamed();
@@ -180,7 +166,7 @@ impl<'a> Pilot<'a> {
         self.drop_rows(&others);
 
         let mut richer = self.structure.clone();
-        richer.seasons.push(Season { period, is_learned: false, harmonics: Vec::new() });
+        richer.seasons.push(Season::new(period, false));
         if may_choose && richer.give_all_harmonics(self.data.len()) {
             self.structure = richer;
         }
@@ -196,12 +182,20 @@ impl<'a> Pilot<'a> {
             && whole.points().column(0).iter().rev().take_while(is_later).count() < RUN
     }
 
-    /// Returns the trials that showed no more.
+    /// Returns the trials that showed no more, if they were on every scale.
     fn remove_anomalies(&mut self) -> Result<Option<Vec<Trial>>> {
-        let whole = self.data.clone();
-        for _ in 0..MOST_ROUNDS {
+        let (whole, mut scale) = (self.data.clone(), None);
+        for round in 0..MOST_ROUNDS {
             let rows = sample(self.data.len());
-            let trials = self.trials(&self.structure, &self.data.select(&rows), &self.options)?;
+            let mut transforms = self.transforms();
+            // Once the grossest are gone, the likeliest scale is settled.
+            if round >= SETTLING_ROUNDS && transforms.iter().any(|own| Some(own.scale) == scale) {
+                transforms.retain(|own| Some(own.scale) == scale);
+            }
+            let trials =
+                fitted_on(&transforms, &self.structure, &self.data.select(&rows), &self.options)?;
+            scale = Some(trials[0].choice.transform.scale);
+            let is_of_all = round < SETTLING_ROUNDS;
             let shifts = self.structure.shifts.len();
             let may_shift =
                 shifts < MOST_SHIFTS && shifts + self.structure.medians.len() + 6 < self.data.len();
@@ -215,13 +209,37 @@ impl<'a> Pilot<'a> {
                 Some(Anomaly::Outliers(found)) => {
                     let found = Vec::from_iter(found.into_iter().map(|index| rows[index]));
                     if !self.can_spare(&found, &whole) {
-                        return Ok(Some(trials));
+                        return Ok(is_of_all.then_some(trials));
                     }
                     self.drop_rows(&found);
                 }
-                None => return Ok(Some(trials)),
+                None => return Ok(is_of_all.then_some(trials)),
             }
         }
         Ok(None)
     }
+}
+
+/// The likeliest first.
+fn fitted_on(
+    transforms: &[Transform],
+    structure: &Structure,
+    data: &Observations,
+    options: &FitOptions<'_>,
+) -> Result<Vec<Trial>> {
+    let flops = 1e6 * data.len() as f64;
+    let trials = parallel::map(
+        transforms.iter().zip(options.parts(transforms.len())),
+        flops,
+        |(&transform, options)| {
+            Trial::new(structure, data, (transform, Habit::Wandering), &options)
+        },
+    );
+    let mut trials = trials.into_iter().collect::<Result<Vec<_>>>()?;
+    if data.y.iter().filter(|&&y| y == 0.0).count() > 1 {
+        // Densities on different scales say nothing of a value that has a probability of its own.
+        trials.iter_mut().for_each(|trial| trial.evidence = 0.0);
+    }
+    trials.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
+    Ok(trials)
 }

@@ -3,6 +3,7 @@
 use super::member::{Member, Model};
 use super::prediction::{Forecast, Mixed};
 use super::prior::{Forecaster, Scale};
+use super::series::SAMPLE;
 use super::structure::{Structure, period_name};
 use super::transform::Transformed;
 use crate::data::{Inputs, Observations, QUERY, ensure_columns, read_points};
@@ -88,6 +89,9 @@ impl ForecastPosterior {
     fn variance_scales(&self) -> [(f64, f64); 3] {
         let rows = (self.fitted.len() - self.structure.medians.len()) as f64;
         let (step, bias) = ((6.0 / (0.2 * rows).clamp(2.0, 30.0)).sqrt().exp(), 1.0 + 5.0 / rows);
+        // A profile has taken up some of the noise, and will repeat it.
+        let bias =
+            bias * (1.0 + 2.0 * self.structure.profile_size() as f64 / rows.min(SAMPLE as f64));
         [(1.0 / 6.0, bias / step), (2.0 / 3.0, bias), (1.0 / 6.0, bias * step)]
     }
 

@@ -1,5 +1,6 @@
 //! The saved forms of the forecaster and its posterior.
 
+use super::harmonics::HIGHEST_ORDER;
 use super::member::{Choice, Member};
 use super::posterior::ForecastPosterior;
 use super::prior::{Forecaster, Scale};
@@ -79,7 +80,12 @@ impl SavedForecastPosterior {
             && structure.medians.len() + 1 == data.x.ncols()
             && structure.seasons.len().max(structure.shifts.len()).max(models.len()) <= 8
             && structure.seasons.iter().all(|own| {
-                own.harmonics.first() == Some(&1) && own.harmonics.is_sorted_by(|a, b| a < b)
+                own.harmonics.first() == Some(&1)
+                    && own.harmonics.is_sorted_by(|a, b| a < b)
+                    && own.profile.is_sorted_by(|a, b| a.0 < b.0)
+                    && own.profile.iter().all(|(order, amplitudes)| {
+                        *order <= HIGHEST_ORDER && amplitudes.iter().all(|own| own.is_finite())
+                    })
             })
             && structure.shifts.iter().chain(&structure.medians).all(|value| value.is_finite())
             && structure

@@ -3,10 +3,13 @@
 use crate::data::Observations;
 use crate::fit::TargetScale;
 use crate::gp::{Basis, Gp};
-use crate::kernels::{BoxedKernel, Cosine, IntegratedBrownian, Kernel, Linear, Matern, Seasonal};
+use crate::kernels::{
+    BoxedKernel, Cosine, IntegratedBrownian, Kernel, Linear, Matern, Seasonal, reduced_turns,
+};
 use crate::numeric::{LeastSquares, Points, vector};
 use crate::params::{Param, Prior};
-use nalgebra::DMatrix;
+use nalgebra::{Complex, DMatrix};
+use std::f64::consts::TAU;
 
 /// The log of a prior's mode, and the deviation of that log. Variances are shares of the targets', and lengths of their span.
 /// They were chosen on every second series of the M3 competition.
@@ -58,6 +61,29 @@ pub(super) struct Season {
     pub period: f64,
     pub is_learned: bool,
     pub harmonics: Vec<u32>,
+    /// The further harmonics that it has no states for.
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Vec::is_empty"))]
+    pub profile: Vec<Wave>,
+}
+
+/// A harmonic that does not drift: its order, and the amplitudes of its cosine and sine about the time 0.
+pub(super) type Wave = (u32, [f64; 2]);
+
+impl Season {
+    pub fn new(period: f64, is_learned: bool) -> Self {
+        Self { period, is_learned, harmonics: Vec::new(), profile: Vec::new() }
+    }
+
+    /// The waves are in ascending order.
+    pub fn profile_at(&self, time: f64) -> f64 {
+        let turn = Complex::from_polar(1.0, TAU * reduced_turns(time, self.period));
+        let (mut order, mut wave) = (0, Complex::new(1.0, 0.0));
+        let term = |&(own, [cosine, sine]): &Wave| {
+            wave *= turn.powu(own - std::mem::replace(&mut order, own));
+            cosine * wave.re + sine * wave.im
+        };
+        self.profile.iter().map(term).sum()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -99,13 +125,19 @@ pub(super) struct NoiseFactors {
 /// A function in the mean, beside the constant.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Regressor {
-    Covariate { column: usize, median: f64 },
+    /// The sum of the seasons' profiles. Its coefficient suits it to each scale.
+    Profiles,
+    Covariate {
+        column: usize,
+        median: f64,
+    },
     Step(f64),
 }
 
 impl Regressor {
-    fn at(self, point: impl Fn(usize) -> f64) -> f64 {
+    fn at(self, seasons: &[Season], point: impl Fn(usize) -> f64) -> f64 {
         match self {
+            Self::Profiles => seasons.iter().map(|season| season.profile_at(point(0))).sum(),
             Self::Covariate { column, median } => point(column) - median,
             Self::Step(time) => f64::from(point(0) >= time),
         }
@@ -153,6 +185,11 @@ impl Structure {
         }
     }
 
+    /// The number of amplitudes in the seasons' profiles.
+    pub fn profile_size(&self) -> usize {
+        self.seasons.iter().map(|season| 2 * season.profile.len()).sum()
+    }
+
     /// Whether an event falls on a `row`.
     pub fn marks(&self, x: Points<'_>, row: usize) -> bool {
         self.events.iter().any(|&column| x.column(column)[row] != self.medians[column - 1])
@@ -179,11 +216,13 @@ impl Structure {
             .zip(1..)
             .filter(|(_, column)| !self.ignored.contains(column))
             .map(|(&median, column)| Regressor::Covariate { column, median });
-        let mut all =
-            Vec::from_iter(covariates.chain(self.shifts.iter().copied().map(Regressor::Step)));
+        let profiles = (self.profile_size() > 0).then_some(Regressor::Profiles);
+        let steps = self.shifts.iter().copied().map(Regressor::Step);
+        let mut all = Vec::from_iter(profiles.into_iter().chain(covariates).chain(steps));
         loop {
             let entry = |i, j: usize| {
-                j.checked_sub(1).map_or(1.0, |j| all[j].at(|column| x.column(column)[i]))
+                j.checked_sub(1)
+                    .map_or(1.0, |j| all[j].at(&self.seasons, |column| x.column(column)[i]))
             };
             match LeastSquares::new(DMatrix::from_fn(x.len(), all.len() + 1, entry)) {
                 Ok(fit) => return (all, Some(fit)),
@@ -209,9 +248,12 @@ impl Structure {
         if regressors.is_empty() {
             return Basis::polynomial(0);
         }
+        let seasons = self.seasons.clone();
         Basis::new(move |point| {
             Vec::from_iter(
-                [1.0].into_iter().chain(regressors.iter().map(|own| own.at(|j| point[j]))),
+                [1.0]
+                    .into_iter()
+                    .chain(regressors.iter().map(|own| own.at(&seasons, |j| point[j]))),
             )
         })
     }
@@ -257,7 +299,7 @@ impl Structure {
             (shape.named("shape") * drift.named("drift")).named(season_name(index))
         });
         let mut short = matern(0.5, span.min(SHORT_SPAN * self.spacing), SHORT).named("changes");
-        if let [Season { period: year, is_learned: false, harmonics }] = &self.seasons[..]
+        if let [Season { period: year, is_learned: false, harmonics, .. }] = &self.seasons[..]
             && harmonics.len() == 6
         {
             let size = believed(variance, TRADING_DAYS).shared("short.trading_days.variance");

@@ -81,6 +81,10 @@ impl Transformed {
     /// With its centre lowered so that only the `noise` within its variance raises its mean, as in a multiplicative state-space
     /// model. Doubt about a level is no reason to expect growth.
     pub fn new(transform: Transform, [mean, variance]: [f64; 2], noise: f64) -> Self {
+        if transform.scale == Scale::Linear && transform.has_floor && variance > 0.0 {
+            let std_dev = variance.sqrt();
+            return Self { transform, mean: mean - std_dev * lowering(mean / std_dev), variance };
+        }
         let convexity = match transform.scale {
             Scale::SquareRoot if mean > 0.0 => mean.recip(),
             Scale::Log => 1.0,
@@ -110,6 +114,18 @@ impl Transformed {
     fn score(&self, y: f64) -> f64 {
         (self.transform.latent(y)[0] - self.mean) / self.variance.sqrt()
     }
+}
+
+/// The deviations by which to lower a Gaussian that lies `z` of them above 0, so that cutting it off there leaves its mean as it was.
+/// The model was fitted to the values as they are, so that mean is already theirs. It is at most a half, to keep the upper tail.
+fn lowering(z: f64) -> f64 {
+    // Newton's method on E[max(f, 0)] = u·Φ(u) + φ(u), which is convex.
+    let step = |shift: f64| {
+        let (u, below) = (z - shift, normal::cdf(shift - z));
+        let excess = (-0.5 * u * u).exp() / TAU.sqrt() - u * below - shift;
+        (shift + excess / (1.0 - below)).min(0.5)
+    };
+    if z > 0.0 { step(step(step(0.0))) } else { 0.5 }
 }
 
 impl Marginal for Transformed {

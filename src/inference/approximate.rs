@@ -111,7 +111,7 @@ impl LatentModel<'_> {
         let (implicit, scores) = match method.update() {
             Some(_) if self.theta.is_empty() => (None, Vec::new()),
             Some(update) => {
-                let rows = self.row_marginals(posterior)?;
+                let rows = self.row_marginals(posterior, None)?;
                 (None, scores(&|theta, i| update(likelihood, theta, rows[i])[2]))
             }
             None => {

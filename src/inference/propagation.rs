@@ -3,7 +3,7 @@
 //! All sites move at once, so a sweep is one factorisation and not n rank-one updates.
 //! Anderson's acceleration then extrapolates from the last few sweeps.
 
-use super::sites::{ROUNDING, SitePosterior, floored};
+use super::sites::{ROUNDING, SitePosterior, floored, is_weak};
 use super::{Approximation, LatentModel, Sites};
 use crate::Result;
 use crate::likelihood::{Datum, Expansion, ObservationModel};
@@ -91,8 +91,20 @@ pub(super) fn raise_bound(
 }
 
 impl LatentModel<'_> {
-    pub(super) fn row_marginals(&self, posterior: &mut SitePosterior) -> Result<Vec<RowMarginal>> {
-        let [variances, shares] = self.prior.marginals(posterior, |_| true)?;
+    /// A row whose site counts for nothing keeps any `earlier` variance under Vecchia's approximation, where predicting it would
+    /// cost far more than the sweep. Should that be too wide, its site grows, and gives the variance again.
+    pub(super) fn row_marginals(
+        &self,
+        posterior: &mut SitePosterior,
+        earlier: Option<&DVector<f64>>,
+    ) -> Result<Vec<RowMarginal>> {
+        let earlier = earlier.filter(|_| self.prior.plan.is_local());
+        let [mut variances, shares] = self.prior.marginals(posterior, |_| earlier.is_none())?;
+        if let Some(earlier) = earlier {
+            (0..self.len())
+                .filter(|&row| is_weak(shares[row]))
+                .for_each(|row| variances[row] = earlier[row]);
+        }
         let (lift, weights) = (&posterior.lift, posterior.solved.weights());
         let row = |i: usize| RowMarginal {
             datum: self.data[i],
@@ -116,7 +128,7 @@ impl LatentModel<'_> {
         let (mut history, mut damping) = (VecDeque::<Sweep>::new(), 1.0f64);
         let (mut is_extrapolated, mut accepted) = (false, None);
         for count in 1..=most_sweeps {
-            let outcome = self.sweep(update, sites)?;
+            let outcome = self.sweep(update, sites, history.back())?;
             let last = history.back().map_or(f64::INFINITY, |last| last.change);
             // From a wide prior the sites grow for many sweeps, by steps that do not shrink. Only steps
             // that turn back call for damping.
@@ -154,13 +166,20 @@ impl LatentModel<'_> {
                 history[0].damped(damping)
             });
         }
-        let last = accepted.map(|sites| self.sweep(update, sites)).transpose()?.flatten();
+        let last =
+            accepted.map(|sites| self.sweep(update, sites, history.back())).transpose()?.flatten();
         Ok(last.map(|(_, approximation)| Approximation { has_converged: false, ..approximation }))
     }
 
-    fn sweep(&self, update: SiteUpdate, sites: Sites) -> Result<Option<(Sweep, Approximation)>> {
+    fn sweep(
+        &self,
+        update: SiteUpdate,
+        sites: Sites,
+        last: Option<&Sweep>,
+    ) -> Result<Option<(Sweep, Approximation)>> {
         let Some(mut posterior) = self.prior.posterior(sites)? else { return Ok(None) };
-        let (n, rows) = (self.len(), self.row_marginals(&mut posterior)?);
+        let (n, rows) =
+            (self.len(), self.row_marginals(&mut posterior, last.map(|last| &last.variances))?);
         let updates = parallel::map(rows.chunks(64), 2e4 * n as f64, |rows| {
             Vec::from_iter(rows.iter().map(|&row| update(self.likelihood, self.theta, row)))
         })

@@ -60,6 +60,11 @@ pub(crate) struct Approximation {
 /// α and its lift.
 pub(super) type Iterate = (DVector<f64>, DVector<f64>);
 
+/// Whether a row has so great a `share` of its precision from the others that its own site cannot give its variance.
+pub(super) fn is_weak(share: f64) -> bool {
+    1.0 - share < 1e-7
+}
+
 impl LatentPrior<'_> {
     /// The posterior for some sites, unless it is singular to rounding.
     pub fn posterior(&self, mut sites: Sites) -> Result<Option<SitePosterior>> {
@@ -149,7 +154,7 @@ impl LatentPrior<'_> {
         shares.component_div_assign(&precisions);
         let mut variances = shares.zip_map(&precisions, |share, tau| (1.0 - share) / tau);
         let weak =
-            Vec::from_iter((0..self.len()).filter(|&row| 1.0 - shares[row] < 1e-7 && needs(row)));
+            Vec::from_iter((0..self.len()).filter(|&row| is_weak(shares[row]) && needs(row)));
         if !weak.is_empty() {
             weak.iter()
                 .zip(self.predicted_variances(solved, &weak)?)

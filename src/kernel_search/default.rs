@@ -44,7 +44,9 @@ pub(super) fn fitted(gp: &Gp, data: Observations, options: &FitOptions<'_>) -> R
     plan.check_memory("conditioning", [0.0, 1.0], 0.0)?;
     let few = gp.fit_to(sample(&data, MOST_ROWS), options)?;
     let doubt = few.doubt.as_ref().map_or(Doubt::NONE, |own| own.doubt.clone());
-    Posterior::new(few.gp().clone(), data)?.with_doubt(doubt)
+    let mut posterior = Posterior::new(few.gp().clone(), data)?.with_doubt(doubt)?;
+    posterior.report = few.report;
+    Ok(posterior)
 }
 
 /// With each length scale at this `multiple` of √d deviations of its column.
@@ -112,7 +114,8 @@ impl Gp {
     ///
     /// The kernel is [`Matern`] with ν = 5/2. Each of up to 200 columns has its own length scale, under a
     /// [prior](Self::with_default_priors) that keeps it from chasing noise. More columns share one multiple of their own
-    /// deviations. Past 1,500 rows in several columns, the parameters are learned from a sample, and there is no report.
+    /// deviations. Past 1,500 rows in several columns, the parameters are learned from a sample of that many, and the report and its warnings are
+    /// about those.
     ///
     /// ```
     /// use covary::prelude::*;

@@ -32,6 +32,17 @@ impl Tree {
         }
     }
 
+    /// The terms of its sum, each as a kernel on the same inputs and after its first slot.
+    pub fn summands(&self) -> Vec<(usize, Tree)> {
+        if matches!(self.node, Node::Leaf(_) | Node::Product(_)) {
+            return vec![(0, self.clone())];
+        }
+        let of_child = |(first, child): (usize, &Tree)| {
+            child.summands().into_iter().map(move |(own, term)| (first + own, self.around(term)))
+        };
+        self.placed_children(0).flat_map(of_child).collect()
+    }
+
     /// The least groups of these `columns` for which it is a product of kernels that each read one group.
     pub fn separable_groups(&self, columns: &[usize]) -> Vec<Vec<usize>> {
         let parts = match &self.node {

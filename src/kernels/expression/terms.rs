@@ -30,16 +30,11 @@ impl BoxedKernel {
     pub(crate) fn named_term(&self, name: &str) -> Option<(Tree, Range<usize>)> {
         let found =
             self.named_parts().into_iter().find(|found| found.name == name && found.is_term())?;
-        let tree = found.ancestors.iter().rev().fold(found.tree.clone(), |inner, outer| {
-            let (slots, size, depth) = (inner.slots, inner.size, inner.depth + 1);
-            let node = match &outer.node {
-                Node::Columns(selected, _) => Node::Columns(selected.clone(), inner.into()),
-                Node::Sphere(radius, _) => Node::Sphere(*radius, inner.into()),
-                Node::Named(name, _) => Node::Named(name.clone(), inner.into()),
-                _ => return inner,
-            };
-            Tree { node, slots, size, depth }
-        });
+        let tree = found
+            .ancestors
+            .iter()
+            .rev()
+            .fold(found.tree.clone(), |inner, outer| outer.around(inner));
         Some((tree, found.slots))
     }
 

@@ -51,6 +51,18 @@ impl Tree {
         placed(self.children(), first)
     }
 
+    /// An `inner` tree with this node's columns, sphere or name, if it is such a node.
+    pub fn around(&self, inner: Self) -> Self {
+        let (slots, size, depth) = (inner.slots, inner.size, inner.depth + 1);
+        let node = match &self.node {
+            Node::Columns(selected, _) => Node::Columns(selected.clone(), inner.into()),
+            Node::Sphere(radius, _) => Node::Sphere(*radius, inner.into()),
+            Node::Named(name, _) => Node::Named(name.clone(), inner.into()),
+            _ => return inner,
+        };
+        Self { node, slots, size, depth }
+    }
+
     /// The slots of each leaf, where this tree's start at `first`.
     pub fn leaf_slots(&self, first: usize) -> Vec<Range<usize>> {
         let own = matches!(self.node, Node::Leaf(_)).then_some(first..first + self.slots);

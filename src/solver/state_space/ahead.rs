@@ -81,12 +81,13 @@ impl Ahead {
             let gaps = Vec::from_iter(ends.iter().map(|time| gap(Some(&self.time), Some(time))));
             let steps = self.dynamics.steps(&gaps, ends, true);
             let (phis, qs) = steps.get::<N>();
-            for (row, (phi, q)) in rows.zip(phis.iter().zip(qs)) {
+            for (j, row) in rows.enumerate() {
+                let (phi, q) = (&phis[j], &qs[j]);
                 let columns = out
                     .means
                     .chunks_mut(queries.len())
                     .chain(out.loadings.chunks_mut(queries.len()));
-                let back = transpose_times(phi, &reader);
+                let back = backward(phi, &reader);
                 columns
                     .zip(vectors(self.means.as_slice()))
                     .for_each(|(column, mean)| column[row] = dot(&back, mean));
@@ -121,7 +122,7 @@ impl Ahead {
             let i = order.given(place);
             for j in (0..=place).map(|earlier| order.given(earlier)) {
                 if j != i {
-                    carried[j] = times(&steps.get::<N>().0[0], &carried[j]);
+                    carried[j] = forward(&steps.get::<N>().0[0], &carried[j]);
                 }
                 *lower.get_mut(i.max(j), i.min(j)) = dot(&reader, &carried[j]);
             }

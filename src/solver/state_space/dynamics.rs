@@ -9,7 +9,7 @@ use crate::numeric::{Scratch, cos_pi, sin_pi, vector};
 use crate::solver::Query;
 
 use std::f64::consts::TAU;
-use std::ops::Range;
+use std::ops::{Index, Range};
 
 /// A number for each state, such as its weight in what is read from them.
 pub(super) type PerState = [f64; MOST_STATES];
@@ -54,13 +54,42 @@ pub(super) struct Dynamics {
 
 /// Φ for each of some gaps and, if it was asked for, Q for blocks of unit variance.
 pub(super) struct Transitions {
-    pub transitions: Scratch,
-    pub disturbances: Scratch,
+    transitions: Scratch,
+    disturbances: Scratch,
+    /// Where each gap's matrices are, if they are large. Like gaps then share theirs.
+    places: Vec<usize>,
 }
 
 impl Transitions {
-    pub fn get<const N: usize>(&self) -> (&[Square<N>], &[Square<N>]) {
-        (squares(&self.transitions), squares(&self.disturbances))
+    pub fn get<const N: usize>(&self) -> (ByGap<'_, N>, ByGap<'_, N>) {
+        let by_gap = |flat| ByGap { squares: squares(flat), places: &self.places };
+        (by_gap(&self.transitions), by_gap(&self.disturbances))
+    }
+
+    /// The entries of each gap's Φ and Q.
+    pub fn flat(&self, width: usize) -> impl Iterator<Item = (&[f64], &[f64])> {
+        let area = width * width;
+        let count = self.places.len().max(self.transitions.len() / area);
+        (0..count).map(move |gap| {
+            let first = area * self.places.get(gap).unwrap_or(&gap);
+            (&self.transitions[first..][..area], &self.disturbances[first..][..area])
+        })
+    }
+}
+
+/// A matrix for each gap.
+#[derive(Clone, Copy)]
+pub(super) struct ByGap<'a, const N: usize> {
+    squares: &'a [Square<N>],
+    places: &'a [usize],
+}
+
+impl<const N: usize> Index<usize> for ByGap<'_, N> {
+    type Output = Square<N>;
+
+    #[inline(always)]
+    fn index(&self, gap: usize) -> &Square<N> {
+        &self.squares[if N > LARGEST_BLOCK { self.places[gap] } else { gap }]
     }
 }
 
@@ -68,7 +97,9 @@ impl Dynamics {
     pub fn of(kernel: Term<'_>, columns: usize) -> Option<Self> {
         let terms = kernel.markov_terms(0, (columns == 1).then_some(0))?;
         let column = terms.iter().find_map(|term| term.column).or((columns == 1).then_some(0))?;
-        if terms.iter().any(|term| term.column.is_some_and(|own| own != column)) {
+        if terms.iter().any(|term| {
+            term.column.is_some_and(|own| own != column) || term.states() > LARGEST_BLOCK
+        }) {
             return None;
         }
         let (mut blocks, mut spans, mut variances) = (Vec::new(), Vec::new(), [0.0; MOST_STATES]);
@@ -168,10 +199,32 @@ impl Dynamics {
 
     /// The gaps end at the times `ends`, of which the last may be missing.
     pub(super) fn steps(&self, gaps: &[f64], ends: &[f64], with_disturbances: bool) -> Transitions {
+        if self.width <= LARGEST_BLOCK {
+            return self.each_step(gaps, ends, with_disturbances);
+        }
+        // Regular times have one gap, and it takes longer to write out its matrices for each row than to use them.
+        let mut distinct = Vec::<usize>::new();
+        let are_alike = |a: usize, b: usize| {
+            gaps[a] == gaps[b]
+                && b < ends.len()
+                && self.blocks.iter().all(|block| block.steps_alike(gaps[a], [ends[a], ends[b]]))
+        };
+        let places = Vec::from_iter((0..gaps.len()).map(|gap| {
+            distinct.iter().rposition(|&earlier| are_alike(earlier, gap)).unwrap_or_else(|| {
+                distinct.push(gap);
+                distinct.len() - 1
+            })
+        }));
+        let [gaps, ends] = [gaps, ends]
+            .map(|all| Vec::from_iter(distinct.iter().filter_map(|&own| all.get(own).copied())));
+        Transitions { places, ..self.each_step(&gaps, &ends, with_disturbances) }
+    }
+
+    fn each_step(&self, gaps: &[f64], ends: &[f64], with_disturbances: bool) -> Transitions {
         let len = gaps.len() * self.width * self.width;
         let transitions = Scratch::filled(len, 0.0);
         let disturbances = Scratch::filled(len * usize::from(with_disturbances), 0.0);
-        let mut steps = Transitions { transitions, disturbances };
+        let mut steps = Transitions { transitions, disturbances, places: Vec::new() };
         for block in &self.blocks {
             if let Some(process) = block.term.planar {
                 block.set_planar_steps(process, gaps, ends, self.width, &mut steps);
@@ -196,6 +249,18 @@ impl TermStates {
         let values = self.term.planar_values();
         let prior = self.term.planar.map(|process| process.step(values, time, f64::INFINITY));
         self.variance * prior.map_or(1.0, |prior| prior.disturbance[0][0].value)
+    }
+
+    /// Whether it moves in the same way over a `gap` at each of two `ends`.
+    fn steps_alike(&self, gap: f64, ends: [f64; 2]) -> bool {
+        self.term.planar.filter(|process| !process.is_stationary()).is_none_or(|process| {
+            let [a, b] = ends.map(|end| {
+                let step = process.step(self.term.planar_values(), end, gap);
+                [step.transition, step.disturbance]
+                    .map(|matrix| matrix.map(|row| row.map(|entry| entry.value)))
+            });
+            a == b
+        })
     }
 
     fn set_planar_steps(
@@ -291,7 +356,7 @@ impl Dynamics {
         p: &Square<N>,
         x: &Vector<N>,
     ) -> Vector<N> {
-        let mut sum = times(phi, &transpose_times(p, &transpose_times(phi, x)));
+        let mut sum = forward(phi, &transpose_times(p, &backward(phi, x)));
         let fresh = transpose_times(q, x);
         (0..N).for_each(|i| sum[i] += self.variances[i] * fresh[i]);
         sum

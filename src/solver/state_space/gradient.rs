@@ -84,8 +84,8 @@ impl Kalman {
         let (loadings, mut sum, mut times_gaps) =
             (narrowed(&self.dynamics.loadings()), [0.0; N], [0.0; N]);
         self.each_row(is_backward, |row, gap, phi| {
-            let carried = times(phi, &sum);
-            times_gaps = plus(times(phi, &times_gaps), gap.min(f64::MAX), &carried);
+            let carried = forward(phi, &sum);
+            times_gaps = plus(forward(phi, &times_gaps), gap.min(f64::MAX), &carried);
             let halfway = plus(carried, 0.5 * weights[row], &loadings);
             for (slot, [a, b]) in readers.iter().enumerate() {
                 products[slot * weights.len() + row] += dot(a, &halfway) + dot(b, &times_gaps);
@@ -113,7 +113,7 @@ impl Kalman {
             let mut of_means = [[0.0; N]; N];
             for SegmentMeans { filtered, adjoints } in &means {
                 subtract_outer(&mut n, &adjoints[j], &adjoints[j]);
-                subtract_outer(&mut of_means, &adjoints[j], &times(&phis[j], &filtered[j]));
+                subtract_outer(&mut of_means, &adjoints[j], &forward(&phis[j], &filtered[j]));
             }
             // An entry of the generator F moves m⁻ by Δ·Fm⁻, and P⁻ by Δ·(FP⁻ + P⁻Fᵀ).
             let by_generator = |i: usize, k: usize| -dot(&n[i], &p[k]) - of_means[i][k];
@@ -130,7 +130,7 @@ impl Kalman {
                         &squares::<N>(&covariances)[j],
                     );
                     for k in states.clone() {
-                        let carried = times(&phis[j], &before[k]);
+                        let carried = forward(&phis[j], &before[k]);
                         for i in states.clone() {
                             // Φ moves m⁻ by dΦ·m, and P⁻ by dΦ·PΦᵀ and its transpose.
                             let of_mean =

@@ -20,7 +20,7 @@ type VisitWaypoint<'a> = dyn FnMut(Waypoint, &[f64], &[f64]) + 'a;
 impl Kalman {
     /// Goes through these `rows` and the sorted `queries`. At one time, the rows come first.
     fn walk(&self, mut rows: Range<usize>, queries: &[f64], visit: &mut VisitWaypoint<'_>) {
-        let (times, area) = (&self.timeline.times, self.dynamics.width.pow(2));
+        let times = &self.timeline.times;
         let (mut query, mut last) = (0, None);
         let mut stops = std::iter::from_fn(|| {
             let is_row = !rows.is_empty()
@@ -39,7 +39,7 @@ impl Kalman {
                 break;
             }
             let steps = self.dynamics.steps(&gaps, &ends, true);
-            let matrices = steps.transitions.chunks(area).zip(steps.disturbances.chunks(area));
+            let matrices = steps.flat(self.dynamics.width);
             stops.into_iter().zip(matrices).for_each(|(stop, (phi, q))| visit(stop, phi, q));
         }
     }

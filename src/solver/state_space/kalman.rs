@@ -73,9 +73,8 @@ impl Kalman {
             let variances = &mut self.variances[rows.clone()];
             let results = variances.iter_mut().zip(&mut vectors_mut(&mut self.gains)[rows.clone()]);
             let observed = targets[rows.clone()].iter_mut().zip(&noise[rows.clone()]);
-            for (((variance, gain), (target, noise)), (phi, q)) in
-                results.zip(observed).zip(phis.iter().zip(qs))
-            {
+            for (j, ((variance, gain), (target, noise))) in results.zip(observed).enumerate() {
+                let (phi, q) = (&phis[j], &qs[j]);
                 p = dynamics.predicted(phi, q, &p);
                 let with_row = if ONE_TERM { p[0] } else { transpose_times(&p, &h) };
                 *variance = if ONE_TERM { with_row[0] } else { dot(&h, &with_row) } + noise;
@@ -151,7 +150,7 @@ impl Kalman {
             (self.dynamics.observer::<N>(), vectors(&self.gains), [0.0; N]);
         vector::zip_map(b, &self.variances, |whitened, variance| whitened / variance.sqrt());
         self.each_row(true, |row, _, phi| {
-            adjoint = transpose_times(phi, &adjoint);
+            adjoint = backward(phi, &adjoint);
             b[row] -= dot(&gains[row], &adjoint);
             adjoint = plus(adjoint, b[row], &h);
         });

@@ -4,7 +4,7 @@
 //! Its value is Σ αᵢ·k(t, tᵢ), but that sum multiplies the rounding in α by the prior's variance, which
 //! can be 10¹⁶ times P.
 
-use super::dynamics::{PerState, narrowed};
+use super::dynamics::{ByGap, PerState, narrowed};
 use super::kalman::Kalman;
 use super::states::*;
 use super::timeline::SEGMENT;
@@ -75,7 +75,7 @@ impl Kalman {
         row: usize,
         innovation: f64,
     ) -> Vector<N> {
-        plus(times(phi, mean), innovation * self.variances[row], &vectors(&self.gains)[row])
+        plus(forward(phi, mean), innovation * self.variances[row], &vectors(&self.gains)[row])
     }
 
     #[inline(always)]
@@ -87,7 +87,7 @@ impl Kalman {
         row: usize,
         innovation: f64,
     ) -> Vector<N> {
-        let carried = transpose_times(phi, adjoint);
+        let carried = backward(phi, adjoint);
         plus(carried, innovation - dot(&vectors(&self.gains)[row], &carried), h)
     }
 
@@ -96,7 +96,7 @@ impl Kalman {
         &self,
         means: &StateMeans,
         rows: &Range<usize>,
-        phis: &[Square<N>],
+        phis: ByGap<'_, N>,
     ) -> SegmentMeans<N> {
         let (h, innovations) = (self.dynamics.observer(), &means.innovations[rows.clone()]);
         let [mut filtered, mut adjoints] = [[[0.0; N]; SEGMENT + 1]; 2];
@@ -158,7 +158,7 @@ impl Kalman {
                     &squares(&covariances)[place],
                     &reader,
                 );
-                carried[i] = times(after, &with_state);
+                carried[i] = forward(after, &with_state);
                 if let Some(smoothed) = &smoothed {
                     let left = smoothed.unexplained(place, after, reader, &carried[i]);
                     variances[0][query] = dot(&left, &with_state);
@@ -168,7 +168,7 @@ impl Kalman {
                 let SegmentMeans { filtered, adjoints } =
                     self.means_in(means, &batch.rows, rows.get().0);
                 for (i, (query, &place)) in each() {
-                    values[query] = dot(&reader, &times(&phis[2 * i], &filtered[place]))
+                    values[query] = dot(&reader, &forward(&phis[2 * i], &filtered[place]))
                         + dot(&carried[i], &adjoints[place]);
                 }
             }

@@ -32,7 +32,7 @@ impl Smoothed {
         carried: &Vector<N>,
     ) -> Vector<N> {
         let explained = transpose_times(&squares(&self.adjoints)[place], carried);
-        plus(reader, -1.0, &transpose_times(phi, &explained))
+        plus(reader, -1.0, &backward(phi, &explained))
     }
 }
 
@@ -148,7 +148,7 @@ impl Kalman {
                 });
                 visit(
                     query,
-                    &smoothed.unexplained(place, after, readers[0], &times(after, &a)),
+                    &smoothed.unexplained(place, after, readers[0], &forward(after, &a)),
                     &b,
                 );
             }

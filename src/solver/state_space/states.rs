@@ -3,6 +3,9 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+/// The most states of one term: a Matérn 5/2 times a cosine. So Φ is a band matrix.
+pub(super) const LARGEST_BLOCK: usize = 6;
+
 pub(super) type Vector<const N: usize> = [f64; N];
 /// A row at a time.
 pub(super) type Square<const N: usize> = [[f64; N]; N];
@@ -55,6 +58,30 @@ pub(super) fn transpose_times<const N: usize>(m: &Square<N>, x: &Vector<N>) -> V
     (1..N).fold(scaled(x[0], m[0]), |sum, i| plus(sum, x[i], &m[i]))
 }
 
+/// The columns in which row i of Φ can have entries.
+#[inline(always)]
+fn band<const N: usize>(i: usize) -> Range<usize> {
+    (i + 1).saturating_sub(LARGEST_BLOCK)..(i + LARGEST_BLOCK).min(N)
+}
+
+/// Φ·x.
+#[inline(always)]
+pub(super) fn forward<const N: usize>(phi: &Square<N>, x: &Vector<N>) -> Vector<N> {
+    match N {
+        ..=12 => times(phi, x),
+        _ => from_fn(|i| band::<N>(i).map(|k| phi[i][k] * x[k]).sum()),
+    }
+}
+
+/// Φᵀ·x.
+#[inline(always)]
+pub(super) fn backward<const N: usize>(phi: &Square<N>, x: &Vector<N>) -> Vector<N> {
+    match N {
+        ..=12 => transpose_times(phi, x),
+        _ => from_fn(|i| band::<N>(i).map(|k| phi[k][i] * x[k]).sum()),
+    }
+}
+
 /// `m -= a·bᵀ`.
 #[inline(always)]
 pub(super) fn subtract_outer<const N: usize>(m: &mut Square<N>, a: &Vector<N>, b: &Vector<N>) {
@@ -104,7 +131,7 @@ pub(super) fn innovation<const N: usize>(
     gain: &Vector<N>,
     target: f64,
 ) -> f64 {
-    let predicted = times(phi, mean);
+    let predicted = forward(phi, mean);
     let innovation = target - dot(h, &predicted);
     *mean = plus(predicted, innovation, gain);
     innovation

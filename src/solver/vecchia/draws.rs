@@ -33,7 +33,8 @@ struct Chain {
 impl SparseFactor {
     fn chain(&self, query: Query<'_>) -> Result<Chain> {
         let (count, numbers) = (self.graph.width - 1, 2 + query.solution.corrections.rank());
-        let size = Graph::row_size(query.x.columns(), count) + (count + 3 * numbers) as f64;
+        let size = Graph::row_size(&self.graph.metric, query.x.columns(), count)
+            + (count + 3 * numbers) as f64;
         memory::check(
             "the joint prediction",
             size * query.x.len() as f64,

@@ -12,6 +12,8 @@ pub(super) struct Graph {
     pub metric: Metric,
     /// Its rows are the sites.
     pub tree: KdTree,
+    /// The same for each of the metric's terms.
+    of_terms: Vec<KdTree>,
     /// Each site's point, and its first row.
     pub points: DMatrix<f64>,
     pub rows: Vec<usize>,
@@ -39,10 +41,26 @@ fn first_rows(x: Points<'_>) -> Vec<usize> {
     firsts
 }
 
+/// Among the sites `before` one.
+fn nearest_by_terms(
+    metric: &Metric,
+    trees: &[KdTree],
+    point: Points<'_>,
+    count: usize,
+    before: usize,
+) -> impl Iterator<Item = usize> {
+    let of_term = move |(own, tree): (&Metric, &KdTree)| {
+        let mut place = vec![0.0; own.dimensions()];
+        own.embed(point, 0, &mut place);
+        tree.nearest(&place, count / trees.len(), before).into_iter().map(|(site, _)| site)
+    };
+    metric.terms.iter().zip(trees).flat_map(of_term)
+}
+
 impl Graph {
     /// The numbers that it holds, or needs to be made, for each row.
-    pub fn row_size(columns: usize, count: usize) -> f64 {
-        (count / 2 + 5 * columns + 10) as f64
+    pub fn row_size(metric: &Metric, columns: usize, count: usize) -> f64 {
+        (count / 2 + 5 * columns + 10 + metric.terms.len() * (2 * metric.dimensions() + 4)) as f64
     }
 
     /// With up to `count` neighbours for each of the sites of some points.
@@ -51,6 +69,15 @@ impl Graph {
         let distinct = Vec::from_iter((0..x.len()).filter(|&row| firsts[row] == row));
         let mut tree = metric.tree(x, &distinct);
         let (rows, embedded) = tree.order_by_maximin();
+
+        let points =
+            DMatrix::from_fn(rows.len(), x.columns(), |site, column| x.column(column)[rows[site]]);
+        let of_terms = Vec::from_iter(
+            metric
+                .terms
+                .iter()
+                .map(|own| own.tree(Points::of(&points), &Vec::from_iter(0..rows.len()))),
+        );
 
         let width = count.min(rows.len() - 1) + 1;
         let mut sets = memory::collect(std::iter::repeat_n(0, rows.len() * width))?;
@@ -62,9 +89,18 @@ impl Graph {
                     set.fill(site as u32);
                     let nearest =
                         tree.nearest(&embedded[site * dimensions..][..dimensions], width - 1, site);
-                    set.iter_mut()
-                        .zip(nearest)
-                        .for_each(|(place, (other, _))| *place = other as u32);
+                    let point = Points::of(&points).row(site);
+                    let by_terms =
+                        nearest_by_terms(&metric, &of_terms, point, (width - 1) / 3, site);
+                    let mut taken = 0;
+                    for other in by_terms.chain(nearest.into_iter().map(|(other, _)| other)) {
+                        if taken < width - 1
+                            && (of_terms.is_empty() || !set[..taken].contains(&(other as u32)))
+                        {
+                            set[taken] = other as u32;
+                            taken += 1;
+                        }
+                    }
                 }
             },
         );
@@ -76,9 +112,12 @@ impl Graph {
             .filter(|&row| firsts[row] != row)
             .map(|row| (row, sites[firsts[row]]))
             .collect();
-        let points =
-            DMatrix::from_fn(rows.len(), x.columns(), |site, column| x.column(column)[rows[site]]);
-        Ok(Self { metric, tree, points, rows, repeats, sets, width })
+        Ok(Self { metric, tree, of_terms, points, rows, repeats, sets, width })
+    }
+
+    /// Up to `count` sites in all, shared among the terms that have their own distances, and nearest to a `point` by those.
+    pub fn nearest_by_terms(&self, point: Points<'_>, count: usize) -> impl Iterator<Item = usize> {
+        nearest_by_terms(&self.metric, &self.of_terms, point, count, usize::MAX)
     }
 
     /// The number of sites.

@@ -56,6 +56,7 @@ impl SparseFactor {
     pub fn most_sites(&self) -> usize {
         self.levels(self.graph.width - 1)
             .map(|(count, _)| count)
+            .chain((!self.graph.metric.terms.is_empty()).then_some(2 * (self.graph.width - 1)))
             .sum::<usize>()
             .min(self.graph.len())
     }
@@ -97,6 +98,7 @@ impl SparseFactor {
                 .flat_map(|tree| tree.nearest(&place, 2 * count, usize::MAX))
                 .map(|(site, _)| site),
         );
+        sites.extend(self.graph.nearest_by_terms(point, 2 * count));
         sites.sort_unstable();
         sites.dedup();
         sites

@@ -2,6 +2,9 @@
 //!
 //! It is read from the kernel's variogram, so any kernel has one. An axis's unit is the step along it at which the variogram
 //! reaches one level, and the level is that at which so many points lie within a unit.
+//!
+//! One distance cannot serve a sum such as space + time, to which rows that are near in either are alike. So a term whose scales are
+//! unlike the whole's has a distance of its own.
 
 use crate::kernels::{Term, cartesian};
 use crate::numeric::{KdTree, Points};
@@ -15,6 +18,11 @@ const STEPS: i32 = 24;
 const MOST_TURNED: usize = 4;
 /// The change in an axis's scale for which neighbours are found again.
 const DRIFT: f64 = 0.25;
+/// A term has its own distance if some scale differs by this much, and it varies by this share of what the whole does among neighbours.
+const UNLIKE: f64 = 0.75;
+const TELLING: f64 = 0.25;
+/// With more such terms, a row that is near in one says little through the others.
+const MOST_TERMS: usize = 3;
 
 #[derive(Clone)]
 pub(super) struct Metric {
@@ -27,6 +35,8 @@ pub(super) struct Metric {
     scales: Vec<f64>,
     /// What mixes the scaled columns, unless it is empty.
     turn: DMatrix<f64>,
+    /// Those of the terms that have their own.
+    pub terms: Vec<Metric>,
 }
 
 /// The logarithm of the variogram at each step in one direction, the longest first, until it is lost in rounding.
@@ -81,19 +91,48 @@ fn rounded(value: f64, bits: i32) -> f64 {
     (value * 2f64.powi(bits)).round() * 0.5f64.powi(bits)
 }
 
+fn is_near(a: f64, b: f64, tolerance: f64) -> bool {
+    (a - b).abs() <= tolerance * a.max(b).max(1e-3)
+}
+
 impl Metric {
     /// For finding `count` neighbours among some points.
     pub fn new(Gram { kernel, points: x }: Gram<'_>, count: usize) -> Self {
         // Any few neighbours determine a polynomial, however steep it is.
         let mut theta = kernel.theta.to_vec();
         kernel.tree.silence_polynomials(&mut theta);
-        let kernel = Term { theta: &theta, ..kernel };
+        let places = kernel.tree.places();
+        let (mut whole, [level, _]) =
+            Self::of_term(Term { theta: &theta, ..kernel }, x, &places, count);
+        let has_shape = whole.scales.len() > 1;
+        let summands = kernel.tree.summands();
+        for (first, tree) in summands.iter().filter(|_| summands.len() > 1 && has_shape) {
+            let term = Term { tree, theta: &theta[*first..][..tree.slots] };
+            let (own, [_, sill]) = Self::of_term(term, x, &places, count);
+            let is_new =
+                whole.terms.iter().chain([&whole]).all(|other| !own.has_scales_of(other, UNLIKE));
+            if is_new && sill > level + TELLING.ln() {
+                whole.terms.push(own);
+            }
+        }
+        if whole.terms.len() > MOST_TERMS {
+            whole.terms.clear();
+        }
+        whole
+    }
+
+    /// With the logarithms of the variogram among neighbours, and of its sill.
+    fn of_term(
+        kernel: Term<'_>,
+        x: Points<'_>,
+        places: &[[usize; 2]],
+        count: usize,
+    ) -> (Self, [f64; 2]) {
         let range = |column: usize| {
             let [least, most] = x.range(column).unwrap_or_default();
             [least, (most - least).min(f64::MAX)]
         };
-        let (mut ranges, places) =
-            (Vec::from_iter((0..x.columns()).map(range)), kernel.tree.places());
+        let mut ranges = Vec::from_iter((0..x.columns()).map(range));
         let is_plain = |column: &usize| {
             ranges[*column][1].is_normal() && !places.as_flattened().contains(column)
         };
@@ -149,14 +188,27 @@ impl Metric {
         let greatest = scales.iter().copied().fold(0.0, f64::max);
         let scales =
             scales.iter().map(|scale| rounded((scale / greatest).log2(), 5).exp2()).collect();
-        Self { ranges, plain, places, scales, turn }
+        (
+            Self { ranges, plain, places: places.into(), scales, turn, terms: Vec::new() },
+            [level, sill],
+        )
+    }
+
+    fn has_scales_of(&self, other: &Self, tolerance: f64) -> bool {
+        self.scales.iter().zip(&other.scales).all(|(a, b)| is_near(*a, *b, tolerance))
     }
 
     /// Whether it would find much the same neighbours as an `other` for the same points.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_near = |a: f64, b: f64| (a - b).abs() <= DRIFT * a.max(b).max(1e-3);
-        self.scales.iter().zip(&other.scales).all(|(a, b)| is_near(*a, *b))
-            && self.turn.diagonal().iter().zip(&other.turn.diagonal()).all(|(a, b)| is_near(*a, *b))
+        self.has_scales_of(other, DRIFT)
+            && self.terms.len() == other.terms.len()
+            && self.terms.iter().zip(&other.terms).all(|(a, b)| a.is_like(b))
+            && self
+                .turn
+                .diagonal()
+                .iter()
+                .zip(&other.turn.diagonal())
+                .all(|(a, b)| is_near(*a, *b, DRIFT))
             && self.turn.iter().zip(&other.turn).all(|(a, b)| (a - b).abs() <= DRIFT)
     }
 

@@ -57,7 +57,7 @@ impl Solver for Vecchia {
     fn cost(&self) -> Cost {
         let (rows, width) = (self.rows, self.count + 1);
         let effort = Effort::linear(rows, (3 + self.slots / 4) as f64 * block_flops(width));
-        let row_size = Graph::row_size(self.columns, self.count) + (width + 8) as f64;
+        let row_size = Graph::row_size(&self.metric, self.columns, self.count) + (width + 8) as f64;
         Cost {
             effort: Effort { is_threaded: rows > MOST_ROWS_TOGETHER, ..effort },
             size: rows as f64 * row_size + self.blocks_size(3),
