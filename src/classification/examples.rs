@@ -4,6 +4,7 @@ use crate::Result;
 use crate::data::{Classes, Inputs, Label, Observations, other_rows, read_points};
 use crate::fit::{Hints, TargetScale};
 use crate::kernels::BoxedKernel;
+use crate::numeric::memory;
 use crate::params::Table;
 use nalgebra::{DMatrix, DVector};
 use std::borrow::Cow;
@@ -22,6 +23,9 @@ pub(crate) struct Examples {
 impl Examples {
     pub fn read<L: Label>(x: &(impl Inputs + ?Sized), labels: &[L]) -> Result<(Vec<L>, Self)> {
         let x = read_points(x, "x")?;
+        // The rows are copied before a solver is chosen, whose own check comes later.
+        let numbers = 3.0 * (x.len() + 4 * x.nrows()) as f64;
+        memory::check("the rows", numbers, memory::DEFAULT_LIMIT, "use fewer rows")?;
         let classes = Classes::new(labels, x.nrows())?;
         Ok((classes.labels, Self::new(x, classes.of_row)))
     }

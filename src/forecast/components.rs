@@ -66,7 +66,8 @@ impl ForecastPosterior {
             let mut terms = vec![term("trend", &x)? + &level];
             let size = if self.structure.profile_size() > 0 { member.first_effect()? } else { 0.0 };
             for (index, season) in self.structure.seasons.iter().enumerate() {
-                let profile = x.column(0).map(|time| size * season.profile_at(time));
+                let profile =
+                    DVector::from_fn(x.nrows(), |row, _| size * season.profile_at(x[(row, 0)]));
                 terms[0] -= &profile;
                 terms.push(term(&season_name(index), &x)? + profile);
             }

@@ -7,6 +7,7 @@ use crate::gp::Gp;
 use crate::inference::Thinned;
 use crate::kernels::{BoxedKernel, Term};
 use crate::likelihood::{Datum, Scatter};
+use crate::numeric::memory;
 use crate::params::{NamedParam, Param, Table, Tabulated};
 use crate::solver::{InducingPoints, check_neighbors};
 use crate::{Error, Result};
@@ -127,6 +128,8 @@ impl GeneralizedGp {
     ) -> Result<Observations> {
         let accepts = self.family.description.accepts;
         let (mut data, has_known) = Observations::knowing(x, y, accepts)?;
+        // The rows are copied before a solver is chosen, whose own check comes later.
+        memory::check("the rows", 4.0 * data.size(), self.gp.memory_limit, "use fewer rows")?;
         if !has_known && matches!(accepts, Known::Exposures | Known::Trials) {
             let reason = "the rows that are held have exposures or trials that differ; give these rows theirs too, in `Targets`";
             let size =

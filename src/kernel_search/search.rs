@@ -84,18 +84,21 @@ fn scored(
     expression: Expression,
     data: &Arc<Observations>,
     options: &FitOptions<'_>,
-) -> Option<Scored> {
+) -> Result<Option<Scored>> {
     let gp = expression.prior(data.x.ncols(), true).centred_on(data.points()).into_owned();
-    let values = gp::search(&gp, data, options).ok()?.values;
-    let posterior = Posterior::new(gp.with_values(&values), data.clone()).ok()?;
+    let condition = |found: fit::Found| Posterior::new(gp.with_values(&found.values), data.clone());
+    let posterior = match gp::search(&gp, data, options).and_then(condition) {
+        Ok(posterior) => posterior,
+        Err(error) => return if error.is_about_memory() { Err(error) } else { Ok(None) },
+    };
     let score = posterior.log_marginal_likelihood()
         - 0.5 * expression.size() as f64 * (data.len() as f64).ln().max(2.0);
-    Some(Scored {
+    Ok(Some(Scored {
         expression: expression.with_values_of(posterior.gp()),
         kernel: posterior.gp().kernel().clone(),
         weights: posterior.weights().as_slice().into(),
         score,
-    })
+    }))
 }
 
 impl KernelSearch {
@@ -153,7 +156,7 @@ impl KernelSearch {
                 || default::takes_linear_time(&own.prior(1, false).centred_on(data.points()), &all)
         };
         let noise = Expression { terms: Vec::new(), noise_variance: variance, is_markov };
-        let Some(mut best) = scored(noise, &data, &options()) else {
+        let Some(mut best) = scored(noise, &data, &options())? else {
             return Err(crate::Error::Overflow { what: "the targets' variance", row: None });
         };
         let mut scores = HashMap::<Shape, (BoxedKernel, f64)>::new();
@@ -188,7 +191,7 @@ impl KernelSearch {
                 noise_variance: gp.values().noise_variance,
                 is_markov,
             };
-            joint = scored(expression, &data, &options()).inspect(&mut record);
+            joint = scored(expression, &data, &options())?.inspect(&mut record);
         }
 
         // On a table the joint kernel leads at first, so single columns have a climb of their own.
@@ -208,21 +211,23 @@ impl KernelSearch {
                     let options = options().with_max_evaluations(evaluations);
                     let one = |child| {
                         (has_time() && is_affordable(&child))
-                            .then(|| scored(child, &data, &options))?
+                            .then(|| scored(child, &data, &options).transpose())?
                     };
-                    let mut found =
-                        Vec::from_iter(parallel::map(children, 1e12, one).into_iter().flatten());
+                    let mut found = parallel::map(children, 1e12, one)
+                        .into_iter()
+                        .flatten()
+                        .collect::<Result<Vec<_>>>()?;
                     found.sort_by(|a, b| b.score.total_cmp(&a.score));
-                    found
+                    Ok::<_, crate::Error>(found)
                 };
                 let mut found = climb(
                     neighbours(&parent.expression, &data, &starts, self.max_terms),
                     FIRST_LOOK,
-                );
+                )?;
                 found.extend(climb(
                     found.iter().take(FINALISTS).map(|own| own.expression.clone()).collect(),
                     60,
-                ));
+                )?);
                 found.iter().for_each(&mut record);
                 let Some(child) = found.into_iter().max_by(|a, b| a.score.total_cmp(&b.score))
                 else {

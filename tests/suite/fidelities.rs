@@ -166,14 +166,17 @@ fn intervals_hold_with_five_dear_runs() {
 }
 
 /// A simulation by Monte Carlo, whose fidelities use the same random numbers.
-fn with_one_seed(seed: u64) -> (MultiPosterior, f64) {
+fn with_one_seed(seed: u64, may_share: bool) -> (MultiPosterior, f64) {
     let truth = |x: f64| (3.0 * x).sin() + x;
     let (x, fresh) = (scatter(60, 1, seed), grid(-1.8, 1.8, 50));
     let noisy = observe(x.iter(), |&x| truth(x), 0.3, seed);
     let y = Vec::from_iter(
         (0..60).map(|i| [0.7 * noisy[i] + x[i] * x[i], if i < 25 { noisy[i] } else { f64::NAN }]),
     );
-    let model = MultiGp::multi_fidelity([Matern::new(1.0), Matern::new(1.0)]);
+    let mut model = MultiGp::multi_fidelity([Matern::new(1.0), Matern::new(1.0)]);
+    if !may_share {
+        model.set_param("output[0].noise_variance", Param::new(0.1).with_bounds(0.0, 1e3)).unwrap();
+    }
     let posterior = model.fit(&x, &MultiTargets::new(&y).skip_missing()).unwrap();
     let error = posterior.predict(&fresh).unwrap()[1].rmse(&observe(&fresh, |&x| truth(x), 0.0, 0));
     (posterior, error.unwrap())
@@ -181,10 +184,12 @@ fn with_one_seed(seed: u64) -> (MultiPosterior, f64) {
 
 #[test]
 fn noise_that_fidelities_share_is_not_taken_for_signal() {
-    for (posterior, error) in (0..3).map(with_one_seed) {
+    for seed in 0..3 {
+        let [(posterior, error), (_, apart)] =
+            [true, false].map(|may_share| with_one_seed(seed, may_share));
         let noise = posterior.noise_covariance();
         assert_relative_eq!(noise[(0, 1)], 0.7 * 0.09, max_relative = 0.5);
-        assert!(error < 0.2, "{error}\n{posterior}");
+        assert!(error < 0.8 * apart, "{error} against {apart}\n{posterior}");
     }
 }
 
@@ -223,7 +228,7 @@ fn kept_models_still_open() {
     }
     crate::saving::assert_still_opens(
         "2-multi-fidelity-shared-noise",
-        || with_one_seed(0).0,
+        || with_one_seed(0, true).0,
         |own| {
             own.predict_observed(&[0.4])
                 .unwrap()

@@ -334,6 +334,20 @@ fn kept_files_still_open() {
         forecaster.with_scale(Scale::Counts),
     );
     assert_still_opens("2-forecast-counts", || fitted(&of_counts, &counts), probe);
+    let (times, jagged) = (steps(200), |t: &f64| (t % 92.0).powi(2).sin());
+    assert_still_opens(
+        "2-forecast-profile",
+        || {
+            Forecaster::new()
+                .with_periods([92.0])
+                .with_scale(Scale::Linear)
+                .fit(&times, &observe(&times, jagged, 1e-3, 0))
+                .unwrap()
+        },
+        |own| {
+            own.predict(&[230.0]).map_or(Vec::new(), |own| vec![own.mean()[0], own.variance()[0]])
+        },
+    );
     assert_still_opens(
         "2-forecaster",
         || of_counts.clone(),
@@ -419,4 +433,63 @@ fn quiet_series_that_wake_get_wide_intervals() {
     let line =
         Forecaster::new().fit(&steps(20), &observe(&steps(20), |t| 5.0 + 2.0 * t, 0.0, 0)).unwrap();
     assert!(line.level_shifts().is_empty() && line.outliers().is_empty());
+}
+
+#[test]
+fn a_season_keeps_detail_that_it_has_no_states_for() {
+    // Each of a week's hours has a level of its own, which takes 84 harmonics.
+    let (times, truth) = (steps(1512), |t: &f64| 20.0 + (t % 168.0).powi(2).sin());
+    let y = observe(&times, truth, 0.1, 0);
+    let forecaster = Forecaster::new().with_periods([168.0]).with_scale(Scale::Linear);
+    let posterior = forecaster.fit(&times[..1344], &y[..1344]).unwrap();
+    let (later, fresh) = (&times[1344..], &y[1344..]);
+    let forecast = posterior.predict_observed(later).unwrap();
+    assert!(forecast.rmse(fresh).unwrap() < 0.15, "{:?}", forecast.rmse(fresh));
+    assert!(forecast.coverage(fresh, 0.95).unwrap() > 0.9);
+
+    let parts = posterior.components(later).unwrap();
+    assert!(parts.trend().add_scalar(-20.0).amax() < 0.2);
+    assert_relative_eq!(
+        parts.trend() + &parts.seasons()[0] + parts.remainder(),
+        forecast.mean(),
+        epsilon = 1e-6
+    );
+}
+
+#[test]
+fn holidays_that_end_a_series_do_not_widen_its_forecast() {
+    let is_holiday = |t: &f64| t % 60.0 >= 54.0;
+    let times = steps(360);
+    let y = observe(&times, |t| if is_holiday(t) { 4.0 * (t * t).sin() } else { 0.0 }, 1.0, 0);
+    let std_dev = |y: &[f64]| {
+        let posterior = Forecaster::new().with_periods([0.0; 0]).fit(&times, y).unwrap();
+        posterior.predict_observed(&[370.0]).unwrap().std_dev()[0]
+    };
+    assert!(std_dev(&y) < 1.6, "{}", std_dev(&y));
+    // With no precedent, the same is news.
+    let news = observe(&times, |&t| if t >= 340.0 { 4.0 * (t * t).sin() } else { 0.0 }, 1.0, 0);
+    assert!(std_dev(&news) > 2.0, "{}", std_dev(&news));
+}
+
+#[test]
+fn a_floor_at_zero_does_not_raise_the_mean() {
+    // Rain on two days in five, and 3 mm a day on average. Cut off at 0, a Gaussian with its moments would give 4.
+    let mean = |seed| {
+        let mut rng = rng(seed);
+        let mut day = |_| if rng.random_bool(0.4) { -7.5 * rng.random::<f64>().ln() } else { 0.0 };
+        let rain = Vec::from_iter((0..500).map(&mut day));
+        let posterior =
+            Forecaster::new().with_scale(Scale::Linear).fit(&steps(500), &rain).unwrap();
+        posterior.predict_observed(&grid(500.0, 599.0, 100)).unwrap().mean().mean()
+    };
+    assert_relative_eq!((0..4).map(mean).sum::<f64>() / 4.0, 3.0, max_relative = 0.15);
+}
+
+#[test]
+fn a_harmonic_of_the_year_is_no_season_of_its_own() {
+    // The seventh, whose period in days is the number of weeks in a year.
+    let wave = |t: &f64| 3.0 * (7.0 * TAU * t / 365.2425).sin() + 2.0 * (TAU * t / 365.2425).cos();
+    let times = Vec::from_iter(steps(3000).into_iter().filter(|t| t % 24.0 < 3.0));
+    let posterior = Forecaster::new().fit(&times, &observe(&times, wave, 0.3, 0)).unwrap();
+    assert_relative_eq!(posterior.periods()[..], [365.2425], max_relative = 1e-3);
 }

@@ -32,7 +32,7 @@ fn a_growing_season_is_found_and_described() {
     );
     let period = found.posterior().gp().params().iter().find(|own| own.name().ends_with("period"));
     assert!((period.unwrap().value() - 1.0).abs() < 0.01);
-    assert!(found.is_complete() && found.ranking().is_sorted_by(|a, b| a.score() >= b.score()));
+    assert!(found.is_complete() && found.ranking().is_sorted_by(|a, b| a.1 >= b.1));
 }
 
 #[test]
@@ -73,4 +73,18 @@ fn the_default_model_suits_any_width() {
             [prediction.rmse(&y[60..]).unwrap(), prediction.coverage(&y[60..], 0.95).unwrap()];
         assert!(scores[0] < most && scores[1] > 0.88, "{columns}: {scores:?}");
     }
+}
+
+#[test]
+fn a_default_model_that_learns_from_a_sample_still_warns() {
+    let x = scatter(1600, 5, 0);
+    let mut y = observe(x.row_iter(), |x| x[0].sin(), 0.1, 0);
+    (0..1600).step_by(200).for_each(|row| y[row] = -9999.0);
+    let posterior = Gp::auto_with(&x, &y, FitOptions::local().with_max_evaluations(3)).unwrap();
+    let named =
+        posterior.fit_report().unwrap().warnings().iter().find_map(|warning| match warning {
+            Warning::Outliers { rows, .. } => Some(rows),
+            _ => None,
+        });
+    assert!(named.unwrap().iter().all(|row| row % 200 == 0), "{posterior}");
 }

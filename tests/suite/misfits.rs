@@ -120,3 +120,12 @@ fn no_input_of_ishigami_is_called_irrelevant() {
         assert!(!table.contains("irrelevant"), "{table}");
     }
 }
+
+#[test]
+fn heights_in_whole_metres_are_not_counts() {
+    let x = scatter(400, 1, 0);
+    let scatter = observe(&x, |_| 0.0, 1.0, 0);
+    let height = |(x, e): (&f64, &f64)| (130.0 + 30.0 * x + (1.2 + 0.5 * x) * e).round();
+    let y = Vec::from_iter(x.iter().zip(&scatter).map(height));
+    assert!(!warnings(&Gp::new(Rbf::new(1.0)), &x, &y).contains(&Warning::Counts));
+}

@@ -379,3 +379,27 @@ fn the_likelihood_follows_any_unit_of_the_targets() {
     });
     assert_same(&[tiny, huge], &[usual; 2]);
 }
+
+/// With many states, like gaps share their matrices. A walk's differ before and after its origin.
+#[test]
+fn regular_times_agree_with_the_dense_solver() {
+    let x = Vec::from_iter((-300..400).filter(|t| t % 17 != 0).map(f64::from));
+    let y = observe(&x, |t| (t / 3.0).sin() + t / 100.0, 0.1, 0);
+    let walks = Brownian::new().with_variance(0.01) + IntegratedBrownian::new().with_variance(1e-6);
+    let kernel = walks + Seasonal::new(19.0).with_harmonics(7) * matern(0.5, 90.0);
+    let gp = Gp::new(kernel.clone()).with_noise_variance(0.01);
+    // An RBF has no state-space form, even with no variance.
+    let dense = Gp::new(kernel + Rbf::new(1.0).with_variance(0.0)).with_noise_variance(0.01);
+    let [ours, dense] = [gp, dense].map(|gp| gp.condition(&x, &y).unwrap());
+    assert_relative_eq!(
+        ours.log_marginal_likelihood(),
+        dense.log_marginal_likelihood(),
+        max_relative = 1e-8
+    );
+    let queries = grid(-310.0, 410.0, 145);
+    let [a, b] = [&ours, &dense].map(|own| own.predict(&queries).unwrap());
+    assert_relative_eq!(a.mean(), b.mean(), epsilon = 1e-7);
+    assert_relative_eq!(a.variance(), b.variance(), epsilon = 1e-7);
+    let [a, b] = [ours, dense].map(|own| own.log_marginal_likelihood_gradient().unwrap());
+    assert_relative_eq!(a.rows(0, 5), b.rows(0, 5), max_relative = 1e-6);
+}

@@ -371,3 +371,28 @@ fn kept_files_still_open() {
         |own| own.latents().iter().flat_map(probe).collect(),
     );
 }
+
+#[test]
+fn terms_with_unlike_scales_each_have_neighbours() {
+    let gp =
+        Gp::new(Matern::new(0.4).with_nu(0.5).on([0, 1]) + Matern::new(0.04).with_nu(1.5).on([2]))
+            .with_noise_variance(0.3);
+    let all = scatter(2000, 3, 0);
+    let y = drawn(&gp, &all);
+    let ((x, queries), (y, fresh)) = ((all.rows(0, 1500), all.rows(1500, 500)), y.split_at(1500));
+    let [exact, near] = [gp.condition(&x, y), VecchiaGp::new(gp, 30).condition(&x, y)]
+        .map(|posterior| posterior.unwrap().predict(&queries).unwrap().rmse(fresh).unwrap());
+    assert!(near < 1.07 * exact, "{near} against {exact}");
+}
+
+#[test]
+fn it_has_its_priors_parameters() {
+    let mut model = VecchiaGp::new(Gp::new(Rbf::new(1.0)), 5);
+    model.set_param("rbf.length_scale", 3.0).unwrap();
+    assert_eq!(
+        (model.param("rbf.length_scale"), model.gp().param("rbf.length_scale")),
+        (Ok(3.0), Ok(3.0))
+    );
+    assert_says(model.set_param("rbf.length_scale", -1.0), &["rbf.length_scale"]);
+    assert_eq!(model.params().len(), 4);
+}
