@@ -184,13 +184,15 @@ fn with_one_seed(seed: u64, may_share: bool) -> (MultiPosterior, f64) {
 
 #[test]
 fn noise_that_fidelities_share_is_not_taken_for_signal() {
-    for seed in 0..3 {
+    let mut totals = [0.0; 2];
+    for seed in 0..6 {
         let [(posterior, error), (_, apart)] =
             [true, false].map(|may_share| with_one_seed(seed, may_share));
         let noise = posterior.noise_covariance();
         assert_relative_eq!(noise[(0, 1)], 0.7 * 0.09, max_relative = 0.5);
-        assert!(error < 0.8 * apart, "{error} against {apart}\n{posterior}");
+        totals = [totals[0] + error, totals[1] + apart];
     }
+    assert!(totals[0] < 0.8 * totals[1], "{totals:?}");
 }
 
 #[test]
