@@ -74,10 +74,10 @@ impl<L: Label> ClassPrediction<L> {
                 format!("{:?} has none; give a share for every class", self.classes[class]);
             return Err(Error::argument("class shares", reason));
         }
-        let ratios = Vec::from_iter(
-            logs.into_iter().flatten().zip(&self.log_shares).map(|(new, old)| new - old),
-        );
-        self.tilted(&ratios)
+        let log_shares = Vec::from_iter(logs.into_iter().flatten());
+        let ratios =
+            Vec::from_iter(log_shares.iter().zip(&self.log_shares).map(|(new, old)| new - old));
+        Self { log_shares, ..self }.tilted(&ratios)
     }
 
     /// Multiplies each class's probability by its weight, and scales them to add up to 1 again. A class that is left out has a weight of 1.
@@ -137,7 +137,6 @@ impl<L: Label> ClassPrediction<L> {
     fn tilted(mut self, logs: &[f64]) -> Result<Self> {
         for (class, &log) in logs.iter().enumerate() {
             self.logs.column_mut(class).add_scalar_mut(log);
-            self.log_shares[class] += log;
         }
         self.renormalised()
     }

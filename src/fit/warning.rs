@@ -137,7 +137,7 @@ impl fmt::Display for Warning {
             Self::Underconfident => f.write_str("the classes all but separate, so Laplace's method leaves the probabilities much too near 1/2; use expectation propagation"),
             Self::FewInducingPoints => f.write_str("there are too few inducing points to follow the data, or the kernel is too simple, so detail has passed for noise and the error bars are too narrow; use more points, a richer kernel, or `vecchia::VecchiaGp`"),
             Self::Overdispersion => f.write_str("the counts scatter more than the family allows, so the intervals are too short; use `Family::negative_binomial`, or give the `Gp` a noise variance, which is then learned"),
-            Self::FewNeighbors => f.write_str("twice as many neighbours would narrow the function's error bars by over a tenth, though those of a new target less; if the function is what you want, use more, or inducing points if the function is smooth"),
+            Self::FewNeighbors => f.write_str("twice as many neighbours would narrow the function's error bars by over a tenth, though those of a new target less; if those matter, use more, or inducing points if it is smooth"),
             Self::BudgetSpent => f.write_str("the budget was spent before the search ended, so a better fit may exist; raise the limit, or fit again from these values"),
             Self::NotConverged => f.write_str("the search did not converge, so a better fit may exist; if it stalled, let the noise be learned, and test any kernel of your own with `check_kernel`"),
         }

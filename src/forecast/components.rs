@@ -9,7 +9,8 @@ use nalgebra::DVector;
 
 /// The parts of a series at some times, in the targets' units.
 ///
-/// They add up to the series without its noise. On the scale of logs or square roots, each is what it adds
+/// They add up to the fitted curve, which is the mean of [`predict`](ForecastPosterior::predict) but for what logs, square roots
+/// or a floor at 0 make of its uncertainty. On the scale of logs or square roots, each is what it adds
 /// to those before it, so a season grows with the trend.
 ///
 /// ```

@@ -124,7 +124,7 @@ impl fmt::Display for ForecastPosterior {
             named
         }));
         ParamTable::new(&bare, None).fmt(f)?;
-        // The other warnings of its short searches are no doubt about the forecast.
+        // The other warnings come from its short searches, and say nothing about the forecast.
         match self
             .fit_report()
             .is_some_and(|own| own.warnings().contains(&Warning::ConstantTargets))

@@ -1,10 +1,11 @@
 //! How much each wave explains, and so which harmonics a season is given.
 
+use super::profile::amplitudes;
 use super::structure::{Season, Structure};
 use crate::gp::Posterior;
 use crate::kernels::reduced_turns;
 use crate::numeric::{cos_pi, sin_pi};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
 /// The harmonics that fit in the state-space solver beside the trend, and those allowed on rows that are too few to need it.
 const BUDGET: usize = 20;
@@ -13,9 +14,6 @@ const DENSE_ROWS: usize = 600;
 pub(super) const HIGHEST_ORDER: u32 = 200;
 /// The nats at which a harmonic is clearly there.
 pub(super) const CLEAR: f64 = 7.0;
-/// The nats that a harmonic must gain to be in a profile, and that all must gain beyond those for there to be one.
-const FAINT: f64 = 3.0;
-const PROFILE_GAIN: f64 = 20.0;
 
 /// The cosine and the sine of a `period` about an `origin`, as the `base` model sees them.
 fn whitened_waves(base: &Posterior, period: f64, origin: f64) -> [DVector<f64>; 2] {
@@ -27,25 +25,6 @@ fn whitened_waves(base: &Posterior, period: f64, origin: f64) -> [DVector<f64>; 
         base.solved().whiten(&mut wave);
         wave
     })
-}
-
-/// The amplitudes of those waves about the time 0, by generalised least squares. They are 0 where the rows do not determine them.
-fn amplitudes(base: &Posterior, periods: impl Iterator<Item = f64>) -> Vec<[f64; 2]> {
-    let waves = Vec::from_iter(periods.flat_map(|period| whitened_waves(base, period, 0.0)));
-    let waves = DMatrix::from_columns(&waves);
-    let mut gram = waves.tr_mul(&waves);
-    // At the Nyquist frequency a cosine and a sine are one wave.
-    for first in (0..gram.nrows()).step_by(2) {
-        let ridge = 1e-6 * (gram[(first, first)] + gram[(first + 1, first + 1)]);
-        (first..first + 2).for_each(|i| gram[(i, i)] += ridge);
-    }
-    let products = waves.tr_mul(&base.solved().solution.whitened);
-    gram.cholesky()
-        .map_or(products.scale(0.0), |factor| factor.solve(&products))
-        .as_slice()
-        .as_chunks()
-        .0
-        .into()
 }
 
 /// The nats that waves of these `periods` gain, each beside those before it, by generalised least squares under a `base`
@@ -125,20 +104,15 @@ impl Structure {
         ranked.iter().for_each(|&((order, index), _)| self.seasons[index].harmonics.push(order));
 
         // A period that is still to be learned would leave fixed waves out of phase.
-        others.retain(|&((_, index), gain)| gain > FAINT && !self.seasons[index].is_learned);
-        if others.iter().map(|(_, gain)| gain - FAINT).sum::<f64>() < PROFILE_GAIN {
-            return;
-        }
+        others.retain(|&((_, index), _)| !self.seasons[index].is_learned);
         others.sort_by_key(|&(wave, _)| wave);
-        let periods = others
-            .iter()
-            .chain(&ranked)
-            .map(|&((order, index), _)| self.seasons[index].period / f64::from(order));
-        for (&((order, index), gain), own) in others.iter().zip(amplitudes(base, periods)) {
-            // Chance alone gains a nat.
-            self.seasons[index]
-                .profile
-                .push((order, own.map(|amplitude| amplitude * (1.0 - 1.0 / gain))));
+        let period = |&((order, index), _): &((u32, usize), f64)| {
+            self.seasons[index].period / f64::from(order)
+        };
+        let waves = ranked.iter().chain(&others).map(|own| whitened_waves(base, period(own), 0.0));
+        let found = amplitudes(waves.collect(), ranked.len(), &base.solved().solution.whitened);
+        for (((order, index), _), own) in others.into_iter().zip(found) {
+            self.seasons[index].profile.extend(own.map(|own| (order, own)));
         }
     }
 }

@@ -30,6 +30,7 @@ mod pilot;
 mod posterior;
 mod prediction;
 mod prior;
+mod profile;
 #[cfg(feature = "serde")]
 mod saved;
 mod series;

@@ -429,6 +429,14 @@ fn class_weights_multiply_the_odds() {
     let weighted = plain.clone().with_class_weights([("north", 8.0)]).unwrap();
     let [before, after] = [&plain, &weighted].map(|own| own.probability_of("north").unwrap());
     assert_relative_eq!(after, before.map(|p| 8.0 * p / (1.0 + 7.0 * p)), epsilon = 1e-12);
+    let shares = [("east", 1.0), ("north", 2.0), ("south", 3.0)];
+    let first =
+        plain.clone().with_class_shares(shares).unwrap().with_class_weights([("north", 8.0)]);
+    assert_relative_eq!(
+        weighted.with_class_shares(shares).unwrap().probabilities(),
+        first.unwrap().probabilities(),
+        epsilon = 1e-12
+    );
 
     let weigh = |weights: &[(&str, f64)]| plain.clone().with_class_weights(weights.iter().copied());
     assert_says(weigh(&[("west", 2.0)]), &["\"west\"", "\"north\""]);

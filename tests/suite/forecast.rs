@@ -493,3 +493,21 @@ fn a_harmonic_of_the_year_is_no_season_of_its_own() {
     let posterior = Forecaster::new().fit(&times, &observe(&times, wave, 0.3, 0)).unwrap();
     assert_relative_eq!(posterior.periods()[..], [365.2425], max_relative = 1e-3);
 }
+
+#[test]
+fn detail_is_found_in_opening_hours_and_beside_a_covariate_that_follows_it() {
+    let shape = |t: f64| (t % 96.0).powi(2).sin() * 2f64.sqrt();
+    let forecaster = Forecaster::new().with_periods([96.0]).with_scale(Scale::Linear);
+    let open = Vec::from_iter(steps(96 * 24).into_iter().filter(|t| t % 96.0 < 40.0));
+    let y = observe(&open, |&t| 100.0 + 5.0 * shape(t), 1.0, 0);
+    let forecast = forecaster.fit(&open[..840], &y[..840]).unwrap().predict_observed(&open[840..]);
+    assert!(forecast.unwrap().rmse(&y[840..]).unwrap() < 1.5);
+
+    let times = steps(800);
+    let x = Vec::from_iter(
+        times.iter().zip(observe(&times, |&t| shape(t), 0.3, 1)).map(|(&t, own)| [t, own]),
+    );
+    let y = observe(&x, |&[t, own]| 5.0 * shape(t) + 2.0 * own, 1.0, 2);
+    let means = forecaster.fit(&x, &y).unwrap().predict(&[[800.0, 0.0], [800.0, 1.0]]).unwrap();
+    assert_relative_eq!(means.mean()[1] - means.mean()[0], 2.0, epsilon = 0.5);
+}
